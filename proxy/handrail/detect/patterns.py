@@ -1,0 +1,95 @@
+"""Regular expressions on RE2, which runs in linear time whatever the pattern and the text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import re2
+
+from handrail.detect.folding import fold
+from handrail.jsonio import utf8
+
+Regex = Any  # re2 ships no types.
+
+_TOKEN = re.compile(
+    r"""
+      \\Q(?P<quoted>.*?)(?:\\E|\Z)
+    | (?P<lookaround>\(\?<?[=!])
+    | (?P<named>\(\?P?<\w+>)
+    | (?P<syntax>\(\?[a-zA-Z-]*[:)] | [()|] | (?:[*+?]|\{\d+(?:,\d*)?\})\??)
+    | (?P<atom>\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\] | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3}
+              | \\. | .)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def compile_regex(source: str, *, longest: bool = False) -> Regex:
+    """Compile for UTF-8 bytes, on which the binding is several times faster than on `str`."""
+    options = re2.Options()
+    options.longest_match = longest
+    options.never_capture = True
+    options.log_errors = False
+    options.max_mem = 256 << 20  # A ceiling that leaves room for long term lists; RE2 takes what it needs.
+    try:
+        return re2.compile(utf8(source), options)
+    except re2.error as error:
+        raise ValueError(error.args[0].decode(errors="replace")) from None
+
+
+def any_of(sources: Iterable[str]) -> str:
+    return "|".join(f"(?:{source})" for source in sources)
+
+
+def literal(text: str) -> str:
+    return "".join(char if char.isalnum() or not char.isascii() else f"\\x{ord(char):02x}" for char in text)
+
+
+def unfinished(source: str) -> str:
+    """A pattern for text that ends inside a match of `source`, or just at its end.
+
+    Every atom may also match the end of the text, so the rest of the pattern falls away there.
+    """
+    body = "".join(f"(?:{text}|\\z)" if kind == "atom" else text for kind, text in _tokens(source))
+    return f"(?:{body})\\z"
+
+
+def operator_pattern(source: str) -> str:
+    """Check a pattern from a policy, and respell it for folded text."""
+    try:
+        empty = compile_regex(source).fullmatch(b"")
+    except ValueError as error:
+        raise ValueError(f"is not a valid RE2 pattern ({error}); RE2 has no lookaround and no backreferences") from None
+    if empty:
+        raise ValueError("matches empty text, so it would match everywhere")
+    folded = re.sub(r"[^\x00-\x7f]", lambda char: literal(fold(char[0]) or char[0]), _respelled(source))
+    return f"(?m:{folded})"
+
+
+def loosened(source: str) -> str:
+    """An RE2 pattern that matches at least what a backtracking one does."""
+    kept = []
+    skipping = 0
+    for kind, text in _tokens(source):
+        if skipping or kind == "lookaround":
+            skipping += text.startswith("(") - text.endswith(")") if kind != "atom" else 0
+            kept.append("" if skipping else "(?:)")
+        elif re.fullmatch(r"\\[1-9]", text):
+            kept.append(".?")
+        else:
+            kept.append(re.sub(r"\\u([0-9a-fA-F]{4})", r"\\x{\1}", text))
+    return "".join(kept)
+
+
+def _respelled(source: str) -> str:
+    return "".join(text for _, text in _tokens(source))
+
+
+def _tokens(source: str) -> Iterator[tuple[str | None, str]]:
+    for token in _TOKEN.finditer(source):
+        if token.lastgroup == "quoted":
+            yield from (("atom", literal(char)) for char in token["quoted"])
+        elif token.lastgroup == "named":  # Names would clash once patterns are joined.
+            yield "syntax", "(?:"
+        else:
+            yield token.lastgroup, "\\{" if token[0] == "{" else token[0]

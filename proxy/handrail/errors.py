@@ -1,0 +1,64 @@
+"""Failures that reach a client. Each says whose fault it is, and none quotes the client's text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+FailureKind = Literal["connection", "timeout", "rate_limit", "server_error", "context_overflow", "auth", "bad_request"]
+
+
+class HandrailError(Exception):
+    """Something that we answer with an error in the client's dialect."""
+
+    def __init__(
+        self, status: int, type: str, code: str, message: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.type = type
+        self.code = code
+        self.message = message
+        self.headers = headers or {}
+
+
+class BadRequest(HandrailError):
+    def __init__(self, message: str, code: str = "invalid_request", status: int = 400) -> None:
+        super().__init__(status, "invalid_request_error", code, message)
+
+
+class Refusal(HandrailError):
+    def __init__(self, use: str, message: str) -> None:
+        super().__init__(403, "policy_violation", use, message, {"x-handrail-action": "deny"})
+
+
+class StageFailed(HandrailError):
+    """A stage could not do its job, and its policy does not let the request go on without it."""
+
+    def __init__(self, use: str, message: str) -> None:
+        super().__init__(503, "guard_unavailable", use, message, {"x-handrail-action": "deny"})
+
+
+class Unavailable(Exception):
+    """Something that a stage depends on failed. The message is safe to show and to log."""
+
+
+@dataclass(frozen=True, slots=True)
+class UpstreamAnswer:
+    """An upstream's own error, kept whole: agents match on its wording."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    payload: bytes  # The error alone, for a stream whose headers have already gone out.
+
+
+class UpstreamError(HandrailError):
+    def __init__(self, upstream: str, kind: FailureKind, problem: str, answer: UpstreamAnswer | None = None) -> None:
+        status, code = {
+            "timeout": (504, "upstream_timeout"),
+            "connection": (502, "upstream_unreachable"),
+        }.get(kind, (502, "upstream_error"))
+        message = f"Upstream '{upstream}' {problem}."
+        super().__init__(status, "upstream_error", code, message, {"x-handrail-upstream": upstream})
+        self.kind = kind
+        self.answer = answer

@@ -1,0 +1,64 @@
+"""JSON that survives a round trip (huge integers, lone surrogates), and edits that copy only their path."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, Final
+
+import jiter
+import orjson
+
+Json = Any
+Path = tuple[str | int, ...]
+
+REMOVE: Final = object()
+
+_SURROGATE_ESCAPE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
+
+
+def loads(data: bytes, *, strict: bool = False) -> Json:
+    """Parse, or raise ValueError. Nesting stops at 200 levels; `strict` also refuses repeated keys and NaN."""
+    try:
+        return jiter.from_json(data, catch_duplicate_keys=strict, allow_inf_nan=not strict, cache_mode="keys")
+    except ValueError:
+        # JavaScript clients send lone surrogates. Only the standard library keeps them, but it checks less.
+        stand_in, found = _SURROGATE_ESCAPE.subn(b"e", data)
+        if not found:
+            raise
+        jiter.from_json(stand_in, catch_duplicate_keys=strict, allow_inf_nan=not strict, cache_mode="none")
+        return json.loads(data)
+
+
+def dumps(value: Json) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # A lone surrogate, or an integer past 64 bits.
+        return utf8(json.dumps(value, ensure_ascii=False, separators=(",", ":")), "backslashreplace")
+
+
+def utf8(text: str, errors: str = "surrogatepass") -> bytes:
+    return text.encode("utf-8", errors)
+
+
+def escape(text: str) -> str:
+    """`text` as it is spelled between the quotes of a JSON string."""
+    return dumps(text)[1:-1].decode()
+
+
+def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
+    """A copy with each path set, or dropped if its new value is REMOVE. What is not edited is shared."""
+    if () in edits:
+        return edits[()]
+    by_key: dict[str | int, dict[Path, Json]] = {}
+    for path, new in edits.items():
+        by_key.setdefault(path[0], {})[path[1:]] = new
+    copy = value.copy()
+    removed = False
+    for key, inner in by_key.items():
+        copy[key] = new = inner[()] if () in inner else patch(value[key], inner)
+        removed = removed or new is REMOVE
+    if not removed:
+        return copy
+    if isinstance(copy, list):
+        return [item for item in copy if item is not REMOVE]
+    return {key: item for key, item in copy.items() if item is not REMOVE}
