@@ -1,0 +1,115 @@
+"""A reply, as every dialect shows it: the same events whether it was streamed or whole.
+
+An event remembers its frame and its path there. A writer sends a frame as it came if all its events
+arrive unedited; otherwise it sends a patched copy, from which a missing event's data is blanked. An event
+with no frame is late or new, and gets a frame of its own. Treat events as immutable.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from handrail.jsonio import Json, Path
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    raw: bytes
+    data: Json = None
+    size: int = 1  # How many events it gave.
+    blanks: Sequence[tuple[Path, Json]] = ()  # What stands in each event's place if that event is dropped.
+
+
+@dataclass(slots=True, eq=False)
+class Channel:
+    """One text that arrives in pieces. `arguments` are JSON; `input` is a tool's free-form argument."""
+
+    choice: int
+    kind: Literal["content", "reasoning", "arguments", "input", "other"]
+    address: Path = ()  # Where the dialect puts a late piece. Empty for the choice's content.
+    call: int | None = None
+    tool: str = ""
+
+
+@dataclass(slots=True, eq=False)
+class Event:
+    """On its own, something that stages need not understand, such as a role or a comment."""
+
+    frame: Frame | None
+    path: Path
+    edited: bool
+
+
+@dataclass(slots=True, eq=False)
+class Text(Event):
+    channel: Channel
+    text: str
+
+    def saying(self, text: str) -> "Text":
+        return Text(self.frame, self.path, True, self.channel, text)
+
+
+@dataclass(slots=True, eq=False)
+class Close(Event):
+    channel: Channel
+
+
+@dataclass(slots=True, eq=False)
+class CallPart(Event):
+    """A piece of tool call number `call`. Its arguments are Text events."""
+
+    choice: int
+    call: int
+    id: str
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Copy(Event):
+    """The reply's text again, in a form that cannot be edited: logprobs, token ids, audio, signed reasoning.
+
+    A copy of the prompt has no `choice`.
+    """
+
+    choice: int | None
+    value: Json
+    text: str = ""  # What can be read of it. It continues the choice's previous copy.
+    asides: str = ""  # Words that the model weighed and did not write.
+    standalone: bool = False  # `text` is all that it says, so an edit elsewhere does not taint it.
+
+
+@dataclass(slots=True, eq=False)
+class Finish(Event):
+    """The end of a choice. Its channels have closed."""
+
+    choice: int
+
+    def as_plain_stop(self) -> "Finish":
+        return Finish(self.frame, self.path, True, self.choice)
+
+
+@dataclass(slots=True, eq=False)
+class Usage(Event):
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(slots=True, eq=False)
+class End(Event):
+    """The last event of a complete reply. Every choice has finished."""
+
+
+Batch = list[Event]
+
+
+class BrokenReply(Exception):
+    """A reply that cannot be read, or stops short. The message completes "Upstream X …"."""
+
+
+class ReportedError(Exception):
+    """An error that an upstream sent inside a successful response."""
+
+    def __init__(self, raw: bytes, payload: bytes, status: int) -> None:
+        self.raw = raw
+        self.payload = payload
+        self.status = status  # The status that it stands for.

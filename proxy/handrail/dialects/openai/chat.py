@@ -1,0 +1,183 @@
+"""Where text sits in a Chat Completions request."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from handrail import jsonio
+from handrail.dialects.openai.common import OpenAIDialect
+from handrail.dialects.openai.reader import REASONING_BLOCKS
+from handrail.dialects.view import (
+    Message,
+    Part,
+    Role,
+    Slot,
+    ToolUse,
+    is_opaque,
+    mapping,
+    sequence,
+    string,
+    strings,
+    tree_slot,
+)
+from handrail.errors import BadRequest
+from handrail.jsonio import Json, Path
+
+# A role that we do not know is guarded as a user's.
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+# vLLM takes a content part with no `type`, so parts are known by their keys.
+_MEDIA = frozenset(
+    {
+        "image_url",
+        "input_audio",
+        "file",
+        "audio_url",
+        "video_url",
+        "image_embeds",
+        "image",
+        "audio",
+        "video",
+        "source",
+    }
+)
+_ENCODED = frozenset({"data", "file_data", "image_embeds"})
+
+
+class Chat(OpenAIDialect):
+    route = "chat"
+    path = "/v1/chat/completions"
+    input_field = "messages"
+    has_history = True
+
+    def _check_input(self, body: dict[str, Json]) -> None:
+        messages = body.get("messages")
+        if not isinstance(messages, list) or not messages:
+            raise BadRequest("'messages' is required, and must be a list with at least one message.")
+        for index, message in enumerate(messages):
+            if not isinstance(message, dict) or not isinstance(message.get("role"), str):
+                raise BadRequest(f"'messages[{index}]' must be an object with a 'role'.")
+            if not isinstance(message.get("content"), (str, list, type(None))):
+                raise BadRequest(f"'messages[{index}].content' must be a string, a list or null.")
+
+    def _input_parts(self, given: Json) -> list[Part]:
+        return [
+            Part(("messages", index), _ROLES.get(message["role"], "user"), message)
+            for index, message in enumerate(given)
+        ]
+
+    def slots(self, part: Part) -> Iterator[Slot]:
+        if part.role == "other":
+            yield from super().slots(part)
+            return
+        role = part.role
+        for key, value in part.value.items():
+            if not value or is_opaque(key):
+                continue
+            if isinstance(value, str):
+                yield Slot((key,), role, value)
+            elif key == "function_call":
+                yield from _call_slots(value, (key,), role)
+            elif key == "audio":
+                yield from _content_slots({key: value}, (), role)
+            elif key in ("content", "tool_calls", *REASONING_BLOCKS) and isinstance(value, list):
+                slots_of = {"content": _content_slots, "tool_calls": _call_slots}.get(key, _reasoning_slots)
+                for index, item in enumerate(value):
+                    yield from slots_of(item, (key, index), role)
+            else:
+                yield from _plain_slots(value, (key,), role)
+
+    def message(self, part: Part) -> Message:
+        message = part.value
+        content = message.get("content")
+        if not isinstance(content, str):
+            texts = (string(item) or string(mapping(item).get("text")) for item in sequence(content))
+            content = "\n".join(filter(None, texts))
+        calls = [_tool_use(mapping(call)) for call in sequence(message.get("tool_calls"))]
+        if message.get("function_call"):
+            calls.append(_tool_use({"function": message["function_call"]}))
+        return Message(part.role, content, calls, [string(message.get("tool_call_id"))] if part.role == "tool" else ())
+
+    def media(self, part: Part, note: str) -> Mapping[Path, Json]:
+        return {
+            (*part.path, "content", index): {"type": "text", "text": note}
+            for index, item in enumerate(sequence(mapping(part.value).get("content")))
+            if part.role != "other" and not _MEDIA.isdisjoint(mapping(item))
+        }
+
+    def unreadable(self, body: dict[str, Json]) -> str | None:
+        return None
+
+    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+        found: list[Path] = []
+        for index, message in enumerate(body["messages"]):
+            holders: dict[Path, Json] = {(): message}
+            for key in ("tool_calls", "content", *REASONING_BLOCKS):
+                holders |= {(key, place): item for place, item in enumerate(sequence(message.get(key)))}
+            for path, holder in holders.items():
+                if path and path[0] != "tool_calls" and _is_signed(holder):
+                    found.append(("messages", index, *path))
+                elif "thought_signature" in mapping(mapping(mapping(holder).get("extra_content")).get("google")):
+                    found.append(("messages", index, *path, "extra_content"))
+        return found
+
+    def _pieces(self, choice: dict[str, Json]) -> list[Json]:
+        delta = dict(mapping(choice.get("message")))
+        if delta.get("tool_calls"):
+            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(delta["tool_calls"])]
+        rest = {key: value for key, value in choice.items() if key != "message"}
+        return [
+            {"index": choice.get("index", 0), "delta": delta, "finish_reason": None},
+            {**rest, "delta": {}},
+        ]
+
+
+def _plain_slots(value: Json, path: Path, role: Role) -> Iterator[Slot]:
+    return (Slot(where, role, text) for where, text in strings(value, path))
+
+
+def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
+    if _is_signed(item):
+        yield from _reasoning_slots(item, path, role)
+        return
+    is_media = not _MEDIA.isdisjoint(mapping(item))
+    for slot in _plain_slots(item, path, role):
+        encoded = slot.path[-1] in _ENCODED or (slot.path[-1] != "text" and slot.text.startswith("data:"))
+        if not (is_media and encoded):
+            yield slot
+
+
+def _call_slots(call: Json, path: Path, role: Role) -> Iterator[Slot]:
+    if not isinstance(call, dict):
+        yield from _plain_slots(call, path, role)
+        return
+    for key, value in call.items():
+        where = (*path, key)
+        if key in ("function", "custom"):
+            yield from _call_slots(value, where, role)
+        elif key == "arguments" and value:
+            yield (Slot(where, role, value, "json") if isinstance(value, str) else tree_slot(where, role, value))
+        elif key != "name" and not is_opaque(key):
+            yield from _plain_slots(value, where, role)
+
+
+def _reasoning_slots(block: Json, path: Path, role: Role) -> Iterator[Slot]:
+    signed = _is_signed(block)
+    for slot in _plain_slots(block, path, role):
+        if not (signed and slot.path[-1] == "data"):
+            yield slot._replace(signed_block=path if signed else None)
+
+
+def _is_signed(block: Json) -> bool:
+    fields = mapping(block)
+    return bool(fields.get("signature")) or fields.get("type") in ("redacted_thinking", "reasoning.encrypted")
+
+
+def _tool_use(call: dict[str, Json]) -> ToolUse:
+    function = mapping(call.get("function") or call.get("custom"))
+    arguments = function.get("arguments", function.get("input")) or ""
+    arguments = arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
+    return ToolUse(string(call.get("id")), string(function.get("name")), arguments)

@@ -1,0 +1,290 @@
+"""Events from a reply made of `choices`: Chat or Completions, streamed or whole."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from handrail import jsonio
+from handrail.dialects import sse
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    CallPart,
+    Channel,
+    Close,
+    Copy,
+    End,
+    Event,
+    Finish,
+    Frame,
+    ReportedError,
+    Text,
+    Usage,
+)
+from handrail.dialects.view import is_opaque, mapping, sequence, string, strings
+from handrail.jsonio import REMOVE, Json, Path
+
+REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")
+ENVELOPE = ("id", "object", "created", "model")
+
+_NO_TEXT = frozenset({*ENVELOPE, "choices", "system_fingerprint", "service_tier", "usage", "timings", "obfuscation"})
+_PROMPT_COPIES = frozenset({"prompt_token_ids", "prompt_logprobs"})
+_PLAIN_CONTENT: Path = ("choices", 0, "delta", "content")
+_PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
+
+
+@dataclass
+class _Choice:
+    index: int
+    channels: dict[Path, Channel] = field(default_factory=dict)
+    call_numbers: dict[int | str, int] = field(default_factory=dict)
+    call_names: list[str] = field(default_factory=list)
+    finished: bool = False
+
+
+class ChoicesReader:
+    def __init__(self, *, has_text: bool = True) -> None:
+        self._has_text = has_text
+        self._choices: dict[int, _Choice] = {}
+        self._open_content: Channel | None = None
+        # The frame that is being read:
+        self._frame = Frame(b"")
+        self._events: Batch = []
+        self._blanks: list[tuple[Path, Json]] = []
+
+    def whole(self, raw: bytes) -> Batch:
+        self._read(Frame(raw, _parse(raw, raw)), whole=True)
+        self._end()
+        return self._counted()
+
+    def frame(self, raw: bytes, batch: Batch) -> None:
+        payload = sse.data_of(raw)
+        if not payload:
+            batch.append(Event(Frame(raw), (), False))
+        elif payload == b"[DONE]":
+            self._done(raw, batch)
+        elif text := self._plain_content(raw, data := _parse(raw, payload)):
+            batch.append(text)
+        else:
+            self._read(Frame(raw, data), whole=False)
+            batch += self._counted()
+
+    def end_of_stream(self, batch: Batch) -> None:
+        # Some servers send no [DONE]; then only a finish reason shows that nothing was lost.
+        if not all(choice.finished for choice in self._choices.values()):
+            raise BrokenReply("ended its stream before the reply was complete")
+        self._done(b"", batch)
+
+    def _done(self, raw: bytes, batch: Batch) -> None:
+        if not self._choices:
+            raise BrokenReply("ended its stream without a reply")
+        self._begin(Frame(raw))
+        self._end()
+        batch += self._counted()
+
+    def _plain_content(self, raw: bytes, data: dict[str, Any]) -> Text | None:
+        """Nearly every frame of a stream is one more piece of the first choice's content."""
+        channel = self._open_content
+        try:
+            (choice,) = data["choices"]
+            delta = choice["delta"]
+            text = delta["content"]
+            plain = len(delta) == 1 and type(text) is str and choice["index"] == 0
+        except (KeyError, TypeError, ValueError):
+            return None
+        if channel and plain and text and data.keys() <= _NO_TEXT and not data.get("usage"):
+            for key, value in choice.items():
+                if value and key != "delta":
+                    return None
+            return Text(Frame(raw, data, 1, _PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
+        return None
+
+    def _begin(self, frame: Frame) -> None:
+        self._frame, self._events, self._blanks = frame, [], []
+
+    def _counted(self) -> Batch:
+        events = self._events or [Event(self._frame, (), False)]
+        self._frame.size, self._frame.blanks = len(events), self._blanks
+        return events
+
+    def _add(self, event: Event, blank: Json) -> None:
+        self._events.append(event)
+        self._blanks.append((event.path, blank))
+
+    def _read(self, frame: Frame, *, whole: bool) -> None:
+        self._begin(frame)
+        for key, value in frame.data.items() if self._has_text else ():
+            if key in _PROMPT_COPIES and value:
+                self._add(Copy(frame, (key,), False, None, value), None)
+            elif key not in _NO_TEXT:
+                self._whole_texts(0, value, (key,))
+        choices = frame.data.get("choices") or []
+        if not isinstance(choices, list) or not all(isinstance(choice, dict) for choice in choices):
+            raise BrokenReply("sent 'choices' that are not a list of objects")
+        for position, fields in enumerate(choices):
+            index = fields.get("index")
+            index = index if isinstance(index, int) and not whole else position
+            choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
+            self._choice(choice, fields, ("choices", position))
+        if usage := mapping(frame.data.get("usage")):
+            counts = [usage.get(name) for name in ("prompt_tokens", "completion_tokens")]
+            self._events.append(Usage(frame, (), False, *(n if isinstance(n, int) else 0 for n in counts)))
+
+    def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
+        for key, value in fields.items():
+            where = (*path, key)
+            if not value or key == "finish_reason":
+                continue
+            if key in ("delta", "message") and isinstance(value, dict):
+                self._message(choice, value, where)
+            elif key == "text" and isinstance(value, str):
+                self._text(self._channel(choice, (), "content"), where, value)
+            elif key in ("logprobs", "token_ids"):
+                self._add(Copy(self._frame, where, False, choice.index, value, *_tokens(value)), None)
+            elif key in _PROMPT_COPIES:
+                self._add(Copy(self._frame, where, False, None, value), None)
+            else:
+                self._whole_texts(choice.index, value, where)
+        if fields.get("finish_reason"):
+            self._finish(choice, (*path, "finish_reason"))
+
+    def _message(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
+        if "role" in fields:  # The frame must go out even if a stage drops all else in it.
+            self._events.append(Event(self._frame, (), False))
+        for key, value in fields.items():
+            where = (*path, key)
+            if not value or is_opaque(key):
+                continue
+            if key == "content":
+                self._content(choice, value, where)
+            elif isinstance(value, str):  # Clients join the pieces of any string field, known or not.
+                self._text(self._channel(choice, (key,), "reasoning" if "reason" in key else "other"), where, value)
+            elif key == "tool_calls" and isinstance(value, list) and all(isinstance(x, dict) for x in value):
+                for position, call in enumerate(value):
+                    self._tool_call(choice, call, (*where, position))
+            elif key == "function_call" and isinstance(value, dict):
+                self._call_part(choice, 0, "", value, where)
+                self._function(choice, 0, value, where, (key,))
+            elif key in REASONING_BLOCKS:
+                said = "".join(text for at, text in strings(value, ()) if at[-1] in ("text", "thinking", "summary"))
+                self._add(Copy(self._frame, where, False, choice.index, value, said, standalone=True), None)
+            elif key == "audio" and isinstance(value, dict):
+                if transcript := string(value.get("transcript")):
+                    self._text(
+                        self._channel(choice, (key, "transcript"), "other"),
+                        (*where, "transcript"),
+                        transcript,
+                    )
+                if value.get("data"):
+                    self._add(Copy(self._frame, (*where, "data"), False, choice.index, value["data"]), "")
+            else:
+                self._whole_texts(choice.index, value, where)
+
+    def _content(self, choice: _Choice, content: Json, path: Path) -> None:
+        # Mistral sends a list of parts, with its reasoning nested a level deeper.
+        for where, text in strings(content, path):
+            if where == path or (where[-1] == "text" and len(where) == len(path) + 2):
+                self._text(self._channel(choice, (), "content"), where, text)
+            elif where[-1] == "text":
+                self._text(self._channel(choice, ("reasoning_content",), "reasoning"), where, text)
+            else:
+                self._whole_texts(choice.index, text, where)
+
+    def _tool_call(self, choice: _Choice, call: dict[str, Json], path: Path) -> None:
+        kind = "custom" if "custom" in call and not call.get("function") else "function"
+        function, call_id, index = mapping(call.get(kind)), string(call.get("id")), call.get("index")
+        number = _call_number(choice, index, call_id, starts=bool(function.get("name")), whole="message" in path)
+        self._call_part(choice, number, call_id, function, path)
+        address = ("tool_calls", index if isinstance(index, int) else number, kind)
+        self._function(choice, number, function, (*path, kind), address)
+        self._whole_texts(choice.index, {key: call[key] for key in call if key != kind}, path, number)
+
+    def _call_part(self, choice: _Choice, number: int, call_id: str, function: Json, path: Path) -> None:
+        name = string(function.get("name"))
+        if number == len(choice.call_names):
+            choice.call_names.append("")
+        if name != choice.call_names[number]:  # Some servers repeat the name, and some send it in pieces.
+            choice.call_names[number] += name
+        self._add(CallPart(self._frame, path, False, choice.index, number, call_id, name), REMOVE)
+
+    def _function(self, choice: _Choice, number: int, fields: Json, path: Path, address: Path) -> None:
+        tool = choice.call_names[number]
+        for key, value in fields.items():
+            if key in ("arguments", "input") and isinstance(value, str):
+                channel = choice.channels.setdefault(
+                    (number, key), Channel(choice.index, key, (*address, key), number, tool)
+                )
+                channel.tool = tool
+                self._text(channel, (*path, key), value)
+            elif key != "name":
+                self._whole_texts(choice.index, value, (*path, key), number, tool)
+
+    def _channel(self, choice: _Choice, address: Path, kind: Any) -> Channel:
+        channel = choice.channels.setdefault(address, Channel(choice.index, kind, address))
+        if not address and choice.index == 0:
+            self._open_content = channel
+        return channel
+
+    def _text(self, channel: Channel, path: Path, text: str) -> None:
+        if text:
+            self._add(Text(self._frame, path, False, channel, text), "")
+
+    def _whole_texts(self, choice: int, value: Json, path: Path, call: int | None = None, tool: str = "") -> None:
+        for where, text in strings(value, path):
+            channel = Channel(choice, "other" if call is None else "input", (), call, tool)
+            self._text(channel, where, text)
+            self._events.append(Close(self._frame, (), False, channel))
+
+    def _finish(self, choice: _Choice, path: Path) -> None:
+        self._events += [Close(self._frame, (), False, channel) for channel in choice.channels.values()]
+        self._events.append(Finish(self._frame, path, False, choice.index))
+        choice.channels.clear()
+        choice.finished = True
+        self._open_content = None
+
+    def _end(self) -> None:
+        for choice in self._choices.values():
+            if choice.channels or not choice.finished:
+                self._finish(choice, ())
+        self._events.append(End(self._frame, (), False))
+
+
+def _parse(raw: bytes, payload: bytes) -> dict[str, Any]:
+    try:
+        data = jsonio.loads(payload)
+    except ValueError:
+        raise BrokenReply("sent a reply that is not JSON") from None
+    if not isinstance(data, dict):
+        raise BrokenReply("sent a reply that is not a JSON object")
+    if data.get("error") or data.get("object") == "error":
+        error = mapping(data.get("error")) or data
+        code = error.get("code")
+        implied = 400 if error.get("type") == "invalid_request_error" else 500
+        raise ReportedError(raw, payload, code if isinstance(code, int) and 400 <= code < 600 else implied)
+    return data
+
+
+def _call_number(choice: _Choice, index: Json, call_id: str, *, starts: bool, whole: bool) -> int:
+    """Gemini gives no `index`, or the same one to every call; then a new id or name starts the next call."""
+    following = len(choice.call_names)
+    numbers = choice.call_numbers
+    if whole:
+        return following
+    if not isinstance(index, int):
+        if call_id and not starts:
+            return numbers.setdefault(call_id, following)
+        number = following if starts else max(0, following - 1)
+    elif index not in numbers or (starts and call_id and call_id not in numbers):
+        number = numbers[index] = following
+    else:
+        number = numbers[index]
+    numbers[call_id] = number
+    return number
+
+
+def _tokens(logprobs: Json) -> tuple[str, str]:
+    fields = mapping(logprobs)
+    entries = [mapping(entry) for key in ("content", "refusal") for entry in sequence(fields.get(key))]
+    chosen = [*(entry.get("token") for entry in entries), *sequence(fields.get("tokens"))]
+    others = [mapping(other).get("token") for entry in entries for other in sequence(entry.get("top_logprobs"))]
+    others += [token for options in sequence(fields.get("top_logprobs")) for token in mapping(options)]
+    return "".join(map(string, chosen)), "\n".join(map(string, others))

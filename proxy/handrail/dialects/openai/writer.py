@@ -1,0 +1,118 @@
+"""Bytes from the events of a reply made of `choices`."""
+
+import secrets
+import time
+from itertools import groupby
+from operator import attrgetter
+
+from handrail import jsonio
+from handrail.dialects import sse
+from handrail.dialects.events import Batch, Copy, Event, Finish, Frame, Text
+from handrail.dialects.openai.reader import ENVELOPE
+from handrail.dialects.view import mapping, string
+from handrail.jsonio import REMOVE, Json, Path
+
+_frame_of = attrgetter("frame")
+
+
+class ChoicesWriter:
+    def __init__(self, model: str, *, chat: bool) -> None:
+        self._model = model
+        self._chat = chat
+        self._envelope: dict[str, Json] = {}
+
+    def whole(self, events: Batch) -> bytes:
+        frame = events[-1].frame
+        assert frame is not None
+        own = [event for event in events if event.frame is frame]
+        if len(own) == len(events) and _untouched(frame, own):
+            return frame.raw
+        data = _patched(frame, own)
+        for event in events:
+            if event.frame is None and isinstance(event, Text):
+                choice = data["choices"][event.channel.choice]
+                data = jsonio.patch(data, {("choices", event.channel.choice): self._extended(choice, event.text)})
+        return jsonio.dumps(data)
+
+    def stream(self, batch: Batch) -> bytes:
+        if not self._envelope:
+            named = (event.frame.data for event in batch if event.frame and mapping(event.frame.data).get("id"))
+            self._envelope = {key: value for key, value in next(named, {}).items() if key in ENVELOPE}
+        out: list[bytes] = []
+        for frame, group in groupby(batch, _frame_of):
+            events = list(group)
+            if frame is None:
+                out += map(self._late, events)
+            elif _untouched(frame, events):
+                out.append(frame.raw)
+            elif frame.data is not None:
+                out.append(sse.with_data(frame.raw, _patched(frame, events)))
+            else:  # [DONE], standing in for a finish reason that never came.
+                out.append(frame.raw)
+        return b"".join(out)
+
+    def keep_alive(self) -> bytes:
+        """A real chunk: LangChain's idle timer does not count comments."""
+        return self._chunk(0, {})
+
+    def error(self, payload: bytes) -> bytes:
+        try:
+            data = jsonio.loads(payload)
+        except ValueError:
+            data = payload.decode(errors="replace")
+        # The SDK raises only on an `error` key.
+        error = data if isinstance(data, dict) else {"message": str(data), "type": "upstream_error"}
+        return sse.frame(error if error.get("error") else {"error": error or {"type": "upstream_error"}})
+
+    def _extended(self, choice: dict[str, Json], text: str) -> Json:
+        if not self._chat:
+            return {**choice, "text": string(choice.get("text")) + text}
+        message = mapping(choice.get("message"))
+        content = message.get("content")
+        more = [*content, {"type": "text", "text": text}] if isinstance(content, list) else string(content) + text
+        return {**choice, "message": {**message, "content": more}}
+
+    def _late(self, event: Event) -> bytes:
+        if isinstance(event, Copy):
+            return self._chunk(event.choice or 0, _nested(event.path[2:], event.value))
+        assert isinstance(event, Text)
+        address = ("delta", *(event.channel.address or ("content",))) if self._chat else ("text",)
+        return self._chunk(event.channel.choice, _nested(address, event.text))
+
+    def _chunk(self, choice: int, fields: dict[str, Json]) -> bytes:
+        self._envelope = self._envelope or {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "object": "chat.completion.chunk" if self._chat else "text_completion",
+            "created": int(time.time()),
+            "model": self._model,
+        }
+        empty: dict[str, Json] = {"delta": {}} if self._chat else {"text": ""}
+        return sse.frame({**self._envelope, "choices": [{"index": choice, **empty, "finish_reason": None, **fields}]})
+
+
+def _untouched(frame: Frame, events: Batch) -> bool:
+    if len(events) == 1:
+        return frame.size == 1 and not events[0].edited
+    return len(events) == frame.size and not any(event.edited for event in events)
+
+
+def _patched(frame: Frame, events: Batch) -> Json:
+    edits: dict[Path, Json] = dict(frame.blanks)
+    for event in events:
+        if isinstance(event, Text):
+            edits[event.path] = event.text
+        elif isinstance(event, Finish) and event.edited and event.path:
+            edits[event.path] = "stop"
+        else:
+            edits.pop(event.path, None)
+    data = jsonio.patch(frame.data, edits)
+    # OpenAI refuses an empty list of calls when the client sends the message back.
+    lists = {path[:4] for path, value in edits.items() if value is REMOVE and path[3:4] == ("tool_calls",)}
+    emptied = {path: REMOVE for path in lists if not data["choices"][path[1]][path[2]]["tool_calls"]}
+    return jsonio.patch(data, emptied) if emptied else data
+
+
+def _nested(address: Path, value: Json) -> Json:
+    for key in reversed(address):
+        value = [{"index": key, **value}] if isinstance(key, int) else {key: value}
+    return value

@@ -1,0 +1,61 @@
+"""Server-sent events, cut into frames that keep their bytes."""
+
+import re
+from itertools import pairwise
+
+from handrail import jsonio
+from handrail.dialects.events import BrokenReply
+from handrail.jsonio import Json
+
+MAX_FRAME_BYTES = 32 << 20
+
+_BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
+
+
+class Framer:
+    def __init__(self) -> None:
+        self._rest = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The frames that `chunk` completes, each with its blank line."""
+        if self._rest:
+            searched = max(0, len(self._rest) - 3)
+            self._rest += chunk
+            if len(self._rest) > MAX_FRAME_BYTES:
+                raise BrokenReply(f"sent an event of over {MAX_FRAME_BYTES >> 20} MB")
+            if not _BLANK_LINE.search(self._rest, searched):
+                return []
+            chunk = bytes(self._rest)
+        if b"\r" in chunk:
+            ends = [0, *(blank.end() for blank in _BLANK_LINE.finditer(chunk))]
+            frames, rest = [chunk[start:end] for start, end in pairwise(ends)], chunk[ends[-1] :]
+        else:
+            *frames, rest = chunk.split(b"\n\n")
+            frames = [frame + b"\n\n" for frame in frames]
+        self._rest[:] = rest
+        return frames
+
+    @property
+    def rest(self) -> bytes:
+        return bytes(self._rest)
+
+
+def data_of(raw: bytes) -> bytes:
+    """Empty for a frame with no data, such as a comment."""
+    if raw.startswith(b"data: ") and raw.find(b"\n") == len(raw) - 2 and b"\r" not in raw:
+        return raw[6:].strip()
+    return b"\n".join(line[5:] for line in _lines(raw) if line.startswith(b"data:")).strip()
+
+
+def frame(data: Json) -> bytes:
+    return b"data: %b\n\n" % jsonio.dumps(data)
+
+
+def with_data(raw: bytes, data: Json) -> bytes:
+    """`raw` with other data, and with its other fields as they were."""
+    others = [line + b"\n" for line in _lines(raw) if line and not line.startswith(b"data:")]
+    return b"".join(others) + frame(data)
+
+
+def _lines(raw: bytes) -> list[bytes]:
+    return raw.removeprefix(b"\xef\xbb\xbf").splitlines()

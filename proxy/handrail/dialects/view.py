@@ -1,0 +1,75 @@
+"""A request, as every dialect shows it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from handrail import jsonio
+from handrail.jsonio import Json, Path
+
+Role = Literal["system", "user", "assistant", "tool", "other"]
+
+
+class Part(NamedTuple):
+    """A message, or a field of the body that is not one (`other`). Each is scanned once, and cached."""
+
+    path: Path
+    role: Role
+    value: Json
+
+
+class Slot(NamedTuple):
+    """A text within a part. A `tree` is any JSON value, shown as text so that its keys are scanned too."""
+
+    path: Path
+    role: Role
+    text: str
+    form: Literal["text", "json", "tree"] = "text"
+    signed_block: Path | None = None  # This block cannot be edited, only dropped whole.
+
+
+class ToolUse(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+
+
+class Message(NamedTuple):
+    role: Role
+    text: str
+    tool_calls: Sequence[ToolUse] = ()
+    answers: Sequence[str] = ()  # The ids of the calls whose results it holds.
+
+
+def tree_slot(path: Path, role: Role, value: Json) -> Slot:
+    return Slot(path, role, jsonio.dumps(value).decode(), "tree")
+
+
+def is_opaque(key: str | int) -> bool:
+    """Ids, type tags and sealed bytes: what no guard may alter, wherever a dialect's structure holds it."""
+    return isinstance(key, str) and (key in _OPAQUE or key.startswith("encrypted_"))
+
+
+_OPAQUE = frozenset({"id", "tool_call_id", "call_id", "file_id", "role", "type", "signature", "thought_signature"})
+
+
+def strings(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
+    """Every string in a structure that we do not know, so that an unknown field is guarded like any other."""
+    if isinstance(value, str):
+        if value:
+            yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not is_opaque(key):
+                yield from strings(item, (*path, key))
+
+
+def string(value: Json) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: Json) -> dict[str, Json]:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else []

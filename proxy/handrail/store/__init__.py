@@ -1,0 +1,1 @@
+"""State that replicas share. One interface, in memory and on Redis."""

@@ -1,0 +1,80 @@
+"""The store's interface: one step as a request comes in, and one as its reply goes out.
+
+Each step is atomic and takes one round trip. Keys and fields arrive hashed and values encrypted, so a
+store never sees a user's text. A `scope` keeps one caller's state apart from every other's.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from handrail.errors import Unavailable
+
+MAX_SESSION_VALUES = 5000
+
+
+class StoreDown(Unavailable):
+    pass
+
+
+class Place(NamedTuple):
+    """Where a request stands. `tallies` are the counts known there; a fork starts from them."""
+
+    session: str
+    run: str
+    session_tallies: Mapping[str, int]
+    run_tallies: Mapping[str, int]
+
+
+class Clue(NamedTuple):
+    link: str
+    sure: bool  # An unsure clue passes on the counts, but never the session itself.
+
+
+class Search(NamedTuple):
+    """How to find a request's place from the links that earlier replies left.
+
+    The first clue with a link wins. If several conversations left that link, or the clue is unsure, the
+    request gets the `fresh` id. Otherwise the first `continuation` to follow a link inherits its session,
+    and each different one forks.
+    """
+
+    clues: Sequence[Clue]
+    continuation: str
+    fresh: str
+    named: bool  # The client named its session, so links only tell which run this is.
+    continues_run: bool
+
+
+class Charge(NamedTuple):
+    """Add `amount` to a session's and a run's count, unless that would take either past its limit."""
+
+    name: str
+    amount: int = 1
+    per_session: int | None = None
+    per_run: int | None = None
+
+
+class Entry(NamedTuple):
+    place: Place
+    exceeded: str  # "session", "run", or empty if the charge was taken.
+    values: Mapping[str, bytes]  # The session's sealed values, after a search.
+
+
+class Store(Protocol):
+    async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
+        """Move from `place` to wherever `search` leads, then take `charge` there."""
+
+    async def leave(
+        self,
+        scope: str,
+        place: Place,
+        owner: str,
+        links: Sequence[str],
+        values: Mapping[str, bytes],
+        ttl: float,
+    ) -> None:
+        """Point `links` at `place`, and add to its session's values. Links of two owners are ambiguous."""
+
+    async def ping(self) -> None: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,63 @@
+-- Store.enter. ARGV: the keys' prefix, the TTL in milliseconds, and the step as JSON.
+-- Keys are derived here, from what the links say; the prefix's hash tag keeps them all in KEYS[1]'s slot.
+local prefix, ttl, step = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
+local place, search, charge = step.place, step.search, step.charge
+
+local function follow()
+  for _, clue in ipairs(search.clues) do
+    local link = redis.call('GET', prefix .. 'link:' .. clue[1])
+    if link then
+      local ambiguous, turn = string.sub(link, 1, 1) == '1', cjson.decode(string.sub(link, 2))
+      local found = turn.place
+      if search.named then
+        found.session = place.session
+        if ambiguous then found.run = search.fresh end
+      elseif ambiguous or not clue[2] then
+        found.session, found.run = search.fresh, search.fresh
+      else
+        local claim = prefix .. 'next:' .. turn.id
+        redis.call('SET', claim, search.continuation, 'NX', 'PX', ttl)
+        if redis.call('GET', claim) ~= search.continuation then
+          found.session = turn.id .. search.continuation
+          found.run = found.session
+        end
+      end
+      if not search.continues_run then
+        found.run, found.run_tallies = search.fresh, {}
+      end
+      return found
+    end
+  end
+  return place
+end
+
+local values = {}
+if search then
+  place = follow()
+  local key = prefix .. 'values:' .. place.session
+  values = redis.call('HGETALL', key)
+  redis.call('PEXPIRE', key, ttl)
+end
+
+local exceeded = ''
+if charge then
+  local levels = {'session', 'run'}
+  for _, level in ipairs(levels) do
+    local tallies, limit = place[level .. '_tallies'], charge['per_' .. level]
+    local count = redis.call('HGET', prefix .. level .. ':' .. place[level], charge.name)
+    tallies[charge.name] = tonumber(count) or tallies[charge.name] or 0
+    if exceeded == '' and limit ~= cjson.null and tallies[charge.name] + charge.amount > limit then
+      exceeded = level
+    end
+  end
+  for _, level in ipairs(levels) do
+    local tallies, key = place[level .. '_tallies'], prefix .. level .. ':' .. place[level]
+    if exceeded == '' then
+      tallies[charge.name] = math.max(0, tallies[charge.name] + charge.amount)
+    end
+    redis.call('HSET', key, charge.name, tallies[charge.name])
+    redis.call('PEXPIRE', key, ttl)
+  end
+end
+
+return {cjson.encode(place), exceeded, values}

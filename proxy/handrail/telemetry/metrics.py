@@ -1,0 +1,64 @@
+"""Prometheus metrics. Every label comes from a fixed set or from the policy, but for `model`."""
+
+import os
+import re
+from collections.abc import Container
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+
+MAX_MODEL_LABELS = 100
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+_OVERHEAD_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+
+# A client can put anything in `model`, so a name must not look like an address, a number or a key.
+_MODEL_NAME = re.compile(r"(?!sk-|eyJ|AKIA)(?!.*(?:\w{32}|\d{9}|\d{3}[.-]\d{2,4}[.-]\d{4}))[\w./:-]{1,80}", re.ASCII)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        self._models: set[str] = set()
+
+        def counter(name: str, about: str, *labels: str) -> Counter:
+            return Counter(name, about, labels, namespace="handrail", registry=registry)
+
+        def histogram(name: str, about: str, buckets: tuple[float, ...]) -> Histogram:
+            return Histogram(name, about, ["route"], namespace="handrail", registry=registry, buckets=buckets)
+
+        self.requests = counter("requests_total", "Requests answered.", "route", "model", "status")
+        self.decisions = counter("decisions_total", "Requests on which a stage acted.", "stage", "action", "mode")
+        self.pii_entities = counter("pii_entities_total", "Distinct values found, per request.", "entity")
+        self.attempts = counter("upstream_attempts_total", "Calls to upstreams.", "upstream", "outcome")
+        self.tokens = counter("tokens_total", "Tokens that upstreams reported.", "model", "type")
+        self.store_errors = counter("store_errors_total", "Steps that the store failed.")
+        self.reloads = counter("policy_reloads_total", "Saves of the policy file.", "result")
+        self.duration = histogram("request_duration_seconds", "From request to last byte.", _SECONDS)
+        self.first_token = histogram("time_to_first_token_seconds", "From request to a stream's start.", _SECONDS)
+        self.overhead = histogram("overhead_seconds", "Time not spent waiting for others.", _OVERHEAD_SECONDS)
+        self.policy_valid = Gauge(
+            "handrail_policy_valid",
+            "0 while the policy file is broken and an older one is in force.",
+            registry=registry,
+            multiprocess_mode="mostrecent",
+        )
+        self.policy_valid.set(1)
+        for result in ("ok", "error"):
+            self.reloads.labels(result)
+
+    def model_label(self, model: str, aliases: Container[str], *, served: bool) -> str:
+        """Names that no upstream served get only half the room, so that junk cannot crowd out real ones."""
+        if not model or model in self._models or model in aliases:
+            return model
+        if len(self._models) < MAX_MODEL_LABELS // (1 if served else 2) and _MODEL_NAME.fullmatch(model):
+            self._models.add(model)
+            return model
+        return "other"
+
+    def render(self) -> bytes:
+        if SHARED_FOLDER not in os.environ:
+            return generate_latest(self._registry)
+        every_worker = CollectorRegistry()
+        multiprocess.MultiProcessCollector(every_worker)  # type: ignore[no-untyped-call]
+        return generate_latest(every_worker)

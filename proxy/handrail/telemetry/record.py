@@ -1,0 +1,99 @@
+"""What happened to one request. Metrics are counted as it happens; the log line comes at the end."""
+
+import secrets
+from collections.abc import Container, Mapping
+from time import perf_counter
+
+from handrail.telemetry import log
+from handrail.telemetry.metrics import Metrics
+
+
+def new_request_id() -> str:
+    return f"req_{secrets.token_hex(12)}"
+
+
+class Record:
+    def __init__(self, metrics: Metrics, aliases: Container[str] = ()) -> None:
+        self.id = new_request_id()
+        self.route = "unknown"
+        self.model = ""
+        self.key: str | None = None
+        self.session: str | None = None
+        self.stream = False
+        self.error: str | None = None
+        self.waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
+        self.attempts: list[dict[str, str]] = []
+        self._metrics = metrics
+        self._aliases = aliases
+        self._started = perf_counter()
+        self._decisions: dict[tuple[str, str, str], int] = {}
+        self._entities: dict[str, int] = {}
+        self._tokens: dict[str, int] = {}
+        self._status: int | None = None
+        self._duration = 0.0
+
+    def decide(self, stage: str, action: str, mode: str, count: int = 1) -> None:
+        decision = (stage, action, mode)
+        if decision not in self._decisions:
+            self._metrics.decisions.labels(*decision).inc()
+        self._decisions[decision] = self._decisions.get(decision, 0) + count
+
+    @property
+    def ended(self) -> bool:
+        """Whether a stage has ended the reply with a message of its own."""
+        return any(decision[1:] == ("end", "enforce") for decision in self._decisions)
+
+    def found(self, entities: Mapping[str, int]) -> None:
+        for entity, count in entities.items():
+            self._metrics.pii_entities.labels(entity).inc(count)
+            self._entities[entity] = self._entities.get(entity, 0) + count
+
+    def attempted(self, upstream: str, outcome: str) -> None:
+        self._metrics.attempts.labels(upstream, outcome).inc()
+        self.attempts.append({"upstream": upstream, "outcome": outcome})
+
+    def used(self, model: str, input_tokens: int, output_tokens: int) -> None:
+        label = self._metrics.model_label(model, self._aliases, served=True)
+        for kind, count in (("input", input_tokens), ("output", output_tokens)):
+            if count > 0:
+                self._metrics.tokens.labels(label, kind).inc(count)
+                self._tokens[kind] = self._tokens.get(kind, 0) + count
+
+    def store_failed(self, cause: str) -> None:
+        self._metrics.store_errors.inc()
+        log.warning("store_error", request_id=self.id, cause=cause)
+
+    def stream_started(self) -> None:
+        self._metrics.first_token.labels(self.route).observe(perf_counter() - self._started)
+
+    def answered(self, status: int) -> None:
+        """Call before the last byte goes out, so that a scrape which follows the reply counts it."""
+        if self._status is not None:
+            return
+        self._status = status
+        self._duration = perf_counter() - self._started
+        self.model = self._metrics.model_label(self.model, self._aliases, served=status == 200)
+        self._metrics.requests.labels(self.route, self.model, str(status)).inc()
+        self._metrics.duration.labels(self.route).observe(self._duration)
+        self._metrics.overhead.labels(self.route).observe(max(0.0, self._duration - self.waited))
+
+    def write_log(self) -> None:
+        log.info(
+            "request",
+            request_id=self.id,
+            route=self.route,
+            model=self.model,
+            status=self._status,
+            error=self.error,
+            stream=self.stream,
+            key=self.key,
+            session=self.session,
+            duration_ms=round(self._duration * 1000, 1),
+            attempts=self.attempts,
+            decisions=[
+                {"stage": stage, "action": action, "mode": mode, "count": count}
+                for (stage, action, mode), count in self._decisions.items()
+            ],
+            entities=self._entities,
+            tokens=self._tokens,
+        )

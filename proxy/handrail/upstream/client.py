@@ -1,0 +1,147 @@
+"""The seam around the HTTP client: httpx's types on aiohttp's transport, which costs a third of httpx's own.
+
+The transport is called directly, so no redirect is followed and no cookie is kept.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from time import monotonic
+from typing import TypeVar
+
+import aiohttp
+import httpx
+from aiohttp.http import HttpProcessingError
+from httpx_aiohttp import AiohttpTransport
+
+from handrail.errors import UpstreamError
+
+T = TypeVar("T")
+
+MAX_REPLY_BYTES = 256 << 20
+
+_RELAYED = ("content-type", "retry-after", "x-should-retry", "x-ratelimit-", "x-request-id", "openai-")
+
+
+@dataclass(frozen=True)
+class Upstream:
+    name: str
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    takes_client_credential: bool = False
+    trusted: bool = False
+    connect_timeout: float = 10
+    first_token_timeout: float = 300
+    idle_timeout: float = 300
+    timeout: float = 1800
+    stand_in: httpx.AsyncBaseTransport | None = None  # Answers in place of a server.
+
+
+class Client:
+    """One pool of connections, which outlives policy reloads."""
+
+    def __init__(self) -> None:
+        # uvicorn, and so vLLM, closes idle connections after 5 s. Reusing one just then would fail a call.
+        self._transport = AiohttpTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=4))
+
+    def exchange(self, upstream: Upstream, *, stream: bool = False) -> "Exchange":
+        return Exchange(upstream, upstream.stand_in or self._transport, stream)
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+class Exchange:
+    """One request and its response, under the upstream's timeouts. Whoever makes one must close it."""
+
+    status: int
+    headers: dict[str, str]
+    _chunks: AsyncIterator[bytes]
+
+    def __init__(self, upstream: Upstream, transport: httpx.AsyncBaseTransport, stream: bool) -> None:
+        self.upstream = upstream
+        self.waited = 0.0
+        self._transport = transport
+        self._response: httpx.Response | None = None
+        self._received = 0
+        self._flowing = False
+        now = monotonic()
+        self._deadline = now + upstream.timeout
+        self._first_token_deadline = now + upstream.first_token_timeout if stream else self._deadline
+
+    async def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> None:
+        """`path` is as clients know it: `/v1` stands for the upstream's whole URL."""
+        request = httpx.Request(
+            method,
+            _address(self.upstream.url, path),
+            headers={**headers, **self.upstream.headers, "accept-encoding": "identity"},
+            content=body,
+            extensions={"timeout": {"connect": self.upstream.connect_timeout}},
+        )
+        self._response = response = await self._wait(self._transport.handle_async_request(request))
+        self.status = response.status_code
+        received = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
+        self.headers = {name: value for name, value in received.items() if name.startswith(_RELAYED)}
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        self._chunks = response.aiter_bytes() if "content-encoding" in received else aiter(response.stream)
+
+    def content_began(self) -> None:
+        """From here on, `idle_timeout` applies instead of `first_token_timeout`."""
+        self._flowing = True
+
+    async def read(self) -> bytes:
+        """The next bytes, or none at the end."""
+        chunk = await self._wait(anext(self._chunks, b""))
+        self._received += len(chunk)
+        if self._received > MAX_REPLY_BYTES:
+            raise UpstreamError(self.upstream.name, "server_error", f"sent over {MAX_REPLY_BYTES >> 20} MB")
+        return chunk
+
+    async def read_all(self) -> bytes:
+        chunks = []
+        while chunk := await self.read():
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+    async def drain(self) -> None:
+        """Wait briefly for the end of a finished reply, since only then can its connection be used again."""
+        self._deadline = monotonic() + 0.2
+        with suppress(UpstreamError):
+            await self.read()
+
+    async def close(self) -> None:
+        response, self._response = self._response, None
+        if response is not None:
+            with suppress(httpx.HTTPError):
+                await response.aclose()
+
+    async def _wait(self, step: Awaitable[T]) -> T:
+        now = monotonic()
+        next_due = now + self.upstream.idle_timeout if self._flowing else self._first_token_deadline
+        try:
+            async with asyncio.timeout(min(next_due, self._deadline) - now):
+                return await step
+        except TimeoutError:
+            limit = "idle_timeout" if self._flowing else "first_token_timeout"
+            limit = "timeout" if self._deadline <= next_due else limit
+            raise UpstreamError(self.upstream.name, "timeout", f"timed out ({limit})") from None
+        except httpx.TimeoutException:
+            raise UpstreamError(self.upstream.name, "timeout", "timed out (connect_timeout)") from None
+        except (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError) as error:
+            problem = "dropped the connection" if self._response else "could not be reached"
+            cause = type(error.__cause__ or error).__name__
+            raise UpstreamError(self.upstream.name, "connection", f"{problem} ({cause})") from None
+        finally:
+            self.waited += monotonic() - now
+
+
+@lru_cache(maxsize=256)
+def _address(base: str, path: str) -> httpx.URL:
+    base, _, own_query = base.partition("?")
+    path, _, query = path.partition("?")
+    base = base.rstrip("/")
+    url = base + path.removeprefix("/v1") if path.startswith("/v1/") else base.removesuffix("/v1") + path
+    query = "&".join(filter(None, (own_query, query)))
+    return httpx.URL(f"{url}?{query}" if query else url)
