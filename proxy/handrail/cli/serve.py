@@ -1,0 +1,63 @@
+import json
+import os
+import shlex
+import socket
+from argparse import Namespace
+
+from handrail.cli import CommandError
+from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
+from handrail.policy.schema import check_upstream_url
+from handrail.server import process
+
+
+def run(options: Namespace) -> None:
+    if options.workers < 1:
+        raise CommandError("--workers must be 1 or more.")
+    try:
+        upstream = options.upstream and check_upstream_url(options.upstream)
+    except ValueError as error:
+        raise CommandError(f"--upstream: {error}.") from None
+    source = Source(options.policy or DEFAULT_POLICY, upstream, options.workers)
+    policy = source.load()
+    with _listen(options.host, options.port) as listener:
+        banner = _banner(source, policy, options.host, listener.getsockname()[1])
+        process.run(source, listener, lambda: print(banner, flush=True))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else error
+        raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Try another --host or --port.") from None
+
+
+def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
+    options = policy.options
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
+    upstreams = ", ".join(f"{name} ({each.url.partition('?')[0]})" for name, each in options.upstreams.items())
+    example = {
+        "model": next(iter(options.models), "MODEL" if upstreams else "echo"),
+        "messages": [{"role": "user", "content": "Write to ann@example.org or call 13800138000"}],
+    }
+    key = ' -H "Authorization: Bearer $OPENAI_API_KEY"' if upstreams or options.keys else ""
+    return f"""
+Handrail is listening on {url}
+
+  Policy    {"the packaged default" if source.path == DEFAULT_POLICY else source.path}
+  Stages    {", ".join(stage.name for stage in policy.stages) or "none"}
+  Upstream  {upstreams or "the built-in echo model, which answers with what a real one would be sent"}
+  Store     {"memory" if options.store == "memory" else "Redis"}
+
+Point your agent at it:
+
+  export OPENAI_BASE_URL={url}/v1
+
+Or try it:
+
+  curl {url}/v1/chat/completions -H 'Content-Type: application/json'{key} \\
+    -d {shlex.quote(json.dumps(example))}
+"""

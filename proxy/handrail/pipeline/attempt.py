@@ -1,0 +1,167 @@
+"""The end of the chain: one attempt at an upstream.
+
+It returns at the first content. Until then a failure is an UpstreamError that retry and fallback can
+catch; from then on it surfaces when the reply is read, where nothing can start a second answer.
+"""
+
+import asyncio
+
+from handrail import jsonio
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    CallPart,
+    Copy,
+    Finish,
+    ReportedError,
+    Text,
+    Usage,
+)
+from handrail.dialects.sse import Framer
+from handrail.errors import UpstreamAnswer, UpstreamError
+from handrail.pipeline.call import Call
+from handrail.pipeline.reply import Reply, is_last
+from handrail.pipeline.request import headers_for
+from handrail.upstream.client import Client
+from handrail.upstream.failures import kind_of
+
+_MAX_PREAMBLE_EVENTS = 10_000
+
+
+class Attempt:
+    def __init__(self, client: Client, call: Call) -> None:
+        self._call = call
+        self._name = call.target.upstream.name
+        self._exchange = client.exchange(call.target.upstream, stream=call.request.stream)
+        self._reader = call.view.dialect.reader()
+        self._framer = Framer()
+        self._first: Batch = []
+        self._failure: UpstreamError | None = None
+        self._usage: Usage | None = None
+        self._complete = False
+
+    async def start(self) -> Reply:
+        record = self._call.request.record
+        self._call.turn.attempts += 1
+        self._call.request.resources.push_async_callback(self._close)
+        try:
+            await self._until_content()
+        except UpstreamError as error:
+            record.attempted(self._name, error.kind)
+            await self._exchange.close()
+            raise
+        except asyncio.CancelledError:
+            record.attempted(self._name, "abandoned")
+            raise
+        finally:
+            self._note_waiting()
+        record.attempted(self._name, "ok")
+        self._exchange.content_began()
+        return Reply(self._read, self._headers())
+
+    async def _until_content(self) -> None:
+        call, exchange = self._call, self._exchange
+        headers = {**headers_for(exchange.upstream, call.request.headers), "content-type": "application/json"}
+        await exchange.send("POST", call.view.dialect.path, headers, call.raw or jsonio.dumps(call.view.body))
+        if not 200 <= exchange.status < 300:
+            body = await exchange.read_all()
+            raise self._own_error(exchange.status, body, body)
+        if not (call.request.stream and "json" not in exchange.headers.get("content-type", "")):
+            await self._whole()
+            return
+        while not self._failure:
+            batch = await self._next_batch()
+            self._first += batch
+            if any(isinstance(event, Text | CallPart | Finish) for event in batch):
+                return
+            if len(self._first) > _MAX_PREAMBLE_EVENTS:
+                raise UpstreamError(self._name, "server_error", "sent endless events and no content")
+        raise self._failure
+
+    async def _whole(self) -> None:
+        body = await self._exchange.read_all()
+        try:
+            self._first = self._call.events_of(body)
+        except (BrokenReply, ReportedError) as error:
+            raise self._as_upstream_error(error, b"") from None
+        self._note(self._first)
+
+    async def _read(self) -> Batch:
+        if self._first:
+            batch, self._first = self._first, []
+            return batch
+        if self._failure:
+            raise self._failure
+        try:
+            return await self._next_batch()
+        finally:
+            self._note_waiting()
+
+    async def _next_batch(self) -> Batch:
+        """A failure waits until the events that came before it have been read."""
+        chunk = await self._exchange.read()
+        batch: Batch = []
+        try:
+            for frame in self._framer.feed(chunk) if chunk else self._unterminated():
+                self._reader.frame(frame, batch)
+                if is_last(batch):
+                    break
+            if not chunk and not is_last(batch):
+                self._reader.end_of_stream(batch)
+        except (BrokenReply, ReportedError) as error:
+            self._failure = self._as_upstream_error(error, _replayable([*self._first, *batch]))
+        self._note(batch)
+        return batch
+
+    def _unterminated(self) -> list[bytes]:
+        rest = self._framer.rest
+        if not rest.strip() or rest.rstrip().endswith(b"[DONE]"):
+            return [rest] if rest else []
+        return [rest.rstrip() + b"\n\n"]  # Clients drop a last event that lacks its blank line.
+
+    def _note(self, batch: Batch) -> None:
+        self._complete = is_last(batch)
+        for event in batch:
+            if type(event) is Usage:  # Some servers send running totals.
+                self._usage = event
+        if self._complete:
+            self._note_usage()
+
+    def _note_usage(self) -> None:
+        usage, self._usage = self._usage, None
+        if usage:
+            self._call.request.record.used(self._call.model, usage.input_tokens, usage.output_tokens)
+
+    def _note_waiting(self) -> None:
+        self._call.request.record.waited += self._exchange.waited
+        self._exchange.waited = 0
+
+    def _headers(self) -> dict[str, str]:
+        return {**self._exchange.headers, "x-handrail-upstream": self._name}
+
+    def _as_upstream_error(self, error: BrokenReply | ReportedError, preamble: bytes) -> UpstreamError:
+        if isinstance(error, ReportedError):
+            return self._own_error(error.status, preamble + error.raw, error.payload)
+        return UpstreamError(self._name, "server_error", str(error))
+
+    def _own_error(self, meaning: int, body: bytes, payload: bytes) -> UpstreamError:
+        status = self._exchange.status
+        if 300 <= status < 400:
+            return UpstreamError(self._name, "server_error", f"redirected ({status}); check its url")
+        answer = UpstreamAnswer(status, self._headers(), body, payload)
+        return UpstreamError(self._name, kind_of(meaning, payload), f"answered {meaning}", answer)
+
+    async def _close(self) -> None:
+        self._note_usage()
+        try:
+            if self._complete:
+                await self._exchange.drain()
+        finally:
+            await self._exchange.close()
+
+
+def _replayable(preamble: Batch) -> bytes:
+    """The frames before a stream's error, but for any that no stage has been able to check."""
+    unchecked = {event.frame for event in preamble if isinstance(event, Copy | Text)}
+    frames = dict.fromkeys(event.frame for event in preamble)
+    return b"".join(frame.raw for frame in frames if frame and frame not in unchecked)

@@ -1,0 +1,52 @@
+"""The built-in model, for when there is no upstream: it answers with what it was sent."""
+
+import hashlib
+
+import httpx
+
+from handrail import jsonio
+from handrail.dialects.registry import BY_PATH, MODELS_PATH
+from handrail.jsonio import Json
+from handrail.pipeline.view import View
+
+_MODELS = {
+    "object": "list",
+    "data": [{"id": "echo", "object": "model", "created": 0, "owned_by": "handrail"}],
+}
+_NO_SUCH_ROUTE = {"error": {"message": "The echo model has no such route.", "type": "invalid_request_error"}}
+
+
+class EchoModel(httpx.AsyncBaseTransport):
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        path = request.url.path
+        if path == MODELS_PATH:
+            return _response(200, _MODELS)
+        if path not in BY_PATH:
+            return _response(404, _NO_SUCH_ROUTE)
+        view = View(BY_PATH[path], jsonio.loads(request.content))
+        return _response(200, view.dialect.answer(view.body, _echo(view)) if view.dialect.generates else _vectors(view))
+
+
+def _response(status: int, body: Json) -> httpx.Response:
+    return httpx.Response(status, headers={"content-type": "application/json"}, content=jsonio.dumps(body))
+
+
+def _echo(view: View) -> str:
+    """Only what is new: echoing earlier echoes would double the conversation on every turn."""
+    new = [part for part in view.parts if part.role == "system" and not view.answered] + view.turns[view.answered :]
+    lines = [f"{part.role}: {view.message(part).text}" for part in new]
+    return "\n".join(["[echo] A model would have been sent:", *lines])
+
+
+def _vectors(view: View) -> Json:
+    texts = [view.message(part).text for part in view.turns]
+    data = [
+        {
+            "object": "embedding",
+            "index": index,
+            "embedding": [byte / 128 - 1 for byte in hashlib.sha256(jsonio.utf8(text)).digest()],
+            "echo": text,
+        }
+        for index, text in enumerate(texts)
+    ]
+    return {"object": "list", "data": data, "model": "echo", "usage": {"prompt_tokens": 0, "total_tokens": 0}}

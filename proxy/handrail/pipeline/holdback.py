@@ -1,0 +1,102 @@
+"""Rewrites one text that arrives in pieces, with the same result wherever it was cut.
+
+Text is held only while more of it could change a match. What is held stays as it was written, and is
+scanned again with the text before it as context.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+
+from handrail.detect.reading import Edit, Hit, JsonReading, Reading, apply_edits, edits_for, starts_like_json
+from handrail.detect.scanner import CONTEXT, Scanner
+from handrail.errors import Unavailable
+
+MAX_HELD = 8 << 20
+_SHORT_HOLD = 256
+
+
+class Verdict(Enum):
+    KEEP = auto()
+    STOP = auto()  # Drop the match and all that follows it.
+
+
+class HoldBack:
+    def __init__(self, scanner: Scanner, replace: Callable[[Hit], str | Verdict], *, is_json: bool | None) -> None:
+        """With `is_json` None, the start of the text decides."""
+        self._scanner = scanner
+        self._replace = replace
+        self._is_json = is_json
+        self._held: list[str] = []
+        self._held_length = 0
+        self._next_look = 0
+        self._context = ""
+        self._in_string = False
+        self._stopped = False
+
+    def feed(self, pieces: Sequence[str], *, final: bool) -> list[str]:
+        """What can go out now, as many pieces as came in. Those that nothing touched come back equal."""
+        if self._stopped:
+            return [""] * len(pieces)
+        carried = self._held_length
+        self._held += pieces
+        self._held_length += sum(map(len, pieces))
+        if self._held_length < self._next_look and not final:
+            return [""] * len(pieces)
+
+        text = "".join(self._held)
+        edits, settled = self._look(text, final)
+        self._held = [text[settled:]]
+        self._held_length = held = len(text) - settled
+        if held > MAX_HELD:
+            raise Unavailable(f"over {MAX_HELD >> 20} MB of the reply could still be a single match")
+        # Looking at a long hold again for every piece would take quadratic time.
+        self._next_look = held + held // 8 if held > _SHORT_HOLD else 0
+        if len(pieces) == 1:
+            return [apply_edits(text[:settled], edits) if edits else text[:settled]]
+        return _share_out(text[:settled], edits, carried, pieces)
+
+    def _look(self, text: str, final: bool) -> tuple[list[Edit], int]:
+        if self._is_json is None:
+            self._is_json = starts_like_json(text, final=final)
+            if self._is_json is None:
+                return [], 0
+        scanner = self._scanner
+        if self._is_json:
+            reading: Reading = JsonReading(text, self._context, in_string=self._in_string, final=final)
+            scanner = scanner if final else scanner.keeping_numbers_whole
+        else:
+            reading = Reading(text, self._context)
+        spans, plain_settled, _ = scanner.scan(reading.plain, reading.start, final=final)
+        settled = reading.written_offset(plain_settled)
+        self._context = reading.plain[max(0, plain_settled - CONTEXT) : plain_settled]
+        if isinstance(reading, JsonReading):
+            self._in_string = reading.in_string_at(settled)
+        if not spans:
+            return [], settled
+
+        replacements: list[tuple[Hit, str]] = []
+        for hit in reading.hits(spans):
+            verdict = self._replace(hit)
+            if verdict is Verdict.STOP:
+                self._stopped = True
+                return edits_for(replacements), hit.start
+            if isinstance(verdict, str):
+                replacements.append((hit, verdict))
+        return edits_for(replacements), settled
+
+
+def _share_out(text: str, edits: Sequence[Edit], carried: int, pieces: Sequence[str]) -> list[str]:
+    """The first piece takes what was carried over; an edit goes to the piece in which it starts."""
+    shares = []
+    position, boundary, next_edit = 0, carried, 0
+    for piece in pieces[:-1]:
+        boundary += len(piece)
+        share = ""
+        while next_edit < len(edits) and edits[next_edit][0] < boundary:
+            start, end, new = edits[next_edit]
+            share += text[position:start] + new
+            position, next_edit = end, next_edit + 1
+        shares.append(share + text[position:boundary])
+        position = max(position, boundary)
+    rest = [(start - position, end - position, new) for start, end, new in edits[next_edit:]]
+    return [*shares, apply_edits(text[position:], rest)]

@@ -1,0 +1,118 @@
+"""The marks by which a conversation is known again, when its client names no session.
+
+Each reply leaves links: hashes of the conversation's end, from the most telling to the least. The next
+request is looked up by the same hashes, so it is found however much of its history was trimmed.
+"""
+
+import hashlib
+import re
+
+from handrail import jsonio
+from handrail.dialects.view import Message
+from handrail.pipeline.view import View
+
+_WINDOW = 4
+_DISTINCTIVE_LENGTH = 200
+_ID_PREFIX = re.compile(r".*[_:.]")
+
+Mark = bytes
+
+
+class Marks:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._prints: dict[int, bytes] = {}
+
+    def left_by(self, reply: Message) -> list[Mark]:
+        end = len(self._view.turns)
+        tail = [*self._window(end, _WINDOW - 1), _fingerprint(reply)]
+        marks = [self._whole(end + 1, tail), self._asked(end)]
+        if random_id := _random_id(reply):
+            return [random_id, *marks]  # No window says more than this does.
+        windows = [b"tail" + b"".join(tail[-size:]) for size in range(1, len(tail) + 1)]
+        return [*marks, *windows, self._task_and_exchange(tail)] if end > 1 else [*marks, *windows]
+
+    def clues(self) -> list[tuple[Mark, bool]]:
+        """Marks to look for, and whether each is sure enough to hand over a session."""
+        end = self._view.answered
+        if not end:
+            return []
+        reply = self._message(end - 1)
+        tail = self._window(end, _WINDOW)
+        distinctive = len(reply.text) >= _DISTINCTIVE_LENGTH
+        clues = [(mark, True) for mark in (_random_id(reply), self._whole(end, tail)) if mark]
+        if end > 1:
+            clues.append((b"tail" + b"".join(tail), True))
+        if end > 2:
+            clues.append((self._task_and_exchange(tail), True))
+        # Many conversations end in "yes" and "Done." Older messages that did not match speak against it.
+        if end == 3 or (end > 3 and distinctive):
+            clues.append((b"tail" + b"".join(tail[-2:]), True))
+        if end == 1 or distinctive:
+            clues.append((b"tail" + tail[-1], distinctive))
+        clues.append((self._asked(end - 1), False))  # The client rewrote the reply.
+        if end > 1 and self._view.turns[end - 1] is self._view.turns[-1]:
+            clues += self._before_prefill(end - 1)
+        return clues
+
+    def continuation(self) -> Mark:
+        end = len(self._view.turns)
+        return b"next" + b"".join(self._window(end, end - self._view.answered))
+
+    def run_opening(self) -> Mark:
+        """For a run whose earlier calls we never saw."""
+        turns = self._view.turns
+        asked = next((index for index in reversed(range(len(turns))) if turns[index].role == "user"), None)
+        return b"run" if asked is None else b"run%d" % asked + self._print(asked)
+
+    def _before_prefill(self, end: int) -> list[tuple[Mark, bool]]:
+        """A last message by the assistant may be the client's own start for the next reply."""
+        while end and self._view.turns[end - 1].role != "assistant":
+            end -= 1
+        return [(self._whole(end, self._window(end, _WINDOW)), False)] if end else []
+
+    def _whole(self, length: int, tail: list[bytes]) -> Mark:
+        return b"whole%d" % length + self._opening() + b"".join(tail)
+
+    def _asked(self, end: int) -> Mark:
+        return b"asked%d" % end + self._opening() + b"".join(self._window(end, _WINDOW - 1))
+
+    def _task_and_exchange(self, tail: list[bytes]) -> Mark:
+        return b"task" + self._opening() + b"".join(tail[-2:])
+
+    def _opening(self) -> bytes:
+        return self._print(0) if self._view.turns else b""
+
+    def _window(self, end: int, size: int) -> list[bytes]:
+        return [self._print(index) for index in range(max(0, end - size), end)]
+
+    def _message(self, index: int) -> Message:
+        return self._view.message(self._view.turns[index])
+
+    def _print(self, index: int) -> bytes:
+        if index not in self._prints:
+            self._prints[index] = _fingerprint(self._message(index))
+        return self._prints[index]
+
+
+def _fingerprint(message: Message) -> bytes:
+    """Blind to what clients change when they send a message back: spacing, and how arguments are spelled."""
+    calls = [[call.id, call.name, _respelled(call.arguments)] for call in message.tool_calls]
+    head = jsonio.dumps([message.role, calls, list(message.answers)])
+    return hashlib.sha256(head + jsonio.utf8(message.text.strip())).digest()
+
+
+def _respelled(arguments: str) -> jsonio.Json:
+    try:
+        return jsonio.loads(jsonio.utf8(arguments or "{}"))
+    except ValueError:
+        return arguments
+
+
+def _random_id(reply: Message) -> Mark | None:
+    """Some servers number their calls (`call_0`, `functions.search:1`), so an id must earn our trust."""
+    for call in reply.tool_calls:
+        unique = _ID_PREFIX.sub("", call.id[:256], count=1)
+        if len(unique) >= 16 and len(set(unique)) >= 8 and re.search(r"\d\D|[a-z][A-Z]", unique):
+            return b"id" + jsonio.utf8(call.id)
+    return None

@@ -1,0 +1,41 @@
+"""What stays the same through all of a request's calls, and the resources that it must give back."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from handrail.dialects.base import Dialect
+from handrail.jsonio import Json
+from handrail.pipeline.session import Session
+from handrail.telemetry.record import Record
+from handrail.upstream.client import Upstream
+from handrail.upstream.routing import Routing
+
+# Headers can carry personal data that no stage reads, so only these go on.
+_FORWARDED = ("accept", "user-agent", "openai-beta")
+_CREDENTIALS = ("authorization", "x-api-key", "api-key", "openai-organization", "openai-project")
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    scope: str  # A hash that stands for the caller in the store.
+    key_name: str
+    key_metadata: Mapping[str, Json]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    dialect: Dialect
+    headers: Mapping[str, str]
+    caller: Caller
+    requested_model: str
+    stream: bool
+    routing: Routing
+    session: Session
+    record: Record
+    resources: AsyncExitStack
+
+
+def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:
+    names = _FORWARDED + _CREDENTIALS if upstream.takes_client_credential else _FORWARDED
+    return {name: received[name] for name in names if name in received}

@@ -1,0 +1,116 @@
+"""A request's session and run. The store is asked once on the way in, and told once on the way out."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from handrail.dialects.view import Message
+from handrail.jsonio import utf8
+from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.links import Marks
+from handrail.pipeline.view import View
+from handrail.store.base import Charge, Clue, Place, Search, Store, StoreDown
+from handrail.telemetry.record import Record
+
+
+@dataclass(frozen=True)
+class Sessions:
+    store: Store
+    keyring: Keyring
+    ttl: float
+
+
+class Session:
+    """Every method that asks the store raises StoreDown if it cannot answer."""
+
+    def __init__(self, sessions: Sessions, scope: str, name: str | None, view: View, record: Record) -> None:
+        self.keyring = sessions.keyring
+        self.scope = scope
+        self._sessions = sessions
+        self._name = name
+        self._view = view
+        self._record = record
+        self._marks = Marks(view)
+        self._fresh = secrets.token_hex(16)
+        # Not keyed, so that rotating the secret loses no session.
+        named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
+        self._namespace = f"{scope}:{named or ''}:".encode()
+        self._place = Place(named or self._fresh, self._fresh, {}, {})
+        self._found = False
+        self._failure: StoreDown | None = None
+        self._lock = asyncio.Lock()
+        self._stored: Mapping[str, bytes] = {}
+        self._unsaved: dict[str, bytes] = {}
+
+    async def name(self) -> str:
+        if not self._name:
+            await self._enter(None)
+        return self._name or self._place.session
+
+    async def charge(self, charge: Charge) -> str:
+        """Which limit was in the way, `session` or `run`; empty if the charge was taken."""
+        return await self._enter(charge)
+
+    async def values(self) -> Mapping[str, bytes]:
+        await self._enter(None)
+        return self._stored
+
+    @property
+    def lasts(self) -> bool:
+        """Whether a later request could be found to belong to this session."""
+        return bool(self._name) or self._view.dialect.has_history
+
+    def remember(self, values: Mapping[str, bytes]) -> None:
+        self._unsaved.update(values)
+
+    async def leave(self, replies: Sequence[Message] = ()) -> None:
+        """Save the links to these replies, and new values. A failure is logged: the reply is already made."""
+        marks = [mark for reply in replies for mark in self._marks.left_by(reply)]
+        if self._failure or not (marks or self._unsaved):
+            return
+        links = list(dict.fromkeys(self.keyring.digest(self._namespace + mark) for mark in marks))
+        values, self._unsaved = self._unsaved, {}
+        try:
+            await self._enter(None)
+            owner = self._place.run if self._name else self._place.session
+            await self._sessions.store.leave(self.scope, self._place, owner, links, values, self._sessions.ttl)
+        except StoreDown as error:
+            self._fail(error)
+
+    async def _enter(self, charge: Charge | None) -> str:
+        async with self._lock:  # A stage in shadow runs beside the others.
+            if self._failure:
+                raise self._failure
+            if self._found and not charge:
+                return ""
+            search = None if self._found else self._search()
+            try:
+                entry = await self._sessions.store.enter(self.scope, self._place, search, charge, self._sessions.ttl)
+            except StoreDown as error:
+                self._fail(error)
+                raise
+            self._place = entry.place
+            if search:
+                self._found, self._stored = True, entry.values
+                self._record.session = entry.place.session
+            return entry.exceeded
+
+    def _search(self) -> Search:
+        continues_run = self._view.continues_run
+        if self._name and continues_run:
+            run = self.keyring.digest(self._namespace + self._marks.run_opening())
+            self._place = self._place._replace(run=run)
+        clues = [
+            Clue(link, sure)
+            for mark, sure in (self._marks.clues() if continues_run or not self._name else ())
+            for link in self.keyring.digests(self._namespace + mark)
+        ]
+        continuation = self.keyring.digest(self._marks.continuation())[:16] if clues else ""
+        return Search(clues, continuation, self._fresh, bool(self._name), continues_run)
+
+    def _fail(self, error: StoreDown) -> None:
+        if not self._failure:  # One wait for a dead store is enough for a request.
+            self._failure = error
+            self._record.store_failed(str(error))

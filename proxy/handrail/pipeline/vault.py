@@ -1,0 +1,101 @@
+"""Placeholders, and the values that they stand for in one request and its session.
+
+A placeholder is a keyed hash of caller and value, so every turn and every replica makes the same one.
+"""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from handrail import jsonio
+from handrail.detect.entities import INERT
+from handrail.detect.folding import fold
+from handrail.detect.reading import Hit
+from handrail.detect.scanner import Rule, labelled
+from handrail.pipeline.keyring import Keyring
+from handrail.store.base import MAX_SESSION_VALUES
+
+PLACEHOLDERS = Rule(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]", labelled(INERT))
+
+_MAX_STORED_LENGTH = 16_000
+
+
+class Value(NamedTuple):
+    entity: str
+    text: str
+    written: str  # With its escapes, if it stood in JSON.
+    digest: str
+    short: str
+
+    @classmethod
+    def of(cls, entity: str, text: str, written: str, digest: str) -> "Value":
+        return cls(entity, text, written, digest, f"[{entity.upper()}_{digest[:8]}]")
+
+    def placeholder(self, ambiguous: Container[str]) -> str:
+        return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
+
+    def redacted(self) -> str:
+        return f"[REDACTED_{self.entity.upper()}]"
+
+    def starred(self) -> str:
+        """Letters and digits become stars, but for the last four of a value that is long enough to spare them."""
+        places = [place for place, char in enumerate(self.text) if char.isalnum()]
+        shown = places[-4] if len(places) >= 8 else len(self.text)
+        return "".join("*" if char.isalnum() else char for char in self.text[:shown]) + self.text[shown:]
+
+
+class Owner(NamedTuple):
+    """Whose values these are."""
+
+    keyring: Keyring
+    scope: str
+
+    def value(self, hit: Hit) -> Value:
+        digest = self.keyring.digest(jsonio.utf8(f"value:{self.scope}:{hit.entity}:{hit.value}"))
+        # With quotes of its own around it, the JSON was only an envelope, and its escapes are not the value's.
+        return Value.of(hit.entity, hit.value, hit.value if hit.after_quote else hit.written, digest)
+
+    def seal(self, values: Iterable[Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
+        new = (each for each in values if each.digest not in already and len(each.written) <= _MAX_STORED_LENGTH)
+        return {
+            value.digest: self.keyring.seal(jsonio.dumps(list(value[:3])), self._purpose(value.digest))
+            for value in islice(new, max(0, MAX_SESSION_VALUES - len(already)))
+        }
+
+    def open(self, stored: Mapping[str, bytes], skip: Container[str]) -> list[Value]:
+        values = []
+        for digest, sealed in stored.items():
+            if digest not in skip and (data := self.keyring.open(sealed, self._purpose(digest))):
+                entity, text, written = jsonio.loads(data)
+                values.append(Value.of(entity, text, written, digest))
+        return values
+
+    def _purpose(self, digest: str) -> bytes:
+        return f"value:{self.scope}:{digest}".encode()
+
+
+class Vault:
+    def __init__(self, values: Iterable[Value] = ()) -> None:
+        self._by_digest = {value.digest: value for value in values}
+        self._by_short = {value.short: value for value in self._by_digest.values()}
+        # Values whose short placeholders collide all get long ones, and the short one stands for none.
+        self.ambiguous: frozenset[str] = frozenset()
+        if len(self._by_short) < len(self._by_digest):
+            counts = Counter(value.short for value in self._by_digest.values())
+            self.ambiguous = frozenset(short for short, count in counts.items() if count > 1)
+
+    def restore(self, hit: Hit) -> str | None:
+        value = self._by_short.get(hit.value) or self._by_digest.get(hit.value[-33:-1])
+        if value is None or hit.value in self.ambiguous:
+            return None
+        # A value read from a JSON file and written back between quotes needs its escapes again.
+        return value.written if hit.after_quote and jsonio.escape(value.text) != value.text else value.text
+
+    def holds(self, text: str) -> bool:
+        return fold(text) in self._texts
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        return {fold(value.text) for value in self._by_digest.values()}

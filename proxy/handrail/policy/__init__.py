@@ -1,0 +1,1 @@
+"""From a YAML file to a policy that is checked, compiled and kept up to date."""

@@ -1,0 +1,109 @@
+"""`when`: CEL, type-checked at load. Only the variables that a condition names are worked out."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_strings
+
+from handrail.detect.patterns import compile_regex
+from handrail.dialects.view import mapping, string
+from handrail.errors import Unavailable
+from handrail.pipeline import Call
+from handrail.policy.problems import with_hint
+
+_TEXT, _ANY_MAP = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+_CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|password)\b")
+
+
+def _user(call: Call) -> str:
+    body = call.view.body
+    named = (body.get("user"), body.get("safety_identifier"), mapping(body.get("metadata")).get("user_id"))
+    return next(filter(None, map(string, named)), "")
+
+
+def _headers(call: Call) -> dict[str, str]:
+    return {name: value for name, value in call.request.headers.items() if not _CREDENTIAL.search(name)}
+
+
+_VARIABLES: dict[str, tuple[Any, Callable[[Call], Any]]] = {
+    "route": (_TEXT, lambda call: call.route),
+    "model": (_TEXT, lambda call: call.model),
+    "requested_model": (_TEXT, lambda call: call.request.requested_model),
+    "upstream": (_TEXT, lambda call: call.target.upstream.name),
+    "stream": (cel.Type.BOOL, lambda call: call.request.stream),
+    "headers": (cel.Type.Map(_TEXT, _TEXT), _headers),
+    "key.name": (_TEXT, lambda call: call.request.caller.key_name),
+    "key.metadata": (_ANY_MAP, lambda call: call.request.caller.key_metadata),
+    "user": (_TEXT, _user),
+    "metadata": (_ANY_MAP, lambda call: mapping(call.view.body.get("metadata"))),
+    "session": (_TEXT, lambda call: ""),  # Filled in from the store.
+    "user_text": (_TEXT, lambda call: call.view.user_text),
+    "tokens": (cel.Type.INT, lambda call: call.view.tokens),
+}
+_ENVIRONMENT = cel.NewEnv(
+    variables={name: kind for name, (kind, _) in _VARIABLES.items()}, extensions=[ext_strings.ExtStrings()]
+)
+
+_STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_NAME = re.compile(rf"{_STRING}|(key\s*\.\s*\w+|\w+)")
+_HEADER_READ = re.compile(r"""(?<!has\()\bheaders\s*(?:\[\s*["']([^"']+)["']\s*\]|\.(\w+)\b(?!\())""")
+_LITERAL_PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
+_UNSAFE_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
+
+
+class CelCondition:
+    def __init__(self, source: str) -> None:
+        """Raises ValueError, with the cause."""
+        names = {"".join(name.split()) for name in _NAME.findall(source)}
+        try:
+            self._program = _ENVIRONMENT.compile(source)
+        except RuntimeError as error:
+            raise ValueError(_explained(str(error), names)) from None
+        if self._program.return_type().name() not in ("BOOL", "DYN"):
+            raise ValueError("must be true or false, such as: tokens > 1000")
+        for literal in _LITERAL_PATTERN.findall(source):
+            try:
+                compile_regex(_ENVIRONMENT.compile(literal).eval().value())
+            except ValueError as error:
+                raise ValueError(f"has an invalid RE2 pattern ({error})") from None
+        self._getters = {name: getter for name, (_, getter) in _VARIABLES.items() if name in names}
+        self._headers = [indexed or dotted for indexed, dotted in _HEADER_READ.findall(source)]
+        self.needs_session = "session" in names
+
+    async def __call__(self, call: Call) -> bool:
+        data = {name: getter(call) for name, getter in self._getters.items()}
+        if self.needs_session:
+            data["session"] = await call.request.session.name()
+        for name in self._headers if "headers" in data else ():  # CEL maps have no default.
+            data["headers"][name] = data["headers"].get(name.lower(), "")
+        result = self._program.eval(data=_for_cel(data)).value()
+        if isinstance(result, bool):
+            return result
+        # CEL's own message can quote the request.
+        missing = "Key not found" in str(result)
+        raise Unavailable(
+            "its condition read a key that this request lacks; guard it with has()"
+            if missing
+            else "its condition could not be evaluated for this request"
+        )
+
+
+def _for_cel(value: Any) -> Any:
+    """The binding cuts text at a NUL, and fails on lone surrogates and on integers past 64 bits."""
+    if isinstance(value, str):
+        return _UNSAFE_FOR_CEL.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_for_cel(key): _for_cel(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_for_cel(item) for item in value]
+    return float(str(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
+
+
+def _explained(message: str, names: set[str]) -> str:
+    cause = re.sub(r"^.*?<input>:\d+:\d+: | \(in container ''\)| \[\w+\]$", "", message.splitlines()[0])
+    if unknown := re.search(r"undeclared reference to '([\w.]+)'", cause):
+        given = next((name for name in names - _VARIABLES.keys() if name.startswith(f"{unknown[1]}.")), unknown[1])
+        return with_hint(f"unknown name '{given}'", given, _VARIABLES)
+    return f"invalid CEL: {cause}"

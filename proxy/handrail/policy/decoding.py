@@ -1,0 +1,98 @@
+"""Strict decoding of options, with pydantic's findings put in a policy author's words."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from handrail.jsonio import Path
+from handrail.pipeline.options import Misspelt
+from handrail.policy.problems import Problem, with_hint
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_CAUSES = {
+    "missing": "is required",
+    "list_type": "must be a list, such as [a, b]",
+    "dict_type": "must be a mapping of keys to values",
+    "model_type": "must be a mapping of keys to values",
+    "string_type": "must be text; put it in quotes if it holds ': ', [ or {",
+    "int_parsing": "must be a whole number",
+    "int_type": "must be a whole number",
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "too_short": "must not be empty",
+}
+
+
+def decode(model: type[Model], value: Any, path: Path, problems: list[Problem]) -> Model | None:
+    try:
+        decoded = model.model_validate(value)
+    except ValidationError as error:
+        found = (_problem(model, value, details) for details in error.errors())
+        by_path = {problem.path: problem._replace(path=(*path, *problem.path)) for problem in found}
+        problems += by_path.values()
+        return None
+    # `per_run:` with nothing after it would otherwise mean "no limit".
+    problems += (Problem((*path, *where), "has no value") for where in _left_blank(decoded))
+    return decoded
+
+
+def _left_blank(value: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(value, BaseModel):
+        for name in value.model_fields_set:
+            if getattr(value, name) is None:
+                yield (*path, name)
+            yield from _left_blank(getattr(value, name), (*path, name))
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _left_blank(item, (*path, key))
+
+
+def _problem(model: type[BaseModel], value: Any, details: ErrorDetails) -> Problem:
+    kind, given, context = details["type"], details["input"], details.get("ctx", {})
+    path = details["loc"] if kind == "missing" else _existing(value, details["loc"])
+    error = context.get("error")
+    if kind == "extra_forbidden":
+        cause = with_hint("unknown key", str(path[-1]), _keys_at(model, path[:-1]))
+    elif isinstance(error, Misspelt):
+        path = path or next(_places_of(error.given, value), ())
+        cause = with_hint(str(error), error.given, error.known)
+    elif given is None:
+        cause = "has no value"
+    elif kind == "literal_error":
+        cause = with_hint(f"unknown value '{given}'", str(given), re.findall(r"'([^']*)'", context["expected"]))
+    elif kind == "string_pattern_mismatch":
+        cause = "must not be blank" if context["pattern"] == r"\S" else f"must match {context['pattern']}"
+    else:
+        cause = str(error or _CAUSES.get(kind) or details["msg"].replace("Input should", "must"))
+    return Problem(path, cause)
+
+
+def _existing(value: Any, location: Path) -> Path:
+    """pydantic adds the branches of unions to a location; keep the steps that are in the file."""
+    path = []
+    for step in location:
+        if (isinstance(value, dict) and step in value) or (isinstance(value, list) and isinstance(step, int)):
+            path.append(step)
+            value = value[step]  # type: ignore[index]
+    return tuple(path)
+
+
+def _places_of(name: str, value: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if name in (key, item):
+                yield (*path, key)
+            yield from _places_of(name, item, (*path, key))
+
+
+def _keys_at(model: type[BaseModel], path: Path) -> list[str]:
+    for step in path:
+        if isinstance(step, str) and step in model.model_fields:
+            annotation: Any = model.model_fields[step].annotation
+            nested = (each for each in (annotation, *get_args(annotation)) if hasattr(each, "model_fields"))
+            model = next(nested, model)
+    return list(model.model_fields)

@@ -1,0 +1,6 @@
+# What `handrail serve` enforces when it is given no policy.
+version: 1
+stages:
+  - use: model_call_limit
+    per_run: 200
+  - use: pii

@@ -1,0 +1,114 @@
+"""YAML to plain values, with the line of each and with `${NAME}` filled in.
+
+Every scalar stays text until the schema says what it is. So `no` is a term and `0123` keeps its zero,
+and a variable's value can never add structure to the file.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from handrail.jsonio import Path
+from handrail.policy.problems import Problem
+
+MAX_BYTES = 1 << 20
+_MAX_DEPTH = 32
+_MAX_VALUES = 200_000  # Aliases can blow a small file up.
+
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})?")
+_BRACKETED_VARIABLE = re.compile(r"[\[{,].*\$\{")
+
+
+class Unquoted(str):
+    """A scalar that may be a number or a boolean, where the schema does not say."""
+
+
+class Document:
+    def __init__(self, source: bytes, environment: Mapping[str, str]) -> None:
+        self.problems: list[Problem] = []
+        self.value: Any = None
+        self._environment = environment
+        self._lines: dict[Path, int] = {}
+        if len(source) > MAX_BYTES:
+            self.problems.append(Problem((), f"the file is over {MAX_BYTES >> 20} MB"))
+            return
+        try:
+            root = yaml.compose(source, yaml.SafeLoader)
+            if not isinstance(root, yaml.MappingNode):
+                raise _Invalid((), "must be a YAML mapping that starts with 'version: 1'", 1)
+            self.value = self._convert(root, ())
+        except yaml.MarkedYAMLError as error:
+            self.problems.append(_syntax_problem(error, source))
+        except yaml.YAMLError:
+            self.problems.append(Problem((), "the file is not UTF-8 text, or holds a control character"))
+        except RecursionError:
+            self.problems.append(Problem((), f"is nested over {_MAX_DEPTH} levels deep"))
+        except _Invalid as error:
+            self.problems.append(Problem(*error.args))
+
+    def line_of(self, path: Path) -> int:
+        while path and path not in self._lines:
+            path = path[:-1]
+        return self._lines.get(path, 1)
+
+    def _convert(self, node: yaml.Node, path: Path) -> Any:
+        line = self._lines.setdefault(path, node.start_mark.line + 1)
+        if len(path) > _MAX_DEPTH or len(self._lines) > _MAX_VALUES:
+            raise _Invalid(path[:3], f"is nested over {_MAX_DEPTH} levels deep or has over {_MAX_VALUES} values", line)
+        if not node.tag.startswith("tag:yaml.org,2002:"):
+            raise _Invalid(path, "starts with '!', which YAML reads as a tag; put the value in quotes", line)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._convert(item, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path)
+        if node.tag.endswith(":null"):
+            return None
+        text = _VARIABLE.sub(lambda match: self._variable(match, path, line), node.value)
+        return text if getattr(node, "style", None) else Unquoted(text)
+
+    def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            key, line = key_node.value, key_node.start_mark.line + 1
+            if not isinstance(key, str):
+                raise _Invalid(path, "has a key that is not text; put values with { or [ in quotes", line)
+            if key in own:
+                raise _Invalid((*path, key), f"is given twice (first on line {self._lines[*path, key]})", line)
+            self._lines[*path, key] = line
+            own[key] = self._convert(value_node, (*path, key))
+        bases = own.pop("<<", [])
+        for base in bases if isinstance(bases, list) else [bases]:
+            if not isinstance(base, dict):
+                raise _Invalid((*path, "<<"), "must be a mapping", self._lines[*path, "<<"])
+            merged = {**base, **merged}
+        return {**merged, **own}
+
+    def _variable(self, match: re.Match[str], path: Path, line: int) -> str:
+        if match[0] == "$${":
+            return "${"
+        if not match["name"]:
+            self.problems.append(Problem(path, "write ${NAME} or ${NAME:-default}, or $${ for a literal ${", line))
+            return ""
+        value = self._environment.get(match["name"]) or match["default"]
+        if value is None:
+            self.problems.append(Problem(path, f"the environment variable {match['name']} is unset or empty", line))
+        return value or ""
+
+
+class _Invalid(Exception):
+    pass
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:
+    """PyYAML's own message quotes the line, which may hold a key."""
+    number = error.problem_mark.line if error.problem_mark else 0
+    cause = f"invalid YAML: {' '.join(filter(None, (error.context, error.problem)))}"
+    line = b"".join(source.splitlines()[number : number + 1]).decode(errors="replace")
+    if line.lstrip(" ").startswith("\t"):
+        cause += "; indent with spaces, not tabs"
+    elif _BRACKETED_VARIABLE.search(line):
+        cause += '; inside [ ] or { }, put "${NAME}" in quotes'
+    return Problem((), cause, number + 1)

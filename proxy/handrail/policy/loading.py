@@ -1,0 +1,148 @@
+"""Reads a policy and checks all of it. Nothing here opens a connection or loads a detector."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from handrail.pipeline import Stage
+from handrail.pipeline.chain import in_effective_order
+from handrail.policy.conditions import CelCondition
+from handrail.policy.decoding import decode
+from handrail.policy.document import MAX_BYTES, Document
+from handrail.policy.problems import PolicyError, Problem, nearest, with_hint
+from handrail.policy.schema import PolicyFile, UpstreamOptions
+from handrail.stages.registry import STAGES
+
+DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
+
+_COMMAND_LINE_UPSTREAM = "default"
+_NOT_FOR_ALIASES = ("model", "stream", "messages", "prompt", "input")
+
+
+@dataclass(frozen=True)
+class Policy:
+    options: PolicyFile
+    stages: Sequence[Stage]  # In effective order.
+    conditions: Mapping[str, CelCondition]  # By stage name.
+
+
+@dataclass(frozen=True)
+class Source:
+    """A policy file, and what the command line adds to it."""
+
+    path: Path = DEFAULT_POLICY
+    upstream: str | None = None
+    workers: int = 1
+
+    def read(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                return file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise PolicyError(str(self.path), [Problem((), f"cannot be read: {error.strerror}")]) from None
+
+    def load(self) -> Policy:
+        return self.parse(self.read())
+
+    def parse(self, content: bytes) -> Policy:
+        document = Document(content, os.environ)
+        problems = document.problems
+        policy = None if document.value is None else self._check(document.value, problems)
+        if problems or policy is None:
+            # The first problem at a key is its cause; any more are consequences.
+            first = {problem.path: problem for problem in reversed(problems)}.values()
+            located = [each._replace(line=each.line or document.line_of(each.path)) for each in first]
+            raise PolicyError(str(self.path), sorted(located, key=lambda problem: problem.line))
+        return policy
+
+    def _check(self, value: dict[str, Any], problems: list[Problem]) -> Policy | None:
+        options = decode(PolicyFile, value, (), problems)
+        listed = value.get("stages")
+        stages = _stages(listed if isinstance(listed, list) else [], problems)
+        conditions = {}
+        for index, stage in stages.items():
+            try:
+                if stage.when:
+                    conditions[stage.name] = CelCondition(stage.when)
+            except ValueError as error:
+                problems.append(Problem(("stages", index, "when"), str(error)))
+        if options is None:
+            return None
+        if self.upstream:
+            # A new upstream, so that no key or trust meant for another server goes to this one.
+            upstreams = {**options.upstreams, _COMMAND_LINE_UPSTREAM: UpstreamOptions(url=self.upstream)}
+            options = options.model_copy(update={"upstreams": upstreams, "default_upstream": _COMMAND_LINE_UPSTREAM})
+        problems += [
+            *_upstream_problems(options),
+            *_model_problems(options, stages),
+            *self._state_problems(options),
+        ]
+        return Policy(options, in_effective_order(list(stages.values())), conditions)
+
+    def _state_problems(self, options: PolicyFile) -> Iterator[Problem]:
+        if options.store != "memory" and not options.secret:
+            yield Problem(("store",), "Redis needs a 'secret', which encrypts what is stored; all replicas share it")
+        if options.store == "memory" and self.workers > 1:
+            yield Problem(
+                ("store",),
+                f"--workers {self.workers} needs a Redis store: with the memory store each worker would keep "
+                "its own counts and sessions, so limits would not hold",
+            )
+        for field in ("name", "key"):
+            seen = set()
+            for index, key in enumerate(options.keys):
+                if getattr(key, field) in seen:
+                    yield Problem(("keys", index, field), "is the same as an earlier entry's")
+                seen.add(getattr(key, field))
+
+
+def _stages(listed: list[Any], problems: list[Problem]) -> dict[int, Stage]:
+    stages: dict[int, Stage] = {}
+    unnamed: Counter[str] = Counter()
+    for index, fields in enumerate(listed):
+        if not isinstance(fields, dict):
+            continue  # The schema has reported it.
+        use = str(fields.get("use"))
+        if "use" not in fields:
+            spelling = nearest("use", fields)
+            cause = "unknown key; did you mean 'use'?" if spelling else "is required, to say which stage this is"
+            problems.append(Problem(("stages", index, spelling or "use"), cause))
+        elif use not in STAGES:
+            problems.append(Problem(("stages", index, "use"), with_hint(f"unknown stage '{use}'", use, STAGES)))
+        else:
+            unnamed[use] += "name" not in fields
+            own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
+            del own["use"]
+            if stage := decode(STAGES[use], own, ("stages", index), problems):
+                if any(other.name == stage.name for other in stages.values()):
+                    problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))
+                stages[index] = stage
+    return stages
+
+
+def _upstream_problems(options: PolicyFile) -> Iterator[Problem]:
+    if options.default_upstream is None and len(options.upstreams) > 1:
+        yield Problem(("upstreams",), "there are several, so 'default_upstream' is required")
+    named = {("models", alias, "upstream"): each.upstream for alias, each in options.models.items()}
+    for path, name in (*named.items(), (("default_upstream",), options.default_upstream)):
+        if name is not None and name not in options.upstreams:
+            yield Problem(path, with_hint(f"unknown upstream '{name}'", name, options.upstreams))
+
+
+def _model_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    if options.unknown_models == "deny" and not options.models:
+        yield Problem(("unknown_models",), "is 'deny' and 'models' is empty, so every request would be refused")
+    for alias, each in options.models.items():
+        for key, fields in (("drop", each.drop), ("set", each.set)):
+            if fixed := next((field for field in fields if field in _NOT_FOR_ALIASES), None):
+                yield Problem(("models", alias, key), f"cannot change '{fixed}'")
+    for index, stage in stages.items():
+        for model in stage.models_named():
+            # Any name could be a model of the default upstream, but one this close to an alias is a slip.
+            suspect = options.unknown_models == "deny" or nearest(model, options.models, cutoff=0.8)
+            if model not in options.models and suspect:
+                cause = with_hint(f"'{model}' is not listed under 'models'", model, options.models)
+                yield Problem(("stages", index, "models"), cause)

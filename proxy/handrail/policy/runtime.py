@@ -1,0 +1,88 @@
+"""A checked policy, built into what a request needs. A request keeps the one that it started with."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from handrail.dialects.registry import BY_PATH
+from handrail.pipeline import ModelHandler
+from handrail.pipeline.callers import Callers
+from handrail.pipeline.chain import build_chain
+from handrail.pipeline.echo import EchoModel
+from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.session import Sessions
+from handrail.policy.loading import Policy
+from handrail.policy.schema import PolicyFile
+from handrail.store.base import Store
+from handrail.store.memory import MemoryStore
+from handrail.store.redis import RedisStore
+from handrail.upstream.client import Client, Upstream
+from handrail.upstream.routing import Routing, Target
+
+
+@dataclass(frozen=True)
+class Runtime:
+    options: PolicyFile
+    routing: Routing
+    callers: Callers
+    sessions: Sessions
+    chains: Mapping[str, ModelHandler]  # By route.
+    passthrough: re.Pattern[str]  # Matches "METHOD /path".
+    client: Client
+
+
+class Pools:
+    """What outlives a reload: connections, the memory store, and the secret of a policy that has none."""
+
+    def __init__(self) -> None:
+        self._client = Client()
+        self._stores: dict[str, Store] = {}
+        self._secret = secrets.token_hex(32)
+
+    def build(self, policy: Policy) -> Runtime:
+        options = policy.options
+        for stage in policy.stages:
+            stage.prepare()
+        if options.store not in self._stores:
+            self._stores[options.store] = MemoryStore() if options.store == "memory" else RedisStore(options.store)
+        stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
+        return Runtime(
+            options,
+            _routing(options),
+            Callers([(key.key, key.name, key.metadata) for key in options.keys]),
+            Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),
+            {dialect.route: build_chain(stages, dialect, self._client) for dialect in BY_PATH.values()},
+            re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
+            self._client,
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+        for store in self._stores.values():
+            await store.close()
+
+
+def _routing(options: PolicyFile) -> Routing:
+    default_name = options.default_upstream or next(iter(options.upstreams), "echo")
+    upstreams = {"echo": Upstream("echo", "http://echo.invalid/v1", stand_in=EchoModel())}
+    for name, each in options.upstreams.items():
+        headers = {header.lower(): value for header, value in each.headers.items()}
+        upstreams[name] = Upstream(
+            name,
+            each.url,
+            {"authorization": f"Bearer {each.api_key}", **headers} if each.api_key else headers,
+            takes_client_credential=name == default_name and not each.api_key and not options.keys,
+            **each.model_dump(include={"trusted", "connect_timeout", "first_token_timeout", "idle_timeout", "timeout"}),
+        )
+    aliases = {
+        alias: Target(upstreams[each.upstream or default_name], each.model or alias, each.drop, each.set)
+        for alias, each in options.models.items()
+    }
+    return Routing(upstreams[default_name], aliases, options.unknown_models == "pass")
+
+
+def _route_pattern(route: str) -> str:
+    """`*` is one plain segment: never `..`, and nothing that an upstream could decode into a slash."""
+    method, _, path = route.rpartition(" ")
+    return f"{method or '[A-Z]+'} " + re.escape(path).replace(r"\*", r"[\w~-][\w.:~-]*")

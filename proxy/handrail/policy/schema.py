@@ -1,0 +1,178 @@
+"""The policy file's keys. A stage's own are in its file."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from handrail.dialects.registry import BY_PATH, MODELS_PATH
+from handrail.pipeline.options import Count, Duration, Name, Options, Size, Words
+from handrail.policy.document import Unquoted
+from handrail.stages.registry import STAGES
+
+VERSION = 1
+
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)", re.ASCII)
+_ROUTE = re.compile(r"(?:(?:GET|POST|PUT|PATCH|DELETE) )?((?:/(?:[\w.~-]+|\*))+)", re.ASCII)
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if not isinstance(value, Unquoted):
+        return value
+    if number := _NUMBER.fullmatch(value):
+        return float(value) if number["fraction"] else int(value)
+    return {"true": True, "false": False}.get(value.lower(), str(value))
+
+
+def check_upstream_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
+        raise ValueError("must be an http or https URL, such as http://localhost:8000/v1")
+    if parts.username or parts.password:
+        raise ValueError("must not hold a user name or password; use api_key or headers")
+    if not parts.path.strip("/") or parts.path.rstrip("/").endswith("/completions"):
+        raise ValueError("must be the API's base URL, which ends in /v1")
+    return url
+
+
+def _store(url: str) -> str:
+    parts = urlsplit(url)
+    is_redis = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+    if url != "memory" and not (is_redis and re.fullmatch(r"(/\d*)?", parts.path)):
+        raise ValueError("must be 'memory' or a Redis URL, such as redis://localhost:6379/0")
+    return url
+
+
+def _route(route: str) -> str:
+    match = _ROUTE.fullmatch(route)
+    if not match:
+        raise ValueError("must be a path, or a method and a path, such as 'POST /v1/audio/speech'")
+    if match[1] in (*BY_PATH, MODELS_PATH):
+        raise ValueError("is a guarded route, which cannot be passed through")
+    return route
+
+
+def _header_value(value: str) -> str:
+    value = value.strip()  # A secret read from a file often ends in a line break.
+    if not re.fullmatch(r"[ -~]+", value):
+        raise ValueError("must be printable ASCII, and not empty")
+    return value
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Anything = Annotated[dict[str, Any], BeforeValidator(_typed)]
+HeaderValue = Annotated[str, AfterValidator(_header_value)]
+Secrets = Annotated[
+    list[Words],
+    Field(min_length=1),
+    BeforeValidator(_one_or_more),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+]
+
+
+class UpstreamOptions(Options):
+    url: Annotated[str, AfterValidator(check_upstream_url)]
+    """The API's base URL, which ends in /v1."""
+    api: Literal["openai"] = "openai"
+    """The dialect that it speaks."""
+    api_key: Annotated[str, AfterValidator(lambda key: key and _header_value(key))] = Field("", repr=False)
+    """Sent as a bearer token."""
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field({}, repr=False)
+    """More headers to send."""
+    trusted: bool = False
+    """It gets unmasked text."""
+    connect_timeout: Duration = 10
+    """To open a connection."""
+    first_token_timeout: Duration = 300
+    """For streams: from the request to the first content."""
+    idle_timeout: Duration = 300
+    """For streams: the longest silence once content has begun."""
+    timeout: Duration = 1800
+    """For the whole call."""
+
+
+class AliasOptions(Options):
+    upstream: str | None = None
+    """Default: the default upstream."""
+    model: Words | None = None
+    """The upstream's name for it. Default: the alias."""
+    drop: list[str] = []
+    """Fields to remove from the body."""
+    set: Anything = {}
+    """Fields to set in the body."""
+
+
+class KeyOptions(Options):
+    name: Words
+    """Stands for the caller in conditions, logs and the store."""
+    key: HeaderValue = Field(repr=False)
+    """What the client sends as its API key."""
+    metadata: Anything = {}
+    """For conditions, as `key.metadata`."""
+
+
+class SessionOptions(Options):
+    ttl: Duration = 86400
+    """How long an idle session is kept."""
+    require: bool = False
+    """Refuse a request that names no session."""
+
+
+class PolicyFile(Options):
+    """A Handrail policy."""
+
+    version: Annotated[int, Field(ge=1, le=VERSION)]
+    """The format of this file."""
+    upstreams: dict[Name, UpstreamOptions] = {}
+    """Model servers, by name. With none, a built-in echo model answers."""
+    default_upstream: str | None = None
+    """Required when there are several."""
+    models: dict[Words, AliasOptions] = {}
+    """Aliases that clients and stages can name."""
+    unknown_models: Literal["pass", "deny"] = "pass"
+    """What happens to a model that is not an alias."""
+    passthrough: list[Annotated[str, AfterValidator(_route)]] = []
+    """Other routes to relay to the default upstream, with no stage applied."""
+    store: Annotated[str, AfterValidator(_store)] = Field("memory", repr=False)
+    """`memory`, or a Redis URL."""
+    secret: Secrets | None = Field(None, repr=False)
+    """Keys placeholders and hashes, and encrypts stored text. `[new, old]` rotates it."""
+    admin_key: str = Field("", repr=False)
+    """Reserved for the admin API."""
+    keys: Annotated[list[KeyOptions], Field(min_length=1)] = []
+    """If present, clients must send one."""
+    sessions: SessionOptions = SessionOptions()
+    """How sessions are kept."""
+    max_body: Size = 32 << 20
+    """The largest request body, before and after decompression."""
+    max_hidden_turns: Count = 10
+    """Reserved for stages that answer tool calls."""
+    keep_alive: Duration = 15
+    """How long a stream may be silent before an empty chunk is sent."""
+    stages: list[dict[str, Any]] = []
+    """The first is outermost."""
+
+
+def json_schema() -> dict[str, Any]:
+    schema = PolicyFile.model_json_schema()
+    choices = []
+    for use, stage in STAGES.items():
+        own = stage.model_json_schema()
+        own["properties"] = {"use": {"const": use}, **own["properties"]}
+        schema["$defs"][use] = own
+        choices.append({"if": {"properties": {"use": {"const": use}}}, "then": {"$ref": f"#/$defs/{use}"}})
+    schema["properties"]["stages"]["items"] = {
+        "type": "object",
+        "required": ["use"],
+        "properties": {"use": {"enum": list(STAGES)}},
+        "allOf": choices,
+    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,0 +1,156 @@
+"""Every request that is not for one of our own routes: who sent it, where it goes, and how it ends."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from time import perf_counter
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from handrail.dialects.base import Dialect
+from handrail.dialects.openai.common import error_body
+from handrail.dialects.registry import BY_PATH, MODELS_PATH
+from handrail.errors import BadRequest, HandrailError
+from handrail.pipeline.call import Call, Turn
+from handrail.pipeline.callers import session_named
+from handrail.pipeline.reply import is_last
+from handrail.pipeline.request import Caller, Request
+from handrail.pipeline.session import Session
+from handrail.pipeline.view import View
+from handrail.policy.runtime import Runtime
+from handrail.server import relays
+from handrail.server.body import parse_body, read_body
+from handrail.server.responder import Responder
+from handrail.telemetry import log
+from handrail.telemetry.metrics import Metrics
+from handrail.telemetry.record import Record
+
+_CLIENT_LEFT = 499
+_ROUTES = ", ".join([*(f"POST {path}" for path in BY_PATH), f"GET {MODELS_PATH}"])
+
+
+class Visit:
+    def __init__(self, runtime: Runtime, metrics: Metrics, scope: Scope, receive: Receive, send: Send) -> None:
+        self._runtime = runtime
+        self._scope = scope
+        self._receive = receive
+        self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        self._dialect = BY_PATH.get(scope["path"])
+        self._record = Record(metrics, runtime.routing.aliases)
+        self._responder = Responder(send, self._record)
+        self._resources = AsyncExitStack()
+
+    async def serve(self) -> None:
+        record, responder = self._record, self._responder
+        render = self._dialect.error_body if self._dialect else error_body
+        try:
+            await self._dispatch()
+        except ClientDisconnect:
+            record.error = "client_left"
+            record.answered(_CLIENT_LEFT)
+        except HandrailError as error:
+            await responder.fail(error, render)
+        except Exception as error:
+            log.crash("internal_error", error, request_id=record.id)
+            message = f"Handrail failed on this request. Its log has the details under {record.id}."
+            await responder.fail(HandrailError(500, "server_error", "internal_error", message), render)
+        finally:
+            # The watch for a disconnect is over by now, so nothing cancels the clean-up.
+            responder.stop()
+            record.answered(responder.status or 503)
+            try:
+                await self._resources.aclose()
+            finally:
+                record.write_log()
+
+    async def _dispatch(self) -> None:
+        runtime, record, headers = self._runtime, self._record, self._headers
+        method, path = self._scope["method"], self._scope["path"]
+        if "websocket" in headers.get("upgrade", "").lower():
+            raise BadRequest("WebSocket connections cannot be guarded. Use HTTP.", "websocket_unsupported", 426)
+        if self._dialect and method == "POST":
+            record.route = self._dialect.route
+        elif (method, path) == ("GET", MODELS_PATH):
+            record.route = "models"
+        elif not self._dialect and runtime.passthrough.fullmatch(f"{method} {path}"):
+            record.route = "passthrough"
+        else:
+            message = f"Unknown route. Handrail serves {_ROUTES}, and what the policy lists under 'passthrough'."
+            raise BadRequest(message, "unknown_route", 404)
+
+        caller = runtime.callers.identify(headers)
+        record.key = caller.key_name or None
+        started = perf_counter()
+        raw = await read_body(self._receive, headers, int(runtime.options.max_body))
+        record.waited += perf_counter() - started
+        with self._until_client_leaves():
+            if self._dialect:
+                await self._guard(self._call(self._dialect, caller, raw))
+                return
+            relay = relays.Relay(runtime, headers, record, self._responder, self._resources)
+            if record.route == "models":
+                await relay.models()
+            else:
+                await relay.passthrough(method, path, self._scope["query_string"].decode("latin-1"), raw)
+
+    def _call(self, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
+        runtime, record = self._runtime, self._record
+        raw = raw.removeprefix(b"\xef\xbb\xbf")
+        body = parse_body(raw)
+        dialect.check(body)
+        model = record.model = body.get("model", "")
+        stream = record.stream = dialect.generates and bool(body.get("stream"))
+        name = session_named(self._headers, body)
+        if name is None and runtime.options.sessions.require and dialect.generates:
+            raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
+        view = View(dialect, body)
+        session = Session(runtime.sessions, caller.scope, name, view, record)
+        request = Request(
+            dialect, self._headers, caller, model, stream, runtime.routing, session, record, self._resources
+        )
+        return Call(request, view, raw, model, runtime.routing.resolve(model), Turn())
+
+    async def _guard(self, call: Call) -> None:
+        responder = self._responder
+        writer = call.view.dialect.writer(call.model)
+        if call.request.stream:
+            responder.keep_alive(writer, self._runtime.options.keep_alive)
+        reply = await self._runtime.chains[call.route](call)
+        if not call.request.stream:
+            await responder.whole(200, reply.headers, writer.whole(await reply.read()))
+            return
+        responder.stream_headers = reply.headers
+        started = False
+        while not responder.finished:
+            if batch := await reply.read():
+                if not started:
+                    started = True
+                    self._record.stream_started()
+                await responder.write(writer.stream(batch), last=is_last(batch))
+
+    @contextmanager
+    def _until_client_leaves(self) -> Iterator[None]:
+        """Cancels the work inside when the client goes, which closes its upstream request."""
+        work = asyncio.current_task()
+        assert work is not None
+        left = False
+
+        async def watch() -> None:
+            nonlocal left
+            while (await self._receive())["type"] != "http.disconnect":
+                pass
+            if not self._responder.finished:
+                left = True
+                work.cancel()
+
+        watcher = asyncio.create_task(watch())
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not left:
+                raise
+            work.uncancel()
+            raise ClientDisconnect from None
+        finally:
+            watcher.cancel()

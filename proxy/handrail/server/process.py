@@ -1,0 +1,64 @@
+"""Runs the application on uvicorn, in one process or several."""
+
+import gc
+import os
+import socket
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from handrail.policy.loading import Source
+from handrail.server.app import App
+from handrail.telemetry import log
+from handrail.telemetry.metrics import SHARED_FOLDER
+
+_DRAIN_SECONDS = 30
+_IDLE_SECONDS = 75  # Longer than a load balancer's usual 60, so that it never reuses a connection as we close it.
+
+
+def configure(app: Any, **options: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        **options,
+    )
+
+
+def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -> None:
+    log.configure()
+    if source.workers == 1:
+        server = uvicorn.Server(configure(_start_worker(source)))
+        announce()
+        server.run([listener])
+        return
+    with tempfile.TemporaryDirectory(prefix="handrail-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder  # prometheus_client reads it on import, in each worker.
+        config = configure(
+            partial(_start_worker, source),
+            factory=True,
+            workers=source.workers,
+            timeout_worker_healthcheck=60,
+        )
+        announce()
+        Multiprocess(config, [listener]).run()
+
+
+def _start_worker(source: Source) -> App:
+    log.configure()
+    app = App(source)
+    # The libraries' objects live for ever, and a request's die by reference count: collect seldom.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app

@@ -1,0 +1,73 @@
+"""Routes on which no stage runs: the list of models, and what the policy lets pass through."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from handrail import jsonio
+from handrail.dialects.registry import MODELS_PATH
+from handrail.dialects.view import mapping, sequence, string
+from handrail.errors import UpstreamError
+from handrail.jsonio import Json
+from handrail.pipeline.request import headers_for
+from handrail.policy.runtime import Runtime
+from handrail.server.responder import Responder
+from handrail.telemetry.record import Record
+from handrail.upstream.client import Exchange
+from handrail.upstream.failures import kind_of
+
+
+@dataclass(frozen=True)
+class Relay:
+    runtime: Runtime
+    headers: Mapping[str, str]
+    record: Record
+    responder: Responder
+    resources: AsyncExitStack
+
+    async def passthrough(self, method: str, path: str, query: str, body: bytes) -> None:
+        exchange = await self._send(method, f"{path}?{query}", body)
+        await self.responder.start(exchange.status, _headers(exchange))
+        while chunk := await exchange.read():
+            await self.responder.write(chunk)
+        self.record.waited += exchange.waited
+        await self.responder.write(b"", last=True)
+
+    async def models(self) -> None:
+        routing = self.runtime.routing
+        if not routing.aliases:
+            await self.passthrough("GET", MODELS_PATH, "", b"")
+            return
+        listed = [{"id": alias, "object": "model", "created": 0, "owned_by": "handrail"} for alias in routing.aliases]
+        if routing.pass_unknown:
+            listed += [each for each in await self._upstream_models() if string(each.get("id")) not in routing.aliases]
+        await self.responder.whole(200, {}, jsonio.dumps({"object": "list", "data": listed}))
+
+    async def _upstream_models(self) -> list[dict[str, Json]]:
+        """None if the upstream fails: the aliases may well work without it."""
+        try:
+            exchange = await self._send("GET", MODELS_PATH, b"")
+            body = await exchange.read_all()
+            self.record.waited += exchange.waited
+            return [mapping(each) for each in sequence(mapping(jsonio.loads(body)).get("data"))]
+        except (UpstreamError, ValueError):
+            return []
+
+    async def _send(self, method: str, path: str, body: bytes) -> Exchange:
+        upstream = self.runtime.routing.default
+        headers = headers_for(upstream, self.headers)
+        if "content-type" in self.headers:
+            headers["content-type"] = self.headers["content-type"]
+        exchange = self.runtime.client.exchange(upstream)
+        self.resources.push_async_callback(exchange.close)
+        try:
+            await exchange.send(method, path, headers, body)
+        except UpstreamError as error:
+            self.record.attempted(upstream.name, error.kind)
+            raise
+        self.record.attempted(upstream.name, "ok" if exchange.status < 300 else kind_of(exchange.status, b""))
+        return exchange
+
+
+def _headers(exchange: Exchange) -> dict[str, str]:
+    return {**exchange.headers, "x-handrail-upstream": exchange.upstream.name}

@@ -1,0 +1,91 @@
+"""Writes one response, straight to ASGI: Starlette's streaming response mishandles a client that leaves.
+
+A stream's headers wait for its first bytes, so that until then a failure can still have its own status.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from time import monotonic
+
+from starlette.types import Send
+
+from handrail.dialects.base import Writer
+from handrail.errors import HandrailError, UpstreamError
+from handrail.telemetry.record import Record
+
+_JSON = {"content-type": "application/json"}
+_STREAM = {
+    "content-type": "text/event-stream; charset=utf-8",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}
+
+
+class Responder:
+    def __init__(self, send: Send, record: Record) -> None:
+        self.stream_headers: Mapping[str, str] = {}
+        self._send = send
+        self._record = record
+        self._status: int | None = None
+        self._finished = False
+        self._writer: Writer | None = None
+        self._last_write = monotonic()
+        self._timer: asyncio.TimerHandle | None = None
+        self._keeping_alive: asyncio.Task[None] | None = None
+
+    async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        self.stop()
+        await self.start(status, {**_JSON, **headers, "content-length": str(len(body))})
+        await self.write(body, last=True)
+
+    async def start(self, status: int, headers: Mapping[str, str]) -> None:
+        self._status = status
+        own = {"x-handrail-request-id": self._record.id}
+        if self._record.ended:
+            own["x-handrail-action"] = "end"
+        encoded = [(name.encode(), value.encode("latin-1")) for name, value in {**own, **headers}.items()]
+        await self._send({"type": "http.response.start", "status": status, "headers": encoded})
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        if self._status is None:
+            await self.start(200, {**self.stream_headers, **_STREAM})
+        self._last_write = monotonic()
+        if last:
+            self.stop()
+            self._finished = True
+            self._record.answered(self._status or 200)
+        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+
+    async def fail(self, error: HandrailError, error_body: Callable[[HandrailError], bytes]) -> None:
+        self._record.error = error.code
+        answer = error.answer if isinstance(error, UpstreamError) else None
+        if self._status is None and answer:
+            await self.whole(answer.status, answer.headers, answer.body)
+        elif self._status is None:
+            await self.whole(error.status, error.headers, error_body(error))
+        elif self._writer and not self._finished:
+            await self.write(self._writer.error(answer.payload if answer else error_body(error)), last=True)
+        # A relayed body has no form for an error. It is left unfinished, and the server drops the connection.
+
+    def keep_alive(self, writer: Writer, interval: float) -> None:
+        """From now on this is a stream, and never silent for longer than `interval`."""
+        self._writer = writer
+        silent_for = monotonic() - self._last_write
+        if silent_for >= interval and (self._keeping_alive is None or self._keeping_alive.done()):
+            self._keeping_alive = asyncio.create_task(self.write(writer.keep_alive()))
+        wait = interval - silent_for if silent_for < interval else interval
+        self._timer = asyncio.get_running_loop().call_later(max(wait, 0.005), self.keep_alive, writer, interval)
+
+    def stop(self) -> None:
+        for pending in (self._timer, self._keeping_alive):
+            if pending:
+                pending.cancel()
+        self._timer = self._keeping_alive = None
+
+    @property
+    def finished(self) -> bool:
+        return self._finished
+
+    @property
+    def status(self) -> int | None:
+        return self._status

@@ -1,0 +1,44 @@
+from pydantic import Field
+
+from handrail.errors import UpstreamError
+from handrail.pipeline import Call, ModelHandler, Reply, Stage
+from handrail.pipeline.options import Words
+from handrail.pipeline.triggers import TRANSIENT, Trigger, is_triggered
+
+
+class Fallback(Stage):
+    """Tries other models, in order, if the first fails before its first content."""
+
+    use = "fallback"
+    guards_input_only_routes = True
+
+    models: list[Words] = Field(min_length=1)
+    """Aliases, or models of the default upstream."""
+    errors: list[Trigger] = Field([*TRANSIENT, "context_overflow"], min_length=1)
+    """Kinds of error, or HTTP statuses, on which the first model is given up."""
+    embeddings: bool = False
+    """Let embeddings fall back to a different model too, although its vectors will not be comparable."""
+
+    def models_named(self) -> list[str]:
+        return self.models
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        try:
+            return await proceed(call)
+        except UpstreamError as error:
+            if not is_triggered(self.errors, error):
+                raise
+            failures = [error]
+        for backup in self._backups(call):
+            self.decide(call, "fallback")
+            try:
+                return await proceed(backup)
+            except UpstreamError as error:
+                failures.append(error)
+        # An upstream's own words tell the client more than ours, and agents act on them.
+        raise next((failure for failure in failures if failure.answer), failures[0])
+
+    def _backups(self, call: Call) -> list[Call]:
+        any_model = self.embeddings or call.route != "embeddings"
+        backups = (call.to_model(model) for model in self.models if model != call.model)
+        return [backup for backup in backups if any_model or backup.target.model == call.target.model]

@@ -1,0 +1,183 @@
+from collections import Counter
+from collections.abc import Container, Mapping
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
+from handrail.detect.reading import Hit
+from handrail.detect.scanner import Scanner
+from handrail.pipeline import Call, Channel, ModelHandler, Phase, RefusingStage, Reply
+from handrail.pipeline.holdback import Verdict
+from handrail.pipeline.masking import Masked, Masker
+from handrail.pipeline.options import Misspelt, Pattern, Words
+from handrail.pipeline.rewrite import Rewrite
+from handrail.pipeline.vault import PLACEHOLDERS, Owner, Value, Vault
+from handrail.store.base import StoreDown
+
+Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
+EntityName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
+
+_ROLES = {
+    "input": ("system", "user", "assistant", "tool", "other"),
+    "user": ("user",),
+    "tool_results": ("tool",),
+}
+_PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
+_DROPPED_MEDIA = "[An attachment was removed by policy.]"
+
+
+class Pii(RefusingStage):
+    """Keeps personal data and secrets from upstreams that are not `trusted`."""
+
+    use = "pii"
+    phase = Phase.UPSTREAM
+    needs_session = True
+    guards_input_only_routes = True
+
+    entities: list[str] = list(DEFAULT_ENTITIES)
+    """What to find, by Presidio's names."""
+    action: Action = "pseudonymize"
+    """What becomes of a value. Only `pseudonymize` is undone in the reply."""
+    actions: dict[str, Action] = {}
+    """Another action for some entities."""
+    apply_to: list[Literal["input", "user", "tool_results", "output"]] = Field(["input"], min_length=1)
+    """Where to look. `input` is all of the request."""
+    media: Literal["allow", "drop", "deny"] = "allow"
+    """What becomes of images, audio and files, which are not scanned."""
+    patterns: dict[EntityName, Pattern] = {}
+    """Entities of your own, as RE2 regular expressions."""
+    allow: list[Words] = []
+    """Values to leave alone."""
+    restore_in_tools: bool | list[Words] = True
+    """Whether tool arguments get real values back: always, never, or for these tools (globs)."""
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for entity in self.entities:
+            if entity not in (*DEFAULT_ENTITIES, *self.patterns) and entity not in all_entities():
+                raise Misspelt("entity", entity, [*all_entities(), *self.patterns])
+        for entity in self.actions:
+            if entity not in (*self.entities, *self.patterns):
+                raise Misspelt("or unlisted entity", entity, [*self.entities, *self.patterns])
+        return self
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner([PLACEHOLDERS, *rules_for(self.entities, self.patterns)], exempt=self.allow)
+
+    @cached_property
+    def masker(self) -> Masker:
+        roles = {role for place in self.apply_to for role in _ROLES.get(place, ())}
+        return Masker(self.scanner, roles, self.stand_in)
+
+    def prepare(self) -> None:
+        self.scanner.warm_up()
+
+    def action_for(self, entity: str) -> Action:
+        return self.actions.get(entity, self.action)
+
+    def stand_in(self, value: Value, ambiguous: Container[str] = ()) -> str:
+        match self.action_for(value.entity):
+            case "pseudonymize":
+                return value.placeholder(ambiguous)
+            case "hash":
+                return f"<{value.entity}:{value.digest[:16]}>"
+            case "mask":
+                return value.starred()
+            case _:
+                return value.redacted()
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        upstream, guards_output = call.target.upstream, "output" in self.apply_to
+        if upstream.trusted and not guards_output:
+            return await proceed(call)
+
+        owner = Owner(call.request.session.keyring, call.request.session.scope)
+        vault = Vault()
+        if self.apply_to != ["output"]:
+            stored = await self._stored_values(call)
+            masked = await self.masker.mask(call.view, owner, stored)
+            restorable = [value for value in masked.values if self.action_for(value.entity) == "pseudonymize"]
+            vault = Vault([*masked.remembered, *restorable])
+            if not upstream.trusted:
+                call = self._masked(call, masked)
+            if self.mode == "enforce" and call.request.session.lasts:
+                call.request.session.remember(owner.seal(restorable, already=stored))
+        if self.media != "allow" and not upstream.trusted:
+            call = self._without_media(call)
+
+        reply = await proceed(call)
+        on_hit = partial(self._on_reply_hit, call, owner, vault, set())
+        if guards_output:
+            return reply.through(Rewrite(self.scanner, on_hit, forbids=partial(_is_models_own, vault)))
+        return reply.through(Rewrite(_PLACEHOLDERS_ONLY, on_hit))
+
+    async def _stored_values(self, call: Call) -> Mapping[str, bytes]:
+        try:
+            return await call.request.session.values()
+        except StoreDown as error:
+            self.failed(call, error)
+            return {}  # Even with `on_error: allow`, the request itself can still be masked.
+
+    def _masked(self, call: Call, masked: Masked) -> Call:
+        if field := call.view.unreadable:
+            raise self.refuse(
+                call,
+                f"'{field}' holds token ids or embeddings, which cannot be checked for personal data. Send "
+                "text instead; in LangChain, set check_embedding_ctx_length=False.",
+            )
+        first_attempt = not call.turn.notes.get(self.name)
+        call.turn.notes[self.name] = True
+        counts = Counter(value.entity for value in masked.values)
+        if first_attempt:
+            call.request.record.found(counts)
+        # Refusing an old message too would block its conversation for good.
+        new = {value.entity for part in call.view.newest for value in masked.found.get(part.path, ())}
+        if denied := sorted(entity for entity in new if self.action_for(entity) == "deny"):
+            raise self.refuse(call, f"The request contains data that the policy does not allow: {', '.join(denied)}.")
+        for entity, count in counts.items() if first_attempt else ():
+            self.decide(call, self.action_for(entity).replace("deny", "redact"), count)
+        return call.edited(masked.edits)
+
+    def _without_media(self, call: Call) -> Call:
+        if self.media == "deny" and call.view.media(call.view.newest, _DROPPED_MEDIA):
+            raise self.refuse(call, "The policy does not allow images, audio or files.")
+        if edits := call.view.media(call.view.parts, _DROPPED_MEDIA):
+            self.decide(call, "drop_media", len(edits))
+        return call.edited(edits)
+
+    def _on_reply_hit(
+        self, call: Call, owner: Owner, vault: Vault, counted: set[str], channel: Channel, hit: Hit
+    ) -> str | Verdict:
+        if _is_models_own(vault, hit):
+            value = owner.value(hit)
+            if value.digest not in counted:
+                counted.add(value.digest)
+                call.request.record.found({hit.entity: 1})
+            action = self.action_for(hit.entity)
+            if action == "deny":
+                raise self.refuse(call, f"The reply contains data that the policy does not allow: {hit.entity}.")
+            self.decide(call, action.replace("pseudonymize", "redact"))
+            return value.redacted() if action == "pseudonymize" else self.stand_in(value)
+        # The echo model, a stand-in, is there to show the placeholders.
+        if hit.entity != INERT or not hit.value.startswith("[") or call.target.upstream.stand_in:
+            return Verdict.KEEP
+        restored = vault.restore(hit)
+        if restored is None:
+            self.decide(call, "unknown_placeholder")
+        elif channel.call is None or self._restores_in(channel.tool):
+            self.decide(call, "restore")
+            return restored
+        return Verdict.KEEP
+
+    def _restores_in(self, tool: str) -> bool:
+        tools = self.restore_in_tools
+        return tools if isinstance(tools, bool) else any(fnmatchcase(tool, glob) for glob in tools)
+
+
+def _is_models_own(vault: Vault, hit: Hit) -> bool:
+    """A value that the client sent is no news to it."""
+    return hit.entity != INERT and not vault.holds(hit.value)

@@ -1,0 +1,68 @@
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from handrail.detect import terms
+from handrail.detect.folding import fold
+from handrail.detect.reading import Hit
+from handrail.detect.scanner import Scanner
+from handrail.pipeline import Call, Channel, ModelHandler, RefusingStage, Reply
+from handrail.pipeline.endings import Buffer, EndChoices
+from handrail.pipeline.holdback import Verdict
+from handrail.pipeline.options import Pattern, Words
+from handrail.pipeline.rewrite import Rewrite
+
+_REASON = "The reply was withheld because it contains content that the policy does not allow."
+
+
+class ResponseFilter(RefusingStage):
+    """Keeps terms and patterns out of replies: text, reasoning and tool arguments."""
+
+    use = "response_filter"
+
+    terms: list[Words] = []
+    """Matched anywhere, in any letter case."""
+    patterns: list[Pattern] = []
+    """RE2 regular expressions."""
+    action: Literal["redact", "deny", "end"] = "redact"
+    """Replace each match, refuse the reply, or cut it at the match and end it with `message`."""
+    replacement: str = "[REDACTED]"
+    """What `redact` puts in a match's place."""
+    buffer: bool = False
+    """Send nothing until the whole reply has passed."""
+
+    @model_validator(mode="after")
+    def _has_something_to_find(self) -> Self:
+        if not self.terms and not self.patterns:
+            raise ValueError("needs terms, patterns or both")
+        if not all(fold(term).strip() for term in self.terms):
+            raise ValueError("has a term made only of invisible characters")
+        return self
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(terms.rules_for(self.terms, self.patterns))
+
+    def prepare(self) -> None:
+        self.scanner.warm_up()
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        ended: set[int] = set()
+
+        def on_match(channel: Channel, _: Hit) -> str | Verdict:
+            if self.action == "deny":
+                raise self.refuse(call, _REASON)
+            self.decide(call, self.action)
+            if self.action == "redact":
+                return self.replacement
+            ended.add(channel.choice)
+            return Verdict.STOP
+
+        reply = await proceed(call)
+        if self.buffer:
+            reply = reply.through(Buffer())
+        reply = reply.through(Rewrite(self.scanner, on_match, forbids=lambda _: True))
+        if self.action == "end":
+            reply = reply.through(EndChoices(ended, self.message or _REASON, keep_text=not self.buffer))
+        return reply

@@ -1,0 +1,117 @@
+import asyncio
+import logging
+import os
+import threading
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, settings
+
+from tests.support.gateway import InProcess, Subprocess
+from tests.support.redis_server import RedisServer, free_port
+from tests.support.upstream import Upstream
+
+os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", NO_PROXY="127.0.0.1")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("EXAMPLES", 300)),
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def upstream_loop():
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+@pytest.fixture
+def upstream(upstream_loop):
+    server = Upstream(upstream_loop)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def backup(upstream_loop):
+    server = Upstream(upstream_loop)
+    server.says("from the backup")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def dead_url():
+    return f"http://127.0.0.1:{free_port()}/v1"
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    server = RedisServer(tmp_path)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def on_redis(redis_server):
+    return {"store": redis_server.url, "secret": "a secret for tests"}
+
+
+@pytest.fixture(params=["memory", "redis"])
+def any_store(request):
+    return request.getfixturevalue("on_redis") if request.param == "redis" else {}
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def stream(request):
+    return request.param
+
+
+@pytest.fixture
+def write_policy(tmp_path, upstream):
+    def write(*stages, main=None, **settings):
+        path = tmp_path / f"policy-{len(list(tmp_path.glob('policy-*')))}.yaml"
+        upstreams = {"main": {"url": upstream.url, **(main or {})}, **settings.pop("upstreams", {})}
+        policy = {"version": 1, "upstreams": upstreams, "default_upstream": "main", "stages": list(stages)}
+        path.write_text(yaml.safe_dump({**policy, **settings}, sort_keys=False))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def closing():
+    opened = []
+    yield lambda client: opened.append(client) or client
+    for client in opened:
+        client.close()
+
+
+@pytest.fixture
+def serve(write_policy, closing, caplog):
+    """Starts Handrail with these stages and settings. The test fails if it logs a crash."""
+    caplog.set_level(logging.INFO, "handrail")
+    yield lambda *stages, **settings: closing(InProcess(write_policy(*stages, **settings)))
+    ours = [record for record in caplog.get_records("call") if not record.name.startswith("aiohttp.server")]
+    crashes = [record for record in ours if record.levelno >= logging.ERROR]
+    assert not [(crash.msg, getattr(crash, "fields", crash.exc_info)) for crash in crashes if not _expected(crash)]
+
+
+def _expected(crash):
+    return getattr(crash, "fields", {}).get("error") == "PlannedCrash"
+
+
+@pytest.fixture
+def spawn(tmp_path, closing):
+    return lambda *arguments, **options: closing(Subprocess(tmp_path, *arguments, **options))
+
+
+@pytest.fixture
+def with_backup(backup):
+    return {"upstreams": {"spare": {"url": backup.url}}, "models": {"spare": {"upstream": "spare", "model": "m2"}}}

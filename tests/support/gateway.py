@@ -1,0 +1,158 @@
+"""Handrail on a real socket, in this process or in its own, and clients for it."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass
+
+import httpx
+import openai
+import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
+
+from handrail.policy.loading import Source
+from handrail.server import process
+from handrail.server.app import App
+
+HANDRAIL = [sys.executable, "-m", "handrail"]
+
+
+def eventually(check, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return result
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def assistant(content, *calls):
+    return {"role": "assistant", "content": content, **({"tool_calls": list(calls)} if calls else {})}
+
+
+def result(call_id, content):
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+@dataclass
+class Answer:
+    """What a client makes of a reply, streamed or whole."""
+
+    content: str
+    reasoning: str
+    calls: list
+    finish: str
+
+    @property
+    def message(self):
+        calls = [{"id": id, "type": "function", "function": {"name": n, "arguments": a}} for id, n, a in self.calls]
+        return assistant(self.content or None, *calls)
+
+    @property
+    def arguments(self):
+        return json.loads(self.calls[0][2])
+
+
+class Client:
+    def __init__(self, url):
+        self.url = url
+        self.http = httpx.Client(base_url=url, timeout=60, trust_env=False, headers={"authorization": "Bearer k"})
+        self.sdk = openai.OpenAI(base_url=f"{url}/v1", api_key="k", max_retries=0, timeout=60)
+
+    def post(self, messages, headers=None, **body):
+        messages = [user(messages)] if isinstance(messages, str) else messages
+        content = json.dumps({"model": "m", "messages": messages, **body})
+        return self.http.post("/v1/chat/completions", content=content, headers=headers)
+
+    def ask(self, messages, stream=False, **options):
+        return self.ask_all(messages, stream, **options)[0]
+
+    def ask_all(self, messages, stream=False, session=None, headers=None, model="m", **body):
+        """Through the SDK; a stream goes through its helper, which is strict about indexes and roles."""
+        options = {
+            "model": model,
+            "messages": [user(messages)] if isinstance(messages, str) else messages,
+            "extra_headers": {**(headers or {}), **({"X-Session-Id": session} if session else {})},
+            "extra_body": body,
+        }
+        if stream:
+            with self.sdk.chat.completions.stream(**options) as events:
+                completion = events.get_final_completion()
+        else:
+            completion = self.sdk.chat.completions.create(**options)
+        return [
+            Answer(
+                choice.message.content or "",
+                getattr(choice.message, "reasoning_content", None) or "",
+                [(call.id, call.function.name, call.function.arguments) for call in choice.message.tool_calls or ()],
+                choice.finish_reason,
+            )
+            for choice in completion.choices
+        ]
+
+    def chunks(self, prompt="hi"):
+        return self.sdk.chat.completions.create(model="m", messages=[user(prompt)], stream=True)
+
+    def samples(self, name):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return [sample for family in families for sample in family.samples if sample.name == f"handrail_{name}"]
+
+    def metric(self, name, **labels):
+        return sum(sample.value for sample in self.samples(name) if labels.items() <= sample.labels.items())
+
+    def decided(self, stage, action, mode="enforce"):
+        return self.metric("decisions_total", stage=stage, action=action, mode=mode)
+
+    def close(self):
+        self.http.close()
+        self.sdk.close()
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets=None):
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
+class InProcess(Client):
+    def __init__(self, policy):
+        self.policy = policy
+        listener = socket.create_server(("127.0.0.1", 0))
+        self._server = _Server(process.configure(App(Source(policy))))
+        self._thread = threading.Thread(target=self._server.run, args=([listener],))
+        self._thread.start()
+        super().__init__(f"http://127.0.0.1:{listener.getsockname()[1]}")
+
+    def close(self):
+        super().close()
+        self._server.should_exit = True
+        self._thread.join()
+
+
+class Subprocess(Client):
+    def __init__(self, folder, *arguments, command=HANDRAIL):
+        self._output = folder / f"output-{time.monotonic_ns()}.txt"
+        with self._output.open("wb") as output:
+            self.process = subprocess.Popen(
+                [*command, "serve", "--port", "0", *map(str, arguments)], stdout=output, stderr=output, cwd=folder
+            )
+        eventually(lambda: "listening on" in self.output or self.process.poll() is not None, 120)
+        assert self.process.poll() is None, self.output
+        super().__init__(re.search(r"listening on (\S+)", self.output)[1])
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def close(self):
+        super().close()
+        self.process.terminate()
+        self.process.wait(60)
