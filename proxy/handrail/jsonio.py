@@ -42,21 +42,26 @@ def utf8(text: str, errors: str = "surrogatepass") -> bytes:
 
 def escape(text: str) -> str:
     """`text` as it is spelled between the quotes of a JSON string."""
-    return dumps(text)[1:-1].decode()
+    is_plain = text.isprintable() and '"' not in text and "\\" not in text
+    return text if is_plain else dumps(text)[1:-1].decode()
 
 
 def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
     """A copy with each path set, or dropped if its new value is REMOVE. What is not edited is shared."""
     if () in edits:
         return edits[()]
-    by_key: dict[str | int, dict[Path, Json]] = {}
-    for path, new in edits.items():
-        by_key.setdefault(path[0], {})[path[1:]] = new
     copy = value.copy()
+    deeper: dict[str | int, dict[Path, Json]] = {}
     removed = False
-    for key, inner in by_key.items():
-        copy[key] = new = inner[()] if () in inner else patch(value[key], inner)
-        removed = removed or new is REMOVE
+    for path, new in edits.items():
+        if len(path) > 1:
+            deeper.setdefault(path[0], {})[path[1:]] = new
+        else:
+            copy[path[0]] = new
+            removed = removed or new is REMOVE
+    for key, inner in deeper.items():
+        if (key,) not in edits:
+            copy[key] = patch(value[key], inner)
     if not removed:
         return copy
     if isinstance(copy, list):

@@ -71,7 +71,12 @@ def test_token_ids_are_refused_because_they_cannot_be_read(serve, upstream, ids)
 
 
 def test_json_stays_valid(serve, upstream):
-    note = {"note": f"to:\n{ANN}\n{CARD}", "card": 4111111111111111, "名": "请打１３８００１３８０００", "n": 1735142400}
+    note = {
+        "note": f"to:\n{ANN}\n{CARD}",
+        "card": 4111111111111111,
+        "名": "请打１３８００１３８０００",
+        "n": 1735142400,
+    }
     serve(PII).post([result("1", json.dumps(note))])
     assert json.loads(shape(upstream.seen[0].last)) == {
         "note": "to:\n<EMAIL_ADDRESS>\n<CREDIT_CARD>",

@@ -87,7 +87,9 @@ def test_clean_logprobs_are_kept(serve, upstream, stream):
 
 
 def test_deny(serve, upstream, stream):
-    upstream.says(Raw([chunk({"content": "It is fal"}), 0.05, chunk({"content": "con."}, "stop")]) if stream else "falcon")
+    upstream.says(
+        Raw([chunk({"content": "It is fal"}), 0.05, chunk({"content": "con."}, "stop")]) if stream else "falcon"
+    )
     response = serve({**FILTER, "action": "deny", "message": "Not that."}).post("hi", stream=stream)
     assert "fal" not in response.text.replace("false", "")
     error = json.loads(response.text.strip().split("\n")[-1].removeprefix("data: "))["error"]
@@ -156,6 +158,11 @@ def test_calls_without_an_index_are_kept_apart(serve, upstream):
 
 
 def test_a_clean_reply_keeps_its_bytes(serve, upstream):
-    steps = [b": hello\r\n\r\n", chunk({"content": "Hi, ", "new": 1}), frame({"choices": [], "x": 1}), chunk({}, "stop")]
+    steps = [
+        b": hello\r\n\r\n",
+        chunk({"content": "Hi, ", "new": 1}),
+        frame({"choices": [], "x": 1}),
+        chunk({}, "stop"),
+    ]
     upstream.says(Raw([*steps, DONE]))
     assert serve(*EVERY_GUARD).post("hi", stream=True).content == b"".join([*steps, DONE])

@@ -1,7 +1,7 @@
 """E-mail addresses."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 
 from handrail.detect import presidio
 from handrail.detect.scanner import Rule, Span
@@ -12,27 +12,31 @@ _LETTER = "A-Za-zÀ-ÖØ-öø-ɏΆ-ӿ"
 _NAME = f"[{_LETTER}0-9._%+-]"
 _AT = re.compile("@|%40")
 _DOMAIN = re.compile(f"(?:[{_LETTER}0-9][{_LETTER}0-9-]{{0,62}}\\.){{1,8}}(?:xn--[a-z0-9-]+|[{_LETTER}]{{2,24}})")
-_LEADING_MARKS = re.compile(r"[.%+-]*")
+_LONGEST_DOMAIN = 253
+_ENCODED_GAP = re.compile("%(?:0[9AD]|2[0289CF]|3[A-F])", re.IGNORECASE)
 _URL_USER = re.compile(r"://[^\s/@:]*:[^\s/]*\Z")
 _PRIVATE_SUFFIXES = frozenset({"corp", "example", "internal", "intranet", "invalid", "lan", "local", "test"})
 
 
-def _addresses(text: str, start: int, end: int) -> Iterator[Span]:
-    if _URL_USER.search(before(text, start)):  # scheme://user:password@host
-        return
+def _addresses(text: str, start: int, end: int) -> list[Span]:
+    context = before(text, start)
+    if "://" in context and _URL_USER.search(context):  # scheme://user:password@host
+        return []
+    spans = []
     start = past_escape(text, start, end)
     for at in _AT.finditer(text, start, end):
-        marks = _LEADING_MARKS.match(text, start, at.start())
-        name_start = marks.end() if marks else start
-        domain_length = _domain_length(text, at.end(), end)
-        start = at.end() + domain_length
-        if domain_length and text[name_start : at.start()] not in ("", "git"):  # git@host is an SSH remote.
-            yield Span(name_start, start, "EMAIL_ADDRESS")
+        name_end, domain_start = at.span()
+        name = _ENCODED_GAP.split(text[start:name_end])[-1].lstrip(".%+-")
+        start = domain_start + _domain_length(text[domain_start : min(end, domain_start + _LONGEST_DOMAIN)])
+        if start > domain_start and name not in ("", "git"):  # git@host is an SSH remote.
+            spans.append(Span(name_end - len(name), start, "EMAIL_ADDRESS"))
+    return spans
 
 
-def _domain_length(text: str, start: int, end: int) -> int:
-    """The longest real domain at `start`: in `x.org.Thanks`, the last word is not part of it."""
-    domain = _DOMAIN.match(text, start, end)
+@lru_cache(maxsize=1024)
+def _domain_length(text: str) -> int:
+    """The longest real domain that `text` starts with: in `x.org.Thanks`, the last word is not part of it."""
+    domain = _DOMAIN.match(text)
     labels = domain[0].split(".") if domain else []
     while len(labels) > 1:
         if labels[-1].lower() in _PRIVATE_SUFFIXES or presidio.has_public_suffix(".".join(labels[-2:]).lower()):

@@ -16,13 +16,19 @@ DEFAULT_ENTITIES = (
     "SECRET",
 )
 
-# A value of these kinds is a candidate wherever it stands, even where it is then turned down.
-ALWAYS_CANDIDATES = frozenset(DEFAULT_ENTITIES) - {"SECRET"}
+_ALWAYS_CANDIDATES = frozenset(DEFAULT_ENTITIES) - {"SECRET"}
 
 # The entity of text that must stay as it is, whatever other rules would find inside it.
 INERT = ""
 
 _DATA_URL = Rule(r";base64,[A-Za-z0-9+/]{24,}", labelled(INERT))
+
+
+def is_elusive(entity: str, value: str) -> bool:
+    """Whether `value` could stand somewhere without being so much as a candidate there."""
+    if entity == "PHONE_NUMBER":
+        return sum(map(str.isdigit, value)) < 9
+    return entity not in _ALWAYS_CANDIDATES
 
 
 def all_entities() -> list[str]:

@@ -12,13 +12,22 @@ from functools import cache, partial
 import phonenumbers
 
 from handrail.detect import presidio
+from handrail.detect.patterns import compile_regex, loosened
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, past_escape, starts_word
+from handrail.jsonio import utf8
 
 ENTITIES = frozenset({"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "CN_RESIDENT_ID"})
 
 _EXTENSION = r"(?: ?(?:x|ext\.? ?|转)\d{1,6})"
-_RUN = rf"\+?\(?\+?\d(?:(?:[ .-]|[ .-]?\(|\)[ .-]?| - )?\d){{6,}}(?:[Xx]|{_EXTENSION})?"
+_GAP = r"(?:[ .-]|[ .-]?\(|\)[ .-]?| - )"
+_NEXT = rf"(?:{_GAP}?\d)"
+# Seven digits or more. The short forms are spelled out to leave 2026-12-25 out, which is in every log line.
+_HEAD = (
+    rf"\d{_NEXT}{{8}}|\d{{7}}|\b(?:\d{_GAP}\d{_NEXT}{{5}}|\d\d{_GAP}\d{_NEXT}{{4}}|\d{{3}}{_GAP}\d{_NEXT}{{3}})"
+    rf"|\d{{4}}{_GAP}\d{{3}}|\d{{4}} \d\d \d|\d{{5}}[ -]\d\d|\d{{6}}[ -]\d"
+)
+_RUN = rf"\+?\(?\+?(?:{_HEAD}){_NEXT}*(?:[Xx]|{_EXTENSION})?"
 
 # Shapes that speak for themselves, each tried where a group of digits starts.
 _SHAPES = {
@@ -26,10 +35,10 @@ _SHAPES = {
     "long_card": r"62\d\d(?:[ -]\d{4}){3}[ -]\d{1,3}",
     "card": r"[1-6]\d{12,18}|[2-6]\d{3}(?:[ .-]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}",
     "ssn": r"\d{3}-\d\d-\d{4}",
-    "mobile": r"(?:\(?(?:\+|00)?86\)?[ -]?)?1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]?\d{4})",
+    "mobile": r"(?:(?:\(\+?86\)|(?:\+|00)?86)[ -]?)?1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]?\d{4})",
     "phone": r"(?:(?:\+|00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]|\d{3}-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}"
     rf"{_EXTENSION}?|(?:0[1-9]\d{{1,2}}-|\(0[1-9]\d{{1,2}}\) ?)[1-9]\d{{2,3}}[ -]?\d{{4}}{_EXTENSION}?",
-    "international": rf"\(?\+\(?[1-9](?:[ .()-]{{0,2}}\d){{6,15}}{_EXTENSION}?",
+    "international": rf"(?:\((?=\+\d{{1,3}}\)))?\+\(?[1-9](?:[ .()-]{{0,2}}\d){{6,15}}{_EXTENSION}?",
 }
 _SHAPE_END = r"(?![.-]?\d)"
 _EACH_SHAPE = {name: re.compile(f"(?:{shape}){_SHAPE_END}", re.ASCII) for name, shape in _SHAPES.items()}
@@ -55,6 +64,7 @@ _LABEL = re.compile(
     r"|(?:call|dial) )|电话|手机|座机|传真|致电|拨打|联系方式))"
     r"(?:[\W_]|\\[nrt]|numbers?|num|no|is|at|on|号码?|是|为){0,12}\Z"
 )
+_MAYBE_LABEL = compile_regex(loosened(_LABEL.pattern).replace(r"\Z", r"\z"))  # RE2 reads from the end: far quicker.
 _EXTENSION_AT_END = re.compile(rf"{_EXTENSION}\Z")
 _NOT_DIGITS = re.compile(r"\D")
 _SHORT_RUN = 48
@@ -72,10 +82,13 @@ def _wanted(entities: frozenset[str], text: str, start: int, end: int) -> list[S
 
 def _numbers(text: str, start: int, end: int) -> Iterator[Span]:
     context = before(text, start)
-    label = _LABEL.search(context[-32:].lower())
+    words = context[-32:].lower()
+    label = _LABEL.search(words) if _MAYBE_LABEL.search(utf8(words)) else None
+    if not label and end - start <= 10 and text[start:end].isdigit():  # An id or a timestamp.
+        return
     start = past_escape(text, start, end)
     # Digits that touch a letter belong to a hash, an id or a version.
-    open_start = not (label or text[start] in "+(" or starts_word(text, start)) or _UUID_SO_FAR.search(context)
+    open_start = not (label or text[start] in "+(" or starts_word(text, start)) or _UUID_SO_FAR.search(context[-6:])
     open_end = is_word_character(text[end : end + 1]) and text[end - 1] not in "Xx"
     run = text[start:end]
 

@@ -1,7 +1,7 @@
 """Regular expressions on RE2, which runs in linear time whatever the pattern and the text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import re2
@@ -26,15 +26,35 @@ _TOKEN = re.compile(
 
 def compile_regex(source: str, *, longest: bool = False) -> Regex:
     """Compile for UTF-8 bytes, on which the binding is several times faster than on `str`."""
+    try:
+        return re2.compile(utf8(source), _options(longest=longest))
+    except re2.error as error:
+        raise ValueError(error.args[0].decode(errors="replace")) from None
+
+
+class Screen:
+    """Says in one pass which of several patterns match, so that only those need a pass of their own."""
+
+    def __init__(self, sources: Sequence[str]) -> None:
+        self._all = range(len(sources))
+        self._set = re2.Set.SearchSet(_options(longest=False))
+        # A set that runs out of memory reports no match. The last pattern always matches, to show that.
+        for source in (*sources, r"\A"):
+            self._set.Add(utf8(source))
+        self._set.Compile()
+
+    def matching(self, data: bytes) -> Sequence[int]:
+        found = self._set.Match(data)
+        return sorted(found)[:-1] if found else self._all
+
+
+def _options(*, longest: bool) -> Any:
     options = re2.Options()
     options.longest_match = longest
     options.never_capture = True
     options.log_errors = False
     options.max_mem = 256 << 20  # A ceiling that leaves room for long term lists; RE2 takes what it needs.
-    try:
-        return re2.compile(utf8(source), options)
-    except re2.error as error:
-        raise ValueError(error.args[0].decode(errors="replace")) from None
+    return options
 
 
 def any_of(sources: Iterable[str]) -> str:

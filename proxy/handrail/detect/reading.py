@@ -6,6 +6,7 @@ breaks. Matches are then cut at those quotes, so that replacing one cannot break
 
 import json
 import re
+import string
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -22,9 +23,9 @@ _UNFINISHED_ESCAPE = re.compile(rf"(?:{_HIGH_SURROGATE})?(?:\\(?:u[0-9a-fA-F]{{0
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*(?:["{]|\[\s*["{\[\d-]|-?\d[\d.]*\s*,|\d{7,}\s*\]))')
 _MAYBE_JSON_START = re.compile(r"\s*(?:\{\s*|\[\s*(?:\[\s*|-?[\d.]*\s*))?")
 _JSON_START_WITHIN = 128
-_STRUCTURE = re.compile(r"(?:[\s,:\[\]{}]|true|false|null)*")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
-_NUMBER_CHARACTERS = "0123456789.eE+-"
+_BETWEEN_STRINGS = re.compile(rf"(?:[\s,:\[\]{{}}]|(?:{_NUMBER.pattern}|true|false|null)(?=\s*(?:[,\]}}]|\Z)))*+")
+_TOKEN_CHARACTERS = string.ascii_letters + string.digits + ".+-"
 _BEFORE_VALUE = re.compile(r"(?:\n\s*:|[\[,])\s*\Z")
 
 Edit = tuple[int, int, str]
@@ -50,11 +51,11 @@ def starts_like_json(text: str, *, final: bool = True) -> bool | None:
 
 
 def edits_for(replacements: Sequence[tuple[Hit, str]]) -> list[Edit]:
-    edits = set()
-    for hit, new in replacements:
-        edits.add((hit.start, hit.end, escape(new) if hit.in_json_string or hit.json_number else new))
-        edits.update((edge, edge, '"') for edge in hit.json_number or ())
-    return sorted(edits)
+    edits = [
+        (hit.start, hit.end, escape(new) if hit.in_json_string or hit.json_number else new) for hit, new in replacements
+    ]
+    numbers = {hit.json_number for hit, _ in replacements if hit.json_number}
+    return sorted([*edits, *((edge, edge, '"') for number in numbers for edge in number)]) if numbers else edits
 
 
 def apply_edits(text: str, edits: Sequence[Edit]) -> str:
@@ -101,11 +102,11 @@ class Reading:
     def hits(self, spans: Sequence[Span]) -> Iterator[Hit]:
         for start, end, entity in spans:
             after_quote = self.plain[start - 1 : start] == '"'
-            start, end = self._decoded_offset(start), end - self.start
+            start, end = start - self.start, end - self.start
             if self._invisible:
-                end = self._invisible.end(end)
+                start, end = self._invisible.start(start), self._invisible.end(end)
             value = self._decoded[start:end]
-            yield Hit(start, end, entity, value, value, after_quote=after_quote)
+            yield Hit(start, end, entity, value, value, False, None, after_quote)
 
     def written_offset(self, offset: int) -> int:
         return self._decoded_offset(offset)
@@ -119,7 +120,7 @@ class JsonReading(Reading):
 
     def __init__(self, written: str, context: str = "", *, in_string: bool = False, final: bool = True) -> None:
         # With escaped backslashes and quotes blanked, every quote that is left is structure.
-        self._skeleton = written.replace("\\\\", "__").replace('\\"', "__")
+        self._skeleton = written.replace("\\\\", "__").replace('\\"', "__") if "\\" in written else written
         if not final and (tail := _UNFINISHED_ESCAPE.search(self._skeleton, max(0, len(written) - 12))):
             written = written[: tail.start()]
         self._written = written
@@ -127,12 +128,15 @@ class JsonReading(Reading):
         self._in_string_at_start = in_string
         self._fold(context)
 
+    def written_offset(self, offset: int) -> int:
+        return self._with_escapes(self._decoded_offset(offset))
+
+    def _with_escapes(self, decoded_offset: int) -> int:
+        return decoded_offset if len(self._decoded) == len(self._written) else self._escapes.start(decoded_offset)
+
     @cached_property
     def _escapes(self) -> _Shrinkage:
         return _Shrinkage(self._written, _ESCAPE, 1)
-
-    def written_offset(self, offset: int) -> int:
-        return self._escapes.start(self._decoded_offset(offset))
 
     def in_string_at(self, written_offset: int) -> bool:
         return self._in_string_at_start ^ (self._skeleton.count('"', 0, written_offset) % 2 == 1)
@@ -140,30 +144,49 @@ class JsonReading(Reading):
     def hits(self, spans: Sequence[Span]) -> Iterator[Hit]:
         in_string, counted = self._in_string_at_start, 0
         for span, hit in zip(spans, super().hits(spans), strict=True):
-            start, end = self._escapes.start(hit.start), self._escapes.start(hit.end)
+            start, end = self._with_escapes(hit.start), self._with_escapes(hit.end)
             in_string ^= self._skeleton.count('"', counted, start) % 2 == 1
             counted = end
+            if in_string and self._skeleton.find('"', start, end) < 0:
+                yield Hit(start, end, hit.entity, hit.value, self._written[start:end], True, None, hit.after_quote)
+                continue
             for index, piece in enumerate(self._skeleton[start:end].split('"')):
                 in_string ^= index > 0
                 stop = start + len(piece)
                 written = self._written[start:stop]
                 if in_string and piece:
                     yield Hit(start, stop, hit.entity, _decode(written), written, True, None, hit.after_quote)
-                elif not _STRUCTURE.fullmatch(piece):
-                    yield self._outside_strings(Hit(start, stop, hit.entity, written, written), span, index > 0)
+                elif piece:
+                    outside = Hit(start, stop, hit.entity, written, written)
+                    yield from self._outside_strings(outside, None if index else span.start)
                 start = stop + 1
 
-    def _outside_strings(self, hit: Hit, span: Span, follows_string: bool) -> Hit:
-        """A number needs quotes once it is replaced. Anything else here is not JSON after all."""
-        lead = self._written[max(0, hit.start - CONTEXT) : hit.start]
-        lead = lead[len(lead.rstrip(_NUMBER_CHARACTERS)) :]
-        number = _NUMBER.match(self._written, hit.start - len(lead))
-        if follows_string or not number or number.end() < hit.end:
-            return hit
-        number_start = span.start - len(lead)
-        if _BEFORE_VALUE.search(self.plain, max(0, number_start - CONTEXT), number_start):
-            return hit._replace(json_number=number.span())
-        return hit
+    def _outside_strings(self, hit: Hit, plain_start: int | None) -> Iterator[Hit]:
+        """Here only numbers can be replaced, and they then need quotes. Anything else is not JSON after all."""
+        before = self._written[max(0, hit.start - CONTEXT) : hit.start]
+        after = self._written[hit.end : hit.end + CONTEXT]
+        low = hit.start - len(before) + len(before.rstrip(_TOKEN_CHARACTERS))
+        high = hit.end + len(after) - len(after.lstrip(_TOKEN_CHARACTERS))
+        is_json = _BETWEEN_STRINGS.fullmatch(self._written, low, high)
+        if is_json and plain_start is not None and _NUMBER.match(self._written, low, high):
+            token_start = plain_start - (hit.start - low)
+            is_json = _BEFORE_VALUE.search(self.plain, max(0, token_start - CONTEXT), token_start)
+        if not is_json:
+            yield hit
+            return
+        for number in _NUMBER.finditer(self._written, low, high):
+            start, end = max(hit.start, number.start()), min(hit.end, number.end())
+            if start < end:
+                digits = self._written[start:end]
+                yield Hit(start, end, hit.entity, digits, digits, json_number=number.span())
+
+
+def reading_of(text: str, *, is_json: bool = False) -> Reading:
+    """For a text that is complete."""
+    first = text[:1]
+    if not is_json and (first in '{["' or first.isspace()):
+        is_json = bool(starts_like_json(text)) or (first == '"' == text[-1:] and "\n" not in text)
+    return JsonReading(text) if is_json else Reading(text)
 
 
 def _decode(written: str) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from handrail.detect.folding import fold
-from handrail.detect.patterns import any_of, compile_regex, unfinished
+from handrail.detect.patterns import Screen, any_of, compile_regex, unfinished
 from handrail.jsonio import utf8
 
 CONTEXT = 64
@@ -28,7 +28,7 @@ Refine = Callable[[str, int, int], Iterable[Span]]
 
 @dataclass(frozen=True)
 class Rule:
-    """`refine` turns a candidate into spans inside it.
+    """`refine` turns a candidate into spans inside it, in order.
 
     It may read CONTEXT characters before the candidate and one after. A stream keeps no more than that.
     """
@@ -41,7 +41,10 @@ class Rule:
 class Scan(NamedTuple):
     spans: Sequence[Span]
     settled: int  # No text that may follow can change the spans before this offset.
-    candidates: Sequence[tuple[int, int]]
+    near_misses: Sequence[str] = ()  # What the rules looked at and let be.
+
+    def between_spans(self, text: str) -> list[str]:
+        return _between(text, 0, len(text), self.spans)
 
 
 def labelled(entity: str) -> Refine:
@@ -52,7 +55,7 @@ def without_overlaps(spans: Iterable[Span]) -> list[Span]:
     """The earliest, then the longest, wins. What sticks out of a winner stays a span, so none of it leaks."""
     kept: list[Span] = []
     reached = 0
-    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+    for span in sorted(spans, key=lambda span: (span[0], -span[1])):
         if span.end > reached:
             kept.append(span if span.start >= reached else span._replace(start=reached))
             reached = span.end
@@ -64,50 +67,63 @@ class Scanner:
         """Matches that equal one of `exempt`, letter case and separators aside, are no matches."""
         self._rules = rules
         self._exempt = frozenset(_bare(fold(value)) for value in exempt)
-        self._finders = [(compile_regex(rule.candidates, longest=rule.longest), rule.refine) for rule in rules]
-        union = any_of(rule.candidates for rule in rules)
-        self._any = compile_regex(union)
-        self._unfinished = compile_regex(unfinished(union))
+        self._finders = [compile_regex(rule.candidates, longest=rule.longest) for rule in rules]
+        self._screen = Screen([rule.candidates for rule in rules])
+        self._unfinished = compile_regex(unfinished(any_of(rule.candidates for rule in rules)))
 
     @cached_property
-    def keeping_numbers_whole(self) -> "Scanner":
+    def keeping_tokens_whole(self) -> "Scanner":
         """For streamed JSON, where a match inside a number puts the whole number in quotes."""
-        return Scanner([*self._rules, Rule(r"-?\d[\d.eE+-]*", lambda *_: ())], self._exempt)
+        return Scanner([*self._rules, Rule("[A-Za-z0-9.+-]+", lambda *_: ())], self._exempt)
 
     def warm_up(self) -> None:
         """RE2 compiles its reverse programs on first use, which is slow for a long list of terms."""
-        for scanner in (self, self.keeping_numbers_whole):
+        for scanner in (self, self.keeping_tokens_whole):
             scanner.scan("warm up", final=False)
 
     def scan(self, text: str, start: int = 0, *, final: bool = True) -> Scan:
         """Scan `text[start:]`; what stands before `start` is context."""
-        data = utf8(text)
+        data = text.encode("utf-8", "surrogatepass")
         narrow = len(data) == len(text)
         begin = start if narrow else len(utf8(text[:start]))
         settled = len(data) if final else self._unfinished.search(data, begin).start()
-        first = self._any.search(data, begin) if settled > begin else None
-        if first is None:
-            return Scan((), settled if narrow else len(text) - _length(data[settled:]), ())
+        # One byte of context is all that a pattern can see.
+        present = self._screen.matching(data[begin - 1 :] if begin else data) if settled > begin else ()
+        if not present:
+            return Scan((), settled if narrow else len(text) - _length(data[settled:]))
 
-        begin = first.start()
-        found: list[tuple[int, int, Refine]] = [
-            (match.start(), match.end(), refine)
-            for finder, refine in self._finders
-            for match in finder.finditer(data, begin)
+        found: list[tuple[int, int, int]] = [
+            (*match.span(), rule) for rule in present for match in self._finders[rule].finditer(data, begin)
         ]
         if not final:
             for low, high, _ in sorted(found, key=lambda candidate: -candidate[1]):
                 if low < settled < high:
                     settled = low
-        found = [(low, high, refine) for low, high, refine in found if low < high <= settled]
         if not narrow:
+            found = [each for each in found if each[0] < each[1]]
             at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])})
             settled = at[settled]
-            found = [(at[low], at[high], refine) for low, high, refine in found]
-        spans = [span for low, high, refine in found for span in refine(text, low, high)]
-        if self._exempt:
-            spans = [span for span in spans if _bare(text[span.start : span.end]) not in self._exempt]
-        return Scan(without_overlaps(spans), settled, [(low, high) for low, high, _ in found])
+            found = [(at[low], at[high], rule) for low, high, rule in found]
+
+        spans: list[Span] = []
+        near_misses: list[str] = []
+        for low, high, rule in found:
+            if not low < high <= settled:
+                continue
+            own = list(self._rules[rule].refine(text, low, high))
+            if self._exempt:
+                own = [span for span in own if _bare(text[span.start : span.end]) not in self._exempt]
+            spans += own
+            if not own:
+                near_misses.append(text[low:high])
+            elif own[0].end - own[0].start < high - low - 1:  # More is left than a full stop.
+                near_misses += _between(text, low, high, own)
+        return Scan(without_overlaps(spans) if len(present) > 1 else spans, settled, near_misses)
+
+
+def _between(text: str, start: int, end: int, spans: Sequence[Span]) -> list[str]:
+    edges = [start, *(edge for span in spans for edge in span[:2]), end]
+    return [text[low:high] for low, high in zip(edges[::2], edges[1::2], strict=True) if low < high]
 
 
 def _bare(value: str) -> str:

@@ -12,6 +12,9 @@ _LONGEST_ESCAPE = 6
 
 def past_escape(text: str, start: int, end: int) -> int:
     """Where a candidate really starts, if its first characters are the tail of an escape."""
+    nearby = text[max(0, start - _LONGEST_ESCAPE) : start + 1]
+    if "\\" not in nearby and "%" not in nearby:
+        return start
     for escape in _ESCAPES.finditer(text, max(0, start - _LONGEST_ESCAPE + 1), min(end, start + _LONGEST_ESCAPE)):
         if escape.start() <= start < escape.end():
             return escape.end()

@@ -1,6 +1,6 @@
 """What a dialect provides."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from handrail.dialects.events import Batch
@@ -43,7 +43,7 @@ class Dialect(Protocol):
 
     def parts(self, body: dict[str, Json]) -> list[Part]: ...
 
-    def slots(self, part: Part) -> Iterator[Slot]: ...
+    def slots(self, part: Part) -> Sequence[Slot]: ...
 
     def message(self, part: Part) -> Message: ...
 

@@ -8,3 +8,4 @@ _ALL: list[Dialect] = [Chat(), Completions(), Embeddings()]
 
 BY_PATH = {dialect.path: dialect for dialect in _ALL}
 MODELS_PATH = "/v1/models"
+ROUTES = ("chat", "completions", "embeddings", "responses", "messages", "models")

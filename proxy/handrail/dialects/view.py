@@ -44,12 +44,11 @@ def tree_slot(path: Path, role: Role, value: Json) -> Slot:
     return Slot(path, role, jsonio.dumps(value).decode(), "tree")
 
 
-def is_opaque(key: str | int) -> bool:
-    """Ids, type tags and sealed bytes: what no guard may alter, wherever a dialect's structure holds it."""
-    return isinstance(key, str) and (key in _OPAQUE or key.startswith("encrypted_"))
-
-
-_OPAQUE = frozenset({"id", "tool_call_id", "call_id", "file_id", "role", "type", "signature", "thought_signature"})
+# Ids, type tags and sealed bytes: what no guard may alter, wherever a dialect's structure holds it.
+OPAQUE = frozenset(
+    {"id", "tool_call_id", "call_id", "file_id", "role", "type"}
+    | {"signature", "thought_signature", "encrypted_content", "encrypted_index", "encrypted_stdout"}
+)
 
 
 def strings(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
@@ -59,7 +58,7 @@ def strings(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
             yield path, value
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if not is_opaque(key):
+            if key not in OPAQUE:
                 yield from strings(item, (*path, key))
 
 

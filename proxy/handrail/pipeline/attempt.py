@@ -154,7 +154,7 @@ class Attempt:
     async def _close(self) -> None:
         self._note_usage()
         try:
-            if self._complete:
+            if self._complete and self._call.request.stream:
                 await self._exchange.drain()
         finally:
             await self._exchange.close()

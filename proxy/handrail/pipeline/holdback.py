@@ -60,17 +60,18 @@ class HoldBack:
             self._is_json = starts_like_json(text, final=final)
             if self._is_json is None:
                 return [], 0
-        scanner = self._scanner
         if self._is_json:
             reading: Reading = JsonReading(text, self._context, in_string=self._in_string, final=final)
-            scanner = scanner if final else scanner.keeping_numbers_whole
         else:
             reading = Reading(text, self._context)
-        spans, plain_settled, _ = scanner.scan(reading.plain, reading.start, final=final)
+        spans, plain_settled, _ = self._scanner.scan(reading.plain, reading.start, final=final)
+        if isinstance(reading, JsonReading) and not final:
+            if not reading.in_string_at(reading.written_offset(plain_settled)):
+                scanner = self._scanner.keeping_tokens_whole
+                spans, plain_settled, _ = scanner.scan(reading.plain, reading.start, final=False)
+            self._in_string = reading.in_string_at(reading.written_offset(plain_settled))
         settled = reading.written_offset(plain_settled)
         self._context = reading.plain[max(0, plain_settled - CONTEXT) : plain_settled]
-        if isinstance(reading, JsonReading):
-            self._in_string = reading.in_string_at(settled)
         if not spans:
             return [], settled
 

@@ -1,35 +1,38 @@
 """Masks a request, scanning each message once however often the client sends it again."""
 
 import asyncio
-import hashlib
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+import marshal
+import secrets
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from time import perf_counter
 from typing import NamedTuple
 
-from cachetools import LRUCache
+from xxhash import xxh3_128_digest
 
 from handrail import jsonio
-from handrail.detect.entities import ALWAYS_CANDIDATES, INERT
-from handrail.detect.folding import fold
+from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues
-from handrail.detect.reading import Hit, JsonReading, Reading, apply_edits, edits_for, starts_like_json
-from handrail.detect.scanner import Scan, Scanner, without_overlaps
-from handrail.dialects.view import Part, Slot
+from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
+from handrail.detect.scanner import Scanner, without_overlaps
+from handrail.dialects.view import Part
 from handrail.jsonio import REMOVE, Json, Path
-from handrail.pipeline.vault import Owner, Value, Vault
+from handrail.pipeline.vault import Owner, Value, colliding
 from handrail.pipeline.view import View
+from handrail.recent import Recent
 
-_CACHE_BYTES = 16 << 20
+_CACHE_BYTES = 12 << 20
 _HEAVY_PART = 32_000
 _TIME_SLICE = 0.005
-_SHORTEST_CANDIDATE = 6
+# The cache is per caller and the hash is seeded, so nobody can aim a collision at another's message.
+_SEED = secrets.randbits(64)
 
 Render = Callable[[Value, Container[str]], str]
 
 
-class _Job(NamedTuple):
-    """What a part's result depends on, besides the part."""
+class _Extras(NamedTuple):
+    """What a part's result depends on, besides the part. Most requests need none of it."""
 
     known: frozenset[tuple[str, str]] = frozenset()  # Values to mask even where no rule finds them.
     ambiguous: frozenset[str] = frozenset()
@@ -37,10 +40,14 @@ class _Job(NamedTuple):
 
 
 class _Result(NamedTuple):
-    masked: Json  # None if nothing changed.
+    masked: Json
     values: Sequence[Value]
     leftovers: str  # The unmasked text in which a value found elsewhere could stand.
-    weight: int
+    weight: int  # Bytes, roughly.
+
+
+_NO_EXTRAS = _Extras()
+_CLEAN = _Result(None, (), "", 150)
 
 
 @dataclass(frozen=True)
@@ -56,49 +63,52 @@ class Masker:
         self._scanner = scanner
         self._roles = roles
         self._render = render
-        self._cache: LRUCache[Hashable, _Result] = LRUCache(_CACHE_BYTES, lambda result: result.weight)
+        self._cache: Recent[_Result] = Recent(_CACHE_BYTES, attrgetter("weight"))
 
     async def mask(self, view: View, owner: Owner, stored: Mapping[str, bytes]) -> Masked:
         parts = view.parts
-        serialised = (jsonio.dumps(part.value) for part in parts)
-        prints = [(hashlib.sha256(data).digest(), len(data)) for data in serialised]
-        next_break = perf_counter() + _TIME_SLICE
+        prefix = f"{owner.scope}{view.dialect.route}"
+        sizes, keys = [], []
+        for part in parts:
+            data = marshal.dumps((prefix, part.role, part.value), 2)  # Only to hash it, and quicker than JSON.
+            sizes.append(len(data))
+            keys.append(xxh3_128_digest(data, _SEED))
 
-        async def results_of(jobs: Sequence[_Job]) -> list[_Result]:
-            nonlocal next_break
+        async def results_of(extras: Sequence[_Extras]) -> list[_Result]:
+            next_break = perf_counter() + _TIME_SLICE
             results = []
-            for part, (digest, size), job in zip(parts, prints, jobs, strict=True):
-                key = (digest, owner.scope, view.dialect.route, part.role, job)
+            for part, size, digest, extra in zip(parts, sizes, keys, extras, strict=True):
+                key = digest if extra is _NO_EXTRAS else (digest, extra)
                 result = self._cache.get(key)
                 if result is None:
                     if size > _HEAVY_PART:
-                        result = await asyncio.to_thread(self._work, view, part, size, owner, job)
+                        result = await asyncio.to_thread(self._work, view, part, size, owner, extra)
                     else:
-                        result = self._work(view, part, size, owner, job)
-                    if result.weight <= _CACHE_BYTES // 2:
-                        self._cache[key] = result
+                        result = self._work(view, part, size, owner, extra)
+                    self._cache.set(key, result)
                     if perf_counter() > next_break:  # Let other requests in.
                         await asyncio.sleep(0)
                         next_break = perf_counter() + _TIME_SLICE
                 results.append(result)
             return results
 
-        jobs = [_Job()] * len(parts)
-        results = await results_of(jobs)
+        extras = [_NO_EXTRAS] * len(parts)
+        results = await results_of(extras)
         values = _distinct(results)
         remembered = owner.open(stored, skip=values)
 
         # A value once found is masked wherever it stands, even where no rule would find it.
-        entities = {fold(value.text): value.entity for value in (*remembered, *values.values())}
-        everywhere = not ALWAYS_CANDIDATES.issuperset(entities.values())
-        searched = await results_of([_Job(keep_all_text=True)] * len(parts)) if everywhere else results
-        if entities and any(known := _known_in([result.leftovers for result in searched], entities)):
-            jobs = [_Job(each) for each in known]
-            results = await results_of(jobs)
+        known = [*remembered, *values.values()]
+        elusive = any(map(attrgetter("elusive"), known))
+        searched = await results_of([_Extras(keep_all_text=True)] * len(parts)) if elusive else results
+        if present := _known_in([result.leftovers for result in searched], known):
+            extras = [_Extras(each) if each else _NO_EXTRAS for each in present]
+            results = await results_of(extras)
             values = _distinct(results)
+            known = [*remembered, *values.values()]
 
-        if ambiguous := Vault([*remembered, *values.values()]).ambiguous:
-            results = await results_of([job._replace(ambiguous=ambiguous) for job in jobs])
+        if ambiguous := colliding(known):
+            results = await results_of([extra._replace(ambiguous=ambiguous) for extra in extras])
         changed = [(part.path, result) for part, result in zip(parts, results, strict=True) if result.values]
         return Masked(
             {path: result.masked for path, result in changed},
@@ -109,72 +119,59 @@ class Masker:
 
     def hits(self, text: str) -> list[Hit]:
         """What would be masked in a text that stands alone."""
-        reading = _reading(Slot((), "user", text))
+        reading = reading_of(text)
         spans = self._scanner.scan(reading.plain).spans
         found = {reading.plain[start:end]: entity for start, end, entity in spans if entity != INERT}
         spans = without_overlaps([*spans, *KnownValues(found).find(reading.plain)])
         return [hit for hit in reading.hits(spans) if hit.entity != INERT]
 
-    def _work(self, view: View, part: Part, size: int, owner: Owner, job: _Job) -> _Result:
-        known = KnownValues(dict(job.known)) if job.known else None
+    def _work(self, view: View, part: Part, size: int, owner: Owner, extras: _Extras) -> _Result:
+        known = KnownValues(dict(extras.known)) if extras.known else None
         edits: dict[Path, Json] = {}
         values: dict[tuple[str, str], Value] = {}
         leftovers: list[str] = []
         for slot in view.dialect.slots(part):
-            reading = _reading(slot)
-            in_scope = slot.role in self._roles
-            scan = self._scanner.scan(reading.plain) if in_scope else Scan((), 0, ())
-            regions = scan.candidates if in_scope and not job.keep_all_text else None
-            leftovers += _unmasked(reading.plain, scan, regions)
-            spans = without_overlaps([*scan.spans, *known.find(reading.plain)]) if known else scan.spans
+            reading = reading_of(slot.text, is_json=slot.form != "text")
+            if slot.role in self._roles:
+                scan = self._scanner.scan(reading.plain)
+                spans = scan.spans
+                leftovers += scan.between_spans(reading.plain) if extras.keep_all_text else scan.near_misses
+            else:
+                spans = ()
+                leftovers.append(reading.plain)
+            if known:
+                spans = without_overlaps([*spans, *known.find(reading.plain)])
+            if not spans or extras.keep_all_text:
+                continue
             replacements = []
-            for hit in reading.hits(spans) if spans else ():
+            for hit in reading.hits(spans):
                 if hit.entity != INERT:
-                    value = values.get(hit[2:4]) or values.setdefault(hit[2:4], owner.value(hit))
-                    replacements.append((hit, self._render(value, job.ambiguous)))
+                    value = values.get(key := (hit.entity, hit.value)) or values.setdefault(key, owner.value(hit))
+                    replacements.append((hit, self._render(value, extras.ambiguous)))
             if replacements and slot.signed_block:
                 edits[slot.signed_block] = REMOVE
             elif replacements:
                 text = apply_edits(slot.text, edits_for(replacements))
                 edits[slot.path] = jsonio.loads(jsonio.utf8(text, "backslashreplace")) if slot.form == "tree" else text
+        if not (edits or leftovers):
+            return _CLEAN
         rest = "\n".join(leftovers)
-        if job.keep_all_text:
-            return _Result(None, (), rest, 500 + 2 * len(rest))
-        weight = 500 + 2 * len(rest) + (size + 600 + 500 * len(values) if edits else 0)
+        weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(values) if edits else 0)
         return _Result(jsonio.patch(part.value, edits) if edits else None, list(values.values()), rest, weight)
-
-
-def _reading(slot: Slot) -> Reading:
-    text = slot.text
-    is_json = slot.form != "text" or starts_like_json(text) or (text[:1] == '"' == text[-1:] and "\n" not in text)
-    return JsonReading(text) if is_json else Reading(text)
-
-
-def _unmasked(text: str, scan: Scan, regions: Sequence[tuple[int, int]] | None) -> Iterator[str]:
-    """What lies in `regions`, or anywhere, and in no span."""
-    spans = scan.spans
-    next_span = 0
-    for start, end in [(0, len(text))] if regions is None else sorted(regions):
-        while next_span < len(spans) and spans[next_span].end <= start:
-            next_span += 1
-        pieces = []
-        for index in range(next_span, len(spans)):
-            if spans[index].start >= end:
-                break
-            pieces.append(text[start : spans[index].start])
-            start = spans[index].end
-        pieces.append(text[start:end])
-        yield from (pieces if regions is None else (piece for piece in pieces if len(piece) >= _SHORTEST_CANDIDATE))
 
 
 def _distinct(results: Sequence[_Result]) -> dict[str, Value]:
     return {value.digest: value for result in results for value in result.values}
 
 
-def _known_in(texts: Sequence[str], entities: Mapping[str, str]) -> list[frozenset[tuple[str, str]]]:
+def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[tuple[str, str]]]:
+    """The values that each text holds; nothing at all if no text holds any."""
     joined = "\n".join(filter(None, texts))
-    if "@" not in joined:  # Most values are addresses, and most leftovers are numbers.
-        entities = {value: entity for value, entity in entities.items() if "@" not in value}
-    if not joined or not entities or not (known := KnownValues(entities)).find(joined):
+    if not joined:
+        return []
+    # Most values are addresses, and most leftovers are numbers.
+    has_at = "@" in joined
+    entities = {value.folded: value.entity for value in values if has_at or "@" not in value.folded}
+    if not entities or not (known := KnownValues(entities)).find(joined):
         return []
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]

@@ -12,14 +12,14 @@ _WEIGHTS = {
     b"0": 0.33,
     b".": 1.23,
     b"\n": 0.16,
-    b"W": 0.86,
     b" a": 0.52,
     b"aA": 0.48,
     b"a0": 0.41,
     b" 0": 1.51,
     b"..": -1.46,
     b".0": 1.63,
-    # Set by hand: accented, Greek and Cyrillic letters, and emoji.
+    # Not fitted: Chinese, midway between everyday and encyclopaedic text; other alphabets; emoji.
+    b"W": 0.76,
     b"w": 0.35,
     b"E": 1.5,
 }

@@ -4,13 +4,13 @@ A placeholder is a keyed hash of caller and value, so every turn and every repli
 """
 
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from handrail import jsonio
-from handrail.detect.entities import INERT
+from handrail.detect.entities import INERT, is_elusive
 from handrail.detect.folding import fold
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Rule, labelled
@@ -27,11 +27,14 @@ class Value(NamedTuple):
     text: str
     written: str  # With its escapes, if it stood in JSON.
     digest: str
-    short: str
+    short: str  # Its placeholder, unless another value has the same.
+    folded: str
+    elusive: bool
 
     @classmethod
     def of(cls, entity: str, text: str, written: str, digest: str) -> "Value":
-        return cls(entity, text, written, digest, f"[{entity.upper()}_{digest[:8]}]")
+        short = f"[{entity.upper()}_{digest[:8]}]"
+        return cls(entity, text, written, digest, short, fold(text), is_elusive(entity, text))
 
     def placeholder(self, ambiguous: Container[str]) -> str:
         return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
@@ -60,7 +63,7 @@ class Owner(NamedTuple):
     def seal(self, values: Iterable[Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
         new = (each for each in values if each.digest not in already and len(each.written) <= _MAX_STORED_LENGTH)
         return {
-            value.digest: self.keyring.seal(jsonio.dumps(list(value[:3])), self._purpose(value.digest))
+            value.digest: self.keyring.seal(jsonio.dumps(value[:3]), self._purpose(value.digest))
             for value in islice(new, max(0, MAX_SESSION_VALUES - len(already)))
         }
 
@@ -76,19 +79,23 @@ class Owner(NamedTuple):
         return f"value:{self.scope}:{digest}".encode()
 
 
+def colliding(values: Sequence[Value]) -> frozenset[str]:
+    """Short placeholders that several values share. These values get long ones, and the short one stands for none."""
+    if len({value.short for value in values}) == len(values):
+        return frozenset()
+    counts = Counter(short for short, _ in {(value.short, value.digest) for value in values})
+    return frozenset(short for short, count in counts.items() if count > 1)
+
+
 class Vault:
-    def __init__(self, values: Iterable[Value] = ()) -> None:
-        self._by_digest = {value.digest: value for value in values}
-        self._by_short = {value.short: value for value in self._by_digest.values()}
-        # Values whose short placeholders collide all get long ones, and the short one stands for none.
-        self.ambiguous: frozenset[str] = frozenset()
-        if len(self._by_short) < len(self._by_digest):
-            counts = Counter(value.short for value in self._by_digest.values())
-            self.ambiguous = frozenset(short for short, count in counts.items() if count > 1)
+    """Most replies hold no placeholder, so nothing is indexed until one does."""
+
+    def __init__(self, values: Sequence[Value] = ()) -> None:
+        self._values = values
 
     def restore(self, hit: Hit) -> str | None:
-        value = self._by_short.get(hit.value) or self._by_digest.get(hit.value[-33:-1])
-        if value is None or hit.value in self.ambiguous:
+        value = self._by_placeholder.get(hit.value) or self._by_digest.get(hit.value[-33:-1])
+        if value is None:
             return None
         # A value read from a JSON file and written back between quotes needs its escapes again.
         return value.written if hit.after_quote and jsonio.escape(value.text) != value.text else value.text
@@ -97,5 +104,14 @@ class Vault:
         return fold(text) in self._texts
 
     @cached_property
+    def _by_placeholder(self) -> dict[str, Value]:
+        ambiguous = colliding(self._values)
+        return {value.short: value for value in self._values if value.short not in ambiguous}
+
+    @cached_property
+    def _by_digest(self) -> dict[str, Value]:
+        return {value.digest: value for value in self._values}
+
+    @cached_property
     def _texts(self) -> set[str]:
-        return {fold(value.text) for value in self._by_digest.values()}
+        return {value.folded for value in self._values}

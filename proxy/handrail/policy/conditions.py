@@ -1,7 +1,8 @@
 """`when`: CEL, type-checked at load. Only the variables that a condition names are worked out."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from decimal import Decimal
 from typing import Any
 
 from cel_expr_python import cel
@@ -50,12 +51,13 @@ _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NAME = re.compile(rf"{_STRING}|(key\s*\.\s*\w+|\w+)")
 _HEADER_READ = re.compile(r"""(?<!has\()\bheaders\s*(?:\[\s*["']([^"']+)["']\s*\]|\.(\w+)\b(?!\())""")
 _LITERAL_PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
+_COMPARISON = re.compile(rf"{_STRING}|([\w.]+)(?:\s*[=!]=\s*|\s+in\s*\[\s*)((?:(?:{_STRING})[\s,]*)++)(?![+.])")
 _UNSAFE_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
 
 
 class CelCondition:
-    def __init__(self, source: str) -> None:
-        """Raises ValueError, with the cause."""
+    def __init__(self, source: str, possible: Mapping[str, Collection[str]]) -> None:
+        """`possible` has the values that some variables can take. Raises ValueError, with the cause."""
         names = {"".join(name.split()) for name in _NAME.findall(source)}
         try:
             self._program = _ENVIRONMENT.compile(source)
@@ -68,6 +70,11 @@ class CelCondition:
                 compile_regex(_ENVIRONMENT.compile(literal).eval().value())
             except ValueError as error:
                 raise ValueError(f"has an invalid RE2 pattern ({error})") from None
+        # A misspelt value would switch the stage off as silently as a misspelt name.
+        for name, literals in _COMPARISON.findall(source):
+            for literal in re.findall(_STRING, literals) if name in possible else ():
+                if (value := _ENVIRONMENT.compile(literal).eval().value()) not in possible[name]:
+                    raise ValueError(with_hint(f"unknown {name} '{value}'", value, possible[name]))
         self._getters = {name: getter for name, (_, getter) in _VARIABLES.items() if name in names}
         self._headers = [indexed or dotted for indexed, dotted in _HEADER_READ.findall(source)]
         self.needs_session = "session" in names
@@ -98,7 +105,7 @@ def _for_cel(value: Any) -> Any:
         return {_for_cel(key): _for_cel(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_for_cel(item) for item in value]
-    return float(str(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
+    return float(Decimal(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
 def _explained(message: str, names: set[str]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from handrail.dialects.registry import ROUTES
 from handrail.pipeline import Stage
 from handrail.pipeline.chain import in_effective_order
 from handrail.policy.conditions import CelCondition
@@ -62,19 +63,13 @@ class Source:
         options = decode(PolicyFile, value, (), problems)
         listed = value.get("stages")
         stages = _stages(listed if isinstance(listed, list) else [], problems)
-        conditions = {}
-        for index, stage in stages.items():
-            try:
-                if stage.when:
-                    conditions[stage.name] = CelCondition(stage.when)
-            except ValueError as error:
-                problems.append(Problem(("stages", index, "when"), str(error)))
         if options is None:
             return None
         if self.upstream:
             # A new upstream, so that no key or trust meant for another server goes to this one.
             upstreams = {**options.upstreams, _COMMAND_LINE_UPSTREAM: UpstreamOptions(url=self.upstream)}
             options = options.model_copy(update={"upstreams": upstreams, "default_upstream": _COMMAND_LINE_UPSTREAM})
+        conditions = _conditions(options, stages, problems)
         problems += [
             *_upstream_problems(options),
             *_model_problems(options, stages),
@@ -121,6 +116,18 @@ def _stages(listed: list[Any], problems: list[Problem]) -> dict[int, Stage]:
                     problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))
                 stages[index] = stage
     return stages
+
+
+def _conditions(options: PolicyFile, stages: Mapping[int, Stage], problems: list[Problem]) -> dict[str, CelCondition]:
+    possible = {"route": ROUTES, "upstream": [*options.upstreams, _COMMAND_LINE_UPSTREAM, "echo"]}
+    conditions = {}
+    for index, stage in stages.items():
+        try:
+            if stage.when:
+                conditions[stage.name] = CelCondition(stage.when, possible)
+        except ValueError as error:
+            problems.append(Problem(("stages", index, "when"), str(error)))
+    return conditions
 
 
 def _upstream_problems(options: PolicyFile) -> Iterator[Problem]:

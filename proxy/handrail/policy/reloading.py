@@ -56,5 +56,5 @@ class LivePolicy:
         else:
             result = "ok"
             log.info("policy_reloaded", file=str(self._source.path))
-        self._metrics.reloads.labels(result).inc()
+        self._metrics.reloads(result).inc()
         self._metrics.policy_valid.set(result == "ok")

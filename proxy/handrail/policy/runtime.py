@@ -16,7 +16,6 @@ from handrail.policy.loading import Policy
 from handrail.policy.schema import PolicyFile
 from handrail.store.base import Store
 from handrail.store.memory import MemoryStore
-from handrail.store.redis import RedisStore
 from handrail.upstream.client import Client, Upstream
 from handrail.upstream.routing import Routing, Target
 
@@ -45,7 +44,7 @@ class Pools:
         for stage in policy.stages:
             stage.prepare()
         if options.store not in self._stores:
-            self._stores[options.store] = MemoryStore() if options.store == "memory" else RedisStore(options.store)
+            self._stores[options.store] = _open_store(options.store)
         stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
         return Runtime(
             options,
@@ -61,6 +60,14 @@ class Pools:
         await self._client.close()
         for store in self._stores.values():
             await store.close()
+
+
+def _open_store(url: str) -> Store:
+    if url == "memory":
+        return MemoryStore()
+    from handrail.store.redis import RedisStore  # Its library takes as much memory as the other store's data.
+
+    return RedisStore(url)
 
 
 def _routing(options: PolicyFile) -> Routing:

@@ -61,4 +61,5 @@ def _start_worker(source: Source) -> App:
     # The libraries' objects live for ever, and a request's die by reference count: collect seldom.
     gc.freeze()
     gc.set_threshold(20_000)
+    log.info("worker_started", pid=os.getpid())
     return app

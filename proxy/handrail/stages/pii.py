@@ -56,6 +56,8 @@ class Pii(RefusingStage):
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
+        if not self.entities and not self.patterns and self.media == "allow":
+            raise ValueError("has nothing to find: list entities or patterns")
         for entity in self.entities:
             if entity not in (*DEFAULT_ENTITIES, *self.patterns) and entity not in all_entities():
                 raise Misspelt("entity", entity, [*all_entities(), *self.patterns])
@@ -100,7 +102,8 @@ class Pii(RefusingStage):
         if self.apply_to != ["output"]:
             stored = await self._stored_values(call)
             masked = await self.masker.mask(call.view, owner, stored)
-            restorable = [value for value in masked.values if self.action_for(value.entity) == "pseudonymize"]
+            action_for = self.actions.get
+            restorable = [each for each in masked.values if action_for(each.entity, self.action) == "pseudonymize"]
             vault = Vault([*masked.remembered, *restorable])
             if not upstream.trusted:
                 call = self._masked(call, masked)

@@ -1,20 +1,17 @@
 """The store for one process. When it is full, what was used longest ago goes first."""
 
 import secrets
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from time import monotonic
 
-from cachetools import LRUCache
-
+from handrail.recent import Recent
 from handrail.store.base import MAX_SESSION_VALUES, Charge, Entry, Place, Search
 
-T = TypeVar("T")
-
-_MAX_LINKS = 60_000
-_MAX_COUNTERS = 30_000
-_MAX_VALUE_BYTES = 12 << 20
+_MAX_LINKS = 30_000
+_MAX_COUNTS = 20_000
+_MAX_VALUE_BYTES = 6 << 20
 
 
 @dataclass(slots=True)
@@ -22,49 +19,61 @@ class _Turn:
     id: str
     owner: str
     place: Place
+    expires: float
+    ambiguous: bool = False
     followed_by: str | None = None
 
 
-class _Expiring(Generic[T]):
-    def __init__(self, capacity: int, weigh: Callable[[T], int] = lambda _: 1) -> None:
-        self._items: LRUCache[str, tuple[T, float]] = LRUCache(capacity, lambda item: weigh(item[0]))
+@dataclass(slots=True)
+class _Values:
+    sealed: dict[str, bytes]
+    expires: float
 
-    def get(self, key: str) -> T | None:
-        item = self._items.get(key)
-        return item[0] if item and item[1] > time.monotonic() else None
-
-    def set(self, key: str, value: T, ttl: float) -> None:
-        self._items[key] = (value, time.monotonic() + ttl)
+    def weight(self) -> int:
+        return 500 + 150 * len(self.sealed) + sum(map(len, self.sealed.values()))
 
 
 class MemoryStore:
     def __init__(self) -> None:
-        self._links: _Expiring[tuple[_Turn, bool]] = _Expiring(_MAX_LINKS)
-        self._counts: _Expiring[dict[str, int]] = _Expiring(_MAX_COUNTERS)
-        self._values: _Expiring[dict[str, bytes]] = _Expiring(_MAX_VALUE_BYTES, _weight)
+        self._links: Recent[_Turn] = Recent(_MAX_LINKS)
+        self._counts: Recent[tuple[int, float]] = Recent(_MAX_COUNTS)
+        self._values: Recent[_Values] = Recent(_MAX_VALUE_BYTES, _Values.weight)
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
-        values = None
+        values: Mapping[str, bytes] = {}
         if search:
             place = self._follow(scope, place, search)
-            if values := self._values.get(scope + place.session):
-                self._values.set(scope + place.session, values, ttl)
+            values = self._sealed(scope, place, ttl)
         exceeded = ""
         if charge:
             place, exceeded = self._take(scope, place, charge, ttl)
-        return Entry(place, exceeded, values or {})
+        return Entry(place, exceeded, values)
+
+    def _link(self, scope: str, link: str) -> _Turn | None:
+        turn = self._links.get(scope + link)
+        return turn if turn and turn.expires > monotonic() else None
+
+    def _count(self, key: str, inherited: int) -> int:
+        count, expires = self._counts.get(key) or (0, 0)
+        return count if expires > monotonic() else inherited
+
+    def _sealed(self, scope: str, place: Place, ttl: float) -> Mapping[str, bytes]:
+        values = self._values.get(scope + place.session)
+        if values is None or values.expires <= monotonic():
+            return {}
+        values.expires = monotonic() + ttl
+        return values.sealed
 
     def _follow(self, scope: str, place: Place, search: Search) -> Place:
         for clue in search.clues:
-            if link := self._links.get(scope + clue.link):
+            if turn := self._link(scope, clue.link):
                 break
         else:
             return place
-        turn, ambiguous = link
         session, run, session_tallies, run_tallies = turn.place
         if search.named:
-            session, run = place.session, search.fresh if ambiguous else run
-        elif ambiguous or not clue.sure:
+            session, run = place.session, search.fresh if turn.ambiguous else run
+        elif turn.ambiguous or not clue.sure:
             session = run = search.fresh
         else:
             turn.followed_by = turn.followed_by or search.continuation
@@ -76,10 +85,9 @@ class MemoryStore:
 
     def _take(self, scope: str, place: Place, charge: Charge, ttl: float) -> tuple[Place, str]:
         name, amount = charge.name, charge.amount
-        keys = (f"{scope}s{place.session}", f"{scope}r{place.run}")
-        counts = [self._counts.get(key) or {} for key in keys]
-        in_session = counts[0].get(name, place.session_tallies.get(name, 0))
-        in_run = counts[1].get(name, place.run_tallies.get(name, 0))
+        session_key, run_key = f"{scope}s{place.session}{name}", f"{scope}r{place.run}{name}"
+        in_session = self._count(session_key, place.session_tallies.get(name, 0))
+        in_run = self._count(run_key, place.run_tallies.get(name, 0))
         exceeded = ""
         if charge.per_session is not None and in_session + amount > charge.per_session:
             exceeded = "session"
@@ -87,8 +95,9 @@ class MemoryStore:
             exceeded = "run"
         else:
             in_session, in_run = max(0, in_session + amount), max(0, in_run + amount)
-        for key, others, count in zip(keys, counts, (in_session, in_run), strict=True):
-            self._counts.set(key, {**others, name: count}, ttl)
+        expires = monotonic() + ttl
+        self._counts.set(session_key, (in_session, expires))
+        self._counts.set(run_key, (in_run, expires))
         tallies = ({**place.session_tallies, name: in_session}, {**place.run_tallies, name: in_run})
         return Place(place.session, place.run, *tallies), exceeded
 
@@ -101,22 +110,18 @@ class MemoryStore:
         values: Mapping[str, bytes],
         ttl: float,
     ) -> None:
-        turn = _Turn(secrets.token_hex(12), owner, place)
+        turn = _Turn(secrets.token_hex(12), owner, place, monotonic() + ttl)
         for link in links:
-            old = self._links.get(scope + link)
-            self._links.set(scope + link, (turn, old is not None and (old[1] or old[0].owner != owner)), ttl)
+            old = self._link(scope, link)
+            ambiguous = old and (old.ambiguous or old.owner != owner)
+            self._links.set(scope + link, replace(turn, ambiguous=True) if ambiguous else turn)
         if values:
-            kept = dict(self._values.get(scope + place.session) or {})
-            kept.update(list(values.items())[: max(0, MAX_SESSION_VALUES - len(kept))])
-            if _weight(kept) <= _MAX_VALUE_BYTES:
-                self._values.set(scope + place.session, kept, ttl)
+            kept = dict(self._sealed(scope, place, ttl))
+            kept.update(islice(values.items(), max(0, MAX_SESSION_VALUES - len(kept))))
+            self._values.set(scope + place.session, _Values(kept, turn.expires))
 
     async def ping(self) -> None:
         """Memory is always there."""
 
     async def close(self) -> None:
         """Memory holds no connection."""
-
-
-def _weight(values: dict[str, bytes]) -> int:
-    return 500 + 150 * len(values) + sum(map(len, values.values()))

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
@@ -21,11 +22,13 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         self._models: set[str] = set()
 
-        def counter(name: str, about: str, *labels: str) -> Counter:
-            return Counter(name, about, labels, namespace="handrail", registry=registry)
+        # Each gives the series for its label values. `labels` itself checks them and takes a lock every time.
+        def counter(name: str, about: str, *labels: str) -> Callable[..., Counter]:
+            metric = Counter(name, about, labels, namespace="handrail", registry=registry)
+            return cache(metric.labels) if labels else lambda: metric
 
-        def histogram(name: str, about: str, buckets: tuple[float, ...]) -> Histogram:
-            return Histogram(name, about, ["route"], namespace="handrail", registry=registry, buckets=buckets)
+        def histogram(name: str, about: str, buckets: tuple[float, ...]) -> Callable[..., Histogram]:
+            return cache(Histogram(name, about, ["route"], "handrail", registry=registry, buckets=buckets).labels)
 
         self.requests = counter("requests_total", "Requests answered.", "route", "model", "status")
         self.decisions = counter("decisions_total", "Requests on which a stage acted.", "stage", "action", "mode")
@@ -45,7 +48,7 @@ class Metrics:
         )
         self.policy_valid.set(1)
         for result in ("ok", "error"):
-            self.reloads.labels(result)
+            self.reloads(result)
 
     def model_label(self, model: str, aliases: Container[str], *, served: bool) -> str:
         """Names that no upstream served get only half the room, so that junk cannot crowd out real ones."""

@@ -35,7 +35,7 @@ class Record:
     def decide(self, stage: str, action: str, mode: str, count: int = 1) -> None:
         decision = (stage, action, mode)
         if decision not in self._decisions:
-            self._metrics.decisions.labels(*decision).inc()
+            self._metrics.decisions(*decision).inc()
         self._decisions[decision] = self._decisions.get(decision, 0) + count
 
     @property
@@ -45,26 +45,26 @@ class Record:
 
     def found(self, entities: Mapping[str, int]) -> None:
         for entity, count in entities.items():
-            self._metrics.pii_entities.labels(entity).inc(count)
+            self._metrics.pii_entities(entity).inc(count)
             self._entities[entity] = self._entities.get(entity, 0) + count
 
     def attempted(self, upstream: str, outcome: str) -> None:
-        self._metrics.attempts.labels(upstream, outcome).inc()
+        self._metrics.attempts(upstream, outcome).inc()
         self.attempts.append({"upstream": upstream, "outcome": outcome})
 
     def used(self, model: str, input_tokens: int, output_tokens: int) -> None:
         label = self._metrics.model_label(model, self._aliases, served=True)
         for kind, count in (("input", input_tokens), ("output", output_tokens)):
             if count > 0:
-                self._metrics.tokens.labels(label, kind).inc(count)
+                self._metrics.tokens(label, kind).inc(count)
                 self._tokens[kind] = self._tokens.get(kind, 0) + count
 
     def store_failed(self, cause: str) -> None:
-        self._metrics.store_errors.inc()
+        self._metrics.store_errors().inc()
         log.warning("store_error", request_id=self.id, cause=cause)
 
     def stream_started(self) -> None:
-        self._metrics.first_token.labels(self.route).observe(perf_counter() - self._started)
+        self._metrics.first_token(self.route).observe(perf_counter() - self._started)
 
     def answered(self, status: int) -> None:
         """Call before the last byte goes out, so that a scrape which follows the reply counts it."""
@@ -73,9 +73,9 @@ class Record:
         self._status = status
         self._duration = perf_counter() - self._started
         self.model = self._metrics.model_label(self.model, self._aliases, served=status == 200)
-        self._metrics.requests.labels(self.route, self.model, str(status)).inc()
-        self._metrics.duration.labels(self.route).observe(self._duration)
-        self._metrics.overhead.labels(self.route).observe(max(0.0, self._duration - self.waited))
+        self._metrics.requests(self.route, self.model, str(status)).inc()
+        self._metrics.duration(self.route).observe(self._duration)
+        self._metrics.overhead(self.route).observe(max(0.0, self._duration - self.waited))
 
     def write_log(self) -> None:
         log.info(

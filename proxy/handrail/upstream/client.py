@@ -3,7 +3,6 @@
 The transport is called directly, so no redirect is followed and no cookie is kept.
 """
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from aiohttp.http import HttpProcessingError
 from httpx_aiohttp import AiohttpTransport
 
 from handrail.errors import UpstreamError
+from handrail.upstream.alarm import Alarm
 
 T = TypeVar("T")
 
@@ -65,6 +65,7 @@ class Exchange:
         self.waited = 0.0
         self._transport = transport
         self._response: httpx.Response | None = None
+        self._alarm = Alarm()
         self._received = 0
         self._flowing = False
         now = monotonic()
@@ -112,6 +113,7 @@ class Exchange:
             await self.read()
 
     async def close(self) -> None:
+        self._alarm.clear()
         response, self._response = self._response, None
         if response is not None:
             with suppress(httpx.HTTPError):
@@ -121,8 +123,7 @@ class Exchange:
         now = monotonic()
         next_due = now + self.upstream.idle_timeout if self._flowing else self._first_token_deadline
         try:
-            async with asyncio.timeout(min(next_due, self._deadline) - now):
-                return await step
+            return await self._alarm.wait(step, min(next_due, self._deadline))
         except TimeoutError:
             limit = "idle_timeout" if self._flowing else "first_token_timeout"
             limit = "timeout" if self._deadline <= next_due else limit

@@ -6,12 +6,12 @@ from handrail import jsonio
 from handrail.dialects.openai.common import OpenAIDialect
 from handrail.dialects.openai.reader import REASONING_BLOCKS
 from handrail.dialects.view import (
+    OPAQUE,
     Message,
     Part,
     Role,
     Slot,
     ToolUse,
-    is_opaque,
     mapping,
     sequence,
     string,
@@ -69,26 +69,26 @@ class Chat(OpenAIDialect):
             for index, message in enumerate(given)
         ]
 
-    def slots(self, part: Part) -> Iterator[Slot]:
-        if part.role == "other":
-            yield from super().slots(part)
-            return
-        role = part.role
-        for key, value in part.value.items():
-            if not value or is_opaque(key):
+    def slots(self, part: Part) -> Sequence[Slot]:
+        _, role, message = part
+        if role == "other":
+            return super().slots(part)
+        slots = []
+        for key, value in message.items():
+            if not value or key in OPAQUE:
                 continue
             if isinstance(value, str):
-                yield Slot((key,), role, value)
+                slots.append(Slot((key,), role, value))
             elif key == "function_call":
-                yield from _call_slots(value, (key,), role)
+                slots += _call_slots(value, (key,), role)
             elif key == "audio":
-                yield from _content_slots({key: value}, (), role)
-            elif key in ("content", "tool_calls", *REASONING_BLOCKS) and isinstance(value, list):
-                slots_of = {"content": _content_slots, "tool_calls": _call_slots}.get(key, _reasoning_slots)
+                slots += _content_slots({key: value}, (), role)
+            elif key in _LISTS and isinstance(value, list):
                 for index, item in enumerate(value):
-                    yield from slots_of(item, (key, index), role)
+                    slots += _LISTS[key](item, (key, index), role)
             else:
-                yield from _plain_slots(value, (key,), role)
+                slots += _plain_slots(value, (key,), role)
+        return slots
 
     def message(self, part: Part) -> Message:
         message = part.value
@@ -160,7 +160,7 @@ def _call_slots(call: Json, path: Path, role: Role) -> Iterator[Slot]:
             yield from _call_slots(value, where, role)
         elif key == "arguments" and value:
             yield (Slot(where, role, value, "json") if isinstance(value, str) else tree_slot(where, role, value))
-        elif key != "name" and not is_opaque(key):
+        elif key != "name" and key not in OPAQUE:
             yield from _plain_slots(value, where, role)
 
 
@@ -169,6 +169,9 @@ def _reasoning_slots(block: Json, path: Path, role: Role) -> Iterator[Slot]:
     for slot in _plain_slots(block, path, role):
         if not (signed and slot.path[-1] == "data"):
             yield slot._replace(signed_block=path if signed else None)
+
+
+_LISTS = {"content": _content_slots, "tool_calls": _call_slots, **dict.fromkeys(REASONING_BLOCKS, _reasoning_slots)}
 
 
 def _is_signed(block: Json) -> bool:

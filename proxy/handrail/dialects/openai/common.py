@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from handrail import jsonio
 from handrail.dialects import sse
@@ -65,8 +65,9 @@ class OpenAIDialect:
             if isinstance(item, str)
         ]
 
-    def slots(self, part: Part) -> Iterator[Slot]:
-        yield (Slot((), part.role, part.value) if isinstance(part.value, str) else tree_slot((), part.role, part.value))
+    def slots(self, part: Part) -> Sequence[Slot]:
+        _, role, value = part
+        return [Slot((), role, value) if isinstance(value, str) else tree_slot((), role, value)]
 
     def message(self, part: Part) -> Message:
         return Message(part.role, string(part.value))

@@ -20,7 +20,7 @@ from handrail.dialects.events import (
     Text,
     Usage,
 )
-from handrail.dialects.view import is_opaque, mapping, sequence, string, strings
+from handrail.dialects.view import OPAQUE, mapping, sequence, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
 REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")
@@ -152,7 +152,7 @@ class ChoicesReader:
             self._events.append(Event(self._frame, (), False))
         for key, value in fields.items():
             where = (*path, key)
-            if not value or is_opaque(key):
+            if not value or key in OPAQUE:
                 continue
             if key == "content":
                 self._content(choice, value, where)

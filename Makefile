@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: run test lint test-real bench schema constraints
+
+run: .venv/.installed
+	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
+
+test: .venv/.installed-dev
+	@sh tests/install-redis.sh
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-real: .venv/.installed-dev
+	$(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 1800 -v -s tests/real
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+
+schema: .venv/.installed
+	$(BIN)/handrail schema > policies/schema.json
+
+# Pins what is installed now. Upgrade packages in .venv first.
+constraints: .venv/.installed-dev
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Handrail needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Handrail into .venv, which takes about a minute."
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Handrail and its test tools into .venv, which takes about a minute."
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/.installed

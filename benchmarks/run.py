@@ -1,0 +1,128 @@
+"""CPU per request through Handrail and through a relay that checks nothing, side by side on loopback.
+
+Usage: python -m benchmarks.run [WORKLOAD ...]
+"""
+
+import asyncio
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import orjson
+import psutil
+
+from benchmarks.workloads import DOMAIN, FILTERED_TERM, WORKLOADS, Workload
+
+_HERE = Path(__file__).parent
+_ROUNDS = 3
+_MOST_RATIO = {"small": 6, "burst": 6, "paced": 6, "history": 12, "agent": 6}
+_MOST_MEGABYTES = 220
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    process: psutil.Process
+    guarded: bool
+
+    def cpu_seconds(self) -> float:
+        return sum(self.process.cpu_times()[:4])
+
+    def megabytes(self) -> float:
+        return self.process.memory_info().rss / 2**20
+
+
+@contextmanager
+def _serving(*arguments: str, guarded: bool = False, mock: str = "") -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, *(each.replace("PORT", str(port)) for each in arguments)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=quiet, stderr=quiet, env={**os.environ, "MOCK_URL": mock}) as child:
+        try:
+            while child.poll() is None and not _is_listening(port):
+                time.sleep(0.05)
+            if child.poll() is not None:
+                sys.exit(f"This did not start: {' '.join(command)}")
+            yield Server(port, psutil.Process(child.pid), guarded)
+        finally:
+            child.terminate()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _check(reply: bytes, guarded: bool) -> None:
+    """A figure counts only if the guards really ran."""
+    if reply.startswith(b"data:"):
+        chunks = (orjson.loads(line[6:]) for line in reply.split(b"\n\n") if line.startswith(b"data: {"))
+        text = "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
+    else:
+        text = reply.decode()
+    masked_and_restored, filtered = DOMAIN in text and "RAW" not in text, "[REDACTED]" in text
+    if (masked_and_restored, filtered, FILTERED_TERM not in text) != (guarded,) * 3:
+        sys.exit(f"Unexpected reply: {text[:2000]}")
+
+
+async def _milliseconds(server: Server, workload: Workload, share: float = 1) -> float:
+    conversations = [
+        [orjson.dumps({"model": "bench", **body}) for body in workload.conversation()]
+        for _ in range(max(1, int(workload.conversations * share)))
+    ]
+    replies: list[bytes] = []
+    headers = {"content-type": "application/json", "authorization": "Bearer bench"}
+
+    async def converse(client: aiohttp.ClientSession) -> None:
+        while conversations:
+            for body in conversations.pop():
+                async with client.post("/v1/chat/completions", data=body, headers=headers) as response:
+                    replies.append(await response.read())
+
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{server.port}") as client:
+        before = server.cpu_seconds()
+        await asyncio.gather(*(converse(client) for _ in range(workload.connections)))
+        spent = server.cpu_seconds() - before
+    for reply in replies:
+        _check(reply, server.guarded)
+    return spent * 1000 / len(replies)
+
+
+async def _compare(names: list[str], relay: Server, handrail: Server) -> bool:
+    print("| Workload | Relay, CPU ms | Handrail, CPU ms | Ratio | At most | Handrail, MB |\n" + "| --- " * 6 + "|")
+    met = True
+    for name in names:
+        workload = WORKLOADS[name]
+        for server in (relay, handrail):
+            await _milliseconds(server, workload, share=0.1)
+        rounds = [[await _milliseconds(server, workload) for server in (relay, handrail)] for _ in range(_ROUNDS)]
+        bare, guarded = map(statistics.median, zip(*rounds, strict=True))
+        ratio, most, memory = guarded / bare, _MOST_RATIO[name], handrail.megabytes()
+        print(f"| `{name}` | {bare:.2f} | {guarded:.2f} | {ratio:.1f} | {most} | {memory:.0f} |", flush=True)
+        met = met and ratio <= most and memory < _MOST_MEGABYTES
+    print(f"\nThe relay holds {relay.megabytes():.0f} MB. " + ("All targets met." if met else "A target was missed."))
+    return met
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - WORKLOADS.keys():
+        sys.exit(f"No such workload: {', '.join(unknown)}. There are: {', '.join(WORKLOADS)}.")
+    with ExitStack() as stack:
+        mock = f"http://127.0.0.1:{stack.enter_context(_serving('-m', 'benchmarks.mock', 'PORT')).port}/v1"
+        relay = stack.enter_context(_serving(str(_HERE / "relay.py"), "PORT", mock))
+        serve = ("-m", "handrail", "serve", "--policy", str(_HERE / "policy.yaml"), "--port", "PORT")
+        handrail = stack.enter_context(_serving(*serve, guarded=True, mock=mock))
+        return 0 if asyncio.run(_compare(names or list(WORKLOADS), relay, handrail)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,109 @@
+"""The requests and replies of each workload. Every text is new, so that no cache has seen it."""
+
+import argparse
+import json
+import random
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+DOMAIN = "customers.example.org"
+FILTERED_TERM = "Project Falcon"
+
+_WORDS = ["the", "order", "was", "shipped", "on", "time", "and", "we", "have", "asked", "our", "team", "to", "check", "each", "item", "before", "it", "goes", "out", "please", "confirm", "whether", "your", "account", "should", "stay", "open", "while", "support", "reviews", "this", "invoice", "next", "week"]
+_CODE = Path(argparse.__file__).read_text()
+
+Conversation = Iterator[dict[str, Any]]
+
+
+def prose(length: int) -> str:
+    sentences = (" ".join(random.choices(_WORDS, k=12)).capitalize() + ". " for _ in range(length // 40 + 1))
+    return "".join(sentences)[:length]
+
+
+def _address() -> str:
+    return f"user{secrets.token_hex(4)}@{DOMAIN}"
+
+
+def _card() -> str:
+    digits = [4, *random.choices(range(10), k=14)]
+    total = sum(sum(divmod(digit * (2 - place % 2), 10)) for place, digit in enumerate(digits))
+    return "".join(map(str, [*digits, -total % 10]))
+
+
+def _question() -> dict[str, Any]:
+    phone = f"415-555-{random.randrange(10_000):04}"
+    return {"role": "user", "content": f"{prose(450)} I am {_address()}, on {phone}, card {_card()}. {prose(400)}"}
+
+
+def _records(size: int) -> str:
+    """A tool's JSON result, with ids, dates and amounts, and three addresses."""
+    rows = [
+        {
+            "id": random.randrange(10**6),
+            "date": f"2026-{random.randint(1, 12):02}-{random.randint(1, 28):02}",
+            "total": random.randrange(10**5) / 100,
+            "note": prose(180) + (f" {_address()}" if row < 3 else ""),
+        }
+        for row in range(size // 255)
+    ]
+    return json.dumps({"rows": rows})
+
+
+def _code(size: int) -> str:
+    start = random.randrange(len(_CODE) - size)
+    return f"# {secrets.token_hex(4)}\n{_CODE[start : start + size]}"
+
+
+def call_id(conversation: str, turn: int) -> str:
+    return "call_" + random.Random(f"{conversation}:{turn}").randbytes(12).hex()
+
+
+def tool_call(id: str) -> dict[str, Any]:
+    call = {"id": id, "type": "function", "function": {"name": "search", "arguments": json.dumps({"query": id[-8:]})}}
+    return {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+def _tool_turn(id: str, output: str) -> list[dict[str, Any]]:
+    return [tool_call(id), {"role": "tool", "tool_call_id": id, "content": output}]
+
+
+def _one_question(**options: Any) -> Callable[[], Conversation]:
+    return lambda: iter([{"messages": [_question()], **options}])
+
+
+def _history() -> Conversation:
+    messages = []
+    for _ in range(10):
+        messages.append({"role": "user", "content": prose(1000)})
+        messages += _tool_turn(f"call_{secrets.token_hex(12)}", _records(3600))
+        messages += _tool_turn(f"call_{secrets.token_hex(12)}", _code(3600))
+        messages.append({"role": "assistant", "content": prose(1000)})
+    yield {"messages": [{"role": "system", "content": prose(1000)}, *messages[:-1]]}
+
+
+def _agent() -> Conversation:
+    """The mock answers each turn with the call that the next one replays, as a model would have."""
+    name = secrets.token_hex(8)
+    messages = [_question()]
+    for turn in range(80):
+        yield {"next_call": call_id(name, turn), "messages": list(messages)}
+        messages += _tool_turn(call_id(name, turn), _records(5000))
+
+
+@dataclass(frozen=True)
+class Workload:
+    conversation: Callable[[], Conversation]
+    conversations: int
+    connections: int = 16
+
+
+WORKLOADS = {
+    "small": Workload(_one_question(), 4000),
+    "burst": Workload(_one_question(stream=True), 600),
+    "paced": Workload(_one_question(pause=0.005, stream=True), 48),
+    "history": Workload(_history, 1500),
+    "agent": Workload(_agent, 4, connections=4),
+}

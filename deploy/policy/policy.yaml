@@ -1,0 +1,9 @@
+# yaml-language-server: $schema=../../policies/schema.json
+# The policy of the Compose stack. Saving it takes effect at once.
+version: 1
+store: redis://redis:6379/0
+secret: ${HANDRAIL_SECRET}
+stages:
+  - use: model_call_limit
+    per_run: 200
+  - use: pii

@@ -1,0 +1,37 @@
+"""A bounded map that keeps what was used recently.
+
+Two plain dicts, because a request looks up every message of its history and an exact LRU, in Python,
+costs ten times as much. When the young one holds half the capacity, the old one is forgotten.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Recent(Generic[T]):
+    def __init__(self, capacity: int, weigh: Callable[[T], int] = lambda _: 1) -> None:
+        self._half = capacity // 2
+        self._weigh = weigh
+        self._young: dict[Hashable, T] = {}
+        self._old: dict[Hashable, T] = {}
+        self._weight = 0
+
+    def get(self, key: Hashable) -> T | None:
+        value = self._young.get(key)
+        if value is None and (value := self._old.pop(key, None)) is not None:
+            self.set(key, value)
+        return value
+
+    def set(self, key: Hashable, value: T) -> None:
+        """A value that would fill half the map alone is not kept."""
+        weight = self._weigh(value)
+        if weight > self._half:
+            return
+        if key in self._young:
+            self._weight -= self._weigh(self._young.pop(key))
+        if self._weight + weight > self._half:
+            self._old, self._young, self._weight = self._young, {}, 0
+        self._young[key] = value
+        self._weight += weight

@@ -1,0 +1,67 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from handrail.detect import terms
+from handrail.detect.entities import DEFAULT_ENTITIES, rules_for
+from handrail.detect.scanner import Scanner
+from handrail.errors import Unavailable
+from handrail.pipeline import holdback
+from handrail.pipeline.holdback import HoldBack, Verdict
+from handrail.pipeline.vault import PLACEHOLDERS
+from tests.support.strategies import cut, documents, texts
+
+SCANNERS = {
+    "pii": Scanner([PLACEHOLDERS, *rules_for([*DEFAULT_ENTITIES, "IP_ADDRESS"], {"EMP": r"\bEMP-\d+"})]),
+    "terms": Scanner(terms.rules_for(["Project Falcon", "falcon", "猎鹰计划"], [r"ID-\d+\b", r"^x", r"7$"])),
+    "greedy": Scanner(terms.rules_for([], [r"fal[^@]*@", r"\d{3}", r"a.*?a|ru"])),
+}
+
+
+def rewrite(scanner, pieces, *, batch=1, is_json=None, replace=lambda hit: f'<"{hit.entity}:{len(hit.value)}">'):
+    hold = HoldBack(scanner, replace, is_json=is_json)
+    shares = [hold.feed(pieces[start : start + batch], final=False) for start in range(0, len(pieces), batch)]
+    return "".join(share for each in [*shares, hold.feed([""], final=True)] for share in each)
+
+
+def at_once(scanner, text, is_json=None, replace=lambda hit: f'<"{hit.entity}:{len(hit.value)}">'):
+    return HoldBack(scanner, replace, is_json=is_json).feed([text], final=True)[0]
+
+
+@pytest.mark.parametrize("name", SCANNERS)
+@given(pieces=cut(texts() | documents()), batch=st.integers(1, 4), is_json=st.sampled_from([None, True]))
+def test_the_result_is_the_same_however_the_text_is_cut(name, pieces, batch, is_json):
+    scanner = SCANNERS[name]
+    assert rewrite(scanner, pieces, batch=batch, is_json=is_json) == at_once(scanner, "".join(pieces), is_json)
+
+
+@pytest.mark.parametrize("name", SCANNERS)
+@given(pieces=cut(texts() | documents()))
+def test_stopping_keeps_the_same_text_however_it_is_cut(name, pieces):
+    stop = {"replace": lambda _: Verdict.STOP}
+    assert rewrite(SCANNERS[name], pieces, **stop) == at_once(SCANNERS[name], "".join(pieces), **stop)
+
+
+@pytest.mark.parametrize("name", SCANNERS)
+@given(pieces=cut(documents()))
+def test_json_stays_valid_and_keeping_every_match_changes_nothing(name, pieces):
+    assert isinstance(json.loads(rewrite(SCANNERS[name], pieces)), dict)
+    assert rewrite(SCANNERS[name], pieces, replace=lambda _: Verdict.KEEP) == "".join(pieces)
+
+
+def test_a_long_hold_is_not_scanned_again_for_every_piece(monkeypatch):
+    scanner, scanned = SCANNERS["pii"], []
+    scan = scanner.scan
+    monkeypatch.setattr(
+        scanner, "scan", lambda text, *rest, **more: scanned.append(len(text)) or scan(text, *rest, **more)
+    )
+    assert rewrite(scanner, ["aaaaa"] * 40_000) == "a" * 200_000
+    assert sum(scanned) < 20 * 200_000
+
+
+def test_a_full_buffer_is_an_error_and_releases_nothing(monkeypatch):
+    monkeypatch.setattr(holdback, "MAX_HELD", 100)
+    with pytest.raises(Unavailable, match="could still be a single match"):
+        rewrite(SCANNERS["pii"], ["a" * 60] * 2)

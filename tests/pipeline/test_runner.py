@@ -1,0 +1,130 @@
+"""`when`, `mode` and `on_error`, on every stage."""
+
+import threading
+
+import pytest
+
+from handrail.pipeline import Stage
+from handrail.pipeline.masking import Masker
+from handrail.stages.registry import STAGES
+from tests.support.gateway import assistant, eventually, user
+from tests.support.upstream import DONE, Raw, Say, chunk, failure
+
+# Each stage, with what makes it act on the prompt below and the action that it then records.
+ACTING = {
+    "pii": ({"apply_to": ["input", "output"]}, Say("bo@y.org"), "pseudonymize"),
+    "model_call_limit": ({"per_run": 0}, Say("hello"), "end"),
+    "response_filter": ({"terms": ["falcon"], "action": "deny", "buffer": True}, Say("a falcon"), "deny"),
+    "respond": ({"text": "canned"}, Say("hello"), "respond"),
+    "fallback": ({"models": ["other"]}, failure(500), "fallback"),
+    "retry": ({"backoff": 0}, failure(500), "retry"),
+}
+PROMPT = "ann@x.org"
+UNEVALUABLE = "metadata.missing == 'x'"
+
+
+class PlannedCrash(Exception):
+    pass
+
+
+@pytest.fixture(params=list(STAGES))
+def acting(request, upstream):
+    options, reply, action = ACTING[request.param]
+    upstream.says(reply)
+    return {"use": request.param, **options}, action
+
+
+@pytest.fixture
+def changes_nothing(serve, upstream, stream):
+    def check(gateway):
+        plain, guarded = serve().post(PROMPT, stream=stream), gateway.post(PROMPT, stream=stream)
+        assert (guarded.status_code, guarded.content) == (plain.status_code, plain.content)
+        assert "x-handrail-action" not in guarded.headers
+        return [seen.raw for seen in upstream.seen] == [upstream.seen[0].raw] * 2
+
+    return check
+
+
+def test_shadow_counts_the_decision_and_leaves_traffic_alone(serve, acting, changes_nothing):
+    stage, action = acting
+    gateway = serve({**stage, "mode": "shadow"})
+    assert changes_nothing(gateway)
+    assert eventually(lambda: gateway.decided(stage["use"], action, "shadow")) == 1
+
+
+def test_when_decides_whether_a_stage_runs(serve, acting, changes_nothing, stream):
+    stage, action = acting
+    gateway = serve({**stage, "when": "headers['x-guard'] == 'on'"})
+    assert changes_nothing(gateway)
+    gateway.post(PROMPT, {"x-guard": "on"}, stream=stream)
+    assert gateway.decided(stage["use"], action) == 1
+
+
+def test_a_condition_that_cannot_be_evaluated_fails_closed(serve, upstream, acting):
+    response = serve({**acting[0], "when": UNEVALUABLE}).post(PROMPT)
+    assert (response.status_code, response.json()["error"]["code"], upstream.seen) == (503, acting[0]["use"], [])
+
+
+@pytest.mark.parametrize("leniency", [{"on_error": "allow"}, {"mode": "shadow"}], ids=["allow", "shadow"])
+def test_a_stage_that_may_fail_is_left_out(serve, acting, changes_nothing, leniency):
+    gateway = serve({**acting[0], "when": UNEVALUABLE, **leniency})
+    assert changes_nothing(gateway)
+    assert gateway.metric("decisions_total", action="error") == 1
+
+
+def test_shadow_holds_nothing_back(serve, upstream):
+    gate = threading.Event()
+    upstream.says(Raw([chunk({"content": "fal"}), gate, chunk({"content": "con"}, "stop"), DONE]))
+    chunks = serve({"use": "response_filter", "terms": ["falcon"], "buffer": True, "mode": "shadow"}).chunks()
+    assert next(chunks).choices[0].delta.content == "fal"
+    gate.set()
+    assert next(chunks).choices[0].delta.content == "con"
+
+
+@pytest.fixture
+def crashing(monkeypatch):
+    class Crashing(Stage):
+        use = "crashing"
+        at: str
+
+        async def wrap_model_call(self, call, proceed):
+            if self.at == "before":
+                raise PlannedCrash(PROMPT)
+            reply = await proceed(call)
+            if self.at == "after":
+                raise PlannedCrash(PROMPT)
+            return reply.through(crash)
+
+    def crash(_):
+        raise PlannedCrash(PROMPT)
+
+    monkeypatch.setitem(STAGES, "crashing", Crashing)
+
+
+@pytest.mark.parametrize("at", ["before", "after", "in the reply"])
+def test_a_crash_fails_closed_and_allow_calls_the_model_once(serve, upstream, crashing, at, stream, caplog):
+    stage = {"use": "crashing", "at": at}
+    assert serve({**stage, "on_error": "allow"}).ask("hi", stream).content == "ok"
+    assert len(upstream.seen) == 1
+    response = serve(stage).post("hi", stream=stream)
+    assert response.status_code == 503
+    assert PROMPT not in response.text + str([vars(record) for record in caplog.records])
+
+
+def test_allow_does_not_swallow_an_inner_stages_error(serve, upstream, crashing):
+    outer = {"use": "crashing", "at": "after", "on_error": "allow"}
+    assert serve(outer, {"use": "crashing", "at": "before"}).post("hi").status_code == 503
+    assert serve(outer, {"use": "pii", "action": "deny"}).post(PROMPT).status_code == 403
+    assert not upstream.seen
+
+
+def test_each_message_is_scanned_once(serve, monkeypatch):
+    scanned, work = [], Masker._work
+    monkeypatch.setattr(
+        Masker, "_work", lambda self, view, part, *rest: scanned.append(part) or work(self, view, part, *rest)
+    )
+    gateway, history = serve({"use": "pii"}), []
+    for turn in range(20):
+        history += [assistant(f"reply {turn}"), user(f"user{turn}@x.org at 1735142400")]
+        gateway.post(history)
+    assert len(scanned) == len(history)

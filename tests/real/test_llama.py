@@ -1,0 +1,59 @@
+import openai
+import pytest
+
+from tests.real.conftest import Llama
+from tests.support.agents import run_mail_agent
+from tests.support.upstream import PLACEHOLDER
+
+ADDRESS = "ann.lee@example.org"
+TASK = f"Use send_email to send the report to {ADDRESS}."
+STAGES = [{"use": "model_call_limit", "per_run": 3}, {"use": "pii", "apply_to": ["input", "output"]}]
+SEND_EMAIL = {
+    "type": "function",
+    "function": {"name": "send_email", "parameters": {"type": "object", "properties": {"to": {"type": "string"}}}},
+}
+
+
+@pytest.fixture
+def gateway(spawn, write_policy, llama):
+    # With a fixed secret the placeholder is the same on every run, and so is what the model does with it.
+    return spawn("--policy", write_policy(*STAGES, main={"url": llama.url}, secret="fixed"))
+
+
+def test_a_langchain_agent_is_masked_and_its_runaway_loop_ends(gateway, llama, stream):
+    addresses, last_message = run_mail_agent(gateway, TASK, stream)
+    print(f"\nmodel got {set(PLACEHOLDER.findall(llama.received.decode()))}; tool got {addresses}; {last_message}")
+    assert ADDRESS.encode() not in llama.received
+    assert addresses[0] == ADDRESS
+    assert (llama.calls, "limit reached" in last_message) == (3, True)
+
+
+def test_the_sdk_gets_real_values_in_text_and_in_arguments(gateway, llama, stream):
+    text = gateway.ask(f"My email is {ADDRESS}. What is my email? Answer in one short sentence.", stream, temperature=0)
+    call = gateway.ask(TASK, stream, temperature=0, tools=[SEND_EMAIL], max_tokens=80)
+    print(f"\n{text.content!r} {call.calls}")
+    assert ADDRESS in text.content
+    assert call.arguments["to"] == ADDRESS
+    assert (llama.calls, ADDRESS.encode() in llama.received) == (2, False)
+
+
+def test_context_overflow_reaches_the_client_in_the_servers_words(gateway, stream):
+    with pytest.raises(openai.BadRequestError, match="exceed_context_size_error"):
+        gateway.ask("word " * 6000, stream)
+    assert gateway.metric("upstream_attempts_total", outcome="context_overflow") == 1
+
+
+def test_killing_the_first_upstream_moves_traffic_to_the_second(spawn, write_policy, llama, tmp_path, closing, stream):
+    first = closing(Llama(tmp_path / "log"))
+    second = {"upstreams": {"second": {"url": llama.url}}, "models": {"spare": {"upstream": "second"}}}
+    stages = [{"use": "fallback", "models": ["spare"]}, *STAGES]
+    gateway = spawn("--policy", write_policy(*stages, main={"url": first.direct_url}, secret="fixed", **second))
+    before = gateway.post("Say hello.", stream=stream, max_tokens=8)
+    first.close()
+    after = gateway.post("Say hello.", stream=stream, max_tokens=8)
+    assert [(each.status_code, each.headers["x-handrail-upstream"]) for each in (before, after)] == [
+        (200, "main"),
+        (200, "second"),
+    ]
+    assert run_mail_agent(gateway, TASK, stream)[0][0] == ADDRESS
+    assert ADDRESS.encode() not in llama.received

@@ -1,0 +1,250 @@
+import gzip
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import openai
+import pytest
+
+from tests.support.gateway import eventually, user
+from tests.support.upstream import DONE, DROP, ENVELOPE, HANG, USAGE, Raw, Say, chunk, failure, frame, tool_call, whole
+
+GUARDS = [{"use": "model_call_limit", "per_run": 9}, {"use": "response_filter", "terms": ["falcon"]}, {"use": "pii"}]
+ODD_STREAMS = {
+    "comments and CRLF": [
+        b": hi\r\n\r\n",
+        chunk({"content": "é"}, "stop").replace(b"\n", b"\r\n"),
+        b"data: [DONE]\r\n\r\n",
+    ],
+    "no space, no DONE": [chunk({"content": None}).replace(b"data: ", b"data:"), chunk({"content": "\u2028"}, "stop")],
+    "no finish reason": [chunk({"content": "a "}), b"data: [DONE]"],
+    "no choices": [
+        frame({"choices": []}),
+        chunk({"content": "a "}, "stop"),
+        frame({"choices": [], "usage": USAGE}),
+        DONE,
+    ],
+    "a line of megabytes": [chunk({"content": "word " * 600_000}), chunk({}, "stop"), DONE],
+    "an error before content": [chunk({"role": "assistant"}), frame({"error": {"message": "busy"}})],
+}
+
+
+@pytest.mark.parametrize("path", ["chat/completions", "completions", "embeddings"])
+def test_with_no_stages_both_bodies_are_byte_identical(serve, upstream, path):
+    request = b'{"model":"m" ,"messages":[{"role":"user"}],"prompt":[1],"input":"\\u00e9","n":1.00,"big":1e400}'
+    reply = b'{ "choices": [{"message": {"content": "\\ud83d"}}], "new": 123456789012345678901234567890 }\n'
+    upstream.says(whole(reply, headers={"x-ratelimit-remaining-tokens": "5", "set-cookie": "a=b"}))
+    response = serve().http.post(f"/v1/{path}", content=request)
+    assert (upstream.seen[0].path, upstream.seen[0].raw, response.content) == (f"/v1/{path}", request, reply)
+    assert (response.headers["x-ratelimit-remaining-tokens"], response.headers["x-handrail-upstream"]) == ("5", "main")
+    assert "set-cookie" not in response.headers
+
+
+@pytest.mark.parametrize("stages", [[], GUARDS], ids=["plain", "guarded"])
+@pytest.mark.parametrize("name", ODD_STREAMS)
+def test_odd_streams_keep_their_bytes(serve, upstream, name, stages):
+    upstream.says(Raw(ODD_STREAMS[name]))
+    assert serve(*stages).post("hi", stream=True).content == b"".join(ODD_STREAMS[name])
+
+
+def test_unknown_fields_survive_edits_both_ways(serve, upstream, stream):
+    def reply(seen):
+        call = {"index": 0, **tool_call("1", "f", json.dumps([seen.last])), "extra": {"n": 2**70}}
+        said = {"delta" if stream else "message": {"tool_calls": [call]}}
+        data = {**ENVELOPE, "top": 1, "choices": [{"index": 0, **said, "finish_reason": "tool_calls", "inner": 2}]}
+        return Raw([frame(data), DONE]) if stream else whole(data)
+
+    upstream.says(reply)
+    text = serve(*GUARDS).post("ann@x.org", stream=stream, top_k=4, chat_template_kwargs={"a": False}).text
+    assert upstream.seen[0].body.items() >= {"top_k": 4, "chat_template_kwargs": {"a": False}}.items()
+    data = json.loads(text.removeprefix("data: ").split("\n")[0])
+    (call,) = data["choices"][0]["delta" if stream else "message"]["tool_calls"]
+    assert (data["top"], data["choices"][0]["inner"], call["extra"]) == (1, 2, {"n": 2**70})
+    assert call["function"]["arguments"] == '["ann@x.org"]'
+
+
+def test_a_whole_reply_to_a_stream_request_becomes_a_stream(serve, upstream):
+    message = {"role": "assistant", "content": "hi", "tool_calls": [tool_call("1", "f", "{}")]}
+    upstream.says(whole({**ENVELOPE, "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}]}))
+    answer = serve().ask("hi", stream=True)
+    assert (answer.content, answer.calls, answer.finish) == ("hi", [("1", "f", "{}")], "tool_calls")
+
+
+def test_a_compressed_reply_is_guarded(serve, upstream):
+    body = gzip.compress(json.dumps({"choices": [{"message": {"content": "falcon"}}]}).encode())
+    upstream.says(whole(body, headers={"content-encoding": "gzip"}))
+    assert serve(*GUARDS).ask("hi").content == "[REDACTED]"
+
+
+@pytest.mark.parametrize(
+    "body", [b"<html>falcon</html>", b'["falcon"]', b'{"choices": "falcon"}', b'data: {"a": "falcon"}\n\n']
+)
+def test_a_reply_that_cannot_be_read_is_not_passed_on(serve, upstream, body):
+    upstream.says(whole(body))
+    response = serve(*GUARDS).post("hi")
+    assert (response.status_code, "falcon" in response.text) == (502, False)
+
+
+def test_text_that_is_held_when_a_stream_breaks_is_not_released(serve, upstream):
+    upstream.says(Raw([chunk({"content": "It is falco"}), 0.05, DROP]))
+    text = serve(*GUARDS).post("hi", stream=True).text
+    assert ('"It is "' in text, "falco" in text, text.count('"error"')) == (True, False, 1)
+
+
+def test_an_upstreams_error_passes_unchanged(serve, upstream, stream):
+    upstream.says(Raw([b"<h1>Slow down</h1>"], 429, {"content-type": "text/html", "retry-after": "7"}))
+    response = serve(*GUARDS).post("hi", stream=stream)
+    assert (response.status_code, response.text) == (429, "<h1>Slow down</h1>")
+    assert (response.headers["content-type"], response.headers["retry-after"]) == ("text/html", "7")
+
+
+def test_unreachable_is_502(serve, dead_url):
+    response = serve(main={"url": dead_url}).post("hi")
+    assert (response.status_code, response.json()["error"]["code"]) == (502, "upstream_unreachable")
+
+
+@pytest.mark.parametrize(
+    ("limit", "steps"),
+    [
+        ("first_token_timeout", [chunk({"role": "assistant"}), HANG]),
+        ("idle_timeout", [chunk({"content": "a"}), HANG]),
+        ("timeout", [chunk({"content": "a"}), 0.02] * 2000),
+    ],
+)
+def test_each_timeout_is_named_and_closes_the_connection(serve, upstream, limit, steps):
+    upstream.says(Raw(steps))
+    with pytest.raises(openai.APIError, match=rf"timed out \({limit}\)"):
+        serve(main={limit: "200ms"}).ask("hi", stream=True)
+    assert upstream.seen[0].abandoned.wait(30)
+
+
+def test_stream_timeouts_do_not_apply_to_whole_replies(serve, upstream):
+    upstream.says(Raw([0.3, b"{}"], headers={}), Raw([HANG], headers={}))
+    assert serve(main={"first_token_timeout": "50ms", "idle_timeout": "50ms"}).post("hi").status_code == 200
+    assert serve(main={"timeout": "100ms"}).post("hi").status_code == 504
+
+
+def test_a_long_hold_sends_real_chunks(serve, upstream):
+    upstream.says(Raw([chunk({"role": "assistant", "content": "a"}), 0.4, chunk({}, "stop"), DONE]))
+    gateway = serve({"use": "response_filter", "terms": ["x"], "buffer": True}, keep_alive="20ms")
+    assert next(gateway.chunks()).choices[0].delta.content is None
+    assert gateway.ask("hi", stream=True).content == "a"
+
+
+@pytest.mark.parametrize("shadow", [[], [{"use": "pii", "mode": "shadow"}]], ids=["enforced", "with a shadow"])
+@pytest.mark.parametrize(
+    ("stream", "reply"),
+    [
+        (False, Raw([], wait_before_headers=HANG)),
+        (True, Raw([chunk({"role": "assistant"}), HANG])),
+        (True, Raw([chunk({"content": "Some "}), HANG])),
+    ],
+    ids=["waiting", "before the first token", "mid-stream"],
+)
+def test_a_client_that_leaves_closes_its_upstream_request(serve, upstream, stream, reply, shadow):
+    gateway = serve(*GUARDS, {"use": "retry"}, *shadow)
+    upstream.says(reply)
+    body = json.dumps({"model": "m", "stream": stream, "messages": [user("hi")]}).encode()
+    with socket.create_connection(("127.0.0.1", gateway.http.base_url.port)) as client:
+        client.sendall(
+            b"POST /v1/chat/completions HTTP/1.1\r\nHost: h\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+        )
+        eventually(lambda: upstream.seen)
+        if b"Some" in b"".join(reply.steps[:1]):
+            assert client.recv(100).startswith(b"HTTP/1.1 200")
+    assert upstream.seen[0].abandoned.wait(30)
+    assert eventually(lambda: gateway.metric("requests_total", status="499")) == len(upstream.seen) == 1
+
+
+def test_more_than_a_hundred_calls_can_be_open_at_once(serve, upstream):
+    gateway, gate = serve(), Event()
+    upstream.says(Raw([gate, b"{}"], headers={}))
+    with ThreadPoolExecutor(130) as pool:
+        calls = [pool.submit(gateway.sdk.completions.create, model="m", prompt="hi") for _ in range(130)]
+        try:
+            eventually(lambda: len(upstream.seen) == 130)
+        finally:
+            gate.set()
+    assert not any(call.exception() for call in calls)
+
+
+def test_aliases(serve, upstream, backup, with_backup):
+    with_backup["models"]["spare"] |= {"drop": ["top_k"], "set": {"max_tokens": 9}}
+    gateway = serve(**with_backup)
+    gateway.ask("hi", model="spare", top_k=1, max_tokens=1, seed=2)
+    assert backup.seen[0].body == {"model": "m2", "messages": [user("hi")], "max_tokens": 9, "seed": 2}
+    upstream.says(whole({"data": [{"id": "m"}, {"id": "spare"}]}), failure(500))
+    assert [[model.id for model in gateway.sdk.models.list()] for _ in range(2)] == [["spare", "m"], ["spare"]]
+
+
+def test_unknown_models_can_be_denied(serve, upstream, with_backup):
+    gateway = serve(unknown_models="deny", **with_backup)
+    response = gateway.post("hi")
+    assert (response.status_code, response.json()["error"]["code"]) == (404, "model_not_found")
+    assert [model.id for model in gateway.sdk.models.list()] == ["spare"]
+    assert not upstream.seen
+
+
+def test_models_are_relayed_as_they_are_when_there_is_no_alias(serve, upstream):
+    upstream.says(whole(b'{"data": [ ], "x": 1}'))
+    assert serve().http.get("/v1/models").content == b'{"data": [ ], "x": 1}'
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({}, "Bearer k"), ({"main": {"api_key": "own"}}, "Bearer own"), ({"keys": [{"name": "a", "key": "k"}]}, None)],
+)
+def test_whose_credential_goes_where(serve, upstream, backup, with_backup, settings, expected):
+    gateway = serve(**settings, **with_backup)
+    private = {"x-api-key": "k", "cookie": "c", "x-openwebui-user-email": "ann@x.org", "x-session-id": "s"}
+    for model in ("m", "spare"):
+        gateway.post("hi", private, model=model)
+    assert upstream.seen[0].headers.get("authorization") == expected
+    assert set(upstream.seen[0].headers) & set(private) == ({"x-api-key"} if expected == "Bearer k" else set())
+    assert not set(backup.seen[0].headers) & {"authorization", *private}
+
+
+def test_keys(serve, upstream):
+    gateway = serve(keys=[{"name": "a", "key": "right"}], passthrough=["/tokenize"])
+    for method, path in (("POST", "/v1/chat/completions"), ("GET", "/v1/models"), ("POST", "/tokenize")):
+        response = gateway.http.request(method, path)
+        assert (response.status_code, response.json()["error"]["code"]) == (401, "invalid_api_key")
+    assert not upstream.seen
+    assert [gateway.http.get(path).status_code for path in ("/healthz", "/readyz", "/metrics")] == [200] * 3
+    for headers in ({"authorization": "bearer right"}, {"x-api-key": "right"}):
+        assert gateway.post("hi", headers).status_code == 200
+
+
+def test_passthrough_relays_exactly_what_is_listed(serve, upstream):
+    upstream.says(Raw([b"\x00", b"\xff"], 201, {"content-type": "audio/mpeg"}))
+    gateway = serve(*GUARDS, passthrough=["POST /v1/audio/speech", "/tokenize", "GET /v1/files/*"])
+    response = gateway.http.post("/v1/audio/speech?a=b%20c", content=b"\x01", headers={"content-type": "x/y"})
+    assert (response.status_code, response.content, response.headers["content-type"]) == (
+        201,
+        b"\x00\xff",
+        "audio/mpeg",
+    )
+    assert (upstream.seen[0].raw, upstream.seen[0].headers["content-type"]) == (b"\x01", "x/y")
+    for path in (
+        "/tokenize",
+        "/v1/files/f-1",
+        "/v1/audio/speech",
+        "/v1/files/%2E%2E",
+        "/v1/files/a%2Fb",
+        "/tokenize/x",
+    ):
+        gateway.http.get(path)
+    assert [seen.path for seen in upstream.seen] == ["/v1/audio/speech?a=b%20c", "/tokenize", "/v1/files/f-1"]
+
+
+def test_every_reply_has_a_request_id_of_its_own(serve, upstream):
+    gateway = serve()
+    upstream.says(Say("ok"))
+    replies = [
+        gateway.post("hi"),
+        gateway.post("hi", stream=True),
+        gateway.http.get("/no"),
+        gateway.http.get("/healthz"),
+    ]
+    assert len({reply.headers["x-handrail-request-id"] for reply in replies}) == 4

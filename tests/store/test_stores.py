@@ -1,0 +1,95 @@
+"""One suite for both stores."""
+
+import asyncio
+
+import pytest
+
+from handrail.store.base import MAX_SESSION_VALUES, Charge, Clue, Place, Search
+from handrail.store.memory import MemoryStore
+from handrail.store.redis import RedisStore
+
+TTL = 60
+START = Place("new", "new", {}, {})
+LEFT = Place("s", "r", {"calls": 4}, {"calls": 2})
+
+
+@pytest.fixture(params=["memory", "redis"])
+def url(request):
+    return request.getfixturevalue("redis_server").url if request.param == "redis" else None
+
+
+@pytest.fixture
+async def store(url):
+    store = RedisStore(url) if url else MemoryStore()
+    yield store
+    await store.close()
+
+
+async def follow(store, *clues, continuation="a", named=False, continues_run=True, scope="me", charge=None):
+    search = Search([Clue(*clue) for clue in clues or [("link", True)]], continuation, "new", named, continues_run)
+    return await store.enter(scope, START._replace(session="named" if named else "new"), search, charge, TTL)
+
+
+async def test_charges_are_exact_and_a_refused_one_costs_nothing(store):
+    charge = Charge("calls", 1, per_session=8, per_run=5)
+    entries = await asyncio.gather(*(store.enter("me", START, None, charge, TTL) for _ in range(100)))
+    assert sorted(entry.exceeded for entry in entries) == [""] * 5 + ["run"] * 95
+    next_run = [(await store.enter("me", START._replace(run="2"), None, charge, TTL)).exceeded for _ in range(4)]
+    assert next_run == ["", "", "", "session"]
+    assert not (await store.enter("another", START, None, charge, TTL)).exceeded
+
+
+async def test_a_refund_makes_room_and_stops_at_zero(store):
+    for amount in (-1, 1, -1):
+        await store.enter("me", START, None, Charge("calls", amount), TTL)
+    assert (await store.enter("me", START, None, Charge("calls"), TTL)).place.session_tallies == {"calls": 1}
+
+
+async def test_the_first_continuation_inherits_the_session_and_another_forks(store):
+    await store.leave("me", LEFT, "s", ["link", "other"], {"field": b"\xff\x00"}, TTL)
+    assert await follow(store, ("missing", True), ("link", True)) == (LEFT, "", {"field": b"\xff\x00"})
+    assert (await follow(store, continues_run=False)).place == Place("s", "new", {"calls": 4}, {})
+
+    fork = await follow(store, ("other", True), continuation="b", charge=Charge("calls"))
+    assert fork.place.session not in ("s", "new")
+    assert (fork.place.session_tallies, fork.place.run_tallies, fork.values) == ({"calls": 5}, {"calls": 3}, {})
+    assert (await follow(store, continuation="b")).place.session == fork.place.session
+    assert (await follow(store, scope="another")).place == START
+
+
+@pytest.mark.parametrize(("owners", "sure"), [(["s"], False), (["t", "s"], True), (["t", "s", "s"], True)])
+async def test_a_doubt_passes_on_counts_and_nothing_else(store, owners, sure):
+    for owner in owners:
+        await store.leave("me", LEFT, owner, ["link"], {"field": b"x"}, TTL)
+    assert await follow(store, ("link", sure)) == (LEFT._replace(session="new", run="new"), "", {})
+
+
+async def test_in_a_named_session_a_link_gives_only_the_run(store):
+    await store.leave("me", LEFT, "r", ["link"], {}, TTL)
+    assert (await follow(store, named=True)).place[:2] == ("named", "r")
+    await store.leave("me", LEFT, "another run", ["link"], {}, TTL)
+    assert (await follow(store, named=True)).place[:2] == ("named", "new")
+
+
+async def test_a_sessions_values_are_capped(store):
+    for prefix in "ab":
+        await store.leave("me", START, "s", [], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}, TTL)
+    assert len((await follow(store)).values) == MAX_SESSION_VALUES
+
+
+async def test_everything_expires(store):
+    await store.enter("me", START, None, Charge("calls"), 0.05)
+    await store.leave("me", START._replace(run="old"), "s", ["link"], {"field": b"x"}, 0.05)
+    await asyncio.sleep(0.15)
+    assert await follow(store, charge=Charge("calls")) == (Place("new", "new", {"calls": 1}, {"calls": 1}), "", {})
+
+
+async def test_memory_forgets_idle_sessions_before_busy_ones():
+    store, busy = MemoryStore(), Place("busy", "busy", {}, {})
+    for number in range(100_000):
+        place = busy if number % 1000 == 0 else Place(str(number), "r", {}, {})
+        await store.enter("me", place, None, Charge("calls"), TTL)
+    counts = [
+        await store.enter("me", Place(name, "r", {}, {}), None, Charge("calls", 0), TTL) for name in ("busy", "1")
+    ]
+    assert [entry.place.session_tallies["calls"] for entry in counts] == [100, 0]

@@ -1,0 +1,35 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from handrail import jsonio
+from handrail.recent import Recent
+
+TEXT = st.text(st.sampled_from('a"\\\n猎🎉\ud83du'), max_size=6)
+VALUES = st.recursive(
+    TEXT | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.none(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+)
+
+
+@given(VALUES)
+def test_any_value_survives_a_round_trip(value):
+    assert json.loads(jsonio.dumps(jsonio.loads(json.dumps(value).encode(), strict=True))) == value
+
+
+def test_a_patch_copies_only_its_path():
+    before = {"a": [{"b": 1}, {"c": 2}, 3], "d": {"e": 4}}
+    after = jsonio.patch(before, {("a", 0, "b"): 5, ("a", 2): jsonio.REMOVE})
+    assert (after, before["a"]) == ({"a": [{"b": 5}, {"c": 2}], "d": {"e": 4}}, [{"b": 1}, {"c": 2}, 3])
+    assert after["d"] is before["d"]
+
+
+def test_recent_is_bounded_and_keeps_what_is_used():
+    recent = Recent(100)
+    recent.set("used", 1)
+    for key in range(10_000):
+        recent.set(key, 1)
+        assert recent.get("used") == 1
+    assert recent.get(9_990) == 1
+    assert sum(recent.get(key) or 0 for key in range(10_000)) <= 100
