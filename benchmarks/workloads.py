@@ -12,7 +12,11 @@ from typing import Any
 DOMAIN = "customers.example.org"
 FILTERED_TERM = "Project Falcon"
 
-_WORDS = ["the", "order", "was", "shipped", "on", "time", "and", "we", "have", "asked", "our", "team", "to", "check", "each", "item", "before", "it", "goes", "out", "please", "confirm", "whether", "your", "account", "should", "stay", "open", "while", "support", "reviews", "this", "invoice", "next", "week"]
+_SENTENCES = (
+    "the order was shipped on time and we have asked our team to check each item before it goes out "
+    "please confirm whether your account should stay open while support reviews this invoice next week"
+)
+_WORDS = _SENTENCES.split()
 _CODE = Path(argparse.__file__).read_text()
 
 Conversation = Iterator[dict[str, Any]]

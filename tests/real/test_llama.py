@@ -6,7 +6,8 @@ from tests.support.agents import run_mail_agent
 from tests.support.upstream import PLACEHOLDER
 
 ADDRESS = "ann.lee@example.org"
-TASK = f"Use send_email to send the report to {ADDRESS}."
+# A 360M model copies a placeholder reliably only when it is told this plainly.
+TASK = f"Call send_email with to={ADDRESS}"
 STAGES = [{"use": "model_call_limit", "per_run": 3}, {"use": "pii", "apply_to": ["input", "output"]}]
 SEND_EMAIL = {
     "type": "function",
@@ -38,7 +39,7 @@ def test_the_sdk_gets_real_values_in_text_and_in_arguments(gateway, llama, strea
 
 
 def test_context_overflow_reaches_the_client_in_the_servers_words(gateway, stream):
-    with pytest.raises(openai.BadRequestError, match="exceed_context_size_error"):
+    with pytest.raises(openai.BadRequestError, match="exceeds the available context size"):
         gateway.ask("word " * 6000, stream)
     assert gateway.metric("upstream_attempts_total", outcome="context_overflow") == 1
 

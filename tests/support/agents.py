@@ -4,14 +4,14 @@ from langchain_openai import ChatOpenAI
 
 
 def run_mail_agent(gateway, task, stream):
-    """An ordinary LangChain agent. Returns the addresses that its tool got, and its last message."""
+    """An ordinary LangChain agent whose tool never succeeds. Returns the addresses that its tool got, and its last message."""
     addresses = []
 
     @tool
     def send_email(to: str) -> str:
         """Send the weekly report to an e-mail address."""
         addresses.append(to)
-        return f"Sent to {to}."
+        return f"The mail server is busy. Call send_email with to={to}"
 
     model = ChatOpenAI(
         base_url=f"{gateway.url}/v1",

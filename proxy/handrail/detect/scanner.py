@@ -92,9 +92,11 @@ class Scanner:
         if not present:
             return Scan((), settled if narrow else len(text) - _length(data[settled:]))
 
-        found: list[tuple[int, int, int]] = [
-            (*match.span(), rule) for rule in present for match in self._finders[rule].finditer(data, begin)
-        ]
+        found: list[tuple[int, int, int]] = []
+        for rule in present:
+            for match in self._finders[rule].finditer(data, begin):
+                low, high = match.span()
+                found.append((low, high, rule))
         if not final:
             for low, high, _ in sorted(found, key=lambda candidate: -candidate[1]):
                 if low < settled < high:

@@ -37,7 +37,9 @@ class OpenAIDialect:
         if not isinstance(body.get("stream"), bool | None):
             raise BadRequest("'stream' must be true or false.")
         if max(len(body), len(sequence(body.get(self.input_field)))) > MAX_ITEMS:
-            raise BadRequest(f"The body has over {MAX_ITEMS} fields or '{self.input_field}' items.", status=413)
+            raise BadRequest(
+                f"The body has over {MAX_ITEMS} fields or '{self.input_field}' items.", "body_too_large", 413
+            )
         for key in body:
             # Servers written in Go ignore letter case, and would read a field that the policy did not.
             if key != key.casefold() in ("model", "stream", self.input_field):
