@@ -1,12 +1,21 @@
 """What a dialect provides."""
 
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from typing import Protocol
 
 from handrail.dialects.events import Batch
 from handrail.dialects.view import Message, Part, Slot
 from handrail.errors import HandrailError
 from handrail.jsonio import Json, Path
+
+
+class Traffic(IntEnum):
+    """What a route carries. Each level includes the ones below it, and a stage names the least that it needs."""
+
+    REQUEST = 0
+    REPLY_TEXT = 1
+    MODEL_TURN = 2  # The model answers, so the reply can be streamed, and we can answer in its place.
 
 
 class Reader(Protocol):
@@ -35,7 +44,7 @@ class Writer(Protocol):
 class Dialect(Protocol):
     route: str
     path: str
-    generates: bool  # The model writes a reply, which can be streamed.
+    traffic: Traffic
     has_history: bool
 
     def check(self, body: dict[str, Json]) -> None:

@@ -21,7 +21,7 @@ def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
 
 
 def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, client: Client) -> ModelHandler:
-    stages = [pair for pair in stages if dialect.generates or pair[0].guards_input_only_routes]
+    stages = [pair for pair in stages if pair[0].runs_on <= dialect.traffic]
 
     def nest(phase: Phase, handler: ModelHandler) -> ModelHandler:
         for stage, condition in reversed(stages):

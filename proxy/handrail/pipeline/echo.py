@@ -24,7 +24,7 @@ class EchoModel(httpx.AsyncBaseTransport):
         if path not in BY_PATH:
             return _response(404, _NO_SUCH_ROUTE)
         view = View(BY_PATH[path], jsonio.loads(request.content))
-        return _response(200, view.dialect.answer(view.body, _echo(view)) if view.dialect.generates else _vectors(view))
+        return _response(200, view.dialect.answer(view.body, _echo(view)) if view.dialect.traffic else _vectors(view))
 
 
 def _response(status: int, body: Json) -> httpx.Response:

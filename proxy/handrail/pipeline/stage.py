@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import ClassVar, Literal
 
+from handrail.dialects.base import Traffic
 from handrail.errors import Refusal, StageFailed, Unavailable
 from handrail.pipeline.call import Call
 from handrail.pipeline.options import Name, Options, Words
@@ -24,7 +25,7 @@ class Stage(Options):
     use: ClassVar[str]
     phase: ClassVar[Phase] = Phase.MODEL
     needs_session: ClassVar[bool] = False
-    guards_input_only_routes: ClassVar[bool] = False  # Also runs where no model writes a reply: embeddings.
+    runs_on: ClassVar[Traffic] = Traffic.MODEL_TURN
 
     name: Name = ""
     """Stands for the stage in metrics, logs and the store. Default: its `use`."""

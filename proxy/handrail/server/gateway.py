@@ -8,7 +8,7 @@ from time import perf_counter
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from handrail.dialects.base import Dialect
+from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.openai.common import error_body
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
 from handrail.errors import BadRequest, HandrailError
@@ -100,9 +100,9 @@ class Visit:
         body = parse_body(raw)
         dialect.check(body)
         model = record.model = body.get("model", "")
-        stream = record.stream = dialect.generates and bool(body.get("stream"))
+        stream = record.stream = dialect.traffic is Traffic.MODEL_TURN and bool(body.get("stream"))
         name = session_named(self._headers, body)
-        if name is None and runtime.options.sessions.require and dialect.generates:
+        if name is None and runtime.options.sessions.require and dialect.traffic is Traffic.MODEL_TURN:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
         view = View(dialect, body)
         session = Session(runtime.sessions, caller.scope, name, view, record)

@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from handrail.errors import UpstreamError
-from handrail.pipeline import Call, ModelHandler, Reply, Stage
+from handrail.pipeline import Call, ModelHandler, Reply, Stage, Traffic
 from handrail.pipeline.options import Words
 from handrail.pipeline.triggers import TRANSIENT, Trigger, is_triggered
 
@@ -10,7 +10,7 @@ class Fallback(Stage):
     """Tries other models, in order, if the first fails before its first content."""
 
     use = "fallback"
-    guards_input_only_routes = True
+    runs_on = Traffic.REQUEST
 
     models: list[Words] = Field(min_length=1)
     """Aliases, or models of the default upstream."""

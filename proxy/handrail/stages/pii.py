@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
-from handrail.pipeline import Call, Channel, ModelHandler, Phase, RefusingStage, Reply
+from handrail.pipeline import Call, Channel, ModelHandler, Phase, RefusingStage, Reply, Traffic
 from handrail.pipeline.holdback import Verdict
 from handrail.pipeline.masking import Masked, Masker
 from handrail.pipeline.options import Misspelt, Pattern, Words
@@ -35,7 +35,7 @@ class Pii(RefusingStage):
     use = "pii"
     phase = Phase.UPSTREAM
     needs_session = True
-    guards_input_only_routes = True
+    runs_on = Traffic.REQUEST
 
     entities: list[str] = list(DEFAULT_ENTITIES)
     """What to find, by Presidio's names."""

@@ -7,7 +7,7 @@ from handrail.detect import terms
 from handrail.detect.folding import fold
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
-from handrail.pipeline import Call, Channel, ModelHandler, RefusingStage, Reply
+from handrail.pipeline import Call, Channel, ModelHandler, RefusingStage, Reply, Traffic
 from handrail.pipeline.endings import Buffer, EndChoices
 from handrail.pipeline.holdback import Verdict
 from handrail.pipeline.options import Pattern, Words
@@ -20,6 +20,7 @@ class ResponseFilter(RefusingStage):
     """Keeps terms and patterns out of replies: text, reasoning and tool arguments."""
 
     use = "response_filter"
+    runs_on = Traffic.REPLY_TEXT
 
     terms: list[Words] = []
     """Matched anywhere, in any letter case."""

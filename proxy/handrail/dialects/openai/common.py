@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from handrail import jsonio
 from handrail.dialects import sse
+from handrail.dialects.base import Traffic
 from handrail.dialects.openai.reader import ChoicesReader
 from handrail.dialects.openai.writer import ChoicesWriter
 from handrail.dialects.view import Message, Part, Slot, mapping, sequence, string, tree_slot
@@ -28,7 +29,7 @@ class OpenAIDialect:
     route: str
     path: str
     input_field: str
-    generates = True
+    traffic = Traffic.MODEL_TURN
     has_history = False
 
     def check(self, body: dict[str, Json]) -> None:
@@ -134,7 +135,7 @@ class Embeddings(OpenAIDialect):
     route = "embeddings"
     path = "/v1/embeddings"
     input_field = "input"
-    generates = False
+    traffic = Traffic.REQUEST
 
     def reader(self) -> ChoicesReader:
         return ChoicesReader(has_text=False)
