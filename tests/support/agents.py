@@ -4,14 +4,14 @@ from langchain_openai import ChatOpenAI
 
 
 def run_mail_agent(gateway, task, stream):
-    """A LangChain agent that runs away, as it must call a tool. Returns what its tool got, and its last message."""
+    """A LangChain agent whose tool never succeeds. Returns what its tool got, and its last message."""
     addresses = []
 
     @tool
     def send_email(to: str) -> str:
         """Send the weekly report to an e-mail address."""
         addresses.append(to)
-        return f"Sent to {to}."
+        return "Failed. Reply with a tool call."
 
     model = ChatOpenAI(
         base_url=f"{gateway.url}/v1",
@@ -21,7 +21,6 @@ def run_mail_agent(gateway, task, stream):
         streaming=stream,
         max_tokens=80,
         max_retries=0,
-        extra_body={"tool_choice": "required"},
     )
     state = create_agent(model, [send_email]).invoke({"messages": [{"role": "user", "content": task}]})
     return addresses, state["messages"][-1].content
