@@ -7,11 +7,14 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 
-from tests.support.gateway import InProcess, Subprocess
+from tests.support.clients import DIALECTS
+from tests.support.gateway import Client, InProcess, Subprocess
 from tests.support.redis_server import RedisServer, free_port
 from tests.support.upstream import Upstream
 
-os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", NO_PROXY="127.0.0.1")
+os.environ.update(
+    LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1", NO_PROXY="127.0.0.1"
+)
 
 settings.register_profile(
     "seeded",
@@ -70,6 +73,13 @@ def any_store(request):
 
 @pytest.fixture(params=[False, True], ids=["whole", "streamed"])
 def stream(request):
+    return request.param
+
+
+@pytest.fixture(params=DIALECTS)
+def dialect(request, monkeypatch):
+    """Every gateway's `ask` and `post` speak it."""
+    monkeypatch.setattr(Client, "dialect", request.param)
     return request.param
 
 

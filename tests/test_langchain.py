@@ -1,7 +1,7 @@
 import json
 
 from tests.support.agents import run_mail_agent
-from tests.support.upstream import Say
+from tests.support.replies import Say
 
 
 def test_an_unchanged_agent_is_masked_and_stopped(serve, upstream, stream):

@@ -62,3 +62,11 @@ class UpstreamError(HandrailError):
         super().__init__(status, "upstream_error", code, message, {"x-handrail-upstream": upstream})
         self.kind = kind
         self.answer = answer
+
+
+class CannotServe(UpstreamError):
+    """The request was not sent, as this upstream could not take it. A fallback moves on to the next."""
+
+    def __init__(self, upstream: str, problem: str) -> None:
+        super().__init__(upstream, "bad_request", problem)
+        self.status, self.type, self.code = 400, "invalid_request_error", "unsupported_by_upstream"

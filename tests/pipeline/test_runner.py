@@ -8,7 +8,7 @@ from handrail.pipeline import Stage
 from handrail.pipeline.masking import Masker
 from handrail.stages.registry import STAGES
 from tests.support.gateway import assistant, eventually, user
-from tests.support.upstream import DONE, Raw, Say, chunk, failure
+from tests.support.replies import DONE, Raw, Say, chunk, failure
 
 # Each stage, with what makes it act on the prompt below and the action that it then records.
 ACTING = {

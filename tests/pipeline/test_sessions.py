@@ -2,8 +2,9 @@ import time
 
 import pytest
 
+from tests.support.clients import SDK_ERRORS, every_dialect
 from tests.support.gateway import assistant, result, user
-from tests.support.upstream import Say
+from tests.support.replies import Say
 
 LIMIT = {"use": "model_call_limit", "per_session": 4, "action": "deny"}
 
@@ -13,10 +14,12 @@ class Conversation:
         self.gateway, self.send, self.history = gateway, send, []
 
     def say(self, text):
-        response = self.gateway.post(self.send([*self.history, user(text)]))
-        if response.status_code == 200:
-            self.history += [user(text), response.json()["choices"][0]["message"]]
-        return response.status_code == 200
+        try:
+            self.history += [user(text), self.gateway.ask(self.send([*self.history, user(text)])).message]
+        except SDK_ERRORS as error:
+            assert error.status_code == 403
+            return False
+        return True
 
 
 CLIENTS = {
@@ -34,6 +37,7 @@ CLIENTS = {
 
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("reply", ["ok", lambda seen: f"About {seen.last}"], ids=["constant", "varied"])
+@every_dialect
 def test_a_conversation_with_no_header_is_counted(serve, upstream, client, reply):
     upstream.says(reply)
     conversation = Conversation(serve(LIMIT), CLIENTS[client])
@@ -42,6 +46,7 @@ def test_a_conversation_with_no_header_is_counted(serve, upstream, client, reply
 
 @pytest.mark.parametrize("shared_turns", [1, 2])
 @pytest.mark.parametrize("interleaved", [False, True])
+@every_dialect
 def test_conversations_that_open_alike_stay_apart(serve, any_store, shared_turns, interleaved):
     gateway = serve(LIMIT, **any_store)
     people = [Conversation(gateway) for _ in range(3)]
@@ -63,6 +68,7 @@ def test_a_guess_never_hands_over_another_conversations_values(serve, upstream, 
         assert gateway.ask([*history, result("call_0", "r")]).content == placeholder
 
 
+@every_dialect
 def test_a_trimmed_conversation_keeps_its_values_and_a_fork_does_not_get_later_ones(serve, upstream, any_store, stream):
     gateway = serve({"use": "pii"}, **any_store)
     upstream.says(Say(None, [("call_Zx81kQm27PlaW0vB93nc", "f", '{"a":1}')]), "ok")

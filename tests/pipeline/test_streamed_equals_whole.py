@@ -1,12 +1,12 @@
 """For any reply and any cuts, of its text and of its bytes, the SDK assembles what it gets without streaming."""
 
-import openai
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.clients import SDK_ERRORS, error_of
+from tests.support.replies import Raw, Say
 from tests.support.strategies import cut, documents, texts
-from tests.support.upstream import Raw, Say
 
 FILTER = {"use": "response_filter", "terms": ["Project Falcon", "falcon", "猎鹰计划"], "patterns": [r"ID-\d+\b"]}
 PII = {"use": "pii", "apply_to": ["input", "output"]}
@@ -21,7 +21,7 @@ PROMPT = "bo@y.org"
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-def test_streamed_equals_whole(serve, upstream, policy):
+def test_streamed_equals_whole(serve, upstream, policy, dialect):
     gateway = serve(*POLICIES[policy])
     gateway.ask(PROMPT)
     placeholder = [upstream.seen[0].last] * 4
@@ -29,21 +29,22 @@ def test_streamed_equals_whole(serve, upstream, policy):
     def outcome(stream, choices):
         try:
             return gateway.ask_all(PROMPT, stream, n=choices)
-        except openai.APIError as error:
-            assert error.body["type"] == "policy_violation"
-            return error.body
+        except SDK_ERRORS as error:
+            assert error_of(error)["type"] == "policy_violation"
+            return error_of(error)["message"]
 
-    @settings(max_examples=settings().max_examples // 5)
+    @settings(max_examples=settings().max_examples // 8)
     @given(
         content=cut(texts(placeholder) | documents(placeholder)),
         reasoning=cut(texts(placeholder)),
         arguments=st.lists(cut(documents(placeholder)), max_size=2),
-        choices=st.integers(1, 2),
+        signature=st.sampled_from(["", "signed"]),
+        choices=st.integers(1, 2 if dialect == "chat" else 1),
         line_end=st.sampled_from([b"\n", b"\r\n"]),
         writes=st.integers(1, 8),
     )
-    def check(content, reasoning, arguments, choices, line_end, writes):
-        reply = Say(content, [(f"call_{n}", "f", pieces) for n, pieces in enumerate(arguments)], reasoning)
+    def check(content, reasoning, arguments, signature, choices, line_end, writes):
+        reply = Say(content, [(f"call_{n}", "f", pieces) for n, pieces in enumerate(arguments)], reasoning, signature)
 
         def recut(seen):
             data = b"".join(reply.render(seen).steps).replace(b"\n", line_end)

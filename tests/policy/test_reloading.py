@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from tests.support.gateway import InProcess, eventually
-from tests.support.upstream import DONE, Raw, chunk
+from tests.support.replies import DONE, Raw, chunk
 
 
 def saying(text):

@@ -2,13 +2,16 @@ import gzip
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from threading import Event
 
 import openai
 import pytest
 
+from tests.support.clients import every_dialect
 from tests.support.gateway import eventually, user
-from tests.support.upstream import DONE, DROP, ENVELOPE, HANG, USAGE, Raw, Say, chunk, failure, frame, tool_call, whole
+from tests.support.replies import DONE, ENVELOPE, USAGE, Raw, Say, chunk, failure, frame, tool_call, whole
+from tests.support.upstream import DROP, HANG
 
 GUARDS = [{"use": "model_call_limit", "per_run": 9}, {"use": "response_filter", "terms": ["falcon"]}, {"use": "pii"}]
 ODD_STREAMS = {
@@ -64,13 +67,6 @@ def test_unknown_fields_survive_edits_both_ways(serve, upstream, stream):
     assert call["function"]["arguments"] == '["ann@x.org"]'
 
 
-def test_a_whole_reply_to_a_stream_request_becomes_a_stream(serve, upstream):
-    message = {"role": "assistant", "content": "hi", "tool_calls": [tool_call("1", "f", "{}")]}
-    upstream.says(whole({**ENVELOPE, "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}]}))
-    answer = serve().ask("hi", stream=True)
-    assert (answer.content, answer.calls, answer.finish) == ("hi", [("1", "f", "{}")], "tool_calls")
-
-
 def test_a_compressed_reply_is_guarded(serve, upstream):
     body = gzip.compress(json.dumps({"choices": [{"message": {"content": "falcon"}}]}).encode())
     upstream.says(whole(body, headers={"content-encoding": "gzip"}))
@@ -123,6 +119,34 @@ def test_stream_timeouts_do_not_apply_to_whole_replies(serve, upstream):
     upstream.says(Raw([0.3, b"{}"], headers={}), Raw([HANG], headers={}))
     assert serve(main={"first_token_timeout": "50ms", "idle_timeout": "50ms"}).post("hi").status_code == 200
     assert serve(main={"timeout": "100ms"}).post("hi").status_code == 504
+
+
+@every_dialect
+def test_keep_alives_in_mid_stream_are_accepted(serve, upstream):
+    upstream.says(["Wait ", 0.3, "for it"])
+    gateway = serve(*GUARDS, keep_alive="20ms")
+    assert gateway.ask("hi", stream=True).content == "Wait for it"
+    assert gateway.post("hi", stream=True).text.count("\n\n") > serve().post("hi", stream=True).text.count("\n\n") + 1
+
+
+@every_dialect
+def test_each_dialect_passes_byte_for_byte_and_its_usage_is_counted(serve, upstream, stream):
+    sent = []
+    upstream.says(lambda seen: sent.append(Say("Hi.", [("1", "f", "{}")], "Hm.", "sig").render(seen)) or sent[-1])
+    gateway = serve()
+    response = gateway.post("hi", stream=stream, novel={"a": 1})
+    assert (upstream.seen[0].raw, response.content) == (response.request.content, b"".join(sent[0].steps))
+    if not (stream and gateway.dialect == "chat"):
+        assert [gateway.metric("tokens_total", type=kind) for kind in ("input", "output")] == [7, 5]
+    assert gateway.metric("requests_total", route=gateway.dialect) == 1
+
+
+@every_dialect
+def test_a_whole_reply_is_streamed_if_the_client_asked_for_that(serve, upstream):
+    reply = Say("a falcon", [("1", "f", '{"a": 1}')])
+    upstream.says(lambda seen: reply.render(replace(seen, raw=b'{"stream": false}')))
+    answer = serve(*GUARDS).ask("hi", stream=True)
+    assert (answer.content, answer.arguments, answer.finish) == ("a [REDACTED]", {"a": 1}, "tool_calls")
 
 
 def test_a_long_hold_sends_real_chunks(serve, upstream):

@@ -7,7 +7,7 @@ import pytest
 
 from handrail.telemetry.metrics import MAX_MODEL_LABELS
 from tests.support.gateway import eventually, user
-from tests.support.upstream import DONE, USAGE, Raw, chunk, failure, frame
+from tests.support.replies import DONE, USAGE, Raw, chunk, failure, frame
 
 
 def test_the_metrics_count_what_happened(serve, upstream):

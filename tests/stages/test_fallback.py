@@ -3,8 +3,10 @@ import json
 import openai
 import pytest
 
+from tests.support.clients import SDK_ERRORS, every_dialect
 from tests.support.gateway import assistant, result, user
-from tests.support.upstream import DONE, DROP, HANG, Raw, chunk, failure, frame, tool_call, whole
+from tests.support.replies import DONE, Raw, Say, chunk, event, failure, frame, tool_call, whole
+from tests.support.upstream import DROP, HANG
 
 FALLBACK = {"use": "fallback", "models": ["spare"]}
 ROLE = chunk({"role": "assistant", "content": ""})
@@ -39,12 +41,14 @@ def test_the_backup_answers(serve, upstream, backup, with_backup, stream, kind):
     assert gateway.decided("fallback", "fallback") == 1
 
 
+@every_dialect
 def test_an_unreachable_upstream_falls_back(serve, with_backup, dead_url, stream):
     gateway = serve(FALLBACK, main={"url": dead_url}, **with_backup)
     assert gateway.ask("hi", stream).content == "from the backup"
     assert gateway.metric("upstream_attempts_total", upstream="main", outcome="connection") == 1
 
 
+@every_dialect
 def test_the_clients_own_mistake_does_not_fall_back_unless_listed(serve, upstream, backup, with_backup):
     upstream.says(failure(400), failure(401), failure(404), failure(500))
     assert serve(FALLBACK, **with_backup).post("hi").status_code == 400
@@ -67,6 +71,7 @@ def test_there_is_never_a_second_answer(serve, upstream, backup, with_backup, en
 
 
 @pytest.mark.parametrize("backup_is_down", [True, False])
+@every_dialect
 def test_the_first_upstreams_error_passes_word_for_word(serve, upstream, backup, with_backup, stream, backup_is_down):
     upstream.says(whole(OVERFLOW, 400))
     backup.stop() if backup_is_down else backup.says(failure(503))
@@ -74,6 +79,7 @@ def test_the_first_upstreams_error_passes_word_for_word(serve, upstream, backup,
     assert (response.status_code, response.content) == (400, OVERFLOW)
 
 
+@every_dialect
 def test_models_are_tried_in_order_until_one_answers(serve, upstream):
     upstream.says(failure(500), failure(404), "third")
     assert serve({"use": "fallback", "models": ["m", "b", "c", "d"]}).ask("hi").content == "third"
@@ -113,7 +119,43 @@ def test_keep_alives_flow_during_a_silent_wait_and_fallback_is_still_possible(se
     assert gateway.ask("hi", stream=True).content == "from the backup"
 
 
+@every_dialect
 def test_an_error_after_keep_alives_is_still_an_error(serve, upstream):
     upstream.says(Raw([OVERFLOW], 400, {"content-type": "application/json"}, wait_before_headers=0.4))
-    with pytest.raises(openai.APIError, match="maximum context length is 8 tokens"):
+    with pytest.raises(SDK_ERRORS, match="maximum context length is 8 tokens"):
         serve(keep_alive="20ms").ask("hi", stream=True)
+
+
+def broken_off(ending, before_content):
+    """A real stream of the request's dialect, cut just before or after its first text."""
+
+    def reply(seen):
+        steps = Say(["The total is", " 5"]).render(seen).steps
+        first = next(index for index, step in enumerate(steps) if b"total" in step)
+        error = event("error", error={"type": "overloaded_error", "message": "busy"})
+        return Raw(
+            [*steps[: first if before_content else first + 1], *(error if each == "error" else each for each in ending)]
+        )
+
+    return reply
+
+
+ENDINGS = {"dropped": [DROP], "cut short": [], "silent": [HANG], "error event": ["error"]}
+
+
+@every_dialect
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("keep_alive", ["20ms", "1m"])
+def test_a_stream_that_fails_before_its_content_falls_back(serve, upstream, with_backup, ending, keep_alive):
+    upstream.says(broken_off(ENDINGS[ending], before_content=True))
+    gateway = serve(FALLBACK, main={"first_token_timeout": "200ms"}, keep_alive=keep_alive, **with_backup)
+    assert gateway.ask("hi", stream=True).content == "from the backup"
+
+
+@every_dialect
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_stream_that_fails_after_its_content_is_an_error(serve, upstream, backup, with_backup, ending):
+    upstream.says(broken_off(ENDINGS[ending], before_content=False))
+    with pytest.raises(SDK_ERRORS):
+        serve(FALLBACK, main={"idle_timeout": "200ms"}, **with_backup).ask("hi", stream=True)
+    assert not backup.seen

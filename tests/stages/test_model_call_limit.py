@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.clients import every_dialect
 from tests.support.gateway import assistant, result, user
-from tests.support.upstream import Say, failure, tool_call
+from tests.support.replies import Say, failure, tool_call
 
 
 def limit(**options):
@@ -26,6 +27,7 @@ def run_agent(gateway, history, stream=False, keep=None, **options):
 
 
 @pytest.mark.parametrize("session", [None, "named"])
+@every_dialect
 def test_a_runaway_run_ends_cleanly_and_the_next_starts_afresh(serve, upstream, stream, any_store, session):
     gateway = serve(limit(per_run=3), **any_store)
     upstream.says(calls_a_tool)
@@ -39,6 +41,7 @@ def test_a_runaway_run_ends_cleanly_and_the_next_starts_afresh(serve, upstream, 
 
 @pytest.mark.parametrize("keep", [2, 3, 4, 5, 6])
 @pytest.mark.parametrize("reply", [calls_a_tool, Say(calls=[("call_0", "search", "{}")])], ids=["random", "numbered"])
+@every_dialect
 def test_an_agent_that_trims_and_names_no_session_is_counted(serve, upstream, any_store, keep, reply):
     gateway = serve(limit(per_run=7), **any_store)
     upstream.says(reply)
@@ -47,6 +50,7 @@ def test_an_agent_that_trims_and_names_no_session_is_counted(serve, upstream, an
         assert len(upstream.seen) == 7 * runs
 
 
+@every_dialect
 def test_per_session_spans_runs_and_deny_is_a_403(serve, upstream):
     gateway = serve(limit(per_session=2, action="deny", message="Enough."))
     responses = [gateway.post(f"question {n}", {"x-session-id": "s"}) for n in range(3)]
@@ -64,6 +68,7 @@ def test_end_works_on_completions_and_embeddings_are_not_counted(serve, upstream
     assert sdk.embeddings.create(model="m", input="hi", encoding_format="float").data
 
 
+@every_dialect
 def test_subagents_of_one_session_have_runs_of_their_own(serve, upstream, any_store):
     gateway = serve(limit(per_run=3), **any_store)
     upstream.says(calls_a_tool)
@@ -72,6 +77,7 @@ def test_subagents_of_one_session_have_runs_of_their_own(serve, upstream, any_st
     assert len(upstream.seen) == 12
 
 
+@every_dialect
 def test_a_run_is_counted_even_if_its_tool_turns_are_not_the_ones_we_saw(serve, upstream, any_store):
     gateway = serve(limit(per_run=3), **any_store)
     history = [user("go")]
@@ -96,6 +102,7 @@ def test_the_limit_is_exact_across_replicas(spawn, write_policy, upstream, on_re
 
 
 @pytest.mark.parametrize("position", [0, 1, 2])
+@every_dialect
 def test_retries_and_fallbacks_count_once_wherever_the_stage_stands(serve, upstream, backup, with_backup, position):
     stages = [{"use": "fallback", "models": ["spare"]}, {"use": "retry", "backoff": 0}]
     stages.insert(position, limit(per_session=2))
@@ -112,6 +119,7 @@ def test_retries_and_fallbacks_count_once_wherever_the_stage_stands(serve, upstr
     [limit(per_session=0), {"use": "respond", "text": "no"}, {"use": "pii", "action": "deny"}],
     ids=lambda stage: stage["use"],
 )
+@every_dialect
 def test_a_call_that_reaches_no_model_uses_no_quota(serve, upstream, any_store, inner):
     gateway = serve(limit(per_session=2), {**inner, "when": "user_text != 'hi'"}, **any_store)
     for text in ["ann@x.org"] * 10 + ["hi"] * 3:

@@ -3,8 +3,10 @@ import json
 import openai
 import pytest
 
+from tests.support.clients import every_dialect
 from tests.support.gateway import assistant, result, user
-from tests.support.upstream import PLACEHOLDER, Say, failure, tool_call
+from tests.support.replies import Say, failure, tool_call
+from tests.support.upstream import PLACEHOLDER
 
 PII = {"use": "pii"}
 ANN, CARD = "ann@x.org", "4111 1111 1111 1111"
@@ -70,6 +72,7 @@ def test_token_ids_are_refused_because_they_cannot_be_read(serve, upstream, ids)
     assert not upstream.seen
 
 
+@every_dialect
 def test_json_stays_valid(serve, upstream):
     note = {
         "note": f"to:\n{ANN}\n{CARD}",
@@ -120,6 +123,7 @@ def test_a_request_with_nothing_to_mask_is_byte_identical(serve, upstream):
     assert upstream.seen[0].raw == raw
 
 
+@every_dialect
 def test_placeholders_are_stable_across_turns_trimming_and_replicas(serve, upstream):
     first, second = serve(PII, secret="shared"), serve(PII, secret="shared")
     history = [user(ANN), assistant("ok"), user("bo@y.org")]
@@ -139,6 +143,7 @@ def test_each_caller_has_its_own_placeholders(serve, upstream):
     assert upstream.seen[0].last != upstream.seen[1].last
 
 
+@every_dialect
 def test_a_value_once_found_is_masked_where_no_rule_would_find_it(serve, upstream):
     gateway = serve({**PII, "patterns": {"TICKET": r"\bT-\d{6}\b"}})
     gateway.post([user("Phone: 467 3395, 13800138000"), assistant("ok"), user("try 467 3395 or QQ13800138000")])
@@ -147,6 +152,7 @@ def test_a_value_once_found_is_masked_where_no_rule_would_find_it(serve, upstrea
     assert "123456" not in PLACEHOLDER.sub("", upstream.seen[1].text)
 
 
+@every_dialect
 def test_a_value_from_trimmed_history_stays_masked(serve, upstream, any_store):
     gateway = serve(PII, **any_store)
     gateway.ask("Phone: 467 3395", session="s")
@@ -156,6 +162,7 @@ def test_a_value_from_trimmed_history_stays_masked(serve, upstream, any_store):
     assert upstream.seen[2].last == "order 467 3395"
 
 
+@every_dialect
 def test_a_huge_tool_result_is_scanned_whole(serve, upstream):
     edges = [2**power for power in range(15, 21)] + [1_000_000, 1_200_000]
     text = ""
@@ -170,11 +177,13 @@ def test_a_huge_tool_result_is_scanned_whole(serve, upstream):
     ("action", "expected"),
     [("redact", "[REDACTED_EMAIL_ADDRESS] [REDACTED_CREDIT_CARD]"), ("mask", "***@*.*** **** **** **** 1111")],
 )
+@every_dialect
 def test_one_way_actions(serve, upstream, action, expected):
     upstream.says(lambda seen: seen.last)
     assert serve({**PII, "action": action}).ask(f"{ANN} {CARD}").content == expected
 
 
+@every_dialect
 def test_hash_is_stable_and_is_not_undone(serve, upstream):
     upstream.says(lambda seen: seen.last)
     first, again, other = serve({**PII, "action": "hash"}).ask(f"{ANN} {ANN} bo@y.org").content.split()
@@ -182,6 +191,7 @@ def test_hash_is_stable_and_is_not_undone(serve, upstream):
     assert first.startswith("<EMAIL_ADDRESS:")
 
 
+@every_dialect
 def test_deny_refuses_new_content_and_redacts_old(serve, upstream):
     gateway = serve({**PII, "actions": {"CREDIT_CARD": "deny"}})
     refused = gateway.post(f"pay with {CARD}")
@@ -195,7 +205,8 @@ def test_deny_refuses_new_content_and_redacts_old(serve, upstream):
 
     for between in ([], [assistant("no")]):
         assert gateway.post([user(CARD), *between, user(f"then mail {ANN}")]).status_code == 200
-        sent = [shape(message["content"]) for message in upstream.seen[-1].body["messages"]]
+        body = upstream.seen[-1].body
+        sent = [shape(message["content"]) for message in body.get("messages") or body["input"]]
         assert (sent[0], sent[-1]) == ("[REDACTED_CREDIT_CARD]", "then mail <EMAIL_ADDRESS>")
 
 
@@ -206,11 +217,13 @@ def test_apply_to(serve, upstream, place, masked):
     assert [index for index, sent in enumerate(upstream.seen[0].body["messages"]) if sent != messages[index]] == masked
 
 
+@every_dialect
 def test_a_restored_value_does_not_leak_through_a_role_that_is_not_scanned(serve, upstream):
     serve({**PII, "apply_to": ["user"]}).post([user(ANN), assistant(f"Sent to {ANN}"), user("thanks")])
     assert len(upstream.seen[0].placeholders) == 2
 
 
+@every_dialect
 def test_entities_patterns_and_allow(serve, upstream):
     stage = {
         **PII,
@@ -234,6 +247,7 @@ def test_media(serve, upstream):
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@every_dialect
 def test_a_trusted_model_gets_raw_text_and_its_fallback_does_not(serve, upstream, backup, with_backup, order, stream):
     upstream.says(failure(503))
     backup.says(lambda seen: Say(seen.last))
@@ -242,6 +256,7 @@ def test_a_trusted_model_gets_raw_text_and_its_fallback_does_not(serve, upstream
     assert (upstream.seen[0].last, shape(backup.seen[0].last)) == (ANN, "<EMAIL_ADDRESS>")
 
 
+@every_dialect
 def test_values_are_counted_once_however_often_the_call_is_retried(serve, upstream):
     upstream.says(failure(500), "ok")
     gateway = serve({"use": "retry", "backoff": 0}, PII)

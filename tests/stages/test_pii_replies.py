@@ -1,10 +1,10 @@
 import json
 
-import openai
 import pytest
 
+from tests.support.clients import SDK_ERRORS, error_of, every_dialect
 from tests.support.gateway import result, user
-from tests.support.upstream import DONE, Raw, Say, chunk
+from tests.support.replies import DONE, Raw, Say, chunk
 
 PII = {"use": "pii"}
 BOTH_WAYS = {**PII, "apply_to": ["input", "output"]}
@@ -17,6 +17,7 @@ def send(seen):
 
 
 @pytest.mark.parametrize("stage", [PII, BOTH_WAYS])
+@every_dialect
 def test_a_placeholder_is_restored_at_every_cut_of_the_text(serve, upstream, stage):
     gateway = serve(stage)
     for cut in range(32):
@@ -34,6 +35,7 @@ def test_a_placeholder_is_restored_when_every_byte_comes_alone(serve, upstream):
 
 
 @pytest.mark.parametrize("stage", [PII, BOTH_WAYS])
+@every_dialect
 def test_the_tool_gets_the_real_value_and_the_model_its_own_words_back(serve, upstream, stream, stage):
     gateway = serve(stage)
     upstream.says(send, "done")
@@ -41,10 +43,11 @@ def test_the_tool_gets_the_real_value_and_the_model_its_own_words_back(serve, up
     answer = gateway.ask(history, stream)
     assert answer.arguments == {"to": ANN}
     gateway.ask([*history, answer.message, result("call_1", "sent")], stream)
-    replayed = upstream.seen[1].body["messages"][1]["tool_calls"][0]["function"]["arguments"]
-    assert replayed == json.dumps({"to": upstream.seen[0].placeholders[0]})
+    assert ANN not in upstream.seen[1].text
+    assert upstream.seen[1].placeholders == upstream.seen[0].placeholders * 2
 
 
+@every_dialect
 def test_full_width_digits_are_restored_as_typed(serve, upstream, stream):
     text = "卡号４１１１１１１１１１１１１１１１，电话138\u200b0013\u200b8000"
     upstream.says(lambda seen: seen.last)
@@ -53,6 +56,7 @@ def test_full_width_digits_are_restored_as_typed(serve, upstream, stream):
 
 
 @pytest.mark.parametrize("as_json_content", [False, True])
+@every_dialect
 def test_a_value_with_quotes_and_backslashes_is_restored_into_valid_json(serve, upstream, stream, as_json_content):
     upstream.says((lambda seen: json.dumps({"to": seen.last})) if as_json_content else send)
     answer = serve({**PII, "patterns": {"NICK": r'Bo "\w+" \\o/'}}).ask('Bo "B" \\o/', stream)
@@ -71,6 +75,7 @@ def test_a_value_with_quotes_and_backslashes_is_restored_into_valid_json(serve, 
     ids=["pem", "crlf", "env", "source", "json"],
 )
 @pytest.mark.parametrize("wrapped", [False, True])
+@every_dialect
 def test_a_file_with_a_key_is_written_back_exactly(serve, upstream, stream, file, wrapped):
     def edit(seen):
         read = json.loads(seen.last)["content"] if wrapped else seen.last
@@ -82,6 +87,7 @@ def test_a_file_with_a_key_is_written_back_exactly(serve, upstream, stream, file
     assert answer.arguments["content"] == file.replace("port = 1", "port = 2")
 
 
+@every_dialect
 def test_only_the_sessions_own_placeholders_are_restored(serve, upstream, stream, any_store):
     gateway = serve(PII, **any_store)
     gateway.ask(ANN, session="ann")
@@ -95,6 +101,7 @@ def test_only_the_sessions_own_placeholders_are_restored(serve, upstream, stream
 
 
 @pytest.mark.parametrize(("setting", "restored"), [(False, False), (["se*"], True), (["other"], False)])
+@every_dialect
 def test_restore_in_tools(serve, upstream, stream, setting, restored):
     upstream.says(lambda seen: Say(seen.last, send(seen).calls))
     answer = serve({**PII, "restore_in_tools": setting}).ask(ANN, stream)
@@ -103,11 +110,13 @@ def test_restore_in_tools(serve, upstream, stream, setting, restored):
 
 
 @pytest.mark.parametrize("pieces", [["to kai@mail.example", ".com now"], ["to ", *"k" * 60, "@x", ".or", "g now"]])
+@every_dialect
 def test_output_is_redacted_once_and_only_when_the_match_cannot_grow(serve, upstream, stream, pieces):
     upstream.says(pieces)
     assert serve(BOTH_WAYS).ask("hi", stream).content == "to [REDACTED_EMAIL_ADDRESS] now"
 
 
+@every_dialect
 def test_reasoning_and_arguments_are_redacted_like_content(serve, upstream, stream):
     upstream.says(Say("ok", [("c", "pay", '{"card": 4111111111111111, "to": "a\\u0040x.org"}')], f"ask {ANN}"))
     answer = serve(BOTH_WAYS).ask("hi", stream)
@@ -115,16 +124,18 @@ def test_reasoning_and_arguments_are_redacted_like_content(serve, upstream, stre
     assert answer.arguments == {"card": "[REDACTED_CREDIT_CARD]", "to": "[REDACTED_EMAIL_ADDRESS]"}
 
 
+@every_dialect
 def test_a_trusted_model_may_repeat_the_clients_value_but_not_add_one(serve, upstream, stream):
     upstream.says(f"{ANN} and bo@y.org")
     assert serve(BOTH_WAYS, main={"trusted": True}).ask(ANN, stream).content == f"{ANN} and [REDACTED_EMAIL_ADDRESS]"
 
 
+@every_dialect
 def test_deny_on_output(serve, upstream, stream):
     upstream.says(f"It is {ANN}.")
-    with pytest.raises(openai.APIError, match="does not allow: EMAIL_ADDRESS") as refusal:
+    with pytest.raises(SDK_ERRORS, match="does not allow: EMAIL_ADDRESS") as refusal:
         serve({**BOTH_WAYS, "action": "deny"}).ask("hi", stream)
-    assert refusal.value.body["code"] == "pii"
+    assert error_of(refusal.value)["code"] == "pii"
 
 
 def test_signed_reasoning_is_not_restored(serve, upstream):
@@ -139,6 +150,7 @@ def test_signed_reasoning_is_not_restored(serve, upstream):
     assert "".join(delta.content or "" for delta in deltas) == f"{ANN} [REDACTED_EMAIL_ADDRESS]"
 
 
+@every_dialect
 def test_colliding_placeholders_never_restore_the_wrong_value(serve, upstream, monkeypatch):
     from handrail.pipeline.keyring import Keyring
 

@@ -1,6 +1,9 @@
+from tests.support.clients import every_dialect
+
 RESPOND = {"use": "respond", "text": "你好. We open at 9.", "when": "user_text.contains('hours')"}
 
 
+@every_dialect
 def test_it_answers_without_a_model(serve, upstream, stream):
     gateway = serve(RESPOND)
     answer = gateway.ask("your hours?", stream)

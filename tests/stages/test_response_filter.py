@@ -1,10 +1,10 @@
 import json
 import threading
 
-import openai
 import pytest
 
-from tests.support.upstream import DONE, ENVELOPE, Raw, Say, chunk, frame, tool_call, whole
+from tests.support.clients import SDK_ERRORS, error_of, every_dialect
+from tests.support.replies import DONE, ENVELOPE, Raw, Say, chunk, frame, tool_call, whole
 
 FILTER = {"use": "response_filter", "terms": ["Project Falcon", "falcon", "猎鹰计划"], "patterns": [r"\bID-\d+\b"]}
 EVERY_GUARD = [{"use": "model_call_limit", "per_run": 9}, FILTER, {"use": "pii", "apply_to": ["input", "output"]}]
@@ -31,6 +31,7 @@ def choices_in(response):
     return [choice for line in lines for choice in json.loads(line)["choices"]]
 
 
+@every_dialect
 def test_the_verdict_is_the_same_at_every_cut(serve, upstream):
     gateway = serve(FILTER)
     text = "PROJECT\nfalcon，即猎鹰计划 is ID-42, not ID-4x; ｆａｌ\u200bcon"
@@ -38,7 +39,7 @@ def test_the_verdict_is_the_same_at_every_cut(serve, upstream):
     upstream.says(text)
     assert gateway.ask("hi").content == expected
     for cut in range(len(text)):
-        upstream.says(Raw([chunk({"content": text[:cut]}), 0.002, chunk({"content": text[cut:]}, "stop"), DONE]))
+        upstream.says([text[:cut], 0.002, text[cut:]])
         assert gateway.ask("hi", stream=True).content == expected
 
 
@@ -86,21 +87,23 @@ def test_clean_logprobs_are_kept(serve, upstream, stream):
     assert [entry["token"] for entry in entries] == ["a ", "fal", "l"]
 
 
+@every_dialect
 def test_deny(serve, upstream, stream):
-    upstream.says(
-        Raw([chunk({"content": "It is fal"}), 0.05, chunk({"content": "con."}, "stop")]) if stream else "falcon"
-    )
-    response = serve({**FILTER, "action": "deny", "message": "Not that."}).post("hi", stream=stream)
+    upstream.says(["It is fal", 0.05, "con."])
+    gateway = serve({**FILTER, "action": "deny", "message": "Not that."})
+    response = gateway.post("hi", stream=stream)
     assert "fal" not in response.text.replace("false", "")
-    error = json.loads(response.text.strip().split("\n")[-1].removeprefix("data: "))["error"]
-    assert (error["type"], error["code"], error["message"]) == ("policy_violation", "response_filter", "Not that.")
     assert stream or response.status_code == 403
+    with pytest.raises(SDK_ERRORS) as refusal:
+        gateway.ask("hi", stream)
+    expected = {"type": "policy_violation", "code": "response_filter", "message": "Not that."}
+    assert error_of(refusal.value).items() >= expected.items()
 
 
+@every_dialect
 def test_buffer_sends_nothing_of_a_refused_reply(serve, upstream):
-    upstream.says(Raw([chunk({"content": "Clean words. "}), 0.05, chunk({"content": "falcon"}, "stop"), DONE]))
-    with pytest.raises(openai.PermissionDeniedError):
-        serve({**FILTER, "action": "deny", "buffer": True}).chunks()
+    upstream.says(["Clean words. ", 0.05, "falcon"])
+    assert serve({**FILTER, "action": "deny", "buffer": True}).post("hi", stream=True).status_code == 403
 
 
 @pytest.mark.parametrize(
@@ -112,12 +115,14 @@ def test_buffer_sends_nothing_of_a_refused_reply(serve, upstream):
         (Say("Calling.", [("1", "f", "{}"), ("2", "g", '{"a": "falcon"}')]), False, "Calling.\n\nStopped."),
     ],
 )
+@every_dialect
 def test_end_stops_the_agent_cleanly(serve, upstream, stream, reply, buffer, expected):
     upstream.says(reply)
     answer = serve({**FILTER, "action": "end", "message": "Stopped.", "buffer": buffer}).ask("hi", stream)
     assert (answer.content, answer.calls, answer.finish) == (expected, [], "stop")
 
 
+@every_dialect
 def test_end_is_named_in_a_header_and_leaves_clean_calls_alone(serve, upstream, stream):
     gateway = serve({**FILTER, "action": "end"})
     upstream.says("falcon", Say(None, [("1", "f", "{}")]))
@@ -127,26 +132,28 @@ def test_end_is_named_in_a_header_and_leaves_clean_calls_alone(serve, upstream, 
 
 @pytest.mark.parametrize("action", ["redact", "deny", "end"])
 @pytest.mark.parametrize("piece", ["Clean words, ", "没有空格的中文"])
+@every_dialect
 def test_clean_text_keeps_flowing(serve, upstream, piece, action):
     """The upstream sends each chunk only once the client has the one before."""
     gates = [threading.Event() for _ in range(40)]
-    upstream.says(Raw([*(step for gate in gates for step in (chunk({"content": piece}), gate)), chunk({}, "stop")]))
+    upstream.says([step for gate in gates for step in (piece, gate)])
     received = ""
     stages = [{**stage, "action": action} if stage is FILTER else stage for stage in EVERY_GUARD]
-    for each in serve(*stages).chunks():
-        received += each.choices[0].delta.content or ""
+    for each in serve(*stages).pieces():
+        received += each
         for gate in gates[: len(received) // len(piece)]:
             gate.set()
     assert received == piece * 40
 
 
+@every_dialect
 def test_only_what_could_still_match_is_held(serve, upstream):
     gate = threading.Event()
-    upstream.says(Raw([chunk({"content": "About Project Fal"}), gate, chunk({"content": "l."}, "stop"), DONE]))
-    chunks = serve(FILTER).chunks()
-    assert next(chunks).choices[0].delta.content == "About "
+    upstream.says(["About Project Fal", gate, "l."])
+    pieces = filter(None, serve(FILTER).pieces())
+    assert next(pieces) == "About "
     gate.set()
-    assert next(chunks).choices[0].delta.content == "Project Fall."
+    assert next(pieces) == "Project Fall."
 
 
 def test_calls_without_an_index_are_kept_apart(serve, upstream):

@@ -4,7 +4,9 @@ from email.utils import formatdate
 import pytest
 
 from handrail.pipeline import Call
-from tests.support.upstream import DROP, Raw, failure, whole
+from tests.support.clients import every_dialect
+from tests.support.replies import Raw, failure, whole
+from tests.support.upstream import DROP
 
 RETRY = {"use": "retry"}
 
@@ -20,6 +22,7 @@ def pauses(monkeypatch):
     return asked
 
 
+@every_dialect
 def test_it_tries_again_until_an_attempt_works(serve, upstream, stream):
     upstream.says(failure(429), Raw([DROP]), "third")
     assert serve({**RETRY, "backoff": "5ms"}).ask("hi", stream).content == "third"
@@ -52,6 +55,7 @@ def test_retry_after_is_honoured(serve, upstream, pauses, header):
         failure(500, headers={"x-should-retry": "false"}),
     ],
 )
+@every_dialect
 def test_what_would_fail_again_is_passed_on_at_once(serve, upstream, reply):
     upstream.says(reply)
     response = serve(RETRY).post("hi")

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from tests.support.gateway import eventually, user
-from tests.support.upstream import Say
+from tests.support.replies import Say
 
 LIMIT, PII = {"use": "model_call_limit", "per_session": 3}, {"use": "pii"}
 

@@ -7,8 +7,9 @@ import subprocess
 import sys
 import threading
 import time
-from dataclasses import dataclass
+from functools import cached_property
 
+import anthropic
 import httpx
 import openai
 import uvicorn
@@ -17,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from handrail.policy.loading import Source
 from handrail.server import process
 from handrail.server.app import App
+from tests.support.clients import ASK, PATHS, body_in
 
 HANDRAIL = [sys.executable, "-m", "handrail"]
 
@@ -41,61 +43,45 @@ def result(call_id, content):
     return {"role": "tool", "tool_call_id": call_id, "content": content}
 
 
-@dataclass
-class Answer:
-    """What a client makes of a reply, streamed or whole."""
-
-    content: str
-    reasoning: str
-    calls: list
-    finish: str
-
-    @property
-    def message(self):
-        calls = [{"id": id, "type": "function", "function": {"name": n, "arguments": a}} for id, n, a in self.calls]
-        return assistant(self.content or None, *calls)
-
-    @property
-    def arguments(self):
-        return json.loads(self.calls[0][2])
-
-
 class Client:
+    dialect = "chat"
+
     def __init__(self, url):
         self.url = url
         self.http = httpx.Client(base_url=url, timeout=60, trust_env=False, headers={"authorization": "Bearer k"})
         self.sdk = openai.OpenAI(base_url=f"{url}/v1", api_key="k", max_retries=0, timeout=60)
 
+    @cached_property
+    def anthropic(self):
+        return anthropic.Anthropic(base_url=self.url, api_key="k", max_retries=0, timeout=60)
+
     def post(self, messages, headers=None, **body):
         messages = [user(messages)] if isinstance(messages, str) else messages
-        content = json.dumps({"model": "m", "messages": messages, **body})
-        return self.http.post("/v1/chat/completions", content=content, headers=headers)
+        content = json.dumps({"model": "m", **body_in(self.dialect, messages), **body})
+        return self.http.post(PATHS[self.dialect], content=content, headers=headers)
 
     def ask(self, messages, stream=False, **options):
         return self.ask_all(messages, stream, **options)[0]
 
     def ask_all(self, messages, stream=False, session=None, headers=None, model="m", **body):
-        """Through the SDK; a stream goes through its helper, which is strict about indexes and roles."""
         options = {
             "model": model,
-            "messages": [user(messages)] if isinstance(messages, str) else messages,
+            **body_in(self.dialect, [user(messages)] if isinstance(messages, str) else messages),
             "extra_headers": {**(headers or {}), **({"X-Session-Id": session} if session else {})},
             "extra_body": body,
         }
-        if stream:
-            with self.sdk.chat.completions.stream(**options) as events:
-                completion = events.get_final_completion()
-        else:
-            completion = self.sdk.chat.completions.create(**options)
-        return [
-            Answer(
-                choice.message.content or "",
-                getattr(choice.message, "reasoning_content", None) or "",
-                [(call.id, call.function.name, call.function.arguments) for call in choice.message.tool_calls or ()],
-                choice.finish_reason,
-            )
-            for choice in completion.choices
-        ]
+        return ASK[self.dialect](self, stream, options)
+
+    def pieces(self, prompt="hi"):
+        """The text of a stream, as it arrives."""
+        body = {"model": "m", "stream": True, **body_in(self.dialect, [user(prompt)])}
+        if self.dialect == "chat":
+            return (each.choices[0].delta.content or "" for each in self.sdk.chat.completions.create(**body))
+        if self.dialect == "responses":
+            return (getattr(each, "delta", "") for each in self.sdk.responses.create(**body))
+        return (
+            each.delta.text for each in self.anthropic.messages.create(**body) if each.type == "content_block_delta"
+        )
 
     def chunks(self, prompt="hi"):
         return self.sdk.chat.completions.create(model="m", messages=[user(prompt)], stream=True)

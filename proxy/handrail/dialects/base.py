@@ -1,13 +1,20 @@
-"""What a dialect provides."""
+"""What a dialect provides. The defaults suit a route whose input is one field of plain text."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Protocol
 
+from handrail import jsonio
 from handrail.dialects.events import Batch
-from handrail.dialects.view import Message, Part, Slot
-from handrail.errors import HandrailError
+from handrail.dialects.view import Message, Part, Slot, sequence, string, tree_slot
+from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
+
+MAX_ITEMS = 50_000
+
+# No text here, though the keys of `logit_bias` can look like numbers of any kind.
+_SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
 
 
 class Traffic(IntEnum):
@@ -41,38 +48,114 @@ class Writer(Protocol):
     def error(self, payload: bytes) -> bytes: ...
 
 
-class Dialect(Protocol):
+def openai_error_body(error: HandrailError) -> bytes:
+    return jsonio.dumps({"error": {"message": error.message, "type": error.type, "param": None, "code": error.code}})
+
+
+class Dialect(ABC):
     route: str
     path: str
-    traffic: Traffic
-    has_history: bool
+    input_field: str
+    method = "POST"
+    traffic = Traffic.MODEL_TURN
+    has_history = False
+    apis: Sequence[str] = ("openai",)  # The kinds of upstream that are sent it as it is.
 
     def check(self, body: dict[str, Json]) -> None:
         """Raise BadRequest unless the other methods can read `body`."""
+        if not isinstance(body.get("model", ""), str):
+            raise BadRequest("'model' must be a string.")
+        if not isinstance(body.get("stream"), bool | None):
+            raise BadRequest("'stream' must be true or false.")
+        if max(len(body), len(sequence(body.get(self.input_field)))) > MAX_ITEMS:
+            message = f"The body has over {MAX_ITEMS} fields or '{self.input_field}' items."
+            raise BadRequest(message, "body_too_large", 413)
+        for key in body:
+            # Servers written in Go ignore letter case, and would read a field that the policy did not.
+            if key != key.casefold() in ("model", "stream", "background", self.input_field):
+                raise BadRequest(f"'{key}' must be spelled '{key.casefold()}'.")
+        self._check_input(body)
 
-    def parts(self, body: dict[str, Json]) -> list[Part]: ...
+    def _check_input(self, body: dict[str, Json]) -> None:
+        if not isinstance(body.get(self.input_field), str | list) and not self.unreadable(body):
+            raise BadRequest(f"'{self.input_field}' is required, and must be a string or a list.")
 
-    def slots(self, part: Part) -> Sequence[Slot]: ...
+    def parts(self, body: dict[str, Json]) -> list[Part]:
+        others = [
+            Part((key,), "system" if key in ("system", "instructions") else "other", value)
+            for key, value in body.items()
+            if value and isinstance(value, str | list | dict) and key != self.input_field and key not in _SETTINGS
+        ]
+        return others + self._input_parts(body.get(self.input_field))
 
-    def message(self, part: Part) -> Message: ...
+    def _input_parts(self, given: Json) -> list[Part]:
+        if isinstance(given, str):
+            return [Part((self.input_field,), "user", given)]
+        texts = ((index, item) for index, item in enumerate(sequence(given)) if isinstance(item, str))
+        return [Part((self.input_field, index), "user", text) for index, text in texts]
+
+    def turns(self, parts: Sequence[Part]) -> list[Part]:
+        """The conversation, without system messages: clients rewrite those as they go."""
+        return [part for part in parts if part.role not in ("system", "other")]
+
+    def slots(self, part: Part) -> Sequence[Slot]:
+        _, role, value = part
+        return [Slot((), role, value) if isinstance(value, str) else tree_slot((), role, value)]
+
+    def message(self, part: Part) -> Message:
+        return Message(part.role, string(part.value))
 
     def media(self, part: Part, note: str) -> Mapping[Path, Json]:
         """The edits that would replace the part's images, audio and files with `note`."""
+        return {}
 
     def unreadable(self, body: dict[str, Json]) -> str | None:
         """The name of a field that holds the prompt in a form other than text."""
+        return "prompt_embeds" if body.get("prompt_embeds") else None
 
     def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
         """Where the history holds data that only the provider which wrote it can open."""
+        return ()
 
+    def follows(self, body: dict[str, Json]) -> str | None:
+        """The id of an earlier reply that stands for the history before it."""
+        return None
+
+    def conversation(self, body: dict[str, Json]) -> str | None:
+        """The provider's name for a conversation that it keeps."""
+        return None
+
+    def needs_providers_history(self, body: dict[str, Json]) -> bool:
+        return False
+
+    def without_own_replies(self, body: dict[str, Json]) -> Mapping[Path, Json]:
+        """The edits that remove references to replies that we made, which no upstream knows."""
+        return {}
+
+    @abstractmethod
     def reader(self) -> Reader: ...
 
+    @abstractmethod
     def writer(self, model: str) -> Writer: ...
 
+    @abstractmethod
     def answer(self, body: dict[str, Json], text: str) -> Json:
         """A whole reply to `body` that says `text`."""
 
+    @abstractmethod
     def as_stream(self, body: dict[str, Json], whole: Json) -> list[bytes]:
         """The frames of a stream that says what `whole` does."""
 
-    def error_body(self, error: HandrailError) -> bytes: ...
+    def error_body(self, error: HandrailError) -> bytes:
+        return openai_error_body(error)
+
+
+def check_messages(body: dict[str, Json]) -> None:
+    messages = body.get("messages")
+    if not isinstance(messages, list) or not messages:
+        raise BadRequest("'messages' is required, and must be a list with at least one message.")
+    for index, message in enumerate(messages):
+        if not isinstance(message, dict) or not isinstance(message.get("role"), str):
+            raise BadRequest(f"'messages[{index}]' must be an object with a 'role'.")
+        if not isinstance(message.get("content"), (str, list, type(None))):
+            raise BadRequest(f"'messages[{index}].content' must be a string, a list or null.")

@@ -20,15 +20,23 @@ class Frame:
     blanks: Sequence[tuple[Path, Json]] = ()  # What stands in each event's place if that event is dropped.
 
 
+# `arguments` are JSON, and `input` is a tool's free-form argument. `thinking` goes back to its provider as it
+# came, so it keeps its placeholders. `echo` is the client's own text, which is restored and not guarded.
+ChannelKind = Literal["content", "reasoning", "arguments", "input", "thinking", "echo", "other"]
+
+
 @dataclass(slots=True, eq=False)
 class Channel:
-    """One text that arrives in pieces. `arguments` are JSON; `input` is a tool's free-form argument."""
+    """One text that arrives in pieces."""
 
     choice: int
-    kind: Literal["content", "reasoning", "arguments", "input", "other"]
-    address: Path = ()  # Where the dialect puts a late piece. Empty for the choice's content.
+    kind: ChannelKind
+    address: Path = ()  # Where the dialect puts a late piece,
     call: int | None = None
     tool: str = ""
+    template: Json = None  # and in what frame.
+    repeat: bool = False  # The stream has carried this text before.
+    signed: bool = False  # Known once the channel closes.
 
 
 @dataclass(slots=True, eq=False)
@@ -65,10 +73,17 @@ class CallPart(Event):
 
 
 @dataclass(slots=True, eq=False)
+class Thinking(Event):
+    """A piece of a block of thinking. Dropping these, and the channel's texts, drops the block."""
+
+    channel: Channel
+
+
+@dataclass(slots=True, eq=False)
 class Copy(Event):
     """The reply's text again, in a form that cannot be edited: logprobs, token ids, audio, signed reasoning.
 
-    A copy of the prompt has no `choice`.
+    One with no `choice`, such as a copy of the prompt, never passes a guard.
     """
 
     choice: int | None
@@ -83,9 +98,10 @@ class Finish(Event):
     """The end of a choice. Its channels have closed."""
 
     choice: int
+    names: Sequence[str] = ()  # By which a later request can refer to this reply, in place of its history.
 
     def as_plain_stop(self) -> "Finish":
-        return Finish(self.frame, self.path, True, self.choice)
+        return Finish(self.frame, self.path, True, self.choice, self.names)
 
 
 @dataclass(slots=True, eq=False)

@@ -1,11 +1,29 @@
 """The guarded routes."""
 
+import re
+
 from handrail.dialects.base import Dialect
+from handrail.dialects.messages.dialect import CountTokens, Messages
 from handrail.dialects.openai.chat import Chat
 from handrail.dialects.openai.common import Completions, Embeddings
+from handrail.dialects.responses.dialect import Compaction, InputTokens, Responses, StoredResponse
 
-_ALL: list[Dialect] = [Chat(), Completions(), Embeddings()]
-
-BY_PATH = {dialect.path: dialect for dialect in _ALL}
 MODELS_PATH = "/v1/models"
-ROUTES = ("chat", "completions", "embeddings", "responses", "messages", "models")
+MESSAGES = Messages()
+
+_STORED_RESPONSE = StoredResponse()
+_STORED_RESPONSE_PATH = re.compile(r"/v1/responses/[\w-][\w.:=-]*", re.ASCII)
+
+DIALECTS: list[Dialect] = [
+    *(Chat(), Completions(), Embeddings()),
+    *(Responses(), Compaction(), InputTokens(), _STORED_RESPONSE),
+    *(MESSAGES, CountTokens()),
+]
+BY_PATH = {dialect.path: dialect for dialect in DIALECTS if dialect is not _STORED_RESPONSE}
+ROUTES = (*dict.fromkeys(dialect.route for dialect in DIALECTS), "models")
+
+
+def dialect_for(method: str, path: str) -> Dialect | None:
+    if path in BY_PATH:
+        return BY_PATH[path] if method == "POST" else None
+    return _STORED_RESPONSE if method == "GET" and _STORED_RESPONSE_PATH.fullmatch(path) else None

@@ -42,8 +42,9 @@ class Framer:
 
 def data_of(raw: bytes) -> bytes:
     """Empty for a frame with no data, such as a comment."""
-    if raw.startswith(b"data: ") and raw.find(b"\n") == len(raw) - 2 and b"\r" not in raw:
-        return raw[6:].strip()
+    start = _plain_data_start(raw)
+    if start is not None:
+        return raw[start + 6 :].strip()
     return b"\n".join(line[5:] for line in _lines(raw) if line.startswith(b"data:")).strip()
 
 
@@ -51,10 +52,24 @@ def frame(data: Json) -> bytes:
     return b"data: %b\n\n" % jsonio.dumps(data)
 
 
+def typed_frame(data: Json) -> bytes:
+    """Anthropic's SDK ignores data that has no `event` line."""
+    return b"event: %b\n%b" % (jsonio.dumps(data["type"])[1:-1], frame(data))
+
+
 def with_data(raw: bytes, data: Json) -> bytes:
     """`raw` with other data, and with its other fields as they were."""
-    others = [line + b"\n" for line in _lines(raw) if line and not line.startswith(b"data:")]
-    return b"".join(others) + frame(data)
+    start = _plain_data_start(raw)
+    if start is not None:
+        return raw[:start] + frame(data)
+    return b"".join(line + b"\n" for line in _lines(raw) if line and not line.startswith(b"data:")) + frame(data)
+
+
+def _plain_data_start(raw: bytes) -> int | None:
+    """For the usual frame: one line of data, perhaps after one that names the event."""
+    start = raw.find(b"\n") + 1 if raw.startswith(b"event:") else 0
+    plain = raw.startswith(b"data: ", start) and raw.find(b"\n", start) == len(raw) - 2 and b"\r" not in raw
+    return start if plain else None
 
 
 def _lines(raw: bytes) -> list[bytes]:

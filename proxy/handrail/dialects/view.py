@@ -8,6 +8,15 @@ from handrail.jsonio import Json, Path
 
 Role = Literal["system", "user", "assistant", "tool", "other"]
 
+# A role that we do not know is guarded as a user's.
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
 
 class Part(NamedTuple):
     """A message, or a field of the body that is not one (`other`). Each is scanned once, and cached."""
@@ -46,7 +55,7 @@ def tree_slot(path: Path, role: Role, value: Json) -> Slot:
 
 # Ids, type tags and sealed bytes: what no guard may alter, wherever a dialect's structure holds it.
 OPAQUE = frozenset(
-    {"id", "tool_call_id", "call_id", "file_id", "role", "type"}
+    {"id", "tool_call_id", "tool_use_id", "call_id", "file_id", "container_id", "approval_request_id", "role", "type"}
     | {"signature", "thought_signature", "encrypted_content", "encrypted_index", "encrypted_stdout"}
 )
 

@@ -5,20 +5,26 @@ catch; from then on it surfaces when the reply is read, where nothing can start 
 """
 
 import asyncio
+from collections.abc import Iterable
+from itertools import chain
 
 from handrail import jsonio
+from handrail.dialects.bridge.reply import ReplyAsChat
+from handrail.dialects.bridge.request import Untranslatable, to_messages
 from handrail.dialects.events import (
     Batch,
     BrokenReply,
     CallPart,
     Copy,
+    Event,
     Finish,
     ReportedError,
     Text,
     Usage,
 )
+from handrail.dialects.registry import MESSAGES
 from handrail.dialects.sse import Framer
-from handrail.errors import UpstreamAnswer, UpstreamError
+from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
 from handrail.pipeline.call import Call
 from handrail.pipeline.reply import Reply, is_last
 from handrail.pipeline.request import headers_for
@@ -34,6 +40,7 @@ class Attempt:
         self._name = call.target.upstream.name
         self._exchange = client.exchange(call.target.upstream, stream=call.request.stream)
         self._reader = call.view.dialect.reader()
+        self._body, self._bridge = _outgoing(call)
         self._framer = Framer()
         self._first: Batch = []
         self._failure: UpstreamError | None = None
@@ -62,9 +69,12 @@ class Attempt:
     async def _until_content(self) -> None:
         call, exchange = self._call, self._exchange
         headers = {**headers_for(exchange.upstream, call.request.headers), "content-type": "application/json"}
-        await exchange.send("POST", call.view.dialect.path, headers, call.raw or jsonio.dumps(call.view.body))
+        path = MESSAGES.path if self._bridge else call.request.path
+        await exchange.send(call.view.dialect.method, path, headers, self._body)
         if not 200 <= exchange.status < 300:
             body = await exchange.read_all()
+            if self._bridge:
+                body, exchange.headers["content-type"] = self._bridge.error(body), "application/json"
             raise self._own_error(exchange.status, body, body)
         if not (call.request.stream and "json" not in exchange.headers.get("content-type", "")):
             await self._whole()
@@ -72,7 +82,7 @@ class Attempt:
         while not self._failure:
             batch = await self._next_batch()
             self._first += batch
-            if any(isinstance(event, Text | CallPart | Finish) for event in batch):
+            if any(map(_is_content, batch)):
                 return
             if len(self._first) > _MAX_PREAMBLE_EVENTS:
                 raise UpstreamError(self._name, "server_error", "sent endless events and no content")
@@ -81,7 +91,7 @@ class Attempt:
     async def _whole(self) -> None:
         body = await self._exchange.read_all()
         try:
-            self._first = self._call.events_of(body)
+            self._first = self._call.events_of(self._bridge.whole(body) if self._bridge else body)
         except (BrokenReply, ReportedError) as error:
             raise self._as_upstream_error(error, b"") from None
         self._note(self._first)
@@ -102,7 +112,8 @@ class Attempt:
         chunk = await self._exchange.read()
         batch: Batch = []
         try:
-            for frame in self._framer.feed(chunk) if chunk else self._unterminated():
+            frames: Iterable[bytes] = self._framer.feed(chunk) if chunk else self._unterminated()
+            for frame in chain.from_iterable(map(self._bridge.frames, frames)) if self._bridge else frames:
                 self._reader.frame(frame, batch)
                 if is_last(batch):
                     break
@@ -160,8 +171,27 @@ class Attempt:
             await self._exchange.close()
 
 
+def _outgoing(call: Call) -> tuple[bytes, ReplyAsChat | None]:
+    """The body to send and, if it had to be translated, what translates the reply."""
+    dialect, body, upstream = call.view.dialect, call.view.body, call.target.upstream
+    if not call.goes_where_asked and dialect.needs_providers_history(body):
+        raise CannotServe(upstream.name, "does not have the history that this request refers to")
+    if upstream.api in dialect.apis:
+        return b"" if dialect.method == "GET" else call.raw or jsonio.dumps(body), None
+    if dialect.route != "chat":
+        raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, to which {dialect.path} is not translated")
+    try:
+        return jsonio.dumps(to_messages(body)), ReplyAsChat(body)
+    except Untranslatable as error:
+        raise CannotServe(upstream.name, f"speaks anthropic's API, which has no place for {error}") from None
+
+
+def _is_content(event: Event) -> bool:
+    return isinstance(event, CallPart | Finish) or (isinstance(event, Text) and event.channel.kind != "echo")
+
+
 def _replayable(preamble: Batch) -> bytes:
     """The frames before a stream's error, but for any that no stage has been able to check."""
-    unchecked = {event.frame for event in preamble if isinstance(event, Copy | Text)}
+    unchecked = {event.frame for event in preamble if isinstance(event, Copy)}
     frames = dict.fromkeys(event.frame for event in preamble)
     return b"".join(frame.raw for frame in frames if frame and frame not in unchecked)

@@ -51,9 +51,14 @@ class Call:
         edits |= {(key,): value for key, value in target.set.items()}
         if target.model != body.get("model", ""):
             edits["model",] = target.model
-        if target.upstream is not self.request.routing.resolve(self.request.requested_model).upstream:
+        if not self.goes_where_asked:
             edits |= dict.fromkeys(self.view.dialect.sealed(body), REMOVE)
-        return self.edited(edits)
+        call = self.edited(edits)
+        return call.edited(self.view.dialect.without_own_replies(call.view.body))
+
+    @property
+    def goes_where_asked(self) -> bool:
+        return self.target.upstream is self.request.requested_upstream
 
     def answer(self, text: str, action: str) -> Reply:
         """A reply of our own, which outer stages see as they would a model's."""

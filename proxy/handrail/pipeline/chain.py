@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from handrail.dialects.base import Dialect
+from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.events import Batch, CallPart, Finish, Text
 from handrail.dialects.view import Message, ToolUse
 from handrail.pipeline.attempt import Attempt
@@ -38,7 +38,7 @@ def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Diale
         session = call.request.session
         call.request.resources.push_async_callback(session.leave)
         reply = await chain(call)
-        return Reply(_Transcript(reply, session, dialect.has_history).read, reply.headers)
+        return Reply(_Transcript(reply, session, dialect).read, reply.headers)
 
     return tracked
 
@@ -57,17 +57,17 @@ class _Said:
 class _Transcript:
     """Saves a choice's links before the client can see it finish, so that its next request finds them."""
 
-    def __init__(self, reply: Reply, session: Session, has_history: bool) -> None:
+    def __init__(self, reply: Reply, session: Session, dialect: Dialect) -> None:
         self._reply = reply
         self._session = session
-        self._has_history = has_history
+        self._continued = dialect.has_history and dialect.traffic > Traffic.REQUEST
         self._choices: dict[int, _Said] = defaultdict(_Said)
 
     async def read(self) -> Batch:
         batch = await self._reply.read()
         finished = []
         for event in batch:
-            if type(event) is Text:
+            if type(event) is Text and not event.channel.repeat:
                 channel = event.channel
                 if channel.kind == "content":
                     self._choices[channel.choice].text.append(event.text)
@@ -78,7 +78,7 @@ class _Transcript:
                 known_id, known_name = calls.get(event.call, ("", ""))
                 calls[event.call] = (known_id or event.id, known_name or event.name)
             elif type(event) is Finish:
-                finished.append(self._choices[event.choice].message())
+                finished.append((self._choices[event.choice].message(), event.names))
         if finished:
-            await self._session.leave(finished if self._has_history else ())
+            await self._session.leave(finished if self._continued else ())
         return batch

@@ -5,6 +5,7 @@ import hashlib
 import httpx
 
 from handrail import jsonio
+from handrail.dialects.base import Traffic
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
 from handrail.jsonio import Json
 from handrail.pipeline.view import View
@@ -21,10 +22,13 @@ class EchoModel(httpx.AsyncBaseTransport):
         path = request.url.path
         if path == MODELS_PATH:
             return _response(200, _MODELS)
-        if path not in BY_PATH:
+        dialect = BY_PATH.get(path)
+        if dialect is None or dialect.traffic is Traffic.REPLY_TEXT:
             return _response(404, _NO_SUCH_ROUTE)
-        view = View(BY_PATH[path], jsonio.loads(request.content))
-        return _response(200, view.dialect.answer(view.body, _echo(view)) if view.dialect.traffic else _vectors(view))
+        view = View(dialect, jsonio.loads(request.content))
+        if dialect.traffic is Traffic.MODEL_TURN:
+            return _response(200, dialect.answer(view.body, _echo(view)))
+        return _response(200, _vectors(view) if dialect.route == "embeddings" else {"input_tokens": view.tokens})
 
 
 def _response(status: int, body: Json) -> httpx.Response:

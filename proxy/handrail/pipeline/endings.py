@@ -2,10 +2,10 @@
 
 from collections.abc import Container
 
-from handrail.dialects.events import Batch, CallPart, Channel, Event, Finish, Text
+from handrail.dialects.events import Batch, CallPart, Channel, Event, Finish, Text, Thinking
 from handrail.errors import Unavailable
+from handrail.pipeline.late import with_late_events
 from handrail.pipeline.reply import is_last
-from handrail.pipeline.rewrite import with_late_events
 
 MAX_BUFFERED_BYTES = 64 << 20
 
@@ -20,11 +20,15 @@ class Buffer:
     def __call__(self, batch: Batch) -> Batch:
         self._held += batch
         if is_last(batch):
-            return self._held
+            return self.release()
         self._size += sum(len(frame.raw) for frame in {event.frame for event in batch} if frame)
         if self._size > MAX_BUFFERED_BYTES:
             raise Unavailable(f"the reply is over the {MAX_BUFFERED_BYTES >> 20} MB that can be buffered")
         return []
+
+    def release(self) -> Batch:
+        held, self._held, self._size = self._held, [], 0
+        return held
 
 
 class EndChoices:
@@ -48,11 +52,16 @@ class EndChoices:
         kept: list[Event | None] = list(batch)
         late: list[tuple[int, Event]] = []
         for index, event in enumerate(batch):
-            if isinstance(event, Text):
+            if isinstance(event, Text | Thinking):
                 channel = event.channel
-                if channel.choice in self._ended and (channel.call is not None or not self._keep_text):
+                silenced = channel.choice in self._ended and not (self._keep_text or channel.kind == "echo")
+                if (channel.choice in self._ended and channel.call is not None) or (
+                    silenced and channel.kind == "thinking"
+                ):
                     kept[index] = None
-                elif channel.kind == "content" and event.text:
+                elif silenced and isinstance(event, Text):
+                    kept[index] = event.saying("")
+                elif channel.kind == "content" and isinstance(event, Text) and event.text:
                     self._spoke.add(channel.choice)
             elif isinstance(event, CallPart) and event.choice in self._ended:
                 kept[index] = None
@@ -69,7 +78,9 @@ def _append(batch: Batch, finish: int, text: Text, kept: list[Event | None], lat
         event = kept[index]
         if batch[index].frame is not batch[finish].frame:
             break
-        if isinstance(event, Text) and (event.channel.choice, event.channel.kind) == (
+        if not isinstance(event, Text) or event.channel.repeat:
+            continue
+        if (event.channel.choice, event.channel.kind) == (
             text.channel.choice,
             "content",
         ):

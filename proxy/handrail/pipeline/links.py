@@ -12,6 +12,7 @@ from handrail.dialects.view import Message
 from handrail.pipeline.view import View
 
 _WINDOW = 4
+_MOST_CALLS = 16
 _DISTINCTIVE_LENGTH = 200
 _ID_PREFIX = re.compile(r".*[_:.]")
 
@@ -23,12 +24,14 @@ class Marks:
         self._view = view
         self._prints: dict[int, bytes] = {}
 
-    def left_by(self, reply: Message) -> list[Mark]:
+    def left_by(self, reply: Message, *, named: bool) -> list[Mark]:
         end = len(self._view.turns)
         tail = [*self._window(end, _WINDOW - 1), _fingerprint(reply)]
         marks = [self._whole(end + 1, tail), self._asked(end)]
-        if random_id := _random_id(reply):
-            return [random_id, *marks]  # No window says more than this does.
+        if named and reply.tool_calls:  # The provider may keep the history, so that only results come back.
+            marks.append(b"result" + jsonio.utf8(reply.tool_calls[0].id))
+        if random_ids := _random_ids(reply):
+            return [*random_ids, *marks]  # No window says more than these do.
         windows = [b"tail" + b"".join(tail[-size:]) for size in range(1, len(tail) + 1)]
         return [*marks, *windows, self._task_and_exchange(tail)] if end > 1 else [*marks, *windows]
 
@@ -36,11 +39,12 @@ class Marks:
         """Marks to look for, and whether each is sure enough to hand over a session."""
         end = self._view.answered
         if not end:
-            return []
+            results = (id for part in self._view.turns[:_MOST_CALLS] for id in self._view.message(part).answers)
+            return [(b"result" + jsonio.utf8(id), True) for id in results] if self._view.continues_run else []
         reply = self._message(end - 1)
         tail = self._window(end, _WINDOW)
         distinctive = len(reply.text) >= _DISTINCTIVE_LENGTH
-        clues = [(mark, True) for mark in (_random_id(reply), self._whole(end, tail)) if mark]
+        clues = [(mark, True) for mark in (*_random_ids(reply)[:1], self._whole(end, tail))]
         if end > 1:
             clues.append((b"tail" + b"".join(tail), True))
         if end > 2:
@@ -109,10 +113,11 @@ def _respelled(arguments: str) -> jsonio.Json:
         return arguments
 
 
-def _random_id(reply: Message) -> Mark | None:
+def _random_ids(reply: Message) -> list[Mark]:
+    return [b"id" + jsonio.utf8(call.id) for call in reply.tool_calls[:_MOST_CALLS] if _is_random(call.id)]
+
+
+def _is_random(id: str) -> bool:
     """Some servers number their calls (`call_0`, `functions.search:1`), so an id must earn our trust."""
-    for call in reply.tool_calls:
-        unique = _ID_PREFIX.sub("", call.id[:256], count=1)
-        if len(unique) >= 16 and len(set(unique)) >= 8 and re.search(r"\d\D|[a-z][A-Z]", unique):
-            return b"id" + jsonio.utf8(call.id)
-    return None
+    unique = _ID_PREFIX.sub("", id[:256], count=1)
+    return len(unique) >= 16 and len(set(unique)) >= 8 and re.search(r"\d\D|[a-z][A-Z]", unique) is not None

@@ -12,8 +12,9 @@ from handrail.upstream.client import Upstream
 from handrail.upstream.routing import Routing
 
 # Headers can carry personal data that no stage reads, so only these go on.
-_FORWARDED = ("accept", "user-agent", "openai-beta")
+_FORWARDED = ("accept", "user-agent", "openai-beta", "anthropic-version", "anthropic-beta")
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "openai-organization", "openai-project")
+_ANTHROPIC_VERSION = "2023-06-01"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +27,11 @@ class Caller:
 @dataclass(frozen=True, slots=True)
 class Request:
     dialect: Dialect
+    path: str  # With its query, if that goes on.
     headers: Mapping[str, str]
     caller: Caller
     requested_model: str
+    requested_upstream: Upstream
     stream: bool
     routing: Routing
     session: Session
@@ -38,4 +41,9 @@ class Request:
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:
     names = _FORWARDED + _CREDENTIALS if upstream.takes_client_credential else _FORWARDED
-    return {name: received[name] for name in names if name in received}
+    headers = {name: received[name] for name in names if name in received}
+    if upstream.api == "anthropic" and "anthropic-version" not in headers:  # The client is one of OpenAI's.
+        headers["anthropic-version"] = _ANTHROPIC_VERSION
+        if "authorization" in headers and "x-api-key" not in headers:
+            headers["x-api-key"] = headers.pop("authorization").partition(" ")[2]
+    return headers

@@ -1,14 +1,16 @@
 """A reply filter that rewrites every text, and keeps second copies from giving away what it removed."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace as changed
 from functools import partial
 
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner
-from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text
+from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text, Thinking
+from handrail.pipeline.endings import Buffer
 from handrail.pipeline.holdback import HoldBack, Verdict
+from handrail.pipeline.late import with_late_events
 
 Replace = Callable[[Channel, Hit], str | Verdict]
 
@@ -26,12 +28,17 @@ class Rewrite:
         self._copies: dict[int, list[Copy]] = defaultdict(list)
         self._tainted: set[int] = set()
         self._finished: set[int] = set()
+        self._thinking: set[Channel] = set()  # Blocks that have begun and not closed.
+        self._waiting = Buffer()
 
     def __call__(self, batch: Batch) -> Batch:
-        if len(batch) == 1 and type(event := batch[0]) is Text:  # The usual case, for a live model.
+        # The usual case, for a live model.
+        if len(batch) == 1 and type(event := batch[0]) is Text and not self._thinking:
             (text,) = self._hold(event.channel).feed((event.text,), final=False)
             return batch if text == event.text else [event.saying(text)]
 
+        if self._forbids:
+            batch = self._with_whole_thinking(batch)
         texts: dict[Channel, list[tuple[int, Text]]] = defaultdict(list)
         closes: dict[Channel, int] = {}
         for index, event in enumerate(batch):
@@ -42,7 +49,12 @@ class Rewrite:
 
         out: list[Event | None] = list(batch)
         late: list[tuple[int, Event]] = []
+        dropped = set()
         for channel, events in texts.items():
+            if channel.kind == "thinking" and (channel.signed or not self._forbids):
+                if self._forbids and self._objects_to(channel, "".join(event.text for _, event in events)):
+                    dropped.add(channel)
+                continue
             shares = self._hold(channel).feed([event.text for _, event in events], final=channel in closes)
             for (index, event), share in zip(events, shares, strict=True):
                 if share != event.text:
@@ -51,6 +63,9 @@ class Rewrite:
             hold = self._holds.pop(channel, None)
             if hold and channel not in texts and (rest := hold.feed([""], final=True)[0]):
                 late.append((index, Text(None, (), True, channel, rest)))
+        for index, event in enumerate(batch) if dropped else ():
+            if isinstance(event, Text | Thinking) and event.channel in dropped:
+                out[index] = None
         if self._forbids:
             self._guard_copies(batch, out, late)
         return with_late_events(batch, out, late)
@@ -62,9 +77,32 @@ class Rewrite:
         return self._holds[channel]
 
     def _on_hit(self, channel: Channel, hit: Hit) -> str | Verdict:
-        if self._forbids and self._forbids(hit):
+        forbidden = self._forbids is not None and self._forbids(hit)
+        if channel.kind == ("echo" if forbidden else "thinking"):
+            return Verdict.KEEP
+        if forbidden:
             self._tainted.add(channel.choice)
         return self._replace(channel, hit)
+
+    def _with_whole_thinking(self, batch: Batch) -> Batch:
+        """Whether thinking is signed shows only at its end, and signed thinking can be dropped but not edited."""
+        was_waiting = bool(self._thinking)
+        for event in batch:
+            if type(event) is Thinking:
+                self._thinking.add(event.channel)
+            elif type(event) is Close:
+                self._thinking.discard(event.channel)
+        if self._thinking:
+            return self._waiting(batch)
+        return self._waiting.release() + batch if was_waiting else batch
+
+    def _objects_to(self, channel: Channel, text: str) -> bool:
+        """The stage hears of each hit, so that it can count it or refuse the reply."""
+        assert self._forbids
+        hits = [hit for hit in self._hits(text) if self._forbids(hit)]
+        for hit in hits:
+            self._on_hit(channel, hit)
+        return bool(hits)
 
     def _guard_copies(self, batch: Batch, out: list[Event | None], late: list[tuple[int, Event]]) -> None:
         finishes = {event.choice: index for index, event in enumerate(batch) if type(event) is Finish}
@@ -92,17 +130,8 @@ class Rewrite:
 
     def _holds_forbidden(self, text: str) -> bool:
         assert self._forbids
+        return any(map(self._forbids, self._hits(text)))
+
+    def _hits(self, text: str) -> Iterator[Hit]:
         reading = Reading(text)
-        return any(map(self._forbids, reading.hits(self._scanner.scan(reading.plain).spans)))
-
-
-def with_late_events(batch: Batch, kept: list[Event | None], late: list[tuple[int, Event]]) -> Batch:
-    """`kept`, with each late event put before the frame of the event at its index: a frame stays in one piece."""
-    if not late:
-        return [event for event in kept if event is not None]
-    before: dict[int, list[Event]] = defaultdict(list)
-    for index, event in late:
-        while index and batch[index].frame is not None and batch[index - 1].frame is batch[index].frame:
-            index -= 1
-        before[index].append(event)
-    return [each for index, event in enumerate(kept) for each in (*before.get(index, ()), event) if each is not None]
+        return reading.hits(self._scanner.scan(reading.plain).spans)

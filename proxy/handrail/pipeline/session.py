@@ -65,12 +65,17 @@ class Session:
     def remember(self, values: Mapping[str, bytes]) -> None:
         self._unsaved.update(values)
 
-    async def leave(self, replies: Sequence[Message] = ()) -> None:
-        """Save the links to these replies, and new values. A failure is logged: the reply is already made."""
-        marks = [mark for reply in replies for mark in self._marks.left_by(reply)]
+    async def leave(self, replies: Sequence[tuple[Message, Sequence[str]]] = ()) -> None:
+        """Save new values, and links to these replies and their names.
+
+        A failure is logged: the reply is already made.
+        """
+        named = bool(self._name)
+        marks = [self._namespace + mark for reply, _ in replies for mark in self._marks.left_by(reply, named=named)]
+        marks += [self._mark_of(name) for _, names in replies for name in names]
         if self._failure or not (marks or self._unsaved):
             return
-        links = list(dict.fromkeys(self.keyring.digest(self._namespace + mark) for mark in marks))
+        links = list(dict.fromkeys(self.keyring.digest(mark) for mark in marks))
         values, self._unsaved = self._unsaved, {}
         try:
             await self._enter(None)
@@ -102,13 +107,20 @@ class Session:
         if self._name and continues_run:
             run = self.keyring.digest(self._namespace + self._marks.run_opening())
             self._place = self._place._replace(run=run)
-        clues = [
-            Clue(link, sure)
-            for mark, sure in (self._marks.clues() if continues_run or not self._name else ())
-            for link in self.keyring.digests(self._namespace + mark)
-        ]
-        continuation = self.keyring.digest(self._marks.continuation())[:16] if clues else ""
+        if followed := self._view.dialect.follows(self._view.body):
+            # The provider's history is this session's whatever comes next, so nothing forks.
+            marks, continuation = [(self._mark_of(followed), True)], ""
+        elif continues_run or not self._name:
+            marks = [(self._namespace + mark, sure) for mark, sure in self._marks.clues()]
+            continuation = self.keyring.digest(self._marks.continuation())[:16] if marks else ""
+        else:
+            marks, continuation = [], ""
+        clues = [Clue(link, sure) for mark, sure in marks for link in self.keyring.digests(mark)]
         return Search(clues, continuation, self._fresh, bool(self._name), continues_run)
+
+    def _mark_of(self, reply_name: str) -> bytes:
+        """The same in every session of the caller: fetching a stored response names none."""
+        return utf8(f"{self.scope}:reply:{reply_name}")
 
     def _fail(self, error: StoreDown) -> None:
         if not self._failure:  # One wait for a dead store is enough for a request.

@@ -22,8 +22,7 @@ class View:
 
     @cached_property
     def turns(self) -> list[Part]:
-        """The conversation, without system messages: clients rewrite those as they go."""
-        return [part for part in self.parts if part.role not in ("system", "other")]
+        return self.dialect.turns(self.parts)
 
     @cached_property
     def answered(self) -> int:

@@ -5,7 +5,8 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from handrail.dialects.registry import BY_PATH
+from handrail.dialects.base import Dialect
+from handrail.dialects.registry import DIALECTS
 from handrail.pipeline import ModelHandler
 from handrail.pipeline.callers import Callers
 from handrail.pipeline.chain import build_chain
@@ -26,7 +27,7 @@ class Runtime:
     routing: Routing
     callers: Callers
     sessions: Sessions
-    chains: Mapping[str, ModelHandler]  # By route.
+    chains: Mapping[Dialect, ModelHandler]
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
     client: Client
 
@@ -51,7 +52,7 @@ class Pools:
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
             Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),
-            {dialect.route: build_chain(stages, dialect, self._client) for dialect in BY_PATH.values()},
+            {dialect: build_chain(stages, dialect, self._client) for dialect in DIALECTS},
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
             self._client,
         )
@@ -75,10 +76,13 @@ def _routing(options: PolicyFile) -> Routing:
     upstreams = {"echo": Upstream("echo", "http://echo.invalid/v1", stand_in=EchoModel())}
     for name, each in options.upstreams.items():
         headers = {header.lower(): value for header, value in each.headers.items()}
+        is_anthropic = each.api == "anthropic"
+        credential = {"x-api-key": each.api_key} if is_anthropic else {"authorization": f"Bearer {each.api_key}"}
         upstreams[name] = Upstream(
             name,
             each.url,
-            {"authorization": f"Bearer {each.api_key}", **headers} if each.api_key else headers,
+            each.api,
+            credential | headers if each.api_key else headers,
             takes_client_credential=name == default_name and not each.api_key and not options.keys,
             **each.model_dump(include={"trusted", "connect_timeout", "first_token_timeout", "idle_timeout", "timeout"}),
         )

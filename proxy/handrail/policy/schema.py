@@ -81,10 +81,10 @@ Secrets = Annotated[
 class UpstreamOptions(Options):
     url: Annotated[str, AfterValidator(check_upstream_url)]
     """The API's base URL, which ends in /v1."""
-    api: Literal["openai"] = "openai"
+    api: Literal["openai", "anthropic"] = "openai"
     """The dialect that it speaks."""
     api_key: Annotated[str, AfterValidator(lambda key: key and _header_value(key))] = Field("", repr=False)
-    """Sent as a bearer token."""
+    """Sent as a bearer token, or to Anthropic as x-api-key."""
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field({}, repr=False)
     """More headers to send."""
     trusted: bool = False

@@ -1,17 +1,19 @@
 """Every request that is not for one of our own routes: who sent it, where it goes, and how it ends."""
 
 import asyncio
+import codecs
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from time import perf_counter
+from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from handrail.dialects.base import Dialect, Traffic
-from handrail.dialects.openai.common import error_body
-from handrail.dialects.registry import BY_PATH, MODELS_PATH
+from handrail.dialects.base import Dialect, Traffic, openai_error_body
+from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
 from handrail.errors import BadRequest, HandrailError
+from handrail.jsonio import Json
 from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.callers import session_named
 from handrail.pipeline.reply import is_last
@@ -25,9 +27,10 @@ from handrail.server.responder import Responder
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
 from handrail.telemetry.record import Record
+from handrail.upstream.routing import Target
 
 _CLIENT_LEFT = 499
-_ROUTES = ", ".join([*(f"POST {path}" for path in BY_PATH), f"GET {MODELS_PATH}"])
+_ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET {MODELS_PATH}"])
 
 
 class Visit:
@@ -36,14 +39,16 @@ class Visit:
         self._scope = scope
         self._receive = receive
         self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        self._dialect = BY_PATH.get(scope["path"])
+        self._dialect = dialect_for(scope["method"], scope["path"])
         self._record = Record(metrics, runtime.routing.aliases)
         self._responder = Responder(send, self._record)
         self._resources = AsyncExitStack()
 
     async def serve(self) -> None:
         record, responder = self._record, self._responder
-        render = self._dialect.error_body if self._dialect else error_body
+        is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
+        dialect = self._dialect or (MESSAGES if is_anthropic else None)
+        render = dialect.error_body if dialect else openai_error_body
         try:
             await self._dispatch()
         except ClientDisconnect:
@@ -69,11 +74,11 @@ class Visit:
         method, path = self._scope["method"], self._scope["path"]
         if "websocket" in headers.get("upgrade", "").lower():
             raise BadRequest("WebSocket connections cannot be guarded. Use HTTP.", "websocket_unsupported", 426)
-        if self._dialect and method == "POST":
+        if self._dialect:
             record.route = self._dialect.route
         elif (method, path) == ("GET", MODELS_PATH):
             record.route = "models"
-        elif not self._dialect and runtime.passthrough.fullmatch(f"{method} {path}"):
+        elif path not in BY_PATH and runtime.passthrough.fullmatch(f"{method} {path}"):
             record.route = "passthrough"
         else:
             message = f"Unknown route. Handrail serves {_ROUTES}, and what the policy lists under 'passthrough'."
@@ -96,27 +101,47 @@ class Visit:
 
     def _call(self, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
         runtime, record = self._runtime, self._record
-        raw = raw.removeprefix(b"\xef\xbb\xbf")
-        body = parse_body(raw)
+        raw = raw.removeprefix(codecs.BOM_UTF8)
+        path, body = self._stored_response() if dialect.method == "GET" else (dialect.path, parse_body(raw))
         dialect.check(body)
         model = record.model = body.get("model", "")
-        stream = record.stream = dialect.traffic is Traffic.MODEL_TURN and bool(body.get("stream"))
-        name = session_named(self._headers, body)
-        if name is None and runtime.options.sessions.require and dialect.traffic is Traffic.MODEL_TURN:
+        is_turn = dialect.traffic is Traffic.MODEL_TURN
+        stream = record.stream = is_turn and bool(body.get("stream"))
+        name = session_named(self._headers, body) or dialect.conversation(body)
+        if name is None and runtime.options.sessions.require and is_turn:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
+        routing = runtime.routing
+        target = Target(routing.default, "") if dialect.method == "GET" else routing.resolve(model)
         view = View(dialect, body)
         session = Session(runtime.sessions, caller.scope, name, view, record)
         request = Request(
-            dialect, self._headers, caller, model, stream, runtime.routing, session, record, self._resources
+            dialect,
+            path,
+            self._headers,
+            caller,
+            model,
+            target.upstream,
+            stream,
+            routing,
+            session,
+            record,
+            self._resources,
         )
-        return Call(request, view, raw, model, runtime.routing.resolve(model), Turn())
+        return Call(request, view, raw, model, target, Turn())
+
+    def _stored_response(self) -> tuple[str, dict[str, Json]]:
+        path, query = self._scope["path"], parse_qsl(self._scope["query_string"].decode("latin-1"))
+        if any(name == "stream" and value != "false" for name, value in query):
+            raise BadRequest("Resuming a stream cannot be guarded. Fetch the response whole.", "background_unsupported")
+        included = urlencode([(name, value) for name, value in query if name.startswith("include")])
+        return f"{path}?{included}", {"previous_response_id": path.rpartition("/")[2]}
 
     async def _guard(self, call: Call) -> None:
         responder = self._responder
         writer = call.view.dialect.writer(call.model)
         if call.request.stream:
             responder.keep_alive(writer, self._runtime.options.keep_alive)
-        reply = await self._runtime.chains[call.route](call)
+        reply = await self._runtime.chains[call.view.dialect](call)
         if not call.request.stream:
             await responder.whole(200, reply.headers, writer.whole(await reply.read()))
             return

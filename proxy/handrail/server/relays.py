@@ -16,6 +16,15 @@ from handrail.telemetry.record import Record
 from handrail.upstream.client import Exchange
 from handrail.upstream.failures import kind_of
 
+# The fields of OpenAI's list and of Anthropic's, which share this route.
+_ALIAS = {
+    "object": "model",
+    "created": 0,
+    "owned_by": "handrail",
+    "type": "model",
+    "created_at": "1970-01-01T00:00:00Z",
+}
+
 
 @dataclass(frozen=True)
 class Relay:
@@ -38,10 +47,10 @@ class Relay:
         if not routing.aliases:
             await self.passthrough("GET", MODELS_PATH, "", b"")
             return
-        listed = [{"id": alias, "object": "model", "created": 0, "owned_by": "handrail"} for alias in routing.aliases]
+        listed = [{"id": alias, "display_name": alias, **_ALIAS} for alias in routing.aliases]
         if routing.pass_unknown:
             listed += [each for each in await self._upstream_models() if string(each.get("id")) not in routing.aliases]
-        await self.responder.whole(200, {}, jsonio.dumps({"object": "list", "data": listed}))
+        await self.responder.whole(200, {}, jsonio.dumps({"object": "list", "data": listed, "has_more": False}))
 
     async def _upstream_models(self) -> list[dict[str, Json]]:
         """None if the upstream fails: the aliases may well work without it."""

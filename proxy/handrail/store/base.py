@@ -35,7 +35,7 @@ class Search(NamedTuple):
 
     The first clue with a link wins. If several conversations left that link, or the clue is unsure, the
     request gets the `fresh` id. Otherwise the first `continuation` to follow a link inherits its session,
-    and each different one forks.
+    and each different one forks. An empty one always inherits.
     """
 
     clues: Sequence[Clue]

@@ -14,7 +14,7 @@ local function follow()
         if ambiguous then found.run = search.fresh end
       elseif ambiguous or not clue[2] then
         found.session, found.run = search.fresh, search.fresh
-      else
+      elseif search.continuation ~= '' then
         local claim = prefix .. 'next:' .. turn.id
         redis.call('SET', claim, search.continuation, 'NX', 'PX', ttl)
         if redis.call('GET', claim) ~= search.continuation then

@@ -75,7 +75,7 @@ class MemoryStore:
             session, run = place.session, search.fresh if turn.ambiguous else run
         elif turn.ambiguous or not clue.sure:
             session = run = search.fresh
-        else:
+        elif search.continuation:
             turn.followed_by = turn.followed_by or search.continuation
             if turn.followed_by != search.continuation:
                 session = run = turn.id + search.continuation

@@ -23,12 +23,14 @@ T = TypeVar("T")
 MAX_REPLY_BYTES = 256 << 20
 
 _RELAYED = ("content-type", "retry-after", "x-should-retry", "x-ratelimit-", "x-request-id", "openai-")
+_RELAYED_FROM_ANTHROPIC = ("request-id", "anthropic-")
 
 
 @dataclass(frozen=True)
 class Upstream:
     name: str
     url: str
+    api: str = "openai"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     takes_client_credential: bool = False
     trusted: bool = False
@@ -84,7 +86,9 @@ class Exchange:
         self._response = response = await self._wait(self._transport.handle_async_request(request))
         self.status = response.status_code
         received = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
-        self.headers = {name: value for name, value in received.items() if name.startswith(_RELAYED)}
+        self.headers = {
+            name: value for name, value in received.items() if name.startswith(_RELAYED + _RELAYED_FROM_ANTHROPIC)
+        }
         assert isinstance(response.stream, httpx.AsyncByteStream)
         self._chunks = response.aiter_bytes() if "content-encoding" in received else aiter(response.stream)
 

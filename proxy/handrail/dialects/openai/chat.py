@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from handrail import jsonio
+from handrail.dialects.base import check_messages
+from handrail.dialects.blocks import text_of
 from handrail.dialects.openai.common import OpenAIDialect
 from handrail.dialects.openai.reader import REASONING_BLOCKS
 from handrail.dialects.view import (
     OPAQUE,
+    ROLES,
     Message,
     Part,
     Role,
@@ -18,17 +21,8 @@ from handrail.dialects.view import (
     strings,
     tree_slot,
 )
-from handrail.errors import BadRequest
 from handrail.jsonio import Json, Path
 
-# A role that we do not know is guarded as a user's.
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "assistant": "assistant",
-    "tool": "tool",
-    "function": "tool",
-}
 # vLLM takes a content part with no `type`, so parts are known by their keys.
 _MEDIA = frozenset(
     {
@@ -54,24 +48,17 @@ class Chat(OpenAIDialect):
     has_history = True
 
     def _check_input(self, body: dict[str, Json]) -> None:
-        messages = body.get("messages")
-        if not isinstance(messages, list) or not messages:
-            raise BadRequest("'messages' is required, and must be a list with at least one message.")
-        for index, message in enumerate(messages):
-            if not isinstance(message, dict) or not isinstance(message.get("role"), str):
-                raise BadRequest(f"'messages[{index}]' must be an object with a 'role'.")
-            if not isinstance(message.get("content"), (str, list, type(None))):
-                raise BadRequest(f"'messages[{index}].content' must be a string, a list or null.")
+        check_messages(body)
 
     def _input_parts(self, given: Json) -> list[Part]:
         return [
-            Part(("messages", index), _ROLES.get(message["role"], "user"), message)
+            Part(("messages", index), ROLES.get(message["role"], "user"), message)
             for index, message in enumerate(given)
         ]
 
     def slots(self, part: Part) -> Sequence[Slot]:
         _, role, message = part
-        if role == "other":
+        if len(part.path) == 1:
             return super().slots(part)
         slots = []
         for key, value in message.items():
@@ -91,11 +78,10 @@ class Chat(OpenAIDialect):
         return slots
 
     def message(self, part: Part) -> Message:
+        if len(part.path) == 1:
+            return super().message(part)
         message = part.value
-        content = message.get("content")
-        if not isinstance(content, str):
-            texts = (string(item) or string(mapping(item).get("text")) for item in sequence(content))
-            content = "\n".join(filter(None, texts))
+        content = text_of(message.get("content"), "" if part.role == "assistant" else "\n")
         calls = [_tool_use(mapping(call)) for call in sequence(message.get("tool_calls"))]
         if message.get("function_call"):
             calls.append(_tool_use({"function": message["function_call"]}))
@@ -105,11 +91,8 @@ class Chat(OpenAIDialect):
         return {
             (*part.path, "content", index): {"type": "text", "text": note}
             for index, item in enumerate(sequence(mapping(part.value).get("content")))
-            if part.role != "other" and not _MEDIA.isdisjoint(mapping(item))
+            if len(part.path) > 1 and not _MEDIA.isdisjoint(mapping(item))
         }
-
-    def unreadable(self, body: dict[str, Json]) -> str | None:
-        return None
 
     def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
         found: list[Path] = []

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.events import (
     Batch,
     BrokenReply,
     CallPart,
     Channel,
+    ChannelKind,
     Close,
     Copy,
     End,
@@ -18,9 +18,10 @@ from handrail.dialects.events import (
     Frame,
     ReportedError,
     Text,
-    Usage,
 )
-from handrail.dialects.view import OPAQUE, mapping, sequence, string, strings
+from handrail.dialects.frames import FrameReader, implied_status, parse, total
+from handrail.dialects.logprobs import tokens_of
+from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
 REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")
@@ -41,15 +42,11 @@ class _Choice:
     finished: bool = False
 
 
-class ChoicesReader:
+class ChoicesReader(FrameReader):
     def __init__(self, *, has_text: bool = True) -> None:
         self._has_text = has_text
         self._choices: dict[int, _Choice] = {}
         self._open_content: Channel | None = None
-        # The frame that is being read:
-        self._frame = Frame(b"")
-        self._events: Batch = []
-        self._blanks: list[tuple[Path, Json]] = []
 
     def whole(self, raw: bytes) -> Batch:
         self._read(Frame(raw, _parse(raw, raw)), whole=True)
@@ -98,18 +95,6 @@ class ChoicesReader:
             return Text(Frame(raw, data, 1, _PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
         return None
 
-    def _begin(self, frame: Frame) -> None:
-        self._frame, self._events, self._blanks = frame, [], []
-
-    def _counted(self) -> Batch:
-        events = self._events or [Event(self._frame, (), False)]
-        self._frame.size, self._frame.blanks = len(events), self._blanks
-        return events
-
-    def _add(self, event: Event, blank: Json) -> None:
-        self._events.append(event)
-        self._blanks.append((event.path, blank))
-
     def _read(self, frame: Frame, *, whole: bool) -> None:
         self._begin(frame)
         for key, value in frame.data.items() if self._has_text else ():
@@ -126,8 +111,7 @@ class ChoicesReader:
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
             self._choice(choice, fields, ("choices", position))
         if usage := mapping(frame.data.get("usage")):
-            counts = [usage.get(name) for name in ("prompt_tokens", "completion_tokens")]
-            self._events.append(Usage(frame, (), False, *(n if isinstance(n, int) else 0 for n in counts)))
+            self._usage(total(usage, "prompt_tokens"), total(usage, "completion_tokens"))
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
         for key, value in fields.items():
@@ -139,7 +123,7 @@ class ChoicesReader:
             elif key == "text" and isinstance(value, str):
                 self._text(self._channel(choice, (), "content"), where, value)
             elif key in ("logprobs", "token_ids"):
-                self._add(Copy(self._frame, where, False, choice.index, value, *_tokens(value)), None)
+                self._add(Copy(self._frame, where, False, choice.index, value, *tokens_of(value)), None)
             elif key in _PROMPT_COPIES:
                 self._add(Copy(self._frame, where, False, None, value), None)
             else:
@@ -148,8 +132,8 @@ class ChoicesReader:
             self._finish(choice, (*path, "finish_reason"))
 
     def _message(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
-        if "role" in fields:  # The frame must go out even if a stage drops all else in it.
-            self._events.append(Event(self._frame, (), False))
+        if "role" in fields:
+            self._mark()
         for key, value in fields.items():
             where = (*path, key)
             if not value or key in OPAQUE:
@@ -218,21 +202,11 @@ class ChoicesReader:
             elif key != "name":
                 self._whole_texts(choice.index, value, (*path, key), number, tool)
 
-    def _channel(self, choice: _Choice, address: Path, kind: Any) -> Channel:
+    def _channel(self, choice: _Choice, address: Path, kind: ChannelKind) -> Channel:
         channel = choice.channels.setdefault(address, Channel(choice.index, kind, address))
         if not address and choice.index == 0:
             self._open_content = channel
         return channel
-
-    def _text(self, channel: Channel, path: Path, text: str) -> None:
-        if text:
-            self._add(Text(self._frame, path, False, channel, text), "")
-
-    def _whole_texts(self, choice: int, value: Json, path: Path, call: int | None = None, tool: str = "") -> None:
-        for where, text in strings(value, path):
-            channel = Channel(choice, "other" if call is None else "input", (), call, tool)
-            self._text(channel, where, text)
-            self._events.append(Close(self._frame, (), False, channel))
 
     def _finish(self, choice: _Choice, path: Path) -> None:
         self._events += [Close(self._frame, (), False, channel) for channel in choice.channels.values()]
@@ -249,17 +223,9 @@ class ChoicesReader:
 
 
 def _parse(raw: bytes, payload: bytes) -> dict[str, Any]:
-    try:
-        data = jsonio.loads(payload)
-    except ValueError:
-        raise BrokenReply("sent a reply that is not JSON") from None
-    if not isinstance(data, dict):
-        raise BrokenReply("sent a reply that is not a JSON object")
+    data = parse(payload)
     if data.get("error") or data.get("object") == "error":
-        error = mapping(data.get("error")) or data
-        code = error.get("code")
-        implied = 400 if error.get("type") == "invalid_request_error" else 500
-        raise ReportedError(raw, payload, code if isinstance(code, int) and 400 <= code < 600 else implied)
+        raise ReportedError(raw, payload, implied_status(data.get("error") or data))
     return data
 
 
@@ -279,12 +245,3 @@ def _call_number(choice: _Choice, index: Json, call_id: str, *, starts: bool, wh
         number = numbers[index]
     numbers[call_id] = number
     return number
-
-
-def _tokens(logprobs: Json) -> tuple[str, str]:
-    fields = mapping(logprobs)
-    entries = [mapping(entry) for key in ("content", "refusal") for entry in sequence(fields.get(key))]
-    chosen = [*(entry.get("token") for entry in entries), *sequence(fields.get("tokens"))]
-    others = [mapping(other).get("token") for entry in entries for other in sequence(entry.get("top_logprobs"))]
-    others += [token for options in sequence(fields.get("top_logprobs")) for token in mapping(options)]
-    return "".join(map(string, chosen)), "\n".join(map(string, others))

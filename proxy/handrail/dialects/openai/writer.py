@@ -7,7 +7,8 @@ from operator import attrgetter
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.events import Batch, Copy, Event, Finish, Frame, Text
+from handrail.dialects.events import Batch, Copy, Event, Frame, Text
+from handrail.dialects.frames import edits_of, error_in, untouched
 from handrail.dialects.openai.reader import ENVELOPE
 from handrail.dialects.view import mapping, string
 from handrail.jsonio import REMOVE, Json, Path
@@ -25,7 +26,7 @@ class ChoicesWriter:
         frame = events[-1].frame
         assert frame is not None
         own = [event for event in events if event.frame is frame]
-        if len(own) == len(events) and _untouched(frame, own):
+        if len(own) == len(events) and untouched(frame, own):
             return frame.raw
         data = _patched(frame, own)
         for event in events:
@@ -43,7 +44,7 @@ class ChoicesWriter:
             events = list(group)
             if frame is None:
                 out += map(self._late, events)
-            elif _untouched(frame, events):
+            elif untouched(frame, events):
                 out.append(frame.raw)
             elif frame.data is not None:
                 out.append(sse.with_data(frame.raw, _patched(frame, events)))
@@ -56,13 +57,7 @@ class ChoicesWriter:
         return self._chunk(0, {})
 
     def error(self, payload: bytes) -> bytes:
-        try:
-            data = jsonio.loads(payload)
-        except ValueError:
-            data = payload.decode(errors="replace")
-        # The SDK raises only on an `error` key.
-        error = data if isinstance(data, dict) else {"message": str(data), "type": "upstream_error"}
-        return sse.frame(error if error.get("error") else {"error": error or {"type": "upstream_error"}})
+        return sse.frame({"error": error_in(payload)})
 
     def _extended(self, choice: dict[str, Json], text: str) -> Json:
         if not self._chat:
@@ -90,21 +85,8 @@ class ChoicesWriter:
         return sse.frame({**self._envelope, "choices": [{"index": choice, **empty, "finish_reason": None, **fields}]})
 
 
-def _untouched(frame: Frame, events: Batch) -> bool:
-    if len(events) == 1:
-        return frame.size == 1 and not events[0].edited
-    return len(events) == frame.size and not any(event.edited for event in events)
-
-
 def _patched(frame: Frame, events: Batch) -> Json:
-    edits: dict[Path, Json] = dict(frame.blanks)
-    for event in events:
-        if isinstance(event, Text):
-            edits[event.path] = event.text
-        elif isinstance(event, Finish) and event.edited and event.path:
-            edits[event.path] = "stop"
-        else:
-            edits.pop(event.path, None)
+    edits = edits_of(frame, events, plain_stop="stop")
     data = jsonio.patch(frame.data, edits)
     # OpenAI refuses an empty list of calls when the client sends the message back.
     lists = {path[:4] for path, value in edits.items() if value is REMOVE and path[3:4] == ("tool_calls",)}

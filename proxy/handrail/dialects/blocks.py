@@ -1,0 +1,83 @@
+"""Where text and media sit in a request made of typed blocks, as those of Responses and Messages are.
+
+The walk knows what to skip, not what to read, so a type of block that is new to us is still guarded.
+"""
+
+from collections.abc import Callable, Iterator
+
+from handrail.dialects.view import OPAQUE, Role, Slot, mapping, sequence, string, tree_slot
+from handrail.jsonio import Json, Path
+
+SIGNED_TYPES = ("thinking", "redacted_thinking", "compaction")
+TOOL_NAMES = frozenset({"name", "namespace", "server_label", "server_name"})
+
+_NOT_TEXT = OPAQUE | {"cache_control", "file_data", "fingerprint"}
+_ENCODED_IN = {"base64": "data", "redacted_thinking": "data", "image_generation_call": "result"}
+# Meant for the provider, which logs in to the MCP server with them.
+_CREDENTIALS = frozenset({"authorization", "authorization_token", "headers"})
+
+
+def is_call(kind: str) -> bool:
+    return kind.endswith(("_call", "tool_use")) or kind == "mcp_approval_request"
+
+
+def is_signed(block: Json) -> bool:
+    fields = mapping(block)
+    kind = fields.get("type")
+    return kind in SIGNED_TYPES and (kind != "thinking" or bool(fields.get("signature")))
+
+
+def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Path | None = None) -> None:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            add_slots(slots, item, (*path, index), role, signed)
+    elif isinstance(value, str):
+        slots.append(Slot(path, role, value, "text", signed))
+    elif isinstance(value, dict):
+        kind = string(value.get("type"))
+        role = "tool" if kind.endswith("tool_result") else role
+        signed = signed or (path if kind in SIGNED_TYPES and is_signed(value) else None)
+        call, encoded = is_call(kind), _ENCODED_IN.get(kind)
+        for key, item in value.items():
+            if not item or key in _NOT_TEXT or key == encoded or (call and key in TOOL_NAMES):
+                continue
+            if not isinstance(item, str):
+                # The keys in these are the model's or the user's own, so none of them is opaque.
+                if key in ("arguments", "input", "env", "attributes", "tools"):
+                    slots.append(tree_slot((*path, key), role, item)._replace(signed_block=signed))
+                else:
+                    add_slots(slots, item, (*path, key), role, signed)
+            elif not (key.endswith("url") and item.startswith("data:")):
+                slots.append(Slot((*path, key), role, item, "json" if key == "arguments" else "text", signed))
+
+
+def tool_slots(tools: Json) -> list[Slot]:
+    """For a list of tools or of MCP servers."""
+    if not any(_is_mcp(tool) for tool in sequence(tools)):
+        return [tree_slot((), "other", tools)]
+    slots = []
+    for index, tool in enumerate(tools):
+        fields = {(key,): tool[key] for key in tool if key not in _CREDENTIALS} if _is_mcp(tool) else {(): tool}
+        slots += [tree_slot((index, *path), "other", value) for path, value in fields.items()]
+    return slots
+
+
+def _is_mcp(tool: Json) -> bool:
+    return mapping(tool).get("type") in ("mcp", "url")
+
+
+def find_blocks(value: Json, path: Path, wanted: Callable[[Json], bool]) -> Iterator[tuple[Path, dict[str, Json]]]:
+    if isinstance(value, dict) and wanted(value):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in ("arguments", "input", "parameters", "input_schema"):
+                yield from find_blocks(item, (*path, key), wanted)
+
+
+def text_of(content: Json, separator: str) -> str:
+    if isinstance(content, str):
+        return content
+    return separator.join(
+        filter(None, (string(item) or string(mapping(item).get("text")) for item in sequence(content)))
+    )

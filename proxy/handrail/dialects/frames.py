@@ -1,0 +1,119 @@
+"""What every dialect's reader and writer do alike: frames into events, and events back into frames."""
+
+from typing import Any
+
+from handrail import jsonio
+from handrail.dialects.events import Batch, BrokenReply, Channel, Close, Event, Finish, Frame, Text, Usage
+from handrail.dialects.view import mapping, strings
+from handrail.jsonio import Json, Path
+
+
+class FrameReader:
+    """Collects the events of the frame that is being read."""
+
+    _frame: Frame
+    _events: Batch
+    _blanks: list[tuple[Path, Json]]
+
+    def _begin(self, frame: Frame) -> None:
+        self._frame, self._events, self._blanks = frame, [], []
+
+    def _counted(self) -> Batch:
+        events = self._events or [Event(self._frame, (), False)]
+        self._frame.size, self._frame.blanks = len(events), self._blanks
+        return events
+
+    def _mark(self) -> None:
+        """The writer must see this frame even if a stage drops all else in it."""
+        self._events.append(Event(self._frame, (), False))
+
+    def _add(self, event: Event, blank: Json) -> None:
+        self._events.append(event)
+        self._blanks.append((event.path, blank))
+
+    def _text(self, channel: Channel, path: Path, text: str) -> None:
+        if text:
+            self._add(Text(self._frame, path, False, channel, text), "")
+
+    def _close(self, channel: Channel) -> None:
+        self._events.append(Close(self._frame, (), False, channel))
+
+    def _whole_text(self, channel: Channel, path: Path, text: str) -> None:
+        self._text(channel, path, text)
+        self._close(channel)
+
+    def _whole_texts(self, choice: int, value: Json, path: Path, call: int | None = None, tool: str = "") -> None:
+        for where, text in strings(value, path):
+            self._whole_text(Channel(choice, "other" if call is None else "input", (), call, tool), where, text)
+
+    def _usage(self, input_tokens: int, output_tokens: int) -> None:
+        self._events.append(Usage(self._frame, (), False, input_tokens, output_tokens))
+
+
+def parse(payload: bytes) -> dict[str, Any]:
+    try:
+        data = jsonio.loads(payload)
+    except ValueError:
+        raise BrokenReply("sent a reply that is not JSON") from None
+    if not isinstance(data, dict):
+        raise BrokenReply("sent a reply that is not a JSON object")
+    return data
+
+
+def total(usage: Json, *names: str) -> int:
+    return sum(count for name in names if isinstance(count := mapping(usage).get(name), int))
+
+
+_STATUSES = {
+    **dict.fromkeys(("invalid_request_error", "invalid_prompt", "context_length_exceeded"), 400),
+    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded"), 429),
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
+
+
+def implied_status(error: Json) -> int:
+    """The status that an error stands for, when it came with a 200."""
+    code, kind = mapping(error).get("code"), mapping(error).get("type")
+    if isinstance(code, int) and 400 <= code < 600:
+        return code
+    return _STATUSES.get(str(code)) or _STATUSES.get(str(kind), 500)
+
+
+def error_in(payload: bytes) -> dict[str, Json]:
+    """The error object in an upstream's error body, whatever its shape."""
+    try:
+        data = jsonio.loads(payload)
+    except ValueError:
+        data = payload.decode(errors="replace")
+    fields = mapping(data)
+    error = fields.get("error") or mapping(fields.get("response")).get("error") or fields or data
+    return error if isinstance(error, dict) and error else {"message": str(error), "type": "upstream_error"}
+
+
+def untouched(frame: Frame, events: Batch) -> bool:
+    if len(events) == 1:
+        return frame.size == 1 and not events[0].edited
+    return len(events) == frame.size and not any(event.edited for event in events)
+
+
+def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, Json]:
+    """What turns the frame's data into what `events` say."""
+    edits: dict[Path, Json] = dict(frame.blanks)
+    for event in events:
+        if isinstance(event, Text):
+            is_object = isinstance(edits.get(event.path), dict)
+            edits[event.path] = _as_object(event.text) if is_object else event.text
+        elif isinstance(event, Finish) and event.edited and event.path:
+            edits[event.path] = plain_stop
+        elif type(event) not in (Event, Close, Usage):
+            edits.pop(event.path, None)
+    return edits
+
+
+def _as_object(text: str) -> Json:
+    try:
+        return jsonio.loads(jsonio.utf8(text, "backslashreplace"))
+    except ValueError:  # A stage cut it short.
+        return {}

@@ -1,0 +1,100 @@
+"""Writes a reply made of indexed blocks. SDKs crash on a gap, so what is dropped or added renumbers the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+
+from handrail import jsonio
+from handrail.dialects import sse
+from handrail.dialects.events import Batch, Frame, Text
+from handrail.dialects.frames import edits_of, untouched
+from handrail.jsonio import REMOVE, Json
+
+Group = tuple[Frame | None, Batch]
+
+_frame_of = attrgetter("frame")
+
+
+class IndexedWriter(ABC):
+    index_key: str
+    list_key: str  # Where a whole reply has its blocks.
+    plain_stop: str | None = None
+
+    def __init__(self) -> None:
+        self._dropped: set[int] = set()
+        self._next_index = 0
+        self._shifted = False  # A frame has been dropped or added.
+
+    def whole(self, events: Batch) -> bytes:
+        frame = events[-1].frame
+        assert frame is not None
+        own = [event for event in events if event.frame is frame]
+        if len(own) == len(events) and untouched(frame, own):
+            return frame.raw
+        data = self._patched(frame, own)
+        added = [self._block(event.text) for event in events if event.frame is None and isinstance(event, Text)]
+        return jsonio.dumps({**data, self.list_key: [*data.get(self.list_key, ()), *added]} if added else data)
+
+    def stream(self, batch: Batch) -> bytes:
+        out: list[bytes] = []
+        for frame, events in self._ready((frame, list(events)) for frame, events in groupby(batch, _frame_of)):
+            if frame is None:
+                out += (self._own(data) for event in events if isinstance(event, Text) for data in self._late(event))
+                continue
+            data = frame.data
+            if data is not None and not untouched(frame, events):
+                data = self._patched(frame, events)
+            if data is REMOVE:
+                self._drop(frame)
+                continue
+            if data is not None:
+                data = self._in_sequence(self._at_its_index(data))
+            out.append(frame.raw if data is frame.data else sse.with_data(frame.raw, data))
+        return b"".join(out)
+
+    def _patched(self, frame: Frame, events: Batch) -> Json:
+        return jsonio.patch(frame.data, edits_of(frame, events, self.plain_stop))
+
+    def _drop(self, frame: Frame) -> None:
+        self._shifted = True
+        if isinstance(index := frame.data.get(self.index_key), int):
+            self._dropped.add(index)
+
+    def _at_its_index(self, data: Json) -> Json:
+        index = data.get(self.index_key)
+        if type(index) is not int:
+            return data
+        if self._dropped and (before := sum(each < index for each in self._dropped)):
+            index -= before
+            data = {**data, self.index_key: index}
+        if index >= self._next_index:
+            self._next_index = index + 1
+        return data
+
+    def _late(self, event: Text) -> Iterable[Json]:
+        channel = event.channel
+        if channel.template is None:
+            self._next_index += 1
+            return self._block_events(event.text, self._next_index - 1)
+        text: Json = event.text
+        for key in reversed(channel.address[1:]):
+            text = {**channel.template.get("delta", {}), key: text}
+        return [self._at_its_index({**channel.template, "delta": text})]
+
+    def _own(self, data: Json) -> bytes:
+        self._shifted = True
+        return sse.typed_frame(self._in_sequence(data))
+
+    def _ready(self, groups: Iterable[Group]) -> Iterable[Group]:
+        return groups
+
+    def _in_sequence(self, data: Json) -> Json:
+        return data
+
+    @abstractmethod
+    def _block(self, text: str) -> Json:
+        """A new block that says `text`."""
+
+    @abstractmethod
+    def _block_events(self, text: str, index: int) -> Iterable[Json]: ...

@@ -1,0 +1,126 @@
+"""Where text sits in a Messages request."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+
+from handrail import jsonio
+from handrail.dialects import sse
+from handrail.dialects.base import Dialect, Traffic, check_messages
+from handrail.dialects.blocks import add_slots, find_blocks, is_signed, text_of, tool_slots
+from handrail.dialects.messages.reader import MessagesReader
+from handrail.dialects.messages.writer import MessagesWriter, block_events
+from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
+from handrail.errors import HandrailError
+from handrail.jsonio import Json, Path
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "policy_violation",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+}
+
+
+class Messages(Dialect):
+    route = "messages"
+    path = "/v1/messages"
+    input_field = "messages"
+    has_history = True
+    apis = ("openai", "anthropic")
+
+    def _check_input(self, body: dict[str, Json]) -> None:
+        check_messages(body)
+
+    def _input_parts(self, given: Json) -> list[Part]:
+        return [Part(("messages", index), _role(message), message) for index, message in enumerate(given)]
+
+    def slots(self, part: Part) -> Sequence[Slot]:
+        if part.role == "other":
+            return tool_slots(part.value) if part.path[0] in ("tools", "mcp_servers") else super().slots(part)
+        slots: list[Slot] = []
+        # Beside the results in a message, there may be words of the user's own.
+        add_slots(slots, part.value, (), "user" if part.role == "tool" else part.role)
+        return slots
+
+    def message(self, part: Part) -> Message:
+        content = part.value if len(part.path) == 1 else part.value.get("content")
+        blocks = [mapping(block) for block in sequence(content)]
+        results = [block for block in blocks if block.get("type") == "tool_result"]
+        calls = [
+            ToolUse(string(block.get("id")), string(block.get("name")), jsonio.dumps(block.get("input") or {}).decode())
+            for block in blocks
+            if block.get("type") == "tool_use"
+        ]
+        texts = [*(text_of(result.get("content"), "\n") for result in results)]
+        texts.append(text_of(content, "" if part.role == "assistant" else "\n"))
+        answers = [string(result.get("tool_use_id")) for result in results]
+        return Message(part.role, "\n".join(filter(None, texts)), calls, answers)
+
+    def media(self, part: Part, note: str) -> Mapping[Path, Json]:
+        return {
+            path: {"type": "text", "text": note, **{key: block[key] for key in block if key == "cache_control"}}
+            for path, block in find_blocks(part.value, part.path, _is_media)
+        }
+
+    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+        found: list[Path] = []
+        for index, message in enumerate(body["messages"]):
+            blocks = sequence(message.get("content"))
+            places = [at for at, block in enumerate(blocks) if is_signed(block) and block["type"] != "compaction"]
+            if places and len(places) == len(blocks):  # No message may be left empty.
+                found.append(("messages", index))
+            else:
+                found += [("messages", index, "content", place) for place in places]
+        return found
+
+    def reader(self) -> MessagesReader:
+        return MessagesReader()
+
+    def writer(self, model: str) -> MessagesWriter:
+        return MessagesWriter()
+
+    def answer(self, body: dict[str, Json], text: str) -> Json:
+        return {
+            "id": f"msg_{secrets.token_hex(12)}",
+            "type": "message",
+            "role": "assistant",
+            "model": body.get("model", ""),
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        }
+
+    def as_stream(self, body: dict[str, Json], whole: Json) -> list[bytes]:
+        stop = {"stop_reason": whole.get("stop_reason"), "stop_sequence": whole.get("stop_sequence")}
+        usage = {"input_tokens": 0, "output_tokens": 0, **mapping(whole.get("usage"))}
+        blocks = enumerate(sequence(whole.get("content")))
+        events = [
+            {"type": "message_start", "message": {**whole, **dict.fromkeys(stop), "content": [], "usage": usage}},
+            *(event for index, block in blocks for event in block_events(block, index)),
+            {"type": "message_delta", "delta": stop, "usage": usage},
+            {"type": "message_stop"},
+        ]
+        return list(map(sse.typed_frame, events))
+
+    def error_body(self, error: HandrailError) -> bytes:
+        kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "api_error")
+        return jsonio.dumps({"type": "error", "error": {"type": kind, "message": error.message, "code": error.code}})
+
+
+class CountTokens(Messages):
+    path = "/v1/messages/count_tokens"
+    traffic = Traffic.REQUEST
+
+
+def _role(message: dict[str, Json]) -> Role:
+    role = ROLES.get(message["role"], "user")
+    has_result = any(mapping(block).get("type") == "tool_result" for block in sequence(message.get("content")))
+    return "tool" if has_result and role == "user" else role
+
+
+def _is_media(block: dict[str, Json]) -> bool:
+    is_text = mapping(block.get("source")).get("type") in ("text", "content")
+    return block.get("type") in ("image", "document", "container_upload") and not is_text

@@ -1,0 +1,197 @@
+"""Events from a Messages reply."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from handrail import jsonio
+from handrail.dialects import sse
+from handrail.dialects.blocks import SIGNED_TYPES, TOOL_NAMES, add_slots, is_call, is_signed
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    CallPart,
+    Channel,
+    ChannelKind,
+    End,
+    Event,
+    Finish,
+    Frame,
+    ReportedError,
+    Text,
+    Thinking,
+)
+from handrail.dialects.frames import FrameReader, implied_status, parse, total
+from handrail.dialects.view import OPAQUE, Slot, mapping, string
+from handrail.jsonio import REMOVE, Json, Path
+
+INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+_NO_TEXT = frozenset({"id", "type", "role", "model", "content", "stop_reason", "usage", "index"})
+_TEXT: Path = ("delta", "text")
+_TEXT_BLANKS = ((_TEXT, ""),)
+# A block's own text: its field in the block, then the type of its deltas and its field there.
+_MAIN_TEXT = {
+    "text": ("text", "text_delta", "text"),
+    "thinking": ("thinking", "thinking_delta", "thinking"),
+    "compaction": ("content", "compaction_delta", "content"),
+}
+_ARGUMENTS = ("input", "input_json_delta", "partial_json")
+
+
+@dataclass
+class _Block:
+    main: Channel
+    call_id: str = ""
+    others: dict[str, Channel] = field(default_factory=dict)
+
+
+class MessagesReader(FrameReader):
+    def __init__(self) -> None:
+        self._blocks: dict[int, _Block] = {}
+        self._calls = 0
+        self._used: dict[str, Json] = {}
+        self._finished = False
+
+    def whole(self, raw: bytes) -> Batch:
+        self._begin(Frame(raw, _parse(raw, raw)))
+        self._message(self._frame.data, ())
+        self._finish(("stop_reason",))
+        self._events.append(End(self._frame, (), False))
+        return self._counted()
+
+    def frame(self, raw: bytes, batch: Batch) -> None:
+        payload = sse.data_of(raw)
+        if not payload or payload == b"[DONE]":
+            batch.append(Event(Frame(raw), (), False))
+            return
+        data = _parse(raw, payload)
+        if text := self._plain_delta(raw, data):
+            batch.append(text)
+            return
+        self._begin(Frame(raw, data))
+        kind, index = data.get("type"), data["index"] if isinstance(data.get("index"), int) else -1
+        rest = {key: value for key, value in data.items() if key not in _NO_TEXT or key == "content"}
+        if kind == "message_start" and isinstance(data.get("message"), dict):
+            self._message(rest.pop("message"), ("message",))
+        elif kind == "content_block_start" and isinstance(data.get("content_block"), dict):
+            self._mark()
+            self._stop(index)
+            self._blocks[index] = self._start(rest.pop("content_block"), index, ("content_block",), ())
+        elif kind == "content_block_stop":
+            self._stop(index, in_its_frame=True)
+        elif kind == "message_delta" and isinstance(data.get("delta"), dict):
+            self._others(rest.pop("delta"), ("delta",))
+            self._used |= {name: count for name, count in mapping(data.get("usage")).items() if count}
+        elif isinstance(data.get("delta"), dict):
+            self._delta(index, data, rest.pop("delta"))
+        self._whole_texts(0, rest, ())
+        if kind == "message_delta" and mapping(data.get("delta")).get("stop_reason"):
+            self._finish(("delta", "stop_reason"))
+        elif kind == "message_stop":
+            if self._blocks or not self._finished:
+                self._finish(())
+            self._events.append(End(self._frame, (), False))
+        batch += self._counted()
+
+    def end_of_stream(self, batch: Batch) -> None:
+        raise BrokenReply("ended its stream before the reply was complete")
+
+    def _plain_delta(self, raw: bytes, data: dict[str, Any]) -> Text | None:
+        """Nearly every frame of a stream is one more piece of a text block."""
+        try:
+            channel, delta = self._blocks[data["index"]].main, data["delta"]
+            text = delta["text"]
+        except (KeyError, TypeError):
+            return None
+        if channel.kind == "content" and type(text) is str and text and len(data) == 3 and len(delta) == 2:
+            return Text(Frame(raw, data, 1, _TEXT_BLANKS), _TEXT, False, channel, text)
+        return None
+
+    def _message(self, message: dict[str, Json], path: Path) -> None:
+        content = message.get("content") or []
+        if not isinstance(content, list) or not all(isinstance(fields, dict) for fields in content):
+            raise BrokenReply("sent 'content' that is not a list of objects")
+        for index, fields in enumerate(content):
+            where = (*path, "content", index)
+            self._close(self._start(fields, index, where, where).main)
+        self._others(message, path)
+        self._used |= mapping(message.get("usage"))
+
+    def _others(self, fields: dict[str, Json], path: Path) -> None:
+        self._whole_texts(0, {key: value for key, value in fields.items() if key not in _NO_TEXT}, path)
+
+    def _start(self, fields: dict[str, Json], index: int, path: Path, droppable: Path) -> _Block:
+        type = string(fields.get("type"))
+        own, delta_type, delta_key = _ARGUMENTS if is_call(type) else _MAIN_TEXT.get(type, ("", "", ""))
+        kind: ChannelKind = "content" if type == "text" else "thinking" if type in SIGNED_TYPES else "other"
+        main = _channel("arguments" if is_call(type) else kind, index, delta_type, delta_key)
+        main.signed = is_signed(fields)
+        if type == "tool_use":
+            main.call, main.tool, self._calls = self._calls, string(fields.get("name")), self._calls + 1
+        block = _Block(main, string(fields.get("id")))
+        self._tie(block, droppable)
+
+        said = fields.get(own)
+        if isinstance(said, str):
+            self._text(main, (*path, own), said)
+        elif said and own == "input":  # Whole, the arguments are an object. Stages see text either way.
+            self._add(Text(self._frame, (*path, own), False, main, jsonio.dumps(said).decode()), {})
+        slots: list[Slot] = []
+        if kind != "thinking":
+            unread = {key: fields[key] for key in fields if key != own or not (isinstance(said, str) or own == "input")}
+            add_slots(slots, unread, path, "assistant")
+        for slot in slots:
+            channel = Channel(0, "other" if slot.form == "text" else "arguments")
+            self._add(Text(self._frame, slot.path, False, channel, slot.text), {} if slot.form == "tree" else "")
+            self._close(channel)
+        return block
+
+    def _tie(self, block: _Block, path: Path) -> None:
+        """Ties the frame to a block that a stage may drop whole."""
+        main = block.main
+        if main.call is not None:
+            self._add(CallPart(self._frame, path, False, 0, main.call, block.call_id, main.tool), REMOVE)
+        elif main.kind == "thinking":
+            self._add(Thinking(self._frame, path, False, main), REMOVE)
+
+    def _delta(self, index: int, data: dict[str, Json], delta: dict[str, Json]) -> None:
+        block = self._blocks.get(index) or self._blocks.setdefault(index, _Block(Channel(0, "other")))
+        self._tie(block, ())
+        block.main.signed = block.main.signed or bool(delta.get("signature"))
+        for key, value in delta.items():
+            path = ("delta", key)
+            if key in OPAQUE or (key in TOOL_NAMES and block.main.kind == "arguments"):
+                continue
+            if not isinstance(value, str):
+                self._whole_texts(0, value, path)
+            elif path == block.main.address:
+                self._text(block.main, path, value)
+            else:
+                if key not in block.others:
+                    block.others[key] = _channel("other", index, delta.get("type"), key, string(data.get("type")))
+                self._text(block.others[key], path, value)
+
+    def _stop(self, index: int, *, in_its_frame: bool = False) -> None:
+        if block := self._blocks.pop(index, None):
+            if in_its_frame:
+                self._tie(block, ())
+            for channel in (block.main, *block.others.values()):
+                self._close(channel)
+
+    def _finish(self, path: Path) -> None:
+        for index in list(self._blocks):
+            self._stop(index)
+        self._usage(total(self._used, *INPUT_TOKENS), total(self._used, "output_tokens"))
+        self._events.append(Finish(self._frame, path, False, 0))
+        self._finished = True
+
+
+def _channel(kind: ChannelKind, index: int, delta_type: Json, key: str, event: str = "content_block_delta") -> Channel:
+    return Channel(0, kind, ("delta", key), template={"type": event, "index": index, "delta": {"type": delta_type}})
+
+
+def _parse(raw: bytes, payload: bytes) -> dict[str, Any]:
+    data = parse(payload)
+    if data.get("error"):
+        raise ReportedError(raw, payload, implied_status(data["error"]))
+    return data

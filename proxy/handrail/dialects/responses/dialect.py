@@ -1,0 +1,155 @@
+"""Where text sits in a Responses request, and the side routes that share its shapes."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from handrail.dialects.base import Dialect, Traffic
+from handrail.dialects.blocks import add_slots, find_blocks, text_of, tool_slots
+from handrail.dialects.responses import own_replies
+from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
+from handrail.dialects.responses.reader import ResponsesReader
+from handrail.dialects.responses.writer import ResponsesWriter
+from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
+from handrail.errors import BadRequest
+from handrail.jsonio import Json, Path
+
+_MODELS_OWN = frozenset(
+    {"reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_request", "program"}
+)
+_MEDIA = ("input_image", "input_file", "input_audio", "input_video", "computer_screenshot")
+# A screenshot can only be replaced by a picture. This one is a single pixel.
+_BLANK_SCREEN = "data:image/gif;base64,R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs="
+
+
+class Responses(Dialect):
+    route = "responses"
+    path = "/v1/responses"
+    input_field = "input"
+    has_history = True
+
+    def _check_input(self, body: dict[str, Json]) -> None:
+        if body.get("background"):
+            message = "A background response cannot be guarded, as it outlives its request. Leave 'background' out."
+            raise BadRequest(message, "background_unsupported")
+        given = body.get("input")
+        if not isinstance(given, str | list | None) or not all(isinstance(item, dict) for item in sequence(given)):
+            raise BadRequest("'input' must be a string or a list of objects.")
+        if given is None and not (body.get("prompt") or self.needs_providers_history(body)):
+            raise BadRequest("'input' is required, unless there is a 'prompt', 'conversation' or previous response.")
+        if not isinstance(body.get("previous_response_id"), str | None):
+            raise BadRequest("'previous_response_id' must be a string.")
+        if body.get("conversation") and not self.conversation(body):
+            raise BadRequest("'conversation' must be an id, or an object with one.")
+
+    def _input_parts(self, given: Json) -> list[Part]:
+        if not isinstance(given, list):
+            return super()._input_parts(given)
+        return [Part(("input", index), _role(item), item) for index, item in enumerate(given)]
+
+    def turns(self, parts: Sequence[Part]) -> list[Part]:
+        """One reply is several items, so a run of the model's own makes one turn, with a list for its value."""
+        turns = []
+        for is_reply, group in groupby(super().turns(parts), lambda part: part.role == "assistant"):
+            items = list(group)
+            turns += [Part(items[0].path, "assistant", [item.value for item in items])] if is_reply else items
+        return turns
+
+    def slots(self, part: Part) -> Sequence[Slot]:
+        if len(part.path) == 1:
+            return tool_slots(part.value) if part.path == ("tools",) else super().slots(part)
+        slots: list[Slot] = []
+        add_slots(slots, part.value, (), part.role)
+        return slots
+
+    def message(self, part: Part) -> Message:
+        if isinstance(part.value, str):
+            return super().message(part)
+        items = [mapping(item) for item in sequence(part.value) or [part.value]]
+        if part.role != "assistant":
+            text = text_of(items[0].get("content") or items[0].get("output"), "\n")
+            return Message(part.role, text, (), [string(items[0].get("call_id"))] if part.role == "tool" else ())
+        calls = [
+            ToolUse(string(item.get("call_id")), tool_name(item), string(item.get("arguments") or item.get("input")))
+            for item in items
+            if is_client_call(item)
+        ]
+        return Message(
+            "assistant", "".join(text_of(item.get("content"), "") for item in items if "role" in item), calls
+        )
+
+    def media(self, part: Part, note: str) -> Mapping[Path, Json]:
+        return {
+            path: {"type": "computer_screenshot", "image_url": _BLANK_SCREEN}
+            if block["type"] == "computer_screenshot"
+            else {"type": "input_text", "text": note}
+            for path, block in find_blocks(part.value, part.path, lambda block: block.get("type") in _MEDIA)
+        }
+
+    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+        items = enumerate(sequence(body.get("input")))
+        return [
+            ("input", at) for at, item in items if item.get("type") == "reasoning" and item.get("encrypted_content")
+        ]
+
+    def follows(self, body: dict[str, Json]) -> str | None:
+        if body.get("previous_response_id"):
+            return str(body["previous_response_id"])
+        last: Json = next((item for item in reversed(sequence(body.get("input"))) if _role(item) == "assistant"), {})
+        return compaction_token(last)
+
+    def conversation(self, body: dict[str, Json]) -> str | None:
+        given = body.get("conversation")
+        return string(given) or string(mapping(given).get("id")) or None
+
+    def needs_providers_history(self, body: dict[str, Json]) -> bool:
+        opaque = any(item.get("type") in ("compaction", "item_reference") for item in sequence(body.get("input")))
+        return bool(opaque or own_replies.origin(body).previous or body.get("conversation"))
+
+    def without_own_replies(self, body: dict[str, Json]) -> Mapping[Path, Json]:
+        return own_replies.edits_for_upstream(body)
+
+    def reader(self) -> ResponsesReader:
+        return ResponsesReader()
+
+    def writer(self, model: str) -> ResponsesWriter:
+        return ResponsesWriter()
+
+    def answer(self, body: dict[str, Json], text: str) -> Json:
+        return own_replies.response(body, text)
+
+    def as_stream(self, body: dict[str, Json], whole: Json) -> list[bytes]:
+        return own_replies.as_stream(whole)
+
+
+class Compaction(Responses):
+    path = "/v1/responses/compact"
+    traffic = Traffic.REPLY_TEXT
+
+
+class InputTokens(Responses):
+    path = "/v1/responses/input_tokens"
+    traffic = Traffic.REQUEST
+
+    def _check_input(self, body: dict[str, Json]) -> None:
+        super()._check_input({"input": "", **body})
+
+
+class StoredResponse(Responses):
+    """It has no body of its own. The server gives it one that names the response as the previous one."""
+
+    method = "GET"
+    path = "/v1/responses/{id}"
+    traffic = Traffic.REPLY_TEXT
+    has_history = False
+
+    def reader(self) -> ResponsesReader:
+        return ResponsesReader(stored=True)
+
+
+def _role(item: dict[str, Json]) -> Role:
+    kind = string(item.get("type"))
+    if kind in ("message", "") and "role" in item:
+        return ROLES.get(string(item["role"]), "user")
+    if kind.endswith("_output") or kind == "mcp_approval_response":
+        return "tool"
+    return "assistant" if kind.endswith("_call") or kind in _MODELS_OWN else "other"

@@ -1,0 +1,25 @@
+"""What an item is, in a request or in a reply."""
+
+from handrail.dialects.view import mapping, string
+from handrail.jsonio import Json
+
+_CLIENT_CALLS = (
+    *("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call"),
+    "mcp_approval_request",
+)
+
+
+def is_client_call(item: dict[str, Json]) -> bool:
+    """As against a hosted tool's call, which has run at the provider by the time we see it."""
+    in_container = mapping(item.get("environment")).get("type") == "container_reference"
+    is_call = string(item.get("type")).endswith("_call")
+    return (item.get("type") in _CLIENT_CALLS and not in_container) or (is_call and item.get("execution") == "client")
+
+
+def tool_name(item: dict[str, Json]) -> str:
+    return string(item.get("name")) or string(item.get("type")).removesuffix("_call")
+
+
+def compaction_token(item: dict[str, Json]) -> str | None:
+    """What a compaction is known by. Clients strip its id."""
+    return (string(item.get("encrypted_content")) or None) if item.get("type") == "compaction" else None

@@ -1,0 +1,226 @@
+"""Events from a Responses reply.
+
+A stream carries each text five times. The deltas are one channel, and each later copy is a whole text of
+its own. Rewriting gives the same result however a text is cut, so all five still agree afterwards.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from handrail.dialects import sse
+from handrail.dialects.blocks import TOOL_NAMES, is_call
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    CallPart,
+    Channel,
+    ChannelKind,
+    Copy,
+    End,
+    Event,
+    Finish,
+    Frame,
+    ReportedError,
+    Text,
+)
+from handrail.dialects.frames import FrameReader, implied_status, parse, total
+from handrail.dialects.logprobs import tokens_of
+from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
+from handrail.dialects.view import OPAQUE, mapping, sequence, string, strings
+from handrail.jsonio import REMOVE, Json, Path
+
+_PLACE = ("type", "item_id", "output_index", "content_index", "summary_index", "command_index", "sequence_number")
+_NOT_TEXT = OPAQUE | {*_PLACE, "obfuscation", "status", "phase", "execution", "fingerprint", "partial_image_b64"}
+_PLAIN_DELTA = frozenset({*_PLACE, "delta", "logprobs", "obfuscation"})
+_DELTA: Path = ("delta",)
+_DELTA_BLANKS = ((_DELTA, ""),)
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+# A response repeats much of its request. That is the client's own text, which needs restoring but no guard.
+_ECHOED_TEXT = frozenset({"instructions", "metadata", "prompt", "prompt_cache_key", "safety_identifier", "user"})
+_SETTINGS = frozenset(
+    {"id", "object", "model", "status", "output", "usage", "tools", "tool_choice", "text", "reasoning", "truncation"}
+    | {"service_tier", "previous_response_id", "conversation", "prompt_cache_retention", "incomplete_details"}
+)
+
+
+@dataclass
+class _Item:
+    call: int | None = None
+    call_id: str = ""
+    tool: str = ""
+    told: bool = False  # Its texts have been seen, so any more are repeats.
+    channels: dict[Hashable, Channel] = field(default_factory=dict)
+
+
+class ResponsesReader(FrameReader):
+    def __init__(self, *, stored: bool = False) -> None:
+        self._stored = stored
+        self._items: dict[Hashable, _Item] = {}
+        self._calls = 0
+
+    def whole(self, raw: bytes) -> Batch:
+        data = parse(raw)
+        if data.get("error") and not data.get("output") and not self._stored:
+            raise ReportedError(raw, raw, implied_status(data["error"]))
+        self._begin(Frame(raw, data))
+        self._response(data, (), final=True)
+        return self._counted()
+
+    def frame(self, raw: bytes, batch: Batch) -> None:
+        payload = sse.data_of(raw)
+        if not payload or payload == b"[DONE]":
+            batch.append(Event(Frame(raw), (), False))
+            return
+        data = parse(payload)
+        kind = string(data.get("type"))
+        if kind == "response.output_text.delta" and (text := self._plain_delta(raw, data)):
+            batch.append(text)
+            return
+        response = mapping(data.get("response"))
+        if kind == "error" or (not kind and data.get("error")):
+            raise ReportedError(raw, payload, implied_status(data.get("error") or data))
+        if kind == "response.failed" and not response.get("output"):
+            raise ReportedError(raw, payload, implied_status(response.get("error")))
+
+        self._begin(Frame(raw, data))
+        if response:
+            self._texts({key: data[key] for key in data if key != "response"}, (), _Item(), "other", repeat=True)
+            self._response(response, ("response",), final=kind in _ENDINGS)
+        elif isinstance(data.get("item"), dict):
+            self._item_event(kind, data)
+        else:
+            self._piece(kind, data)
+        batch += self._counted()
+
+    def end_of_stream(self, batch: Batch) -> None:
+        raise BrokenReply("ended its stream before the reply was complete")
+
+    def _plain_delta(self, raw: bytes, data: dict[str, Any]) -> Text | None:
+        """Nearly every frame of a stream is one more piece of a text that has begun."""
+        try:
+            channel = self._items[data["item_id"]].channels["output_text", data.get("content_index"), None, None]
+            text = data["delta"]
+        except (KeyError, TypeError):
+            return None
+        if type(text) is str and text and data.keys() <= _PLAIN_DELTA and not data.get("logprobs"):
+            return Text(Frame(raw, data, 1, _DELTA_BLANKS), _DELTA, False, channel, text)
+        return None
+
+    def _find(self, *names: Json) -> _Item:
+        """llama.cpp sends no indexes, and names a call by its `call_id`."""
+        known: list[Hashable] = [name for name in names if isinstance(name, str | int) and name != ""] or [None]
+        item = next((self._items[name] for name in known if name in self._items), None) or _Item()
+        self._items.update(dict.fromkeys(known, item))
+        return item
+
+    def _response(self, response: dict[str, Json], path: Path, *, final: bool) -> None:
+        if final:
+            for each in self._items.values():
+                self._close_all(each)
+        for key, value in response.items():
+            if not value or key in _SETTINGS:
+                continue
+            if key not in _ECHOED_TEXT:
+                self._texts(value, (*path, key), _Item(), "other", repeat=False)
+                continue
+            for where, text in strings(value, (*path, key)):
+                if "[" in text:
+                    self._whole_text(Channel(0, "echo"), where, text)
+        output = response.get("output") or []
+        if not isinstance(output, list) or not all(isinstance(fields, dict) for fields in output):
+            raise BrokenReply("sent an 'output' that is not a list of objects")
+        for index, fields in enumerate(output):
+            item = self._find(fields.get("id"), fields.get("call_id"), index)
+            where = (*path, "output", index)
+            self._item(item, fields, where, where, repeat=item.told or not final, final=final)
+        if final:
+            ids = (string(response.get("id")), *map(compaction_token, output))
+            self._usage(total(response.get("usage"), "input_tokens"), total(response.get("usage"), "output_tokens"))
+            self._events += (Finish(self._frame, (), False, 0, tuple(filter(None, ids))), End(self._frame, (), False))
+
+    def _item_event(self, kind: str, data: dict[str, Json]) -> None:
+        fields = data["item"]
+        item = self._find(fields.get("id"), fields.get("call_id"), data.get("output_index"))
+        done = kind.endswith(".done")
+        self._mark()
+        if done:
+            self._close_all(item)
+        self._item(item, fields, ("item",), (), repeat=item.told or not done)
+        self._texts({key: data[key] for key in data if key != "item"}, (), item, "other", repeat=True)
+        item.told = item.told or done
+
+    def _item(
+        self, item: _Item, fields: dict[str, Json], path: Path, droppable: Path, *, repeat: bool, final: bool = False
+    ) -> None:
+        kind = string(fields.get("type"))
+        if is_client_call(fields):
+            if item.call is None:
+                item.call, self._calls = self._calls, self._calls + 1
+            item.call_id, item.tool = string(fields.get("call_id")), tool_name(fields)
+        self._call_part(item, droppable)
+        skipped = {*(TOOL_NAMES if is_call(kind) else ()), *(("result",) if kind == "image_generation_call" else ())}
+        own: ChannelKind = "content" if kind == "message" else "reasoning" if kind == "reasoning" else "other"
+        # A compaction hands back the user's own messages.
+        own = "echo" if fields.get("role") in ("user", "system", "developer") else own
+        self._texts({key: fields[key] for key in fields if key not in skipped}, path, item, own, repeat, final)
+
+    def _call_part(self, item: _Item, path: Path) -> None:
+        if item.call is not None:
+            self._add(CallPart(self._frame, path, False, 0, item.call, item.call_id, item.tool), REMOVE)
+
+    def _piece(self, kind: str, data: dict[str, Json]) -> None:
+        """A delta, the whole text that the deltas made, or an event that we do not know."""
+        item = self._find(data.get("item_id"), data.get("output_index"))
+        subject, _, step = kind.removeprefix("response.").rpartition(".")
+        place = tuple(index if isinstance(index := data.get(name), int) else None for name in _PLACE[3:6])
+        self._call_part(item, ())
+        rest = {key: data[key] for key in data if not (item.tool and key in TOOL_NAMES)}
+        if step == "delta" and subject == "audio":
+            self._add(Copy(self._frame, _DELTA, False, None, rest.pop("delta", "")), "")
+        elif step == "delta":
+            for where, text in strings(rest.pop("delta", None), _DELTA):
+                key = (subject, *place, *where[1:])
+                self._text(item.channels.get(key) or self._open(item, key, data, where), where, text)
+                item.told = True
+        elif step == "done":
+            for each in [key for key in item.channels if isinstance(key, tuple) and key[1:4] == place]:
+                if subject in (each[0], "content_part", "reasoning_summary_part"):
+                    self._close(item.channels.pop(each))
+        self._texts(rest, (), item, "content" if subject in ("output_text", "content_part") else "other", repeat=True)
+
+    def _open(self, item: _Item, key: tuple[Any, ...], data: dict[str, Json], address: Path) -> Channel:
+        subject = key[0]
+        kind: ChannelKind = "content" if subject == "output_text" else "reasoning" if "reason" in subject else "other"
+        kind = "arguments" if subject.endswith("arguments") else "input" if item.call is not None else kind
+        template = {name: data[name] for name in _PLACE if name in data}
+        template |= {"logprobs": []} if "logprobs" in data else {}
+        item.channels[key] = channel = Channel(0, kind, address, item.call, item.tool, template)
+        return channel
+
+    def _close_all(self, item: _Item) -> None:
+        while item.channels:
+            self._close(item.channels.popitem()[1])
+
+    def _texts(
+        self, value: Json, path: Path, item: _Item, kind: ChannelKind, repeat: bool, final: bool = False
+    ) -> None:
+        if isinstance(value, str):
+            key = path[-1]
+            kind = "other" if kind == "content" and (key != "text" or "annotations" in path) else kind
+            kind = "arguments" if key == "arguments" else "input" if item.call is not None else kind
+            address = (key,) if key in ("arguments", "input") else ()
+            if value:
+                self._whole_text(Channel(0, kind, address, item.call, item.tool, repeat=repeat), path, value)
+        elif isinstance(value, list):
+            for index, inner in enumerate(value):
+                self._texts(inner, (*path, index), item, kind, repeat, final)
+        elif isinstance(value, dict):
+            for key, inner in value.items():
+                if key == "logprobs" and inner:
+                    # They cannot be sent late, so under a guard only those of the finished response survive.
+                    said, asides = tokens_of({"content": sequence(inner)})
+                    self._add(Copy(self._frame, (*path, key), False, 0 if final else None, inner, said, asides), [])
+                elif inner and (key not in _NOT_TEXT or "arguments" in path or "env" in path):
+                    self._texts(inner, (*path, key), item, kind, repeat, final)

@@ -1,0 +1,57 @@
+"""Bytes from the events of a Responses reply."""
+
+from collections.abc import Iterable
+
+from handrail.dialects.frames import error_in
+from handrail.dialects.indexed import IndexedWriter
+from handrail.dialects.responses import own_replies
+from handrail.dialects.view import sequence
+from handrail.jsonio import Json
+
+
+class ResponsesWriter(IndexedWriter):
+    index_key = "output_index"
+    list_key = "output"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._next_number = 0
+        self._started: Json = None  # The response, as its first event had it.
+        self._added: list[Json] = []
+
+    def keep_alive(self) -> bytes:
+        """The SDK's helper takes no event before `response.created`, and no second id after it."""
+        if self._started is None:
+            return b": keep-alive\n\n"
+        return self._own({"type": "response.in_progress", "response": self._started, "sequence_number": 0})
+
+    def error(self, payload: bytes) -> bytes:
+        error = error_in(payload)
+        # Clients read the flat fields, but the SDK raises only on a nested `error`.
+        flat = {name: error.get(name) for name in ("code", "message", "param")}
+        frames = self._own({"type": "error", **flat, "error": error, "sequence_number": 0})
+        if self._started is None or error.get("type") != "policy_violation":
+            return frames
+        # Codex ignores that event, and tries again after any code but this one.
+        failed = {**self._started, "status": "failed", "error": {"code": "invalid_prompt", "message": flat["message"]}}
+        return frames + self._own({"type": "response.failed", "response": failed, "sequence_number": 0})
+
+    def _in_sequence(self, data: Json) -> Json:
+        if isinstance(response := data.get("response"), dict):
+            self._started = self._started or response
+            if self._added:
+                data = {**data, "response": {**response, "output": [*sequence(response.get("output")), *self._added]}}
+        number = data.get("sequence_number")
+        if type(number) is int:
+            if self._shifted and number != self._next_number:
+                number = self._next_number
+                data = {**data, "sequence_number": number}
+            self._next_number = number + 1
+        return data
+
+    def _block(self, text: str) -> Json:
+        return own_replies.message_item(text)
+
+    def _block_events(self, text: str, index: int) -> Iterable[Json]:
+        self._added.append(self._block(text))
+        return [{**event, "sequence_number": 0} for event in own_replies.item_events(self._added[-1], index)]

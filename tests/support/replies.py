@@ -1,0 +1,178 @@
+"""One model reply, as each provider would send it. Written apart from the product's own dialects, to check them."""
+
+import json
+import secrets
+from dataclasses import dataclass, field
+
+DONE = b"data: [DONE]\n\n"
+ENVELOPE = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+USAGE = {"prompt_tokens": 7, "completion_tokens": 5, "total_tokens": 12}
+
+
+@dataclass
+class Raw:
+    """Steps are bytes to write, seconds to wait, a threading.Event to wait for, HANG or DROP."""
+
+    steps: list
+    status: int = 200
+    headers: dict = field(default_factory=lambda: {"content-type": "text/event-stream"})
+    wait_before_headers: object = 0
+
+
+def encode(data):
+    return json.dumps(data, ensure_ascii=False).encode("utf-8", "backslashreplace")
+
+
+def frame(data):
+    return b"data: " + encode(data) + b"\n\n"
+
+
+def event(type, /, **fields):
+    return f"event: {type}\n".encode() + frame({"type": type, **fields})
+
+
+def chunk(delta, finish=None, index=0, **more):
+    return frame({**ENVELOPE, "choices": [{"index": index, "delta": delta, "finish_reason": finish, **more}]})
+
+
+def whole(data, status=200, headers=None):
+    body = data if isinstance(data, bytes) else encode(data)
+    return Raw([body], status, {"content-type": "application/json", **(headers or {})})
+
+
+def failure(status, message="It failed.", headers=None):
+    return whole({"error": {"message": message, "type": "server_error"}}, status, headers)
+
+
+def tool_call(id, name, arguments):
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _pieces(text):
+    return text if isinstance(text, list) else [text[start : start + 3] for start in range(0, len(text or ""), 3)]
+
+
+def _joined(text):
+    return "".join(piece for piece in _pieces(text) if isinstance(piece, str))
+
+
+def _each(text, write):
+    """Whatever in a list of pieces is not text is a step, as in Raw."""
+    return [write(piece) if isinstance(piece, str) else piece for piece in _pieces(text)]
+
+
+@dataclass
+class Say:
+    """Whole or streamed, and in the dialect that the request asks for. A list is a text, cut into chunks."""
+
+    content: object = None
+    calls: list = field(default_factory=list)  # Of (id, name, arguments).
+    reasoning: object = None
+    signature: str = ""  # Signs the reasoning.
+
+    def render(self, seen):
+        route = seen.path.partition("?")[0].removeprefix("/v1/")
+        if route == "embeddings":
+            return whole({"object": "list", "data": [{"index": 0, "embedding": [0.5]}], "usage": {"prompt_tokens": 3}})
+        writers = {"chat/completions": self._chat, "completions": self._completion, "messages": self._messages}
+        body = seen.body if seen.raw else {}
+        data, steps = writers.get(route, self._responses)(body)
+        return Raw(steps) if body.get("stream") else whole(data)
+
+    def _completion(self, _):
+        def reply(text, finish=None):
+            return {**ENVELOPE, "choices": [{"index": 0, "text": text, "finish_reason": finish}]}
+
+        steps = _each(self.content, lambda text: frame(reply(text)))
+        return reply(_joined(self.content), "stop"), [*steps, frame(reply("", "stop")), DONE]
+
+    def _chat(self, body):
+        choices, finish = range(body.get("n", 1)), "tool_calls" if self.calls else "stop"
+        message = {"role": "assistant", "content": _joined(self.content) or None}
+        message |= {"reasoning_content": _joined(self.reasoning)} if self.reasoning else {}
+        deltas = [{"role": "assistant", "content": None}]
+        deltas += _each(self.reasoning, lambda text: {"reasoning_content": text})
+        deltas += _each(self.content, lambda text: {"content": text})
+        for index, (id, name, arguments) in enumerate(self.calls):
+            message.setdefault("tool_calls", []).append(tool_call(id, name, _joined(arguments)))
+            deltas.append({"tool_calls": [{"index": index, **tool_call(id, name, "")}]})
+            deltas += _each(
+                arguments, lambda text, at=index: {"tool_calls": [{"index": at, "function": {"arguments": text}}]}
+            )
+        steps = [chunk(delta, index=n) if isinstance(delta, dict) else delta for delta in deltas for n in choices]
+        listed = [{"index": index, "message": message, "finish_reason": finish} for index in choices]
+        data = {**ENVELOPE, "object": "chat.completion", "choices": listed, "usage": USAGE}
+        return data, [*steps, *(chunk({}, finish, index) for index in choices), DONE]
+
+    def _messages(self, _):
+        blocks, steps = [], []
+
+        def add(block, empty, text, delta_type, key, *last):
+            at = {"index": len(blocks)}
+            steps.append(event("content_block_start", **at, content_block={**block, **empty}))
+            steps.extend(
+                _each(text, lambda piece: event("content_block_delta", **at, delta={"type": delta_type, key: piece}))
+            )
+            steps.extend(event("content_block_delta", **at, delta=delta) for delta in last)
+            steps.append(event("content_block_stop", **at))
+            blocks.append(block)
+
+        if _joined(self.reasoning):
+            block = {"type": "thinking", "thinking": _joined(self.reasoning), "signature": self.signature}
+            signing = {"type": "signature_delta", "signature": self.signature}
+            add(block, {"thinking": "", "signature": ""}, self.reasoning, "thinking_delta", "thinking", signing)
+        if any(_pieces(self.content)):
+            add({"type": "text", "text": _joined(self.content)}, {"text": ""}, self.content, "text_delta", "text")
+        for id, name, arguments in self.calls:
+            block = {"type": "tool_use", "id": id, "name": name, "input": json.loads(_joined(arguments) or "{}")}
+            add(block, {"input": {}}, arguments, "input_json_delta", "partial_json")
+        stop = {"stop_reason": "tool_use" if self.calls else "end_turn", "stop_sequence": None}
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m"}
+        usage = {"input_tokens": 4, "cache_read_input_tokens": 3, "output_tokens": 1}
+        start = event("message_start", message={**message, "content": [], "stop_reason": None, "usage": usage})
+        end = [event("message_delta", delta=stop, usage={"output_tokens": 5}), event("message_stop")]
+        data = {**message, "content": blocks, **stop, "usage": {**usage, "output_tokens": 5}}
+        return data, [start, event("ping"), *steps, *end]
+
+    def _responses(self, body):
+        items, events = [], []
+
+        def add(item, empty, text, subject, field, part=None, part_type="content_part", **place):
+            at = {"item_id": item["id"], "output_index": len(items), **place}
+            more = {"logprobs": []} if subject == "output_text" else {}
+            events.append(("output_item.added", {"output_index": len(items), "item": {**item, **empty}}))
+            events.extend([(f"{part_type}.added", {**at, "part": {**part, "text": ""}})] if part else [])
+            events.extend(_each(text, lambda piece: (f"{subject}.delta", {**at, "delta": piece, **more})))
+            events.append((f"{subject}.done", {**at, field: _joined(text), **more}))
+            events.extend([(f"{part_type}.done", {**at, "part": part})] if part else [])
+            events.append(("output_item.done", {"output_index": len(items), "item": item}))
+            items.append(item)
+
+        if self.reasoning:
+            part = {"type": "summary_text", "text": _joined(self.reasoning)}
+            item = {"id": "rs_1", "type": "reasoning", "summary": [part], "encrypted_content": self.signature or None}
+            subjects = ("reasoning_summary_text", "text", part, "reasoning_summary_part")
+            add(item, {"summary": []}, self.reasoning, *subjects, summary_index=0)
+        if self.content:
+            part = {"type": "output_text", "text": _joined(self.content), "annotations": []}
+            item = {"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
+            add(item, {"content": []}, self.content, "output_text", "text", part, content_index=0)
+        for id, name, arguments in self.calls:
+            item = {
+                "id": f"fc_{id}",
+                "type": "function_call",
+                "call_id": id,
+                "name": name,
+                "arguments": _joined(arguments),
+            }
+            add(item, {"arguments": ""}, arguments, "function_call_arguments", "arguments")
+        echoed = {key: body.get(key) for key in ("instructions", "metadata")}
+        response = {"id": f"resp_{secrets.token_hex(12)}", "object": "response", "model": "m", "error": None, **echoed}
+        data = {**response, "status": "completed", "output": items, "usage": {"input_tokens": 7, "output_tokens": 5}}
+        started = {"response": {**response, "status": "in_progress", "output": []}}
+        events = [("created", started), ("in_progress", started), *events, ("completed", {"response": data})]
+        numbers = iter(range(len(events)))
+        return data, [
+            event(f"response.{each[0]}", **each[1], sequence_number=next(numbers)) if isinstance(each, tuple) else each
+            for each in events
+        ]
