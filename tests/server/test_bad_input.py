@@ -111,7 +111,9 @@ def test_a_body_saved_with_a_byte_order_mark_works(serve, upstream):
     assert upstream.seen[0].raw == GOOD
 
 
-@pytest.mark.parametrize("unit", ["a.", "1", "1.", "a@", "a@b.", "4111 ", "+1 234 567 8,", "\\", "[A_", "sk-"])
+@pytest.mark.parametrize(
+    "unit", ["a.", "1", "1.", "a@", "a@b.", "4111 ", "+1 234 567 8,", "\\", "[A_", "sk-", "eyJ-AKIA-", "+12000000,"]
+)
 def test_a_megabyte_of_near_matches_goes_through_unchanged(serve, upstream, unit, stream):
     """Quadratic work would take hours here, so the client's deadline is check enough."""
     text = unit * (2**20 // len(unit))
@@ -139,3 +141,39 @@ def test_other_requests_go_on_while_a_large_one_is_scanned(serve, monkeypatch):
         finally:
             may_finish.set()
     assert large.result().status_code == 200
+
+
+def test_headers_that_a_server_must_put_up_with(serve, upstream):
+    gateway = serve()
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AA"}
+    for headers in (offer, offer, {"user-agent": "客户端/1".encode(), "authorization": "Bearer é".encode()}):
+        assert gateway.http.post(CHAT, content=GOOD, headers=headers).status_code == 200
+    assert [seen.raw for seen in upstream.seen] == [GOOD] * 3
+
+
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/messages"])
+def test_odd_shapes_inside_blocks_never_leak_or_crash(serve, upstream, path):
+    gateway = serve({"use": "model_call_limit", "per_run": 9, "when": "tokens > 0"}, {"use": "pii", "media": "drop"})
+    for kind in (
+        "message",
+        "function_call",
+        "function_call_output",
+        "tool_use",
+        "tool_result",
+        "thinking",
+        ["a"],
+        None,
+    ):
+        for shape in ("ann@x.org", ["ann@x.org"], [["ann@x.org"]], {"a": "ann@x.org"}, 7, [None], [{"type": {}}]):
+            block = {
+                "type": kind,
+                **dict.fromkeys(("content", "input", "arguments", "output", "text", "source"), shape),
+            }
+            turns = [{"role": role, "content": [block]} for role in ("assistant", "user")]
+            body = (
+                {"input": [block, *turns], "tools": shape}
+                if "responses" in path
+                else {"messages": turns, "system": shape}
+            )
+            assert gateway.http.post(path, json=body).status_code == 200
+    assert not [seen.text for seen in upstream.seen if "ann@x.org" in seen.text]

@@ -114,6 +114,7 @@ def test_keep_alives_flow_during_a_silent_wait_and_fallback_is_still_possible(se
     upstream.says(Raw([ROLE, HANG]))
     gateway = serve(FALLBACK, main={"first_token_timeout": "600ms"}, keep_alive="50ms", **with_backup)
     deltas = [each.choices[0].delta for each in gateway.chunks()]
+    assert len({each.id for each in gateway.chunks()}) == 1
     assert deltas[0].model_dump(exclude_none=True) == {}
     assert [delta.role for delta in deltas if delta.role] == ["assistant"]
     assert gateway.ask("hi", stream=True).content == "from the backup"

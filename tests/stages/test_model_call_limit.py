@@ -125,3 +125,21 @@ def test_a_call_that_reaches_no_model_uses_no_quota(serve, upstream, any_store, 
     for text in ["ann@x.org"] * 10 + ["hi"] * 3:
         gateway.post(text, {"x-session-id": "s"})
     assert len(upstream.seen) == 2
+
+
+@pytest.mark.parametrize("keep", [2, 4, 6])
+@pytest.mark.parametrize("session", [None, "named"])
+@pytest.mark.parametrize("results", [["pending"], ["queued", "running"]])
+def test_a_loop_whose_trimmed_history_looks_like_its_own_start_is_stopped(
+    serve, upstream, any_store, keep, session, results
+):
+    gateway = serve(limit(per_run=8), **any_store)
+    upstream.says(Say(calls=[("call_0", "status", "{}")]))
+    for runs in (1, 2, 3):
+        history = []
+        for turn in range(20):
+            answer = gateway.ask([user("go"), *history[-keep:]], session=session)
+            if not answer.calls:
+                break
+            history += [answer.message, result("call_0", results[turn % len(results)])]
+        assert len(upstream.seen) == 8 * runs

@@ -23,6 +23,9 @@ PLACES = {
     "text part": {"messages": [user([{"type": "text", "text": ANN}])]},
     "bare string part": {"messages": [user([ANN])]},
     "unknown part": {"messages": [user([{"type": "new", "body": {"data": [ANN]}}])]},
+    "free-form part": {"messages": [user([{"type": "json", "json": {"id": ANN, ANN: 1}}])]},
+    "text document": {"messages": [user([{"type": "document", "source": {"type": "text", "data": ANN}}])]},
+    "a signature in words": {"messages": [{**user("hi"), "metadata": {"signature": f"Ann, {ANN}"}}]},
     "name": {"messages": [{**user("hi"), "name": ANN}]},
     "refusal": {"messages": [{**assistant(None), "refusal": ANN}, user("hi")]},
     "arguments": {"messages": [assistant(None, tool_call("1", "f", json.dumps({"id": ANN}))), result("1", "ok")]},
@@ -263,3 +266,26 @@ def test_values_are_counted_once_however_often_the_call_is_retried(serve, upstre
     gateway.ask(f"{ANN} bo@y.org {CARD}")
     assert gateway.metric("pii_entities_total", entity="EMAIL_ADDRESS") == 2
     assert gateway.metric("pii_entities_total", entity="CREDIT_CARD") == 1
+
+
+def test_an_ordinary_word_or_a_short_number_does_not_spread(serve, upstream):
+    gateway = serve(PII)
+    gateway.post("postgresql://app:postgres@db/x image: postgres:16, phone: 1234567. Order 91234567890 at 0.1234567")
+    expected = (
+        "postgresql://app:<SECRET>@db/x image: postgres:16, phone: <PHONE_NUMBER>. Order 91234567890 at 0.1234567"
+    )
+    assert shape(upstream.seen[0].last) == expected
+
+    lines = ["-----BEGIN PRIVATE KEY-----", "a1B2" * 16, "-----END PRIVATE KEY-----"]
+    listing = json.dumps([{"line": n, "text": line} for n, line in enumerate(lines)])
+    gateway.post([result("1", listing), user("line 1 of the text")], response_format={"type": "text"})
+    assert (upstream.seen[1].last, upstream.seen[1].body["response_format"]) == ("line 1 of the text", {"type": "text"})
+    assert "a1B2" not in upstream.seen[1].text
+
+
+def test_no_entry_is_lost_when_two_keys_are_redacted_alike(serve, upstream):
+    serve({**PII, "action": "redact"}).post(
+        [assistant(None, tool_call("1", "f", 13800138000))], metadata={ANN: 1, "bo@x.org": 2}
+    )
+    assert list(upstream.seen[0].body["metadata"].values()) == [1, 2]
+    assert "13800138000" not in upstream.seen[0].text

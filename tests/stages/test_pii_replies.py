@@ -161,3 +161,9 @@ def test_colliding_placeholders_never_restore_the_wrong_value(serve, upstream, m
     assert gateway.ask(ANN, session="s").content == f"{ANN} {ANN}"
     assert gateway.ask("bo@y.org", session="s").content == "bo@y.org [EMAIL_ADDRESS_00000000]"
     assert gateway.ask(f"{ANN} bo@y.org").content == f"{ANN} bo@y.org [EMAIL_ADDRESS_00000000]"
+
+
+def test_a_key_that_turns_up_again_unescaped_is_still_written_back_as_json(serve, upstream, stream):
+    file = json.dumps({"key": KEY})
+    upstream.says(lambda seen: Say(calls=[("c", "write", json.dumps([seen.body["messages"][0]["content"]]))]))
+    assert serve(PII).ask([result("1", file), result("2", KEY)], stream).arguments == [file]

@@ -34,7 +34,7 @@ def choices_in(response):
 @every_dialect
 def test_the_verdict_is_the_same_at_every_cut(serve, upstream):
     gateway = serve(FILTER)
-    text = "PROJECT\nfalcon，即猎鹰计划 is ID-42, not ID-4x; ｆａｌ\u200bcon"
+    text = "PROJECT\nfalcon，即猎鹰\n计划 is ID-42, not ID-4x; ｆａｌ\u200bcon"
     expected = "[REDACTED]，即[REDACTED] is [REDACTED], not ID-4x; [REDACTED]"
     upstream.says(text)
     assert gateway.ask("hi").content == expected
@@ -63,7 +63,7 @@ def test_no_field_keeps_a_second_copy(serve, upstream, stream):
         "audio": {"id": "a", "transcript": "falcon", "data": "U0VDUkVU"},
         "reasoning_details": [{"text": "fal"}, {"text": "con"}],
         "function_call": {"name": "f", "arguments": '"falcon"'},
-        "tool_calls": [{"id": "1", "custom": {"name": "f", "input": "falcon"}}, tool_call("2", "f", {"a": "falcon"})],
+        "tool_calls": [{"id": "1", "custom": {"name": "f", "input": "falcon"}}, tool_call("2", "f", {"id": "falcon"})],
     }
     choice = {"message": message, "stop_reason": "falcon", "prompt_logprobs": [424242], "finish_reason": "stop"}
     upstream.says(whole({**ENVELOPE, "prompt_text": "falcon", "prompt_token_ids": [424242], "choices": [choice]}))

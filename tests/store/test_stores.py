@@ -64,6 +64,16 @@ async def test_a_doubt_passes_on_counts_and_nothing_else(store, owners, sure):
     assert await follow(store, ("link", sure)) == (LEFT._replace(session="new", run="new"), "", {})
 
 
+async def test_a_spent_link_gives_way_to_a_newer_one_but_not_to_a_strangers_session(store):
+    later = LEFT._replace(session_tallies={"calls": 9})
+    await store.leave("me", LEFT, "s", ["start"], {}, TTL)
+    await store.leave("me", later, "s", ["latest"], {}, TTL)
+    await store.leave("me", later._replace(session="t"), "t", ["strangers"], {}, TTL)
+    assert (await follow(store, ("start", True))).place == LEFT
+    assert [(await follow(store, ("start", True), ("latest", True))).place for _ in range(2)] == [later, LEFT]
+    assert (await follow(store, ("start", True), ("strangers", True))).place.session == "new"
+
+
 async def test_in_a_named_session_a_link_gives_only_the_run(store):
     await store.leave("me", LEFT, "r", ["link"], {}, TTL)
     assert (await follow(store, named=True)).place[:2] == ("named", "r")

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from handrail.detect import presidio
+from handrail.detect.credentials import PORT
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.surroundings import before, past_escape
 
@@ -14,7 +15,9 @@ _AT = re.compile("@|%40")
 _DOMAIN = re.compile(f"(?:[{_LETTER}0-9][{_LETTER}0-9-]{{0,62}}\\.){{1,8}}(?:xn--[a-z0-9-]+|[{_LETTER}]{{2,24}})")
 _LONGEST_DOMAIN = 253
 _ENCODED_GAP = re.compile("%(?:0[9AD]|2[0289CF]|3[A-F])", re.IGNORECASE)
-_URL_USER = re.compile(r"://[^\s/@:]*:[^\s/]*\Z")
+_URL_USER = re.compile(rf"://[^\s/@:]*:(?!{PORT})[!#-&(-.0-;=?-~]*\Z")
+# Real suffixes that are also what code calls or names: `x@w.to(device)`.
+_CODE = re.compile(r"this@.*|.*\.(?:to|dot|map|run)\(|\w@\w+\.(?:data|to|dot|id|name).?", re.DOTALL)
 _PRIVATE_SUFFIXES = frozenset({"corp", "example", "internal", "intranet", "invalid", "lan", "local", "test"})
 
 
@@ -28,7 +31,8 @@ def _addresses(text: str, start: int, end: int) -> list[Span]:
         name_end, domain_start = at.span()
         name = _ENCODED_GAP.split(text[start:name_end])[-1].lstrip(".%+-")
         start = domain_start + _domain_length(text[domain_start : min(end, domain_start + _LONGEST_DOMAIN)])
-        if start > domain_start and name not in ("", "git"):  # git@host is an SSH remote.
+        is_address = start > domain_start and name not in ("", "git")  # git@host is an SSH remote.
+        if is_address and not _CODE.fullmatch(text, name_end - len(name), start + 1):
             spans.append(Span(name_end - len(name), start, "EMAIL_ADDRESS"))
     return spans
 

@@ -1,5 +1,6 @@
 """Finds values that were detected once, wherever else they stand."""
 
+import re
 from collections.abc import Mapping
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
@@ -8,7 +9,17 @@ from handrail.detect.scanner import Span
 from handrail.detect.surroundings import is_word_character, starts_word
 from handrail.jsonio import utf8
 
-_DISTINCTIVE = 7  # A shorter value counts only as a whole word: it would turn up inside others by chance.
+_LONG_WORD = 7
+_LONG_NUMBER = 11
+_DIGITS_BEFORE = re.compile(r"\d\.?\Z")
+_NOT_A_WORD = re.compile(r"[^A-Za-z_-]|[a-z][A-Z]")
+
+
+def is_distinctive(entity: str, value: str) -> bool:
+    """A password such as `postgres` is masked in its URL, but elsewhere the word means something else."""
+    if entity == "SECRET":
+        return len(value) >= 6 and _NOT_A_WORD.search(value) is not None
+    return len(utf8(value)) >= 3
 
 
 class KnownValues:
@@ -26,10 +37,18 @@ class KnownValues:
         return [
             Span(start, end, self._values[index][1])
             for index, start, end in self._automaton.find_matches_as_indexes(_without_surrogates(text))
-            if end - start >= _DISTINCTIVE
-            or not text[start:end].isascii()
-            or (starts_word(text, start) and not is_word_character(text[end : end + 1]))
+            if _counts_here(text, start, end)
         ]
+
+
+def _counts_here(text: str, start: int, end: int) -> bool:
+    """A short value would turn up inside others by chance, so it must stand by itself."""
+    value = text[start:end]
+    if value.isdigit() and len(value) < _LONG_NUMBER:
+        return not (_DIGITS_BEFORE.search(text, max(0, start - 2), start) or text[end : end + 1].isdigit())
+    if len(value) < _LONG_WORD and value.isascii():
+        return starts_word(text, start) and not is_word_character(text[end : end + 1])
+    return True
 
 
 def _without_surrogates(text: str) -> str:

@@ -5,6 +5,7 @@ number counts only if its shape gives it away, or if the words just before it sa
 """
 
 import re
+import string
 from collections.abc import Collection, Iterator
 from datetime import date
 from functools import cache, partial
@@ -35,14 +36,16 @@ _SHAPES = {
     "long_card": r"62\d\d(?:[ -]\d{4}){3}[ -]\d{1,3}",
     "card": r"[1-6]\d{12,18}|[2-6]\d{3}(?:[ .-]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}",
     "ssn": r"\d{3}-\d\d-\d{4}",
-    "mobile": r"(?:(?:\(\+?86\)|(?:\+|00)?86)[ -]?)?1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]?\d{4})",
-    "phone": r"(?:(?:\+|00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]|\d{3}-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}"
+    "mobile": r"(?:(?:\(\+?86\)|(?:\+|00)?86)[ -]?)?1[3-9]\d(?:\d{8}|[ .-]\d{4}[ .-]?\d{4})",
+    "phone": r"(?:(?:\+|00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|(?:[2-9]\d\d|123)-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}"
     rf"{_EXTENSION}?|(?:0[1-9]\d{{1,2}}-|\(0[1-9]\d{{1,2}}\) ?)[1-9]\d{{2,3}}[ -]?\d{{4}}{_EXTENSION}?",
     "international": rf"(?:\((?=\+\d{{1,3}}\)))?\+\(?[1-9](?:[ .()-]{{0,2}}\d){{6,15}}{_EXTENSION}?",
 }
-_SHAPE_END = r"(?![.-]?\d)"
+# A dot or a hyphen joins digits into something longer, unless they are many and unbroken.
+_SHAPE_START = r"(?<!\d)(?<!\d\.)(?:(?<!\d-)|(?=\d{11}))"
+_SHAPE_END = r"(?!\.?\d)(?:(?!-\d)|(?<=\d{11})|(?<=\d{4}-\d{4}-\d{4}-\d{4})(?=-\d{3}(?!\d)))"
 _EACH_SHAPE = {name: re.compile(f"(?:{shape}){_SHAPE_END}", re.ASCII) for name, shape in _SHAPES.items()}
-_ANY_SHAPE = re.compile(rf"(?<!\d)(?<!\d[.-])(?:{'|'.join(_SHAPES.values())}){_SHAPE_END}", re.ASCII)
+_ANY_SHAPE = re.compile(rf"{_SHAPE_START}(?:{'|'.join(_SHAPES.values())}){_SHAPE_END}", re.ASCII)
 
 _CARD_NETWORKS = re.compile(
     r"4(?:\d{12}|\d{15})|(?:5\d|2[2-7]|35|6\d)\d{14}|62\d{15,17}|(?:3[47]\d\d|1800|2131)\d{11}|3[0689]\d{12}"
@@ -68,6 +71,8 @@ _MAYBE_LABEL = compile_regex(loosened(_LABEL.pattern).replace(r"\Z", r"\z"))  # 
 _EXTENSION_AT_END = re.compile(rf"{_EXTENSION}\Z")
 _NOT_DIGITS = re.compile(r"\D")
 _SHORT_RUN = 48
+_IN_HASHES = string.hexdigits + "-Ln"  # With the suffixes of long integers.
+_QUANTITY = re.compile(r"[=:*额计] ?\Z")
 
 
 def rule_for(entities: Collection[str]) -> Rule:
@@ -87,23 +92,28 @@ def _numbers(text: str, start: int, end: int) -> Iterator[Span]:
     if not label and end - start <= 10 and text[start:end].isdigit():  # An id or a timestamp.
         return
     start = past_escape(text, start, end)
-    # Digits that touch a letter belong to a hash, an id or a version.
-    open_start = not (label or text[start] in "+(" or starts_word(text, start)) or _UUID_SO_FAR.search(context[-6:])
-    open_end = is_word_character(text[end : end + 1]) and text[end - 1] not in "Xx"
+    # Digits that touch a letter may belong to a hash or an id.
+    touches_start = not (label or text[start] in "+(" or starts_word(text, start)) or _UUID_SO_FAR.search(context[-6:])
+    touches_end = is_word_character(text[end : end + 1]) and text[end - 1] not in "Xx"
+    hex_before = touches_start and text[start - 1] in _IN_HASHES
+    hex_after = touches_end and not label and text[end] in _IN_HASHES
     run = text[start:end]
+    if not label and run.endswith("000000") and run.isdigit() and _QUANTITY.search(context[-4:]):
+        return
 
     found = False
     position = 0
     while shape := _ANY_SHAPE.search(run, position):
         low = shape.start()
-        entity, high = (None, low) if open_start and low == 0 else _identify(run, low)
-        if entity and not (open_end and high == len(run)):
+        entity, high = _identify(run, low)
+        in_hash = (hex_before and low == 0) or (hex_after and high == len(run))
+        if entity and (not in_hash or entity == "CN_RESIDENT_ID"):
             yield Span(start + low, start + high, entity)
             found, position = True, high
         else:  # In a long table of figures, trying every offset would find cards by chance.
             position = low + 1 if len(run) <= _SHORT_RUN else shape.end()
 
-    if not (found or open_start or open_end) and len(run) <= _SHORT_RUN:
+    if not (found or touches_start or touches_end) and len(run) <= _SHORT_RUN:
         run = run.rstrip("Xx")
         if run.startswith("(") and ")" not in run:
             start, run = start + 1, run[1:]
@@ -141,7 +151,7 @@ def _identify_whole(run: str, label: str | None) -> str | None:
     if label == "PHONE_NUMBER" and 7 <= len(digits) <= 15:
         return label
     if (10 <= len(digits) <= 12 and _GROUPED_NATIONAL.fullmatch(run)) or _SPACED_AMERICAN.fullmatch(run):
-        return "PHONE_NUMBER" if digits[0] == "0" or _is_assigned(f"+1{digits[-10:]}") else None
+        return None if set(digits) <= {"0", "1"} or digits[:3] == digits[3:6] else "PHONE_NUMBER"  # Bits, or sizes.
     return None
 
 
@@ -163,25 +173,31 @@ def _international_length(number: str) -> int:
     if _NOT_PERSONAL.fullmatch(number.lstrip("(+")):
         return 0
     if number[1:].isdigit() and len(number) < 12:  # As likely a signed integer, or a line of a diff.
-        return len(number) if _is_assigned(number) else 0
+        return len(number) if len(number) == 11 and _fits_its_plan(number[1:]) else 0
     for attempt in (number, number.rpartition(" ")[0]):
-        digits = _NOT_DIGITS.sub("", _EXTENSION_AT_END.sub("", attempt))
-        for split in (1, 2, 3):
-            if len(digits[split:].removeprefix("0")) in _national_lengths(digits[:split]):
-                return len(attempt)
+        if _has_possible_length(_NOT_DIGITS.sub("", _EXTENSION_AT_END.sub("", attempt))):
+            return len(attempt)
     return 0
 
 
+def _has_possible_length(digits: str) -> bool:
+    for split in (1, 2, 3):
+        if plan := _plan(digits[:split]):
+            return len(digits[split:].removeprefix("0")) in plan.possible_length
+    return False
+
+
 @cache
-def _national_lengths(country_code: str) -> frozenset[int]:
+def _plan(country_code: str) -> phonenumbers.PhoneNumberDesc | None:
     code = int(country_code or 0)
     regions = phonenumbers.COUNTRY_CODE_TO_REGION_CODE.get(code)
-    plan = regions and phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, regions[0])
-    return frozenset(plan.general_desc.possible_length if plan and plan.general_desc else ())
+    region = regions and phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, regions[0])
+    return region.general_desc if region else None
 
 
-def _is_assigned(number: str) -> bool:
-    try:
-        return phonenumbers.is_valid_number(phonenumbers.parse(number))
-    except phonenumbers.NumberParseException:
-        return False
+def _fits_its_plan(digits: str) -> bool:
+    """By the country's general pattern: parsing, and trying each of its regions, takes a hundred times as long."""
+    for split in (1, 2, 3):
+        if plan := _plan(digits[:split]):
+            return re.fullmatch(plan.national_number_pattern or "", digits[split:]) is not None
+    return False

@@ -76,6 +76,8 @@ def unfinished(source: str) -> str:
 
 def operator_pattern(source: str) -> str:
     """Check a pattern from a policy, and respell it for folded text."""
+    if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", source):
+        raise ValueError("holds a control character, as YAML reads \\b in double quotes; use single quotes")
     try:
         empty = compile_regex(source).fullmatch(b"")
     except ValueError as error:

@@ -26,7 +26,7 @@ _JSON_START_WITHIN = 128
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _BETWEEN_STRINGS = re.compile(rf"(?:[\s,:\[\]{{}}]|(?:{_NUMBER.pattern}|true|false|null)(?=\s*(?:[,\]}}]|\Z)))*+")
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + ".+-"
-_BEFORE_VALUE = re.compile(r"(?:\n\s*:|[\[,])\s*\Z")
+_BEFORE_VALUE = re.compile(r"(?:\n\s*:|[\[,]|\A)\s*\Z")
 
 Edit = tuple[int, int, str]
 
@@ -101,7 +101,7 @@ class Reading:
 
     def hits(self, spans: Sequence[Span]) -> Iterator[Hit]:
         for start, end, entity in spans:
-            after_quote = self.plain[start - 1 : start] == '"'
+            after_quote = self.plain[start - 1 : start] == '"' and not self.plain.endswith('"""', 0, start)
             start, end = start - self.start, end - self.start
             if self._invisible:
                 start, end = self._invisible.start(start), self._invisible.end(end)

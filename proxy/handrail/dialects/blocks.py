@@ -5,13 +5,14 @@ The walk knows what to skip, not what to read, so a type of block that is new to
 
 from collections.abc import Callable, Iterator
 
-from handrail.dialects.view import OPAQUE, Role, Slot, mapping, sequence, string, tree_slot
+from handrail.dialects.view import OPAQUE, Role, Slot, mapping, sequence, string, tree_slot, unknown_slots
 from handrail.jsonio import Json, Path
 
 SIGNED_TYPES = ("thinking", "redacted_thinking", "compaction")
 TOOL_NAMES = frozenset({"name", "namespace", "server_label", "server_name"})
 
 _NOT_TEXT = OPAQUE | {"cache_control", "file_data", "fingerprint"}
+_MORE_BLOCKS = frozenset({"content", "source", "output", "summary", "action", "actions", "operation"})
 _ENCODED_IN = {"base64": "data", "redacted_thinking": "data", "image_generation_call": "result"}
 # Meant for the provider, which logs in to the MCP server with them.
 _CREDENTIALS = frozenset({"authorization", "authorization_token", "headers"})
@@ -42,11 +43,12 @@ def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Pa
             if not item or key in _NOT_TEXT or key == encoded or (call and key in TOOL_NAMES):
                 continue
             if not isinstance(item, str):
-                # The keys in these are the model's or the user's own, so none of them is opaque.
-                if key in ("arguments", "input", "env", "attributes", "tools"):
-                    slots.append(tree_slot((*path, key), role, item)._replace(signed_block=signed))
-                else:
+                if key in _MORE_BLOCKS:
                     add_slots(slots, item, (*path, key), role, signed)
+                elif key in ("arguments", "input"):  # All of it is the model's own, whatever its keys are called.
+                    slots.append(tree_slot((*path, key), role, item))
+                else:
+                    slots += (each._replace(signed_block=signed) for each in unknown_slots(item, (*path, key), role))
             elif not (key.endswith("url") and item.startswith("data:")):
                 slots.append(Slot((*path, key), role, item, "json" if key == "arguments" else "text", signed))
 

@@ -46,6 +46,10 @@ class FrameReader:
         for where, text in strings(value, path):
             self._whole_text(Channel(choice, "other" if call is None else "input", (), call, tool), where, text)
 
+    def _object(self, channel: Channel, path: Path, value: Json) -> None:
+        """Arguments that came as an object. Stages see JSON text either way."""
+        self._add(Text(self._frame, path, False, channel, jsonio.dumps(value).decode()), {})
+
     def _usage(self, input_tokens: int, output_tokens: int) -> None:
         self._events.append(Usage(self._frame, (), False, input_tokens, output_tokens))
 

@@ -1,6 +1,7 @@
 """A request, as every dialect shows it."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from handrail import jsonio
@@ -60,13 +61,45 @@ OPAQUE = frozenset(
 )
 
 
+_SEALED_KEY = re.compile("signature|^encrypted_|^(?:file_)?data$")
+_ENCODED = re.compile(r"(?=.*[A-Za-z])[\w+/=-]{16,}", re.ASCII)
+
+
+def unknown_slots(value: Json, path: Path, role: Role) -> list[Slot]:
+    """For a structure that we do not know. Even its ids, keys and numbers may be personal."""
+    if isinstance(value, str):
+        return [Slot(path, role, value)]
+    if not isinstance(value, dict | list):
+        return []
+    if not _holds_sealed(value):
+        return [tree_slot(path, role, value)]
+    inner = ((key, item) for key, item in _items(value) if not _is_sealed(key, item))
+    return [slot for key, item in inner for slot in unknown_slots(item, (*path, key), role)]
+
+
+def _holds_sealed(value: Json) -> bool:
+    return any(
+        _is_sealed(key, item) or (isinstance(item, dict | list) and _holds_sealed(item)) for key, item in _items(value)
+    )
+
+
+def _is_sealed(key: str | int, value: Json) -> bool:
+    if not isinstance(key, str) or not _SEALED_KEY.search(key):
+        return False
+    return all(_ENCODED.fullmatch(string(each)[:256]) for each in sequence(value) or [value])
+
+
+def _items(value: Json) -> Iterable[tuple[str | int, Json]]:
+    return value.items() if isinstance(value, dict) else enumerate(value)
+
+
 def strings(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
     """Every string in a structure that we do not know, so that an unknown field is guarded like any other."""
     if isinstance(value, str):
         if value:
             yield path, value
     elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        for key, item in _items(value):
             if key not in OPAQUE:
                 yield from strings(item, (*path, key))
 

@@ -33,7 +33,8 @@ class Marks:
         if random_ids := _random_ids(reply):
             return [*random_ids, *marks]  # No window says more than these do.
         windows = [b"tail" + b"".join(tail[-size:]) for size in range(1, len(tail) + 1)]
-        return [*marks, *windows, self._task_and_exchange(tail)] if end > 1 else [*marks, *windows]
+        with_task = [self._with_task(tail[-size:]) for size in (2, 1) if end > 1]
+        return [*marks, *windows, *with_task]
 
     def clues(self) -> list[tuple[Mark, bool]]:
         """Marks to look for, and whether each is sure enough to hand over a session."""
@@ -47,8 +48,8 @@ class Marks:
         clues = [(mark, True) for mark in (*_random_ids(reply)[:1], self._whole(end, tail))]
         if end > 1:
             clues.append((b"tail" + b"".join(tail), True))
-        if end > 2:
-            clues.append((self._task_and_exchange(tail), True))
+        if end > 1:
+            clues.append((self._with_task(tail[1:][-2:]), end > 2 or distinctive))
         # Many conversations end in "yes" and "Done." Older messages that did not match speak against it.
         if end == 3 or (end > 3 and distinctive):
             clues.append((b"tail" + b"".join(tail[-2:]), True))
@@ -81,8 +82,8 @@ class Marks:
     def _asked(self, end: int) -> Mark:
         return b"asked%d" % end + self._opening() + b"".join(self._window(end, _WINDOW - 1))
 
-    def _task_and_exchange(self, tail: list[bytes]) -> Mark:
-        return b"task" + self._opening() + b"".join(tail[-2:])
+    def _with_task(self, tail: list[bytes]) -> Mark:
+        return b"task" + self._opening() + b"".join(tail)
 
     def _opening(self) -> bytes:
         return self._print(0) if self._view.turns else b""

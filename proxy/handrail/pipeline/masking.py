@@ -1,6 +1,7 @@
 """Masks a request, scanning each message once however often the client sends it again."""
 
 import asyncio
+import json
 import marshal
 import secrets
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -13,7 +14,7 @@ from xxhash import xxh3_128_digest
 
 from handrail import jsonio
 from handrail.detect.entities import INERT
-from handrail.detect.known import KnownValues
+from handrail.detect.known import KnownValues, is_distinctive
 from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Scanner, without_overlaps
 from handrail.dialects.view import Part
@@ -122,6 +123,7 @@ class Masker:
         reading = reading_of(text)
         spans = self._scanner.scan(reading.plain).spans
         found = {reading.plain[start:end]: entity for start, end, entity in spans if entity != INERT}
+        found = {value: entity for value, entity in found.items() if is_distinctive(entity, value)}
         spans = without_overlaps([*spans, *KnownValues(found).find(reading.plain)])
         return [hit for hit in reading.hits(spans) if hit.entity != INERT]
 
@@ -152,7 +154,7 @@ class Masker:
                 edits[slot.signed_block] = REMOVE
             elif replacements:
                 text = apply_edits(slot.text, edits_for(replacements))
-                edits[slot.path] = jsonio.loads(jsonio.utf8(text, "backslashreplace")) if slot.form == "tree" else text
+                edits[slot.path] = json.loads(text, object_pairs_hook=_with_every_key) if slot.form == "tree" else text
         if not (edits or leftovers):
             return _CLEAN
         rest = "\n".join(leftovers)
@@ -160,8 +162,17 @@ class Masker:
         return _Result(jsonio.patch(part.value, edits) if edits else None, list(values.values()), rest, weight)
 
 
+def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    """Two keys can be redacted alike, and neither's value may be lost."""
+    fields: dict[str, Json] = {}
+    for place, (key, value) in enumerate(pairs, 1):
+        fields[f"{key}#{place}" if key in fields else key] = value
+    return fields
+
+
 def _distinct(results: Sequence[_Result]) -> dict[str, Value]:
-    return {value.digest: value for result in results for value in result.values}
+    """Of two spellings the first counts: it is where the value was read, and later turns cannot change it."""
+    return {value.digest: value for result in reversed(results) for value in result.values}
 
 
 def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[tuple[str, str]]]:
@@ -171,7 +182,7 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
         return []
     # Most values are addresses, and most leftovers are numbers.
     has_at = "@" in joined
-    entities = {value.folded: value.entity for value in values if has_at or "@" not in value.folded}
+    entities = {value.folded: value.entity for value in values if value.spreads and (has_at or "@" not in value.folded)}
     if not entities or not (known := KnownValues(entities)).find(joined):
         return []
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]

@@ -41,7 +41,7 @@ class Request:
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:
     names = _FORWARDED + _CREDENTIALS if upstream.takes_client_credential else _FORWARDED
-    headers = {name: received[name] for name in names if name in received}
+    headers = {name: received[name] for name in names if name in received and received[name].isascii()}
     if upstream.api == "anthropic" and "anthropic-version" not in headers:  # The client is one of OpenAI's.
         headers["anthropic-version"] = _ANTHROPIC_VERSION
         if "authorization" in headers and "x-api-key" not in headers:

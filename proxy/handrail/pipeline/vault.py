@@ -12,6 +12,7 @@ from typing import NamedTuple
 from handrail import jsonio
 from handrail.detect.entities import INERT, is_elusive
 from handrail.detect.folding import fold
+from handrail.detect.known import is_distinctive
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Rule, labelled
 from handrail.pipeline.keyring import Keyring
@@ -29,12 +30,14 @@ class Value(NamedTuple):
     digest: str
     short: str  # Its placeholder, unless another value has the same.
     folded: str
-    elusive: bool
+    spreads: bool  # It is masked wherever else it stands,
+    elusive: bool  # and all of the text must be searched for it.
 
     @classmethod
     def of(cls, entity: str, text: str, written: str, digest: str) -> "Value":
         short = f"[{entity.upper()}_{digest[:8]}]"
-        return cls(entity, text, written, digest, short, fold(text), is_elusive(entity, text))
+        spreads = is_distinctive(entity, text)
+        return cls(entity, text, written, digest, short, fold(text), spreads, spreads and is_elusive(entity, text))
 
     def placeholder(self, ambiguous: Container[str]) -> str:
         return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short

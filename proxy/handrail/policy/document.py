@@ -109,6 +109,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:
     line = b"".join(source.splitlines()[number : number + 1]).decode(errors="replace")
     if line.lstrip(" ").startswith("\t"):
         cause += "; indent with spaces, not tabs"
+    elif "\u00a0".encode() in source or "\u3000".encode() in source:
+        cause += "; the file has a non-breaking or full-width space, which YAML does not take for a space"
     elif _BRACKETED_VARIABLE.search(line):
         cause += '; inside [ ] or { }, put "${NAME}" in quotes'
     return Problem((), cause, number + 1)

@@ -56,7 +56,8 @@ class Source:
             # The first problem at a key is its cause; any more are consequences.
             first = {problem.path: problem for problem in reversed(problems)}.values()
             located = [each._replace(line=each.line or document.line_of(each.path)) for each in first]
-            raise PolicyError(str(self.path), sorted(located, key=lambda problem: problem.line))
+            name = "the default policy" if self.path == DEFAULT_POLICY else str(self.path)
+            raise PolicyError(name, sorted(located, key=lambda problem: problem.line))
         return policy
 
     def _check(self, value: dict[str, Any], problems: list[Problem]) -> Policy | None:
@@ -83,7 +84,7 @@ class Source:
         if options.store == "memory" and self.workers > 1:
             yield Problem(
                 ("store",),
-                f"--workers {self.workers} needs a Redis store: with the memory store each worker would keep "
+                f"--workers {self.workers} needs a policy with a Redis store: in memory, each worker would keep "
                 "its own counts and sessions, so limits would not hold",
             )
         for field in ("name", "key"):
@@ -99,7 +100,8 @@ def _stages(listed: list[Any], problems: list[Problem]) -> dict[int, Stage]:
     unnamed: Counter[str] = Counter()
     for index, fields in enumerate(listed):
         if not isinstance(fields, dict):
-            continue  # The schema has reported it.
+            problems.append(Problem(("stages", index), "must be a mapping, such as '- use: pii'"))
+            continue
         use = str(fields.get("use"))
         if "use" not in fields:
             spelling = nearest("use", fields)

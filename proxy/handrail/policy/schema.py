@@ -157,7 +157,7 @@ class PolicyFile(Options):
     """Reserved for stages that answer tool calls."""
     keep_alive: Duration = 15
     """How long a stream may be silent before an empty chunk is sent."""
-    stages: list[dict[str, Any]] = []
+    stages: list[Any] = []
     """The first is outermost."""
 
 

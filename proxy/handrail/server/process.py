@@ -13,6 +13,7 @@ from uvicorn.supervisors import Multiprocess
 
 from handrail.policy.loading import Source
 from handrail.server.app import App
+from handrail.server.protocol import Protocol
 from handrail.telemetry import log
 from handrail.telemetry.metrics import SHARED_FOLDER
 
@@ -25,6 +26,7 @@ def configure(app: Any, **options: Any) -> uvicorn.Config:
         app,
         interface="asgi3",
         lifespan="on",
+        http=Protocol,
         ws="none",
         log_config=None,
         access_log=False,

@@ -65,8 +65,8 @@ class Relay:
     async def _send(self, method: str, path: str, body: bytes) -> Exchange:
         upstream = self.runtime.routing.default
         headers = headers_for(upstream, self.headers)
-        if "content-type" in self.headers:
-            headers["content-type"] = self.headers["content-type"]
+        if (content_type := self.headers.get("content-type", "")) and content_type.isascii():
+            headers["content-type"] = content_type
         exchange = self.runtime.client.exchange(upstream)
         self.resources.push_async_callback(exchange.close)
         try:

@@ -63,7 +63,9 @@ class Pii(RefusingStage):
                 raise Misspelt("entity", entity, [*all_entities(), *self.patterns])
         for entity in self.actions:
             if entity not in (*self.entities, *self.patterns):
-                raise Misspelt("or unlisted entity", entity, [*self.entities, *self.patterns])
+                if entity in all_entities():
+                    raise ValueError(f"has an action for {entity}; add it to 'entities' too")
+                raise Misspelt("entity", entity, [*self.entities, *self.patterns])
         return self
 
     @cached_property

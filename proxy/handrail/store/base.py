@@ -33,9 +33,12 @@ class Clue(NamedTuple):
 class Search(NamedTuple):
     """How to find a request's place from the links that earlier replies left.
 
-    The first clue with a link wins. If several conversations left that link, or the clue is unsure, the
-    request gets the `fresh` id. Otherwise the first `continuation` to follow a link inherits its session,
+    The first clue with a link decides. If several conversations left that link, or the clue is unsure, the
+    request gets the `fresh` id. Otherwise the first `continuation` to follow the link inherits its session,
     and each different one forks. An empty one always inherits.
+
+    The counts come from the first link that has not been followed as often as it was left. A loop whose
+    trimmed history looks like its own start would otherwise go back to the counts that it had then.
     """
 
     clues: Sequence[Clue]

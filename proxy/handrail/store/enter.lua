@@ -4,31 +4,40 @@ local prefix, ttl, step = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
 local place, search, charge = step.place, step.search, step.charge
 
 local function follow()
+  local first, chosen
   for _, clue in ipairs(search.clues) do
-    local link = redis.call('GET', prefix .. 'link:' .. clue[1])
-    if link then
-      local ambiguous, turn = string.sub(link, 1, 1) == '1', cjson.decode(string.sub(link, 2))
-      local found = turn.place
-      if search.named then
-        found.session = place.session
-        if ambiguous then found.run = search.fresh end
-      elseif ambiguous or not clue[2] then
-        found.session, found.run = search.fresh, search.fresh
-      elseif search.continuation ~= '' then
-        local claim = prefix .. 'next:' .. turn.id
-        redis.call('SET', claim, search.continuation, 'NX', 'PX', ttl)
-        if redis.call('GET', claim) ~= search.continuation then
-          found.session = turn.id .. search.continuation
-          found.run = found.session
-        end
+    local key = prefix .. 'link:' .. clue[1]
+    local fields = redis.call('HMGET', key, 'turn', 'ambiguous', 'unspent')
+    if fields[1] then
+      local link = {turn = cjson.decode(fields[1]), ambiguous = fields[2] == '1', sure = clue[2]}
+      first = first or link
+      if tonumber(fields[3]) > 0 then
+        chosen = chosen or link
+        redis.call('HINCRBY', key, 'unspent', -1)
       end
-      if not search.continues_run then
-        found.run, found.run_tallies = search.fresh, {}
-      end
-      return found
     end
   end
-  return place
+  if not first then return place end
+
+  local turn, latest = first.turn, (chosen or first).turn
+  local ambiguous, found = first.ambiguous or latest.owner ~= turn.owner, latest.place
+  if search.named then
+    found.session = place.session
+    if ambiguous then found.run = search.fresh end
+  elseif ambiguous or not first.sure then
+    found.session, found.run = search.fresh, search.fresh
+  elseif search.continuation ~= '' then
+    local claim = prefix .. 'next:' .. turn.id
+    redis.call('SET', claim, search.continuation, 'NX', 'PX', ttl)
+    if redis.call('GET', claim) ~= search.continuation then
+      found.session = turn.id .. search.continuation
+      found.run = found.session
+    end
+  end
+  if not search.continues_run then
+    found.run, found.run_tallies = search.fresh, {}
+  end
+  return found
 end
 
 local values = {}

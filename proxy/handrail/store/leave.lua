@@ -4,9 +4,14 @@ local ttl, most, turn = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 local owner = cjson.decode(turn).owner
 
 for index = 2, #KEYS do
-  local old = redis.call('GET', KEYS[index])
-  local ambiguous = old and (string.sub(old, 1, 1) == '1' or cjson.decode(string.sub(old, 2)).owner ~= owner)
-  redis.call('SET', KEYS[index], (ambiguous and '1' or '0') .. turn, 'PX', ttl)
+  local key = KEYS[index]
+  local old = redis.call('HGET', key, 'turn')
+  if old and cjson.decode(old).owner ~= owner then
+    redis.call('HSET', key, 'ambiguous', 1)
+  end
+  redis.call('HSET', key, 'turn', turn)
+  redis.call('HINCRBY', key, 'unspent', 1)
+  redis.call('PEXPIRE', key, ttl)
 end
 
 local room = most - redis.call('HLEN', KEYS[1])

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from time import monotonic
 
@@ -20,8 +20,14 @@ class _Turn:
     owner: str
     place: Place
     expires: float
-    ambiguous: bool = False
     followed_by: str | None = None
+
+
+@dataclass(slots=True)
+class _Link:
+    turn: _Turn
+    ambiguous: bool
+    unspent: int
 
 
 @dataclass(slots=True)
@@ -35,7 +41,7 @@ class _Values:
 
 class MemoryStore:
     def __init__(self) -> None:
-        self._links: Recent[_Turn] = Recent(_MAX_LINKS)
+        self._links: Recent[_Link] = Recent(_MAX_LINKS)
         self._counts: Recent[tuple[int, float]] = Recent(_MAX_COUNTS)
         self._values: Recent[_Values] = Recent(_MAX_VALUE_BYTES, _Values.weight)
 
@@ -49,9 +55,9 @@ class MemoryStore:
             place, exceeded = self._take(scope, place, charge, ttl)
         return Entry(place, exceeded, values)
 
-    def _link(self, scope: str, link: str) -> _Turn | None:
-        turn = self._links.get(scope + link)
-        return turn if turn and turn.expires > monotonic() else None
+    def _link(self, scope: str, key: str) -> _Link | None:
+        link = self._links.get(scope + key)
+        return link if link and link.turn.expires > monotonic() else None
 
     def _count(self, key: str, inherited: int) -> int:
         count, expires = self._counts.get(key) or (0, 0)
@@ -65,15 +71,19 @@ class MemoryStore:
         return values.sealed
 
     def _follow(self, scope: str, place: Place, search: Search) -> Place:
-        for clue in search.clues:
-            if turn := self._link(scope, clue.link):
-                break
-        else:
+        found = [(link, clue.sure) for clue in search.clues if (link := self._link(scope, clue.link))]
+        if not found:
             return place
-        session, run, session_tallies, run_tallies = turn.place
+        first, sure = found[0]
+        latest = next((link for link, _ in found if link.unspent), first).turn
+        for link, _ in found:
+            link.unspent = max(0, link.unspent - 1)
+        turn = first.turn
+        ambiguous = first.ambiguous or latest.owner != turn.owner
+        session, run, session_tallies, run_tallies = latest.place
         if search.named:
-            session, run = place.session, search.fresh if turn.ambiguous else run
-        elif turn.ambiguous or not clue.sure:
+            session, run = place.session, search.fresh if ambiguous else run
+        elif ambiguous or not sure:
             session = run = search.fresh
         elif search.continuation:
             turn.followed_by = turn.followed_by or search.continuation
@@ -113,8 +123,8 @@ class MemoryStore:
         turn = _Turn(secrets.token_hex(12), owner, place, monotonic() + ttl)
         for link in links:
             old = self._link(scope, link)
-            ambiguous = old and (old.ambiguous or old.owner != owner)
-            self._links.set(scope + link, replace(turn, ambiguous=True) if ambiguous else turn)
+            ambiguous = old is not None and (old.ambiguous or old.turn.owner != owner)
+            self._links.set(scope + link, _Link(turn, ambiguous, old.unspent + 1 if old else 1))
         if values:
             kept = dict(self._sealed(scope, place, ttl))
             kept.update(islice(values.items(), max(0, MAX_SESSION_VALUES - len(kept))))

@@ -136,7 +136,8 @@ class Exchange:
             raise UpstreamError(self.upstream.name, "timeout", "timed out (connect_timeout)") from None
         except (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError) as error:
             problem = "dropped the connection" if self._response else "could not be reached"
-            cause = type(error.__cause__ or error).__name__
+            reason = error.__cause__ or error
+            cause = type(getattr(reason, "os_error", reason)).__name__  # Such as ConnectionRefusedError.
             raise UpstreamError(self.upstream.name, "connection", f"{problem} ({cause})") from None
         finally:
             self.waited += monotonic() - now

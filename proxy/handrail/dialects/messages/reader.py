@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.blocks import SIGNED_TYPES, TOOL_NAMES, add_slots, is_call, is_signed
 from handrail.dialects.events import (
@@ -134,8 +133,8 @@ class MessagesReader(FrameReader):
         said = fields.get(own)
         if isinstance(said, str):
             self._text(main, (*path, own), said)
-        elif said and own == "input":  # Whole, the arguments are an object. Stages see text either way.
-            self._add(Text(self._frame, (*path, own), False, main, jsonio.dumps(said).decode()), {})
+        elif said and own == "input":
+            self._object(main, (*path, own), said)
         slots: list[Slot] = []
         if kind != "thinking":
             unread = {key: fields[key] for key in fields if key != own or not (isinstance(said, str) or own == "input")}

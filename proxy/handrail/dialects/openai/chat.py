@@ -20,6 +20,7 @@ from handrail.dialects.view import (
     string,
     strings,
     tree_slot,
+    unknown_slots,
 )
 from handrail.jsonio import Json, Path
 
@@ -74,7 +75,7 @@ class Chat(OpenAIDialect):
                 for index, item in enumerate(value):
                     slots += _LISTS[key](item, (key, index), role)
             else:
-                slots += _plain_slots(value, (key,), role)
+                slots += unknown_slots(value, (key,), role)
         return slots
 
     def message(self, part: Part) -> Message:
@@ -118,24 +119,23 @@ class Chat(OpenAIDialect):
         ]
 
 
-def _plain_slots(value: Json, path: Path, role: Role) -> Iterator[Slot]:
-    return (Slot(where, role, text) for where, text in strings(value, path))
-
-
 def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
     if _is_signed(item):
         yield from _reasoning_slots(item, path, role)
-        return
-    is_media = not _MEDIA.isdisjoint(mapping(item))
-    for slot in _plain_slots(item, path, role):
-        encoded = slot.path[-1] in _ENCODED or (slot.path[-1] != "text" and slot.text.startswith("data:"))
-        if not (is_media and encoded):
-            yield slot
+    elif not isinstance(item, dict):
+        yield from unknown_slots(item, path, role)
+    elif _MEDIA.isdisjoint(item) or mapping(item.get("source")).get("type") == "text":
+        for key in (key for key in item if key not in OPAQUE):
+            yield from unknown_slots(item[key], (*path, key), role)
+    else:
+        for where, text in strings(item, path):
+            if not (where[-1] in _ENCODED or (where[-1] != "text" and text.startswith("data:"))):
+                yield Slot(where, role, text)
 
 
 def _call_slots(call: Json, path: Path, role: Role) -> Iterator[Slot]:
     if not isinstance(call, dict):
-        yield from _plain_slots(call, path, role)
+        yield from unknown_slots(call, path, role)
         return
     for key, value in call.items():
         where = (*path, key)
@@ -144,14 +144,14 @@ def _call_slots(call: Json, path: Path, role: Role) -> Iterator[Slot]:
         elif key == "arguments" and value:
             yield (Slot(where, role, value, "json") if isinstance(value, str) else tree_slot(where, role, value))
         elif key != "name" and key not in OPAQUE:
-            yield from _plain_slots(value, where, role)
+            yield from unknown_slots(value, where, role)
 
 
 def _reasoning_slots(block: Json, path: Path, role: Role) -> Iterator[Slot]:
     signed = _is_signed(block)
-    for slot in _plain_slots(block, path, role):
-        if not (signed and slot.path[-1] == "data"):
-            yield slot._replace(signed_block=path if signed else None)
+    for where, text in strings(block, path):
+        if not (signed and where[-1] == "data"):
+            yield Slot(where, role, text, "text", path if signed else None)
 
 
 _LISTS = {"content": _content_slots, "tool_calls": _call_slots, **dict.fromkeys(REASONING_BLOCKS, _reasoning_slots)}

@@ -193,12 +193,12 @@ class ChoicesReader(FrameReader):
     def _function(self, choice: _Choice, number: int, fields: Json, path: Path, address: Path) -> None:
         tool = choice.call_names[number]
         for key, value in fields.items():
-            if key in ("arguments", "input") and isinstance(value, str):
+            if key in ("arguments", "input") and value:
                 channel = choice.channels.setdefault(
                     (number, key), Channel(choice.index, key, (*address, key), number, tool)
                 )
                 channel.tool = tool
-                self._text(channel, (*path, key), value)
+                (self._text if isinstance(value, str) else self._object)(channel, (*path, key), value)
             elif key != "name":
                 self._whole_texts(choice.index, value, (*path, key), number, tool)
 

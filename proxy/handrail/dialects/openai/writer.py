@@ -21,6 +21,7 @@ class ChoicesWriter:
         self._model = model
         self._chat = chat
         self._envelope: dict[str, Json] = {}
+        self._own_id = ""  # A keep-alive went out before the upstream's id was known, and a stream has one id.
 
     def whole(self, events: Batch) -> bytes:
         frame = events[-1].frame
@@ -44,6 +45,8 @@ class ChoicesWriter:
             events = list(group)
             if frame is None:
                 out += map(self._late, events)
+            elif self._own_id and "id" in mapping(frame.data):
+                out.append(sse.with_data(frame.raw, {**_patched(frame, events), "id": self._own_id}))
             elif untouched(frame, events):
                 out.append(frame.raw)
             elif frame.data is not None:
@@ -75,8 +78,10 @@ class ChoicesWriter:
         return self._chunk(event.channel.choice, _nested(address, event.text))
 
     def _chunk(self, choice: int, fields: dict[str, Json]) -> bytes:
+        if not self._envelope:
+            self._own_id = f"chatcmpl-{secrets.token_hex(12)}"
         self._envelope = self._envelope or {
-            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "id": self._own_id,
             "object": "chat.completion.chunk" if self._chat else "text_completion",
             "created": int(time.time()),
             "model": self._model,
