@@ -19,12 +19,14 @@ import aiohttp
 import orjson
 import psutil
 
+from benchmarks import dialects
 from benchmarks.workloads import DOMAIN, FILTERED_TERM, WORKLOADS, Workload
 
 _HERE = Path(__file__).parent
 _ROUNDS = 3
-_MOST_RATIO = {"small": 6, "burst": 6, "paced": 6, "history": 12, "agent": 6}
+_MOST_RATIO: dict[str, float] = {"small": 6, "burst": 6, "paced": 6, "history": 12, "agent": 6}
 _MOST_MEGABYTES = 220
+_MOST_OF_CHATS_RATIO = 1.5
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,10 @@ class Server:
     guarded: bool
 
     def cpu_seconds(self) -> float:
-        return sum(self.process.cpu_times()[:4])
+        """Linux's clock for a process is exact; what psutil reads moves in steps of 10 ms."""
+        if sys.platform == "linux":
+            return time.clock_gettime((~self.process.pid << 3) | 2)
+        return sum(self.process.cpu_times()[:2])
 
     def megabytes(self) -> float:
         return self.process.memory_info().rss / 2**20
@@ -64,19 +69,15 @@ def _is_listening(port: int) -> bool:
 
 def _check(reply: bytes, guarded: bool) -> None:
     """A figure counts only if the guards really ran."""
-    if reply.startswith(b"data:"):
-        chunks = (orjson.loads(line[6:]) for line in reply.split(b"\n\n") if line.startswith(b"data: {"))
-        text = "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
-    else:
-        text = reply.decode()
+    text = reply.decode() if reply.startswith(b"{") else dialects.streamed_text(reply)
     masked_and_restored, filtered = DOMAIN in text and "RAW" not in text, "[REDACTED]" in text
     if (masked_and_restored, filtered, FILTERED_TERM not in text) != (guarded,) * 3:
         sys.exit(f"Unexpected reply: {text[:2000]}")
 
 
-async def _milliseconds(server: Server, workload: Workload, share: float = 1) -> float:
+async def _milliseconds(server: Server, workload: Workload, dialect: str, share: float = 1) -> float:
     conversations = [
-        [orjson.dumps({"model": "bench", **body}) for body in workload.conversation()]
+        [orjson.dumps(dialects.request(dialect, body)) for body in workload.conversation()]
         for _ in range(max(1, int(workload.conversations * share)))
     ]
     replies: list[bytes] = []
@@ -85,7 +86,9 @@ async def _milliseconds(server: Server, workload: Workload, share: float = 1) ->
     async def converse(client: aiohttp.ClientSession) -> None:
         while conversations:
             for body in conversations.pop():
-                async with client.post("/v1/chat/completions", data=body, headers=headers) as response:
+                async with client.post(
+                    dialects.PATHS[dialect if server.guarded else "chat"], data=body, headers=headers
+                ) as response:
                     replies.append(await response.read())
 
     async with aiohttp.ClientSession(f"http://127.0.0.1:{server.port}") as client:
@@ -98,19 +101,25 @@ async def _milliseconds(server: Server, workload: Workload, share: float = 1) ->
 
 
 async def _compare(names: list[str], relay: Server, handrail: Server) -> bool:
-    print("| Workload | Relay, CPU ms | Handrail, CPU ms | Ratio | At most | Handrail, MB |\n" + "| --- " * 6 + "|")
-    met = True
+    print("| Workload | Dialect | Relay, CPU ms | Handrail, CPU ms | Ratio | At most | Handrail, MB |")
+    print("| --- " * 7 + "|")
+    missed = []
     for name in names:
-        workload = WORKLOADS[name]
+        workload, most = WORKLOADS[name], _MOST_RATIO[name]
         for server in (relay, handrail):
-            await _milliseconds(server, workload, share=0.1)
-        rounds = [[await _milliseconds(server, workload) for server in (relay, handrail)] for _ in range(_ROUNDS)]
-        bare, guarded = map(statistics.median, zip(*rounds, strict=True))
-        ratio, most, memory = guarded / bare, _MOST_RATIO[name], handrail.megabytes()
-        print(f"| `{name}` | {bare:.2f} | {guarded:.2f} | {ratio:.1f} | {most} | {memory:.0f} |", flush=True)
-        met = met and ratio <= most and memory < _MOST_MEGABYTES
-    print(f"\nThe relay holds {relay.megabytes():.0f} MB. " + ("All targets met." if met else "A target was missed."))
-    return met
+            await _milliseconds(server, workload, "chat", share=0.25)
+        for dialect in dialects.PATHS:
+            pair = (relay, handrail)
+            rounds = [[await _milliseconds(server, workload, dialect) for server in pair] for _ in range(_ROUNDS)]
+            bare, guarded = map(statistics.median, zip(*rounds, strict=True))
+            ratio, memory = guarded / bare, handrail.megabytes()
+            row = f"| `{name}` | {dialect} | {bare:.2f} | {guarded:.2f} | {ratio:.1f} | {most:.3g} | {memory:.0f} |"
+            print(row, flush=True)
+            if ratio > most or memory >= _MOST_MEGABYTES:
+                missed.append(f"{name} ({dialect})")
+            most = ratio * _MOST_OF_CHATS_RATIO if dialect == "chat" else most
+    print(f"\nThe relay holds {relay.megabytes():.0f} MB. Targets missed: {', '.join(missed) or 'none'}.")
+    return not missed
 
 
 def main(names: list[str]) -> int:

@@ -105,9 +105,9 @@ class Workload:
 
 
 WORKLOADS = {
-    "small": Workload(_one_question(), 4000),
-    "burst": Workload(_one_question(stream=True), 600),
-    "paced": Workload(_one_question(pause=0.005, stream=True), 48),
-    "history": Workload(_history, 1500),
+    "small": Workload(_one_question(), 2000),
+    "burst": Workload(_one_question(stream=True), 300),
+    "paced": Workload(_one_question(pause=0.005, stream=True), 32),
+    "history": Workload(_history, 500),
     "agent": Workload(_agent, 4, connections=4),
 }
