@@ -83,6 +83,11 @@ def dialect(request, monkeypatch):
     return request.param
 
 
+@pytest.fixture(params=["langchain", "agents_sdk", "anthropic"])
+def framework(request):
+    return request.param
+
+
 @pytest.fixture
 def write_policy(tmp_path, upstream):
     def write(*stages, main=None, **settings):

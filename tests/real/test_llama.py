@@ -21,8 +21,8 @@ def gateway(spawn, write_policy, llama):
     return spawn("--policy", write_policy(*STAGES, main={"url": llama.url}, secret="fixed"))
 
 
-def test_a_langchain_agent_is_masked_and_its_runaway_loop_ends(gateway, llama, stream):
-    addresses, last_message = run_mail_agent(gateway, TASK, stream)
+def test_an_agent_is_masked_and_its_runaway_loop_ends(gateway, llama, framework, stream):
+    addresses, last_message = run_mail_agent(framework, gateway, TASK, stream)
     print(f"\nmodel got {set(PLACEHOLDER.findall(llama.received.decode()))}; tool got {addresses}; {last_message}")
     assert ADDRESS.encode() not in llama.received
     assert addresses[0] == ADDRESS
@@ -56,5 +56,5 @@ def test_killing_the_first_upstream_moves_traffic_to_the_second(spawn, write_pol
         (200, "main"),
         (200, "second"),
     ]
-    assert run_mail_agent(gateway, TASK, stream)[0][0] == ADDRESS
+    assert run_mail_agent("langchain", gateway, TASK, stream)[0][0] == ADDRESS
     assert ADDRESS.encode() not in llama.received

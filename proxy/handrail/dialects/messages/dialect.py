@@ -10,9 +10,10 @@ from handrail.dialects.blocks import add_slots, find_blocks, is_signed, text_of,
 from handrail.dialects.messages.reader import MessagesReader
 from handrail.dialects.messages.writer import MessagesWriter, block_events
 from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
-from handrail.errors import HandrailError
+from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
 
+_THREAD_NOT_FOUND = "thread_not_found"
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "policy_violation",
@@ -32,6 +33,10 @@ class Messages(Dialect):
 
     def _check_input(self, body: dict[str, Json]) -> None:
         check_messages(body)
+        if mapping(body.get("thread")).get("type") not in (None, "create"):
+            # The SDK answers this error by sending the whole history, which the stages can then see.
+            message = "A thread's history cannot be guarded at the provider. Send the whole conversation."
+            raise BadRequest(message, _THREAD_NOT_FOUND, 404)
 
     def _input_parts(self, given: Json) -> list[Part]:
         return [Part(("messages", index), _role(message), message) for index, message in enumerate(given)]
@@ -107,7 +112,10 @@ class Messages(Dialect):
 
     def error_body(self, error: HandrailError) -> bytes:
         kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "api_error")
-        return jsonio.dumps({"type": "error", "error": {"type": kind, "message": error.message, "code": error.code}})
+        fields: dict[str, Json] = {"type": kind, "message": error.message, "code": error.code}
+        if error.code == _THREAD_NOT_FOUND:
+            fields["details"] = {"error_code": error.code}
+        return jsonio.dumps({"type": "error", "error": fields})
 
 
 class CountTokens(Messages):
