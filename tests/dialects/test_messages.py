@@ -177,6 +177,6 @@ def test_media_inside_a_tool_result(serve, upstream):
 def test_a_thread_of_the_sdk_goes_on_with_its_whole_history(serve, upstream):
     upstream.says(lambda seen: f"Noted: {seen.placeholders[0]}")
     thread = serve({"use": "pii"}).anthropic.beta.messages.thread(model="m", max_tokens=10)
-    replies = [thread.send([user(text)]).content[0].text for text in ("I am ann@x.org", "Who am I?", "And now?")]
+    replies = [thread.send(user(text)).content[0].text for text in ("I am ann@x.org", "Who am I?", "And now?")]
     assert replies == ["Noted: ann@x.org"] * 3
     assert [len(seen.body["messages"]) for seen in upstream.seen] == [1, 3, 5]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from handrail import jsonio
 from handrail.dialects.events import Batch
@@ -22,8 +22,7 @@ class Turn:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     request: Request
     view: View
     raw: bytes | None  # The body as it came, until something edits it.

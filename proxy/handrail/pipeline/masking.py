@@ -5,7 +5,6 @@ import json
 import marshal
 import secrets
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from time import perf_counter
 from typing import NamedTuple
@@ -23,7 +22,7 @@ from handrail.pipeline.vault import Owner, Value, colliding
 from handrail.pipeline.view import View
 from handrail.recent import Recent
 
-_CACHE_BYTES = 12 << 20
+_CACHE_BYTES = 8 << 20
 _HEAVY_PART = 32_000
 _TIME_SLICE = 0.005
 # The cache is per caller and the hash is seeded, so nobody can aim a collision at another's message.
@@ -42,20 +41,19 @@ class _Extras(NamedTuple):
 
 class _Result(NamedTuple):
     masked: Json
-    values: Sequence[Value]
+    values: Mapping[str, Value]  # By digest.
     leftovers: str  # The unmasked text in which a value found elsewhere could stand.
     weight: int  # Bytes, roughly.
 
 
 _NO_EXTRAS = _Extras()
-_CLEAN = _Result(None, (), "", 150)
+_CLEAN = _Result(None, {}, "", 150)
 
 
-@dataclass(frozen=True)
-class Masked:
+class Masked(NamedTuple):
     edits: Mapping[Path, Json]
-    found: Mapping[Path, Sequence[Value]]
-    values: Sequence[Value]
+    found: Mapping[Path, Mapping[str, Value]]
+    values: Mapping[str, Value]
     remembered: Sequence[Value]  # From the session, and not in this request.
 
 
@@ -114,7 +112,7 @@ class Masker:
         return Masked(
             {path: result.masked for path, result in changed},
             {path: result.values for path, result in changed},
-            list(values.values()),
+            values,
             remembered,
         )
 
@@ -159,7 +157,8 @@ class Masker:
             return _CLEAN
         rest = "\n".join(leftovers)
         weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(values) if edits else 0)
-        return _Result(jsonio.patch(part.value, edits) if edits else None, list(values.values()), rest, weight)
+        by_digest = {value.digest: value for value in values.values()}
+        return _Result(jsonio.patch(part.value, edits) if edits else None, by_digest, rest, weight)
 
 
 def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
@@ -172,7 +171,10 @@ def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 
 def _distinct(results: Sequence[_Result]) -> dict[str, Value]:
     """Of two spellings the first counts: it is where the value was read, and later turns cannot change it."""
-    return {value.digest: value for result in reversed(results) for value in result.values}
+    values: dict[str, Value] = {}
+    for result in reversed(results):
+        values.update(result.values)
+    return values
 
 
 def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[tuple[str, str]]]:
@@ -181,8 +183,8 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
     if not joined:
         return []
     # Most values are addresses, and most leftovers are numbers.
-    has_at = "@" in joined
-    entities = {value.folded: value.entity for value in values if value.spreads and (has_at or "@" not in value.folded)}
+    values = values if "@" in joined else [value for value in values if "@" not in value.folded]
+    entities = {value.folded: value.entity for value in values if value.spreads}
     if not entities or not (known := KnownValues(entities)).find(joined):
         return []
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from handrail.dialects.base import Dialect
 from handrail.jsonio import Json
@@ -17,15 +17,13 @@ _CREDENTIALS = ("authorization", "x-api-key", "api-key", "openai-organization", 
 _ANTHROPIC_VERSION = "2023-06-01"
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(NamedTuple):
     scope: str  # A hash that stands for the caller in the store.
     key_name: str
     key_metadata: Mapping[str, Json]
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     dialect: Dialect
     path: str  # With its query, if that goes on.
     headers: Mapping[str, str]

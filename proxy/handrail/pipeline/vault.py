@@ -4,9 +4,10 @@ A placeholder is a keyed hash of caller and value, so every turn and every repli
 """
 
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from handrail import jsonio
@@ -63,8 +64,9 @@ class Owner(NamedTuple):
         # With quotes of its own around it, the JSON was only an envelope, and its escapes are not the value's.
         return Value.of(hit.entity, hit.value, hit.value if hit.after_quote else hit.written, digest)
 
-    def seal(self, values: Iterable[Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
-        new = (each for each in values if each.digest not in already and len(each.written) <= _MAX_STORED_LENGTH)
+    def seal(self, values: Mapping[str, Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
+        unsaved = map(values.__getitem__, filterfalse(already.__contains__, values))
+        new = (each for each in unsaved if len(each.written) <= _MAX_STORED_LENGTH)
         return {
             value.digest: self.keyring.seal(jsonio.dumps(value[:3]), self._purpose(value.digest))
             for value in islice(new, max(0, MAX_SESSION_VALUES - len(already)))
@@ -72,8 +74,8 @@ class Owner(NamedTuple):
 
     def open(self, stored: Mapping[str, bytes], skip: Container[str]) -> list[Value]:
         values = []
-        for digest, sealed in stored.items():
-            if digest not in skip and (data := self.keyring.open(sealed, self._purpose(digest))):
+        for digest in filterfalse(skip.__contains__, stored):
+            if data := self.keyring.open(stored[digest], self._purpose(digest)):
                 entity, text, written = jsonio.loads(data)
                 values.append(Value.of(entity, text, written, digest))
         return values
@@ -84,7 +86,7 @@ class Owner(NamedTuple):
 
 def colliding(values: Sequence[Value]) -> frozenset[str]:
     """Short placeholders that several values share. These values get long ones, and the short one stands for none."""
-    if len({value.short for value in values}) == len(values):
+    if len(set(map(attrgetter("short"), values))) == len(values):
         return frozenset()
     counts = Counter(short for short, _ in {(value.short, value.digest) for value in values})
     return frozenset(short for short, count in counts.items() if count > 1)

@@ -1,7 +1,8 @@
 """What a request says, whatever its dialect. Everything is worked out on first use."""
 
 from collections.abc import Iterable
-from functools import cached_property
+
+from propcache import cached_property  # The standard library's takes a lock.
 
 from handrail.dialects.base import Dialect
 from handrail.dialects.view import Message, Part

@@ -2,6 +2,7 @@ from collections import Counter
 from collections.abc import Container, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -104,9 +105,8 @@ class Pii(RefusingStage):
         if self.apply_to != ["output"]:
             stored = await self._stored_values(call)
             masked = await self.masker.mask(call.view, owner, stored)
-            action_for = self.actions.get
-            restorable = [each for each in masked.values if action_for(each.entity, self.action) == "pseudonymize"]
-            vault = Vault([*masked.remembered, *restorable])
+            restorable = self._restorable(masked.values)
+            vault = Vault([*masked.remembered, *restorable.values()])
             if not upstream.trusted:
                 call = self._masked(call, masked)
             if self.mode == "enforce" and call.request.session.lasts:
@@ -119,6 +119,11 @@ class Pii(RefusingStage):
         if guards_output:
             return reply.through(Rewrite(self.scanner, on_hit, forbids=partial(_is_models_own, vault)))
         return reply.through(Rewrite(_PLACEHOLDERS_ONLY, on_hit))
+
+    def _restorable(self, values: Mapping[str, Value]) -> Mapping[str, Value]:
+        if not self.actions:
+            return values if self.action == "pseudonymize" else {}
+        return {digest: each for digest, each in values.items() if self.action_for(each.entity) == "pseudonymize"}
 
     async def _stored_values(self, call: Call) -> Mapping[str, bytes]:
         try:
@@ -136,11 +141,11 @@ class Pii(RefusingStage):
             )
         first_attempt = not call.turn.notes.get(self.name)
         call.turn.notes[self.name] = True
-        counts = Counter(value.entity for value in masked.values)
+        counts = Counter(map(attrgetter("entity"), masked.values.values()))
         if first_attempt:
             call.request.record.found(counts)
         # Refusing an old message too would block its conversation for good.
-        new = {value.entity for part in call.view.newest for value in masked.found.get(part.path, ())}
+        new = {value.entity for part in call.view.newest for value in masked.found.get(part.path, {}).values()}
         if denied := sorted(entity for entity in new if self.action_for(entity) == "deny"):
             raise self.refuse(call, f"The request contains data that the policy does not allow: {', '.join(denied)}.")
         for entity, count in counts.items() if first_attempt else ():
