@@ -36,6 +36,19 @@ def dumps(value: Json) -> bytes:
         return utf8(json.dumps(value, ensure_ascii=False, separators=(",", ":")), "backslashreplace")
 
 
+def canonical(value: Json) -> bytes:
+    """The same bytes whatever the order of the keys."""
+    return json.dumps(value, sort_keys=True).encode()
+
+
+def respelled(text: str) -> Json:
+    """A tool's arguments, blind to how they are spelled; the text itself if it is not JSON."""
+    try:
+        return loads(utf8(text or "{}"))
+    except ValueError:
+        return text
+
+
 def utf8(text: str, errors: str = "surrogatepass") -> bytes:
     return text.encode("utf-8", errors)
 

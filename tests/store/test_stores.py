@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from handrail.store.base import MAX_SESSION_VALUES, Charge, Clue, Place, Search
+from handrail.store.base import MAX_SESSION_VALUES, Charge, Clue, Parting, Place, Search
 from handrail.store.memory import MemoryStore
 from handrail.store.redis import RedisStore
 
@@ -46,7 +46,7 @@ async def test_a_refund_makes_room_and_stops_at_zero(store):
 
 
 async def test_the_first_continuation_inherits_the_session_and_another_forks(store):
-    await store.leave("me", LEFT, "s", ["link", "other"], {"field": b"\xff\x00"}, TTL)
+    await store.leave("me", LEFT, Parting("s", ["link", "other"], {"field": b"\xff\x00"}), TTL)
     assert await follow(store, ("missing", True), ("link", True)) == (LEFT, "", {"field": b"\xff\x00"})
     assert (await follow(store, continues_run=False)).place == Place("s", "new", {"calls": 4}, {})
 
@@ -60,36 +60,38 @@ async def test_the_first_continuation_inherits_the_session_and_another_forks(sto
 @pytest.mark.parametrize(("owners", "sure"), [(["s"], False), (["t", "s"], True), (["t", "s", "s"], True)])
 async def test_a_doubt_passes_on_counts_and_nothing_else(store, owners, sure):
     for owner in owners:
-        await store.leave("me", LEFT, owner, ["link"], {"field": b"x"}, TTL)
+        await store.leave("me", LEFT, Parting(owner, ["link"], {"field": b"x"}), TTL)
     assert await follow(store, ("link", sure)) == (LEFT._replace(session="new", run="new"), "", {})
 
 
 async def test_a_spent_link_gives_way_to_a_newer_one_but_not_to_a_strangers_session(store):
     later = LEFT._replace(session_tallies={"calls": 9})
-    await store.leave("me", LEFT, "s", ["start"], {}, TTL)
-    await store.leave("me", later, "s", ["latest"], {}, TTL)
-    await store.leave("me", later._replace(session="t"), "t", ["strangers"], {}, TTL)
+    await store.leave("me", LEFT, Parting("s", ["start"], {}), TTL)
+    await store.leave("me", later, Parting("s", ["latest"], {}), TTL)
+    await store.leave("me", later._replace(session="t"), Parting("t", ["strangers"], {}), TTL)
     assert (await follow(store, ("start", True))).place == LEFT
     assert [(await follow(store, ("start", True), ("latest", True))).place for _ in range(2)] == [later, LEFT]
     assert (await follow(store, ("start", True), ("strangers", True))).place.session == "new"
 
 
 async def test_in_a_named_session_a_link_gives_only_the_run(store):
-    await store.leave("me", LEFT, "r", ["link"], {}, TTL)
+    await store.leave("me", LEFT, Parting("r", ["link"], {}), TTL)
     assert (await follow(store, named=True)).place[:2] == ("named", "r")
-    await store.leave("me", LEFT, "another run", ["link"], {}, TTL)
+    await store.leave("me", LEFT, Parting("another run", ["link"], {}), TTL)
     assert (await follow(store, named=True)).place[:2] == ("named", "new")
 
 
 async def test_a_sessions_values_are_capped(store):
     for prefix in "ab":
-        await store.leave("me", START, "s", [], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}, TTL)
+        await store.leave(
+            "me", START, Parting("s", [], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}), TTL
+        )
     assert len((await follow(store)).values) == MAX_SESSION_VALUES
 
 
 async def test_everything_expires(store):
     await store.enter("me", START, None, Charge("calls"), 0.05)
-    await store.leave("me", START._replace(run="old"), "s", ["link"], {"field": b"x"}, 0.05)
+    await store.leave("me", START._replace(run="old"), Parting("s", ["link"], {"field": b"x"}), 0.05)
     await asyncio.sleep(0.15)
     assert await follow(store, charge=Charge("calls")) == (Place("new", "new", {"calls": 1}, {"calls": 1}), "", {})
 

@@ -1,14 +1,26 @@
 from argparse import Namespace
+from collections.abc import Sequence
 
-from handrail.pipeline import Phase
+from handrail.pipeline import Phase, Stage, ToolStage
 from handrail.policy.loading import Source
 
 
 def run(options: Namespace) -> None:
     policy = Source(options.policy).load()
     print(f"{options.policy}: OK")
-    print("Stages, outermost first:" if policy.stages else "No stages: traffic passes unchanged.")
-    for number, stage in enumerate(policy.stages, 1):
+    if not policy.stages:
+        print("No stages: traffic passes unchanged.")
+    on_tools = sorted((each for each in policy.stages if isinstance(each, ToolStage)), key=lambda each: each.tool_phase)
+    _print("Stages, outermost first:", [stage for stage in policy.stages if not isinstance(stage, ToolStage)])
+    _print("Each tool call then passes:", on_tools)
+    for warning in policy.warnings:
+        print(f"Warning: {warning}")
+
+
+def _print(heading: str, stages: Sequence[Stage]) -> None:
+    if stages:
+        print(heading)
+    for number, stage in enumerate(stages, 1):
         notes = [
             stage.use if stage.name != stage.use else "",
             "shadow" if stage.mode == "shadow" else "",

@@ -6,41 +6,30 @@ from argparse import Namespace
 
 from handrail import jsonio
 from handrail.cli import CommandError
-from handrail.detect.reading import apply_edits, edits_for
 from handrail.dialects.view import mapping
-from handrail.pipeline.callers import Callers
 from handrail.pipeline.keyring import Keyring
-from handrail.pipeline.vault import Owner
-from handrail.policy.loading import DEFAULT_POLICY, Source
-from handrail.stages.pii import Pii
+from handrail.policy import preview
+from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
 
 
 def run(options: Namespace) -> None:
-    policy = Source(options.policy or DEFAULT_POLICY).load()
-    stages = [stage for stage in policy.stages if isinstance(stage, Pii) and stage.apply_to != ["output"]]
-    if options.jsonl:
-        _print_spans(stages)
-    else:
-        owner = Owner(Keyring(policy.options.secret or [secrets.token_hex(32)]), Callers([]).identify({}).scope)
-        _print_masked([stage for stage in stages if stage.mode == "enforce"], owner)
+    (_print_spans if options.jsonl else _print_masked)(Source(options.policy or DEFAULT_POLICY).load())
 
 
-def _print_masked(stages: list[Pii], owner: Owner) -> None:
+def _print_masked(policy: Policy) -> None:
     try:
         text = sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise CommandError(f"Standard input is not UTF-8 (byte {error.start}).") from None
-    if not stages:
+    masked, enforced, denied = preview.masked(policy, Keyring(policy.options.secret or [secrets.token_hex(32)]), text)
+    if not enforced:
         print("The policy enforces no pii stage on input, so the text is unchanged.", file=sys.stderr)
-    for stage in stages:
-        hits = stage.masker.hits(text)
-        if denied := sorted({hit.entity for hit in hits if stage.action_for(hit.entity) == "deny"}):
-            print(f"As a new message this would be refused, for: {', '.join(denied)}.", file=sys.stderr)
-        text = apply_edits(text, edits_for([(hit, stage.stand_in(owner.value(hit))) for hit in hits]))
-    sys.stdout.buffer.write(jsonio.utf8(text))
+    if denied:
+        print(f"As a new message this would be refused, for: {', '.join(denied)}.", file=sys.stderr)
+    sys.stdout.buffer.write(jsonio.utf8(masked))
 
 
-def _print_spans(stages: list[Pii]) -> None:
+def _print_spans(policy: Policy) -> None:
     for number, line in enumerate(sys.stdin.buffer, 1):
         if not line.strip():
             continue
@@ -50,6 +39,4 @@ def _print_spans(stages: list[Pii]) -> None:
             raise CommandError(f"Line {number} is not JSON in UTF-8: {error}.") from None
         if not isinstance(text, str):
             raise CommandError(f'Line {number} must be an object with a string under "text".')
-        found = sorted({hit[:3] for stage in stages for hit in stage.masker.hits(text)})
-        spans = [{"start": start, "end": end, "type": entity} for start, end, entity in found]
-        print(json.dumps({"spans": spans}), flush=True)
+        print(json.dumps({"spans": preview.spans(policy, text)}), flush=True)

@@ -51,6 +51,7 @@ Handrail is listening on {url}
   Stages    {", ".join(stage.name for stage in policy.stages) or "none"}
   Upstream  {upstreams or "the built-in echo model, which answers with what a real one would be sent"}
   Store     {"memory" if options.store == "memory" else "Redis"}
+  Console   {f"{url}/console" if options.admin_key else "off, as the policy has no admin_key"}
 
 Point your agent at it:
 

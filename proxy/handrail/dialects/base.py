@@ -6,7 +6,8 @@ from enum import IntEnum
 from typing import Protocol
 
 from handrail import jsonio
-from handrail.dialects.events import Batch
+from handrail.dialects.events import Batch, Frame
+from handrail.dialects.tools import Tools
 from handrail.dialects.view import Message, Part, Slot, sequence, string, tree_slot
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
@@ -41,7 +42,7 @@ class Writer(Protocol):
 
     def whole(self, events: Batch) -> bytes: ...
 
-    def stream(self, batch: Batch) -> bytes: ...
+    def frames(self, batch: Batch) -> list[Frame]: ...
 
     def keep_alive(self) -> bytes: ...
 
@@ -59,6 +60,7 @@ class Dialect(ABC):
     method = "POST"
     traffic = Traffic.MODEL_TURN
     has_history = False
+    tools: Tools | None = None
     apis: Sequence[str] = ("openai",)  # The kinds of upstream that are sent it as it is.
 
     def check(self, body: dict[str, Json]) -> None:

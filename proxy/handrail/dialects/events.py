@@ -64,7 +64,7 @@ class Close(Event):
 
 @dataclass(slots=True, eq=False)
 class CallPart(Event):
-    """A piece of tool call number `call`. Its arguments are Text events."""
+    """A piece of tool call number `call`, with its name so far. Its arguments are Text events."""
 
     choice: int
     call: int
@@ -113,6 +113,16 @@ class Usage(Event):
 @dataclass(slots=True, eq=False)
 class End(Event):
     """The last event of a complete reply. Every choice has finished."""
+
+
+@dataclass(slots=True, eq=False)
+class Written(Event):
+    """A frame that a writer has already had. No stage sees these."""
+
+
+@dataclass(slots=True, eq=False)
+class Preamble(Written):
+    """It says nothing yet, so it can wait: until it goes out, a refusal can still have its own status."""
 
 
 Batch = list[Event]

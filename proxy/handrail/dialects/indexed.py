@@ -36,8 +36,8 @@ class IndexedWriter(ABC):
         added = [self._block(event.text) for event in events if event.frame is None and isinstance(event, Text)]
         return jsonio.dumps({**data, self.list_key: [*data.get(self.list_key, ()), *added]} if added else data)
 
-    def stream(self, batch: Batch) -> bytes:
-        out: list[bytes] = []
+    def frames(self, batch: Batch) -> list[Frame]:
+        out: list[Frame] = []
         for frame, events in self._ready((frame, list(events)) for frame, events in groupby(batch, _frame_of)):
             if frame is None:
                 out += (self._own(data) for event in events if isinstance(event, Text) for data in self._late(event))
@@ -50,8 +50,8 @@ class IndexedWriter(ABC):
                 continue
             if data is not None:
                 data = self._in_sequence(self._at_its_index(data))
-            out.append(frame.raw if data is frame.data else sse.with_data(frame.raw, data))
-        return b"".join(out)
+            out.append(frame if data is frame.data else Frame(sse.with_data(frame.raw, data), data))
+        return out
 
     def _patched(self, frame: Frame, events: Batch) -> Json:
         return jsonio.patch(frame.data, edits_of(frame, events, self.plain_stop))
@@ -82,9 +82,10 @@ class IndexedWriter(ABC):
             text = {**channel.template.get("delta", {}), key: text}
         return [self._at_its_index({**channel.template, "delta": text})]
 
-    def _own(self, data: Json) -> bytes:
+    def _own(self, data: Json) -> Frame:
         self._shifted = True
-        return sse.typed_frame(self._in_sequence(data))
+        data = self._in_sequence(data)
+        return Frame(sse.typed_frame(data), data)
 
     def _ready(self, groups: Iterable[Group]) -> Iterable[Group]:
         return groups

@@ -18,8 +18,7 @@ class Callers:
         self._by_hash = {_hash(key): Caller(_hash(f"key:{name}"), name, metadata) for key, name, metadata in keys}
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        bearer = token.strip() if scheme.lower() == "bearer" else ""
+        bearer = bearer_token(headers)
         others = (headers.get("x-api-key", ""), headers.get("api-key", ""))
         if not self._by_hash:
             credential = bearer or headers.get("authorization") or others[0] or others[1]
@@ -31,6 +30,11 @@ class Callers:
         raise HandrailError(
             401, "authentication_error", "invalid_api_key", f"{problem}.", {"www-authenticate": "Bearer"}
         )
+
+
+def bearer_token(headers: Mapping[str, str]) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def session_named(headers: Mapping[str, str], body: Mapping[str, Json]) -> str | None:

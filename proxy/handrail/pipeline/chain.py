@@ -9,10 +9,14 @@ from handrail.dialects.events import Batch, CallPart, Finish, Text
 from handrail.dialects.view import Message, ToolUse
 from handrail.pipeline.attempt import Attempt
 from handrail.pipeline.call import Call
+from handrail.pipeline.conditions import Condition
 from handrail.pipeline.reply import Reply
-from handrail.pipeline.runner import Condition, Runner
+from handrail.pipeline.runner import Runner
 from handrail.pipeline.session import Session
 from handrail.pipeline.stage import ModelHandler, Phase, Stage
+from handrail.pipeline.tools.chain import ToolChain
+from handrail.pipeline.tools.loop import TurnLoop
+from handrail.pipeline.tools.stage import ToolStage
 from handrail.upstream.client import Client
 
 
@@ -20,8 +24,16 @@ def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
     return sorted(stages, key=lambda stage: stage.phase)
 
 
-def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, client: Client) -> ModelHandler:
-    stages = [pair for pair in stages if pair[0].runs_on <= dialect.traffic]
+def build_chain(
+    stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, client: Client, max_hidden_turns: int
+) -> ModelHandler:
+    tool_stages = [(stage, when) for stage, when in stages if isinstance(stage, ToolStage) and dialect.tools]
+    stages = [
+        (stage, None if when and when.is_about_tools else when)
+        for stage, when in stages
+        if stage.wraps_model_calls and stage.runs_on <= dialect.traffic
+        if dialect.tools or not isinstance(stage, ToolStage)
+    ]
 
     def nest(phase: Phase, handler: ModelHandler) -> ModelHandler:
         for stage, condition in reversed(stages):
@@ -31,8 +43,6 @@ def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Diale
 
     upstream_end = nest(Phase.UPSTREAM, lambda call: Attempt(client, call).start())
     chain = nest(Phase.MODEL, lambda call: upstream_end(call.addressed()))
-    if not any(stage.needs_session or (when and when.needs_session) for stage, when in stages):
-        return chain
 
     async def tracked(call: Call) -> Reply:
         session = call.request.session
@@ -40,7 +50,9 @@ def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Diale
         reply = await chain(call)
         return Reply(_Transcript(reply, session, dialect).read, reply.headers)
 
-    return tracked
+    if tool_stages and dialect.tools:
+        return TurnLoop(chain, tracked, ToolChain(tool_stages), dialect.tools, max_hidden_turns).run
+    return tracked if any(stage.needs_session or (when and when.needs_session) for stage, when in stages) else chain
 
 
 @dataclass
@@ -75,8 +87,8 @@ class _Transcript:
                     self._choices[channel.choice].arguments[channel.call].append(event.text)
             elif type(event) is CallPart:
                 calls = self._choices[event.choice].calls
-                known_id, known_name = calls.get(event.call, ("", ""))
-                calls[event.call] = (known_id or event.id, known_name or event.name)
+                known_id, _ = calls.get(event.call, ("", ""))
+                calls[event.call] = (known_id or event.id, event.name)
             elif type(event) is Finish:
                 finished.append((self._choices[event.choice].message(), event.names))
         if finished:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from handrail.jsonio import utf8
+from handrail import jsonio
+from handrail.jsonio import Json, utf8
 
 _NONCE_BYTES = 12
 
@@ -36,3 +37,10 @@ class Keyring:
             except InvalidTag:
                 continue
         return None
+
+    def seal_json(self, value: Json, purpose: str) -> bytes:
+        return self.seal(jsonio.dumps(value), purpose.encode())
+
+    def open_json(self, sealed: bytes, purpose: str) -> Json:
+        data = self.open(sealed, purpose.encode())
+        return None if data is None else jsonio.loads(data)

@@ -60,6 +60,12 @@ class Marks:
             clues += self._before_prefill(end - 1)
         return clues
 
+    def anchor(self, reply: Message, index: int) -> str:
+        """What a reply is known by when it stands at `index`, or further up once the history is trimmed."""
+        if random_ids := _random_ids(reply):
+            return "id" + hashlib.sha256(b"".join(random_ids)).hexdigest()[:32]
+        return hashlib.sha256(b"".join(self._window(index, 1)) + _fingerprint(reply)).hexdigest()[:32]
+
     def continuation(self) -> Mark:
         end = len(self._view.turns)
         return b"next" + b"".join(self._window(end, end - self._view.answered))
@@ -102,16 +108,9 @@ class Marks:
 
 def _fingerprint(message: Message) -> bytes:
     """Blind to what clients change when they send a message back: spacing, and how arguments are spelled."""
-    calls = [[call.id, call.name, _respelled(call.arguments)] for call in message.tool_calls]
+    calls = [[call.id, call.name, jsonio.respelled(call.arguments)] for call in message.tool_calls]
     head = jsonio.dumps([message.role, calls, list(message.answers)])
     return hashlib.sha256(head + jsonio.utf8(message.text.strip())).digest()
-
-
-def _respelled(arguments: str) -> jsonio.Json:
-    try:
-        return jsonio.loads(jsonio.utf8(arguments or "{}"))
-    except ValueError:
-        return arguments
 
 
 def _random_ids(reply: Message) -> list[Mark]:

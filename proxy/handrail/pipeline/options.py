@@ -2,10 +2,13 @@
 
 import re
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from handrail.detect.patterns import operator_pattern
+
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 
 
 class Options(BaseModel):
@@ -19,6 +22,29 @@ class Misspelt(ValueError):
         super().__init__(f"unknown {what} '{given}'")
         self.given = given
         self.known = known
+
+
+class Unquoted(str):
+    """A scalar that may be a number or a boolean, where the schema does not say."""
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if not isinstance(value, Unquoted):
+        return value
+    if number := _NUMBER.fullmatch(value):
+        return float(value) if number["fraction"] else int(value)
+    return {"true": True, "false": False}.get(value.lower(), str(value))
+
+
+def check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
+        raise ValueError("must be an http or https URL, such as http://localhost:8000/v1")
+    return url
 
 
 def _quantity(units: dict[str, float], example: str) -> BeforeValidator:
@@ -54,3 +80,6 @@ Count = Annotated[int, Field(ge=0, le=10**12)]
 Words = Annotated[str, Field(pattern=r"\S")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 Pattern = Annotated[str, AfterValidator(_pattern)]
+Url = Annotated[str, AfterValidator(check_url)]
+Anything = Annotated[dict[str, Any], BeforeValidator(_typed)]
+Globs = Annotated[list[Words], Field(min_length=1)]

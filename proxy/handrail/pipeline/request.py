@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from handrail.dialects.base import Dialect
 from handrail.jsonio import Json
+from handrail.pipeline.pause import Pause
 from handrail.pipeline.session import Session
+from handrail.pipeline.view import View
 from handrail.telemetry.record import Record
 from handrail.upstream.client import Upstream
 from handrail.upstream.routing import Routing
+from handrail.upstream.webhooks import Webhooks
 
 # Headers can carry personal data that no stage reads, so only these go on.
 _FORWARDED = ("accept", "user-agent", "openai-beta", "anthropic-version", "anthropic-beta")
@@ -35,6 +38,11 @@ class Request(NamedTuple):
     session: Session
     record: Record
     resources: AsyncExitStack
+    view: View  # As the client sent it: without hidden turns, and without any stage's edits.
+    notes: dict[str, Any]  # For stages, by name.
+    pause: Pause
+    webhooks: Webhooks
+    own_url: str
 
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:

@@ -1,21 +1,19 @@
 """Gives every stage its `when`, `mode` and `on_error`, so that no stage implements them."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import TypeVar
 
 from handrail.errors import HandrailError
 from handrail.pipeline.call import Call
+from handrail.pipeline.conditions import Condition
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.shadow import Shadow
 from handrail.pipeline.stage import ModelHandler, Stage
 
-
-class Condition(Protocol):
-    needs_session: bool
-
-    def __call__(self, call: Call) -> Awaitable[bool]: ...
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,10 @@ class Runner:
             return await self.inner(call)
         if self.stage.mode == "shadow":
             return await Shadow(self.stage, call).beside(self.inner)
-        return await self._enforce(call)
+        failed = partial(self.stage.failed, call)
+        reply = await enforce(self.stage.wrap_model_call, call, self.inner, failed)
+        reply.claim_filters(failed)
+        return reply
 
     async def _applies(self, condition: Condition, call: Call) -> bool:
         try:
@@ -38,31 +39,35 @@ class Runner:
             self.stage.failed(call, error)
             return False
 
-    async def _enforce(self, call: Call) -> Reply:
-        outcomes: list[Reply | Exception] = []
 
-        async def proceed(inner_call: Call) -> Reply:
-            try:
-                reply = await self.inner(inner_call)
-            except Exception as error:
-                outcomes.append(error)
-                raise
-            outcomes.append(reply)
-            return reply
+async def enforce(
+    hook: Callable[[In, Callable[[In], Awaitable[Out]]], Awaitable[Out]],
+    given: In,
+    inner: Callable[[In], Awaitable[Out]],
+    failed: Callable[[Exception], None],
+) -> Out:
+    """Runs a hook. `failed` hears of its own errors, and raises unless the stage may be left out."""
+    outcomes: list[Out | Exception] = []
 
+    async def proceed(passed_on: In) -> Out:
         try:
-            reply = await self.stage.wrap_model_call(call, proceed)
+            outcome = await inner(passed_on)
         except Exception as error:
-            if isinstance(error, HandrailError) or error in outcomes:
-                raise
-            self.stage.failed(call, error)
-        else:
-            reply.claim_filters(partial(self.stage.failed, call))
-            return reply
+            outcomes.append(error)
+            raise
+        outcomes.append(outcome)
+        return outcome
 
-        # The stage may be left out. What lies inside it runs once, and its outcome stands.
-        if not outcomes:
-            return await self.inner(call)
-        if isinstance(outcomes[-1], Exception):
-            raise outcomes[-1]
-        return outcomes[-1]
+    try:
+        return await hook(given, proceed)
+    except Exception as error:
+        if isinstance(error, HandrailError) or error in outcomes:
+            raise
+        failed(error)
+
+    # What lies inside the stage runs once, and its outcome stands.
+    if not outcomes:
+        return await inner(given)
+    if isinstance(outcomes[-1], Exception):
+        raise outcomes[-1]
+    return outcomes[-1]

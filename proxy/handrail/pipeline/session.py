@@ -6,12 +6,14 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from handrail import jsonio
 from handrail.dialects.view import Message
-from handrail.jsonio import utf8
+from handrail.jsonio import Json, utf8
 from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.links import Marks
+from handrail.pipeline.notes import Notes
 from handrail.pipeline.view import View
-from handrail.store.base import Charge, Clue, Place, Search, Store, StoreDown
+from handrail.store.base import Charge, Clue, Parting, Place, Search, Store, StoreDown
 from handrail.telemetry.record import Record
 
 
@@ -43,6 +45,9 @@ class Session:
         self._lock = asyncio.Lock()
         self._stored: Mapping[str, bytes] = {}
         self._unsaved: dict[str, bytes] = {}
+        self._sealed_notes: Mapping[str, bytes] = {}
+        self._notes: Notes | None = None
+        self._memo: dict[str, Json] | None = None
 
     async def name(self) -> str:
         if not self._name:
@@ -57,6 +62,39 @@ class Session:
         await self._enter(None)
         return self._stored
 
+    async def notes(self) -> Notes:
+        await self._enter(None)
+        if self._notes is None:
+            self._notes = Notes(self.keyring, self.scope, self._sealed_notes)
+        return self._notes
+
+    async def memo(self) -> dict[str, Json]:
+        """A few hashes that go with this reply to the run's next request. Edit it in place; it is not encrypted.
+
+        Unlike a note, it is the same for a request and its retry, and apart for each branch.
+        """
+        await self._enter(None)
+        if self._memo is None:
+            self._memo = jsonio.loads(utf8(self._place.memo)) if self._place.memo else {}
+        return self._memo
+
+    def tally(self, name: str) -> int:
+        """The session's count, as of this request's last charge."""
+        return self._place.session_tallies.get(name, 0)
+
+    @property
+    def given_name(self) -> str | None:
+        return self._name
+
+    @property
+    def place(self) -> Place:
+        return self._place._replace(memo=jsonio.dumps(self._memo).decode()) if self._memo else self._place
+
+    def resume(self, place: Place) -> None:
+        """Stand where an earlier try of this very request stood."""
+        self._place, self._memo = place, None
+        self._record.session = place.session
+
     @property
     def lasts(self) -> bool:
         """Whether a later request could be found to belong to this session."""
@@ -65,22 +103,26 @@ class Session:
     def remember(self, values: Mapping[str, bytes]) -> None:
         self._unsaved.update(values)
 
-    async def leave(self, replies: Sequence[tuple[Message, Sequence[str]]] = ()) -> None:
-        """Save new values, and links to these replies and their names.
+    async def leave(self, replies: Sequence[tuple[Message | None, Sequence[str]]] = ()) -> None:
+        """Save new values and notes, and links to these replies and their names.
 
         A failure is logged: the reply is already made.
         """
         named = bool(self._name)
-        marks = [self._namespace + mark for reply, _ in replies for mark in self._marks.left_by(reply, named=named)]
+        seen = (reply for reply, _ in replies if reply)
+        marks = [self._namespace + mark for reply in seen for mark in self._marks.left_by(reply, named=named)]
         marks += [self._mark_of(name) for _, names in replies for name in names]
-        if self._failure or not (marks or self._unsaved):
+        notes = self._notes.take_changes() if self._notes else {}
+        if self._failure or not (marks or notes or self._unsaved):
             return
         links = list(dict.fromkeys(self.keyring.digest(mark) for mark in marks))
         values, self._unsaved = self._unsaved, {}
         try:
             await self._enter(None)
             owner = self._place.run if self._name else self._place.session
-            await self._sessions.store.leave(self.scope, self._place, owner, links, values, self._sessions.ttl)
+            await self._sessions.store.leave(
+                self.scope, self.place, Parting(owner, links, values, notes), self._sessions.ttl
+            )
         except StoreDown as error:
             self._fail(error)
 
@@ -98,7 +140,7 @@ class Session:
                 raise
             self._place = entry.place
             if search:
-                self._found, self._stored = True, entry.values
+                self._found, self._stored, self._sealed_notes = True, entry.values, entry.notes
                 self._record.session = entry.place.session
             return entry.exceeded
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from handrail.dialects.base import Traffic
 from handrail.errors import Refusal, StageFailed, Unavailable
+from handrail.jsonio import Path
 from handrail.pipeline.call import Call
 from handrail.pipeline.options import Name, Options, Words
 from handrail.pipeline.reply import Reply
@@ -42,6 +43,14 @@ class Stage(Options):
     def models_named(self) -> list[str]:
         """For the loader to check against the policy's aliases."""
         return []
+
+    def conditions(self) -> dict[Path, str]:
+        """For the loader to check, by their place in the stage's options."""
+        return {("when",): self.when} if self.when else {}
+
+    @property
+    def wraps_model_calls(self) -> bool:
+        return type(self).wrap_model_call is not Stage.wrap_model_call
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         return await proceed(call)

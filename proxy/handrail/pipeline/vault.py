@@ -68,20 +68,20 @@ class Owner(NamedTuple):
         unsaved = map(values.__getitem__, filterfalse(already.__contains__, values))
         new = (each for each in unsaved if len(each.written) <= _MAX_STORED_LENGTH)
         return {
-            value.digest: self.keyring.seal(jsonio.dumps(value[:3]), self._purpose(value.digest))
+            value.digest: self.keyring.seal_json(value[:3], self._purpose(value.digest))
             for value in islice(new, max(0, MAX_SESSION_VALUES - len(already)))
         }
 
     def open(self, stored: Mapping[str, bytes], skip: Container[str]) -> list[Value]:
         values = []
         for digest in filterfalse(skip.__contains__, stored):
-            if data := self.keyring.open(stored[digest], self._purpose(digest)):
-                entity, text, written = jsonio.loads(data)
+            if fields := self.keyring.open_json(stored[digest], self._purpose(digest)):
+                entity, text, written = fields
                 values.append(Value.of(entity, text, written, digest))
         return values
 
-    def _purpose(self, digest: str) -> bytes:
-        return f"value:{self.scope}:{digest}".encode()
+    def _purpose(self, digest: str) -> str:
+        return f"value:{self.scope}:{digest}"
 
 
 def colliding(values: Sequence[Value]) -> frozenset[str]:

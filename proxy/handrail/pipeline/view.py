@@ -1,11 +1,12 @@
 """What a request says, whatever its dialect. Everything is worked out on first use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from propcache import cached_property  # The standard library's takes a lock.
 
 from handrail.dialects.base import Dialect
-from handrail.dialects.view import Message, Part
+from handrail.dialects.tools import WireCall
+from handrail.dialects.view import Message, Part, mapping, sequence, string
 from handrail.jsonio import Json, Path
 from handrail.pipeline import tokens
 
@@ -56,6 +57,42 @@ class View:
     def media(self, parts: Iterable[Part], note: str) -> dict[Path, Json]:
         """The edits that would replace each image, audio clip and file in `parts` with `note`."""
         return {path: new for part in parts for path, new in self.dialect.media(part, note).items()}
+
+    def tool_results(self, *, whole_run: bool = False) -> Iterator[tuple[str, WireCall | None, Json]]:
+        """The id, call and content of each result that this request adds. The call may be at the provider."""
+        tools, turns = self.dialect.tools, self.turns
+        if tools is None or not self.continues_run:
+            return
+        start = max(0, self.answered - 1)
+        while whole_run and start and not (turns[start].role == "user" and turns[start - 1].role != "tool"):
+            start -= 1
+        calls: list[WireCall] = []
+        for part in turns[start:]:
+            if part.role == "assistant":
+                calls = tools.calls_in(sequence(part.value) or [part.value])
+            for id, content in tools.results_in(part.value) if part.role == "tool" else ():
+                at = next((at for at, call in enumerate(calls) if call.id == id), None)  # Ids can repeat.
+                yield id, None if at is None else calls.pop(at), content
+
+    @cached_property
+    def tools_used(self) -> list[str]:
+        """The names of the tools that the history shows to have been called, hosted ones included."""
+        tools = self.dialect.tools
+        if tools is None:
+            return []
+        items = [part.value for part in self.parts if part.role == "assistant"]
+        hosted = (name for item in items for names in tools.hosted_calls(item) for name in names)
+        return list({*(call.name for call in tools.calls_in(items)), *hosted})
+
+    @property
+    def tools_declared(self) -> set[str]:
+        return self.dialect.tools.declared(self.body) if self.dialect.tools else set()
+
+    @property
+    def user(self) -> str:
+        body = self.body
+        named = (body.get("user"), body.get("safety_identifier"), mapping(body.get("metadata")).get("user_id"))
+        return next(filter(None, map(string, named)), "")
 
     @property
     def user_text(self) -> str:

@@ -9,7 +9,8 @@ from pydantic_core import ErrorDetails
 
 from handrail.jsonio import Path
 from handrail.pipeline.options import Misspelt
-from handrail.policy.problems import Problem, with_hint
+from handrail.policy.problems import Problem
+from handrail.spelling import with_hint
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from handrail.jsonio import Path
+from handrail.pipeline.options import Unquoted
 from handrail.policy.problems import Problem
 
 MAX_BYTES = 1 << 20
@@ -19,10 +20,6 @@ _MAX_VALUES = 200_000  # Aliases can blow a small file up.
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})?")
 _BRACKETED_VARIABLE = re.compile(r"[\[{,].*\$\{")
-
-
-class Unquoted(str):
-    """A scalar that may be a number or a boolean, where the schema does not say."""
 
 
 class Document:

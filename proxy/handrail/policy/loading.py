@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from handrail.dialects.registry import ROUTES
-from handrail.pipeline import Stage
+from handrail.pipeline import Stage, ToolPhase, ToolStage
 from handrail.pipeline.chain import in_effective_order
-from handrail.policy.conditions import CelCondition
+from handrail.pipeline.conditions import Condition
 from handrail.policy.decoding import decode
 from handrail.policy.document import MAX_BYTES, Document
-from handrail.policy.problems import PolicyError, Problem, nearest, with_hint
+from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.schema import PolicyFile, UpstreamOptions
+from handrail.spelling import nearest, with_hint
 from handrail.stages.registry import STAGES
 
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
@@ -27,7 +28,18 @@ _NOT_FOR_ALIASES = ("model", "stream", "messages", "prompt", "input")
 class Policy:
     options: PolicyFile
     stages: Sequence[Stage]  # In effective order.
-    conditions: Mapping[str, CelCondition]  # By stage name.
+    conditions: Mapping[str, Condition]  # By stage name.
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.options.admin_key:
+            return []
+        asking = (stage for stage in self.stages if isinstance(stage, ToolStage) and stage.mode == "enforce")
+        return [
+            f"'{stage.name}' can only time out: without an admin_key, nobody can decide its approvals."
+            for stage in asking
+            if stage.tool_phase is ToolPhase.APPROVE
+        ]
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,10 @@ class Source:
     path: Path = DEFAULT_POLICY
     upstream: str | None = None
     workers: int = 1
+
+    @property
+    def name(self) -> str:
+        return "the default policy" if self.path == DEFAULT_POLICY else str(self.path)
 
     def read(self) -> bytes:
         try:
@@ -56,8 +72,7 @@ class Source:
             # The first problem at a key is its cause; any more are consequences.
             first = {problem.path: problem for problem in reversed(problems)}.values()
             located = [each._replace(line=each.line or document.line_of(each.path)) for each in first]
-            name = "the default policy" if self.path == DEFAULT_POLICY else str(self.path)
-            raise PolicyError(name, sorted(located, key=lambda problem: problem.line))
+            raise PolicyError(self.name, sorted(located, key=lambda problem: problem.line))
         return policy
 
     def _check(self, value: dict[str, Any], problems: list[Problem]) -> Policy | None:
@@ -120,15 +135,19 @@ def _stages(listed: list[Any], problems: list[Problem]) -> dict[int, Stage]:
     return stages
 
 
-def _conditions(options: PolicyFile, stages: Mapping[int, Stage], problems: list[Problem]) -> dict[str, CelCondition]:
+def _conditions(options: PolicyFile, stages: Mapping[int, Stage], problems: list[Problem]) -> dict[str, Condition]:
     possible = {"route": ROUTES, "upstream": [*options.upstreams, _COMMAND_LINE_UPSTREAM, "echo"]}
-    conditions = {}
+    conditions: dict[str, Condition] = {}
     for index, stage in stages.items():
-        try:
-            if stage.when:
-                conditions[stage.name] = CelCondition(stage.when, possible)
-        except ValueError as error:
-            problems.append(Problem(("stages", index, "when"), str(error)))
+        for path, source in stage.conditions().items():
+            try:
+                condition = Condition(source, possible)
+                if condition.is_about_tools and not isinstance(stage, ToolStage):
+                    raise ValueError(f"'tool' and 'args' are for tool calls, which '{stage.use}' does not judge")
+            except ValueError as error:
+                problems.append(Problem(("stages", index, *path), str(error)))
+            else:
+                conditions |= {stage.name: condition} if path == ("when",) else {}
     return conditions
 
 

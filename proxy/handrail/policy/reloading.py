@@ -4,6 +4,7 @@ The file is polled by content, which sees an editor's rename and Kubernetes' swa
 """
 
 import asyncio
+import time
 
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
@@ -21,6 +22,9 @@ class LivePolicy:
         self._pools = Pools()
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
+        self.name = source.name
+        self.loaded_at = time.time()
+        self.error: str | None = None  # Why the file is not the policy in force.
 
     async def watch(self) -> None:
         previous = self._content
@@ -43,18 +47,22 @@ class LivePolicy:
             return None
 
     def _build(self, content: bytes | None) -> Runtime:
-        return self._pools.build(self._source.load() if content is None else self._source.parse(content))
+        policy = self._source.load() if content is None else self._source.parse(content)
+        for warning in policy.warnings:
+            log.warning("policy_warning", warning=warning)
+        return self._pools.build(policy)
 
     async def _reload(self, content: bytes | None) -> None:
-        result = "error"
         try:
             self.current = await asyncio.to_thread(self._build, content)
         except PolicyError as error:
+            self.error = str(error)
             log.warning("policy_reload_failed", problems=str(error).splitlines(), kept="the previous policy")
         except Exception as error:
+            self.error = f"It could not be built ({type(error).__name__}); see the log."
             log.crash("policy_reload_failed", error, kept="the previous policy")
         else:
-            result = "ok"
+            self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
-        self._metrics.reloads(result).inc()
-        self._metrics.policy_valid.set(result == "ok")
+        self._metrics.reloads("error" if self.error else "ok").inc()
+        self._metrics.policy_valid.set(not self.error)

@@ -19,10 +19,12 @@ from handrail.store.base import Store
 from handrail.store.memory import MemoryStore
 from handrail.upstream.client import Client, Upstream
 from handrail.upstream.routing import Routing, Target
+from handrail.upstream.webhooks import Webhooks
 
 
 @dataclass(frozen=True)
 class Runtime:
+    policy: Policy
     options: PolicyFile
     routing: Routing
     callers: Callers
@@ -30,6 +32,7 @@ class Runtime:
     chains: Mapping[Dialect, ModelHandler]
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
     client: Client
+    webhooks: Webhooks
 
 
 class Pools:
@@ -48,13 +51,15 @@ class Pools:
             self._stores[options.store] = _open_store(options.store)
         stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
         return Runtime(
+            policy,
             options,
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
             Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),
-            {dialect: build_chain(stages, dialect, self._client) for dialect in DIALECTS},
+            {dialect: build_chain(stages, dialect, self._client, options.max_hidden_turns) for dialect in DIALECTS},
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
             self._client,
+            Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
         )
 
     async def close(self) -> None:

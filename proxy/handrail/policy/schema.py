@@ -7,32 +7,16 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
-from handrail.pipeline.options import Count, Duration, Name, Options, Size, Words
-from handrail.policy.document import Unquoted
+from handrail.pipeline.options import Anything, Count, Duration, Name, Options, Size, Url, Words, check_url
 from handrail.stages.registry import STAGES
 
 VERSION = 1
 
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 _ROUTE = re.compile(r"(?:(?:GET|POST|PUT|PATCH|DELETE) )?((?:/(?:[\w.~-]+|\*))+)", re.ASCII)
 
 
-def _typed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    if not isinstance(value, Unquoted):
-        return value
-    if number := _NUMBER.fullmatch(value):
-        return float(value) if number["fraction"] else int(value)
-    return {"true": True, "false": False}.get(value.lower(), str(value))
-
-
 def check_upstream_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
-        raise ValueError("must be an http or https URL, such as http://localhost:8000/v1")
+    parts = urlsplit(check_url(url))
     if parts.username or parts.password:
         raise ValueError("must not hold a user name or password; use api_key or headers")
     if not parts.path.strip("/") or parts.path.rstrip("/").endswith("/completions"):
@@ -68,8 +52,8 @@ def _one_or_more(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-Anything = Annotated[dict[str, Any], BeforeValidator(_typed)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
+OptionalKey = Annotated[str, AfterValidator(lambda key: key and _header_value(key))]
 Secrets = Annotated[
     list[Words],
     Field(min_length=1),
@@ -83,7 +67,7 @@ class UpstreamOptions(Options):
     """The API's base URL, which ends in /v1."""
     api: Literal["openai", "anthropic"] = "openai"
     """The dialect that it speaks."""
-    api_key: Annotated[str, AfterValidator(lambda key: key and _header_value(key))] = Field("", repr=False)
+    api_key: OptionalKey = Field("", repr=False)
     """Sent as a bearer token, or to Anthropic as x-api-key."""
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field({}, repr=False)
     """More headers to send."""
@@ -145,8 +129,12 @@ class PolicyFile(Options):
     """`memory`, or a Redis URL."""
     secret: Secrets | None = Field(None, repr=False)
     """Keys placeholders and hashes, and encrypts stored text. `[new, old]` rotates it."""
-    admin_key: str = Field("", repr=False)
-    """Reserved for the admin API."""
+    admin_key: OptionalKey = Field("", repr=False)
+    """The bearer token of the admin API and the console, which are off without one."""
+    public_url: Url | None = None
+    """Where people reach Handrail, for links to the console. Default: the address that it listens on."""
+    webhook_secret: Words | None = Field(None, repr=False)
+    """Signs webhooks. Default: the `admin_key`."""
     keys: Annotated[list[KeyOptions], Field(min_length=1)] = []
     """If present, clients must send one."""
     sessions: SessionOptions = SessionOptions()
@@ -154,7 +142,7 @@ class PolicyFile(Options):
     max_body: Size = 32 << 20
     """The largest request body, before and after decompression."""
     max_hidden_turns: Count = 10
-    """Reserved for stages that answer tool calls."""
+    """How often one request may ask the model again after a stage has answered its tool calls."""
     keep_alive: Duration = 15
     """How long a stream may be silent before an empty chunk is sent."""
     stages: list[Any] = []
@@ -166,6 +154,7 @@ def json_schema() -> dict[str, Any]:
     choices = []
     for use, stage in STAGES.items():
         own = stage.model_json_schema()
+        schema["$defs"] |= own.pop("$defs", {})
         own["properties"] = {"use": {"const": use}, **own["properties"]}
         schema["$defs"][use] = own
         choices.append({"if": {"properties": {"use": {"const": use}}}, "then": {"$ref": f"#/$defs/{use}"}})

@@ -4,13 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope, Send
 
+from handrail.dialects.base import openai_error_body
+from handrail.errors import BadRequest, HandrailError
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
+from handrail.server.admin import Admin
+from handrail.server.feed import Feed
 from handrail.server.gateway import Visit
 from handrail.store.base import StoreDown
 from handrail.telemetry.metrics import Metrics
@@ -22,25 +27,32 @@ class App:
         self._metrics = Metrics()
         self._policy = LivePolicy(source, self._metrics)
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
-        self._own = FastAPI(lifespan=self._lifespan, openapi_url=None)
+        self._feed = Feed(lambda: self._policy.current.sessions)
+        self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)
+        self._own.include_router(Admin(self._policy, self._feed).router)
+        for kind in (HandrailError, StoreDown, HTTPException):
+            self._own.add_exception_handler(kind, _error_response)
         for path, endpoint in self._own_routes.items():
             self._own.add_api_route(path, endpoint, methods=["GET", "HEAD"])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._own(scope, receive, send)
-        elif scope["path"] in self._own_routes and scope["method"] in ("GET", "HEAD"):
+        elif scope["path"].startswith(("/admin/", "/console")) or (
+            scope["path"] in self._own_routes and scope["method"] in ("GET", "HEAD")
+        ):
             await self._own(scope, receive, _with_request_id(send))
         else:
-            await Visit(self._policy.current, self._metrics, scope, receive, send).serve()
+            await Visit(self._policy.current, self._metrics, self._feed, scope, receive, send).serve()
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
-        watching = asyncio.create_task(self._policy.watch())
+        chores = [asyncio.create_task(each) for each in (self._policy.watch(), self._feed.keep_saving())]
         try:
             yield
         finally:
-            watching.cancel()
+            for chore in chores:
+                chore.cancel()
             await self._policy.close()
 
     async def _healthz(self) -> Response:
@@ -55,6 +67,14 @@ class App:
 
     def _scrape(self) -> Response:
         return Response(self._metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _error_response(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = BadRequest(f"{error.detail}.", "unknown_route", error.status_code)
+    elif not isinstance(error, HandrailError):
+        error = HandrailError(503, "guard_unavailable", "store_unavailable", f"Try again later: {error}.")
+    return Response(openai_error_body(error), error.status, error.headers, "application/json")
 
 
 def _with_request_id(send: Send) -> Send:

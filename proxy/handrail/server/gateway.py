@@ -11,11 +11,13 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
+from handrail.dialects.events import Preamble
 from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.callers import session_named
+from handrail.pipeline.pause import Pause
 from handrail.pipeline.reply import is_last
 from handrail.pipeline.request import Caller, Request
 from handrail.pipeline.session import Session
@@ -23,6 +25,7 @@ from handrail.pipeline.view import View
 from handrail.policy.runtime import Runtime
 from handrail.server import relays
 from handrail.server.body import parse_body, read_body
+from handrail.server.feed import Feed
 from handrail.server.responder import Responder
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
@@ -34,8 +37,11 @@ _ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET
 
 
 class Visit:
-    def __init__(self, runtime: Runtime, metrics: Metrics, scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(
+        self, runtime: Runtime, metrics: Metrics, feed: Feed, scope: Scope, receive: Receive, send: Send
+    ) -> None:
         self._runtime = runtime
+        self._feed = feed
         self._scope = scope
         self._receive = receive
         self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
@@ -68,6 +74,8 @@ class Visit:
                 await self._resources.aclose()
             finally:
                 record.write_log()
+                if self._runtime.options.admin_key:
+                    self._feed.add(record)
 
     async def _dispatch(self) -> None:
         runtime, record, headers = self._runtime, self._record, self._headers
@@ -126,8 +134,21 @@ class Visit:
             session,
             record,
             self._resources,
+            view,
+            {},
+            Pause(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
+            runtime.webhooks,
+            self._own_url(),
         )
         return Call(request, view, raw, model, target, Turn())
+
+    def _keep_waiting(self) -> None:
+        self._responder.keep_waiting(self._runtime.options.keep_alive)
+
+    def _own_url(self) -> str:
+        """Never from the Host header: a client could then send a person, and their admin key, anywhere."""
+        host, port = self._scope["server"]
+        return (self._runtime.options.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
 
     def _stored_response(self) -> tuple[str, dict[str, Json]]:
         path, query = self._scope["path"], parse_qsl(self._scope["query_string"].decode("latin-1"))
@@ -142,17 +163,21 @@ class Visit:
         if call.request.stream:
             responder.keep_alive(writer, self._runtime.options.keep_alive)
         reply = await self._runtime.chains[call.view.dialect](call)
+        responder.reply_headers = reply.headers
         if not call.request.stream:
             await responder.whole(200, reply.headers, writer.whole(await reply.read()))
             return
-        responder.stream_headers = reply.headers
         started = False
         while not responder.finished:
             if batch := await reply.read():
                 if not started:
                     started = True
                     self._record.stream_started()
-                await responder.write(writer.stream(batch), last=is_last(batch))
+                data = b"".join([frame.raw for frame in writer.frames(batch)])
+                if type(batch[0]) is Preamble:
+                    responder.defer(data)
+                else:
+                    await responder.write(data, last=is_last(batch))
 
     @contextmanager
     def _until_client_leaves(self) -> Iterator[None]:

@@ -23,32 +23,40 @@ _STREAM = {
 
 class Responder:
     def __init__(self, send: Send, record: Record) -> None:
-        self.stream_headers: Mapping[str, str] = {}
+        self.reply_headers: Mapping[str, str] = {}
         self._send = send
         self._record = record
         self._status: int | None = None
         self._finished = False
         self._writer: Writer | None = None
+        self._deferred = b""
         self._last_write = monotonic()
         self._timer: asyncio.TimerHandle | None = None
         self._keeping_alive: asyncio.Task[None] | None = None
 
     async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         self.stop()
-        await self.start(status, {**_JSON, **headers, "content-length": str(len(body))})
+        if self._status is None:
+            await self.start(status, {**_JSON, **headers, "content-length": str(len(body))})
         await self.write(body, last=True)
 
     async def start(self, status: int, headers: Mapping[str, str]) -> None:
         self._status = status
         own = {"x-handrail-request-id": self._record.id}
-        if self._record.ended:
-            own["x-handrail-action"] = "end"
+        if status == 200 and (action := self._record.action):
+            own["x-handrail-action"] = action
         encoded = [(name.encode(), value.encode("latin-1")) for name, value in {**own, **headers}.items()]
         await self._send({"type": "http.response.start", "status": status, "headers": encoded})
 
+    def defer(self, data: bytes) -> None:
+        """These bytes go out with the next, and never if a failure comes first."""
+        self._deferred += data
+
     async def write(self, data: bytes, *, last: bool = False) -> None:
         if self._status is None:
-            await self.start(200, {**self.stream_headers, **_STREAM})
+            await self.start(200, {**self.reply_headers, **(_STREAM if self._writer else _JSON)})
+        if self._deferred:
+            data, self._deferred = self._deferred + data, b""
         self._last_write = monotonic()
         if last:
             self.stop()
@@ -65,16 +73,29 @@ class Responder:
             await self.whole(error.status, error.headers, error_body(error))
         elif self._writer and not self._finished:
             await self.write(self._writer.error(answer.payload if answer else error_body(error)), last=True)
-        # A relayed body has no form for an error. It is left unfinished, and the server drops the connection.
+        # Any other body has no form for an error. It is left unfinished, and the server drops the connection.
 
     def keep_alive(self, writer: Writer, interval: float) -> None:
         """From now on this is a stream, and never silent for longer than `interval`."""
         self._writer = writer
+        self._tick(interval)
+
+    def keep_waiting(self, interval: float) -> None:
+        """A whole reply that waits for a person is kept alive too, by the spaces that JSON allows before it."""
+        if self._timer is None:
+            self._last_write = monotonic()
+            self._tick(interval)
+
+    def _tick(self, interval: float) -> None:
         silent_for = monotonic() - self._last_write
         if silent_for >= interval and (self._keeping_alive is None or self._keeping_alive.done()):
-            self._keeping_alive = asyncio.create_task(self.write(writer.keep_alive()))
+            self._keeping_alive = asyncio.create_task(self._write_filler())
         wait = interval - silent_for if silent_for < interval else interval
-        self._timer = asyncio.get_running_loop().call_later(max(wait, 0.005), self.keep_alive, writer, interval)
+        self._timer = asyncio.get_running_loop().call_later(max(wait, 0.005), self._tick, interval)
+
+    async def _write_filler(self) -> None:
+        """Made only as it is written, since it takes the stream's next sequence number."""
+        await self.write(self._writer.keep_alive() if self._writer else b" ")
 
     def stop(self) -> None:
         for pending in (self._timer, self._keeping_alive):

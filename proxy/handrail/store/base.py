@@ -2,6 +2,8 @@
 
 Each step is atomic and takes one round trip. Keys and fields arrive hashed and values encrypted, so a
 store never sees a user's text. A `scope` keeps one caller's state apart from every other's.
+
+What belongs to no session, such as approvals, is kept in plain hashes and lists.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,6 +12,8 @@ from typing import NamedTuple, Protocol
 from handrail.errors import Unavailable
 
 MAX_SESSION_VALUES = 5000
+MAX_FIELDS = 1000
+MAX_LIST_ITEMS = 200
 
 
 class StoreDown(Unavailable):
@@ -23,6 +27,7 @@ class Place(NamedTuple):
     run: str
     session_tallies: Mapping[str, int]
     run_tallies: Mapping[str, int]
+    memo: str = ""  # Handed from each reply of a run to the request that follows it.
 
 
 class Clue(NamedTuple):
@@ -35,7 +40,7 @@ class Search(NamedTuple):
 
     The first clue with a link decides. If several conversations left that link, or the clue is unsure, the
     request gets the `fresh` id. Otherwise the first `continuation` to follow the link inherits its session,
-    and each different one forks. An empty one always inherits.
+    and each different one forks, with a copy of the notes. An empty one always inherits.
 
     The counts come from the first link that has not been followed as often as it was left. A loop whose
     trimmed history looks like its own start would otherwise go back to the counts that it had then.
@@ -60,23 +65,37 @@ class Charge(NamedTuple):
 class Entry(NamedTuple):
     place: Place
     exceeded: str  # "session", "run", or empty if the charge was taken.
-    values: Mapping[str, bytes]  # The session's sealed values, after a search.
+    values: Mapping[str, bytes]  # The session's sealed values, after a search,
+    notes: Mapping[str, bytes]  # and its sealed notes.
+
+
+class Parting(NamedTuple):
+    """What a reply leaves behind."""
+
+    owner: str  # Links of two owners are ambiguous.
+    links: Sequence[str]
+    values: Mapping[str, bytes] = {}
+    notes: Mapping[str, bytes] = {}  # An empty one is deleted.
 
 
 class Store(Protocol):
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
         """Move from `place` to wherever `search` leads, then take `charge` there."""
 
-    async def leave(
-        self,
-        scope: str,
-        place: Place,
-        owner: str,
-        links: Sequence[str],
-        values: Mapping[str, bytes],
-        ttl: float,
-    ) -> None:
-        """Point `links` at `place`, and add to its session's values. Links of two owners are ambiguous."""
+    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
+        """Point the links at `place`, and add to its session's values and notes."""
+
+    async def fields(self, key: str) -> Mapping[str, bytes]: ...
+
+    async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:
+        """Set a field if it holds `old` and the hash has room. Empty means absent. The hash lasts at least `ttl`."""
+
+    async def drop(self, key: str, field: str) -> None: ...
+
+    async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None: ...
+
+    async def latest(self, key: str) -> Sequence[bytes]:
+        """The last items that were pushed, newest first."""
 
     async def ping(self) -> None: ...
 

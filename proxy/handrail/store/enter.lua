@@ -30,22 +30,26 @@ local function follow()
     local claim = prefix .. 'next:' .. turn.id
     redis.call('SET', claim, search.continuation, 'NX', 'PX', ttl)
     if redis.call('GET', claim) ~= search.continuation then
-      found.session = turn.id .. search.continuation
-      found.run = found.session
+      local fork = turn.id .. search.continuation
+      redis.call('COPY', prefix .. 'notes:' .. found.session, prefix .. 'notes:' .. fork)
+      found.session, found.run = fork, fork
     end
   end
   if not search.continues_run then
-    found.run, found.run_tallies = search.fresh, {}
+    found.run, found.run_tallies, found.memo = search.fresh, {}, ''
   end
   return found
 end
 
-local values = {}
+local function fetch(kind)
+  local key = prefix .. kind .. ':' .. place.session
+  return redis.call('PEXPIRE', key, ttl) == 1 and redis.call('HGETALL', key) or {}
+end
+
+local values, notes = {}, {}
 if search then
   place = follow()
-  local key = prefix .. 'values:' .. place.session
-  values = redis.call('HGETALL', key)
-  redis.call('PEXPIRE', key, ttl)
+  values, notes = fetch('values'), fetch('notes')
 end
 
 local exceeded = ''
@@ -69,4 +73,4 @@ if charge then
   end
 end
 
-return {cjson.encode(place), exceeded, values}
+return {cjson.encode(place), exceeded, values, notes}

@@ -7,11 +7,13 @@ from itertools import islice
 from time import monotonic
 
 from handrail.recent import Recent
-from handrail.store.base import MAX_SESSION_VALUES, Charge, Entry, Place, Search
+from handrail.store.base import MAX_FIELDS, MAX_LIST_ITEMS, MAX_SESSION_VALUES, Charge, Entry, Parting, Place, Search
 
 _MAX_LINKS = 30_000
 _MAX_COUNTS = 20_000
 _MAX_VALUE_BYTES = 6 << 20
+_MAX_NOTE_BYTES = 32 << 20
+_MAX_HASH_BYTES = 256 << 20
 
 
 @dataclass(slots=True)
@@ -31,29 +33,52 @@ class _Link:
 
 
 @dataclass(slots=True)
-class _Values:
-    sealed: dict[str, bytes]
+class _Hash:
+    fields: Mapping[str, bytes]
     expires: float
 
     def weight(self) -> int:
-        return 500 + 150 * len(self.sealed) + sum(map(len, self.sealed.values()))
+        return 500 + 150 * len(self.fields) + sum(map(len, self.fields.values()))
+
+
+class _Hashes:
+    def __init__(self, capacity: int) -> None:
+        self._recent: Recent[_Hash] = Recent(capacity, _Hash.weight)
+
+    def get(self, key: str, keep_for: float = 0) -> Mapping[str, bytes]:
+        found, now = self._recent.get(key), monotonic()
+        if found is None or found.expires <= now:
+            return {}
+        found.expires = max(found.expires, now + keep_for)
+        return found.fields
+
+    def update(self, key: str, changes: Mapping[str, bytes], ttl: float) -> None:
+        fields = {**self.get(key), **changes}
+        if not all(changes.values()):
+            fields = {field: value for field, value in fields.items() if value}
+        old = self._recent.get(key)
+        self._recent.set(key, _Hash(fields, max(old.expires if old else 0, monotonic() + ttl)))
 
 
 class MemoryStore:
     def __init__(self) -> None:
         self._links: Recent[_Link] = Recent(_MAX_LINKS)
         self._counts: Recent[tuple[int, float]] = Recent(_MAX_COUNTS)
-        self._values: Recent[_Values] = Recent(_MAX_VALUE_BYTES, _Values.weight)
+        self._values = _Hashes(_MAX_VALUE_BYTES)
+        self._notes = _Hashes(_MAX_NOTE_BYTES)
+        self._hashes = _Hashes(_MAX_HASH_BYTES)
+        self._lists: dict[str, tuple[list[bytes], float]] = {}
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
         values: Mapping[str, bytes] = {}
+        notes: Mapping[str, bytes] = {}
         if search:
-            place = self._follow(scope, place, search)
-            values = self._sealed(scope, place, ttl)
+            place = self._follow(scope, place, search, ttl)
+            values, notes = self._values.get(scope + place.session, ttl), self._notes.get(scope + place.session, ttl)
         exceeded = ""
         if charge:
             place, exceeded = self._take(scope, place, charge, ttl)
-        return Entry(place, exceeded, values)
+        return Entry(place, exceeded, values, notes)
 
     def _link(self, scope: str, key: str) -> _Link | None:
         link = self._links.get(scope + key)
@@ -63,14 +88,7 @@ class MemoryStore:
         count, expires = self._counts.get(key) or (0, 0)
         return count if expires > monotonic() else inherited
 
-    def _sealed(self, scope: str, place: Place, ttl: float) -> Mapping[str, bytes]:
-        values = self._values.get(scope + place.session)
-        if values is None or values.expires <= monotonic():
-            return {}
-        values.expires = monotonic() + ttl
-        return values.sealed
-
-    def _follow(self, scope: str, place: Place, search: Search) -> Place:
+    def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> Place:
         found = [(link, clue.sure) for clue in search.clues if (link := self._link(scope, clue.link))]
         if not found:
             return place
@@ -80,7 +98,7 @@ class MemoryStore:
             link.unspent = max(0, link.unspent - 1)
         turn = first.turn
         ambiguous = first.ambiguous or latest.owner != turn.owner
-        session, run, session_tallies, run_tallies = latest.place
+        session, run, session_tallies, run_tallies, memo = latest.place
         if search.named:
             session, run = place.session, search.fresh if ambiguous else run
         elif ambiguous or not sure:
@@ -88,10 +106,13 @@ class MemoryStore:
         elif search.continuation:
             turn.followed_by = turn.followed_by or search.continuation
             if turn.followed_by != search.continuation:
+                notes = self._notes.get(scope + session)
                 session = run = turn.id + search.continuation
+                if notes and not self._notes.get(scope + session):
+                    self._notes.update(scope + session, notes, ttl)
         if not search.continues_run:
-            run, run_tallies = search.fresh, {}
-        return Place(session, run, session_tallies, run_tallies)
+            run, run_tallies, memo = search.fresh, {}, ""
+        return Place(session, run, session_tallies, run_tallies, memo)
 
     def _take(self, scope: str, place: Place, charge: Charge, ttl: float) -> tuple[Place, str]:
         name, amount = charge.name, charge.amount
@@ -109,26 +130,40 @@ class MemoryStore:
         self._counts.set(session_key, (in_session, expires))
         self._counts.set(run_key, (in_run, expires))
         tallies = ({**place.session_tallies, name: in_session}, {**place.run_tallies, name: in_run})
-        return Place(place.session, place.run, *tallies), exceeded
+        return Place(place.session, place.run, *tallies, place.memo), exceeded
 
-    async def leave(
-        self,
-        scope: str,
-        place: Place,
-        owner: str,
-        links: Sequence[str],
-        values: Mapping[str, bytes],
-        ttl: float,
-    ) -> None:
+    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
+        owner, links, values, notes = parting
         turn = _Turn(secrets.token_hex(12), owner, place, monotonic() + ttl)
         for link in links:
             old = self._link(scope, link)
             ambiguous = old is not None and (old.ambiguous or old.turn.owner != owner)
             self._links.set(scope + link, _Link(turn, ambiguous, old.unspent + 1 if old else 1))
         if values:
-            kept = dict(self._sealed(scope, place, ttl))
-            kept.update(islice(values.items(), max(0, MAX_SESSION_VALUES - len(kept))))
-            self._values.set(scope + place.session, _Values(kept, turn.expires))
+            room = max(0, MAX_SESSION_VALUES - len(self._values.get(scope + place.session)))
+            self._values.update(scope + place.session, dict(islice(values.items(), room)), ttl)
+        if notes:
+            self._notes.update(scope + place.session, notes, ttl)
+
+    async def fields(self, key: str) -> Mapping[str, bytes]:
+        return self._hashes.get(key)
+
+    async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:
+        fields = self._hashes.get(key)
+        if fields.get(field, b"") != old or (new and not old and len(fields) >= MAX_FIELDS):
+            return False
+        self._hashes.update(key, {field: new}, ttl)
+        return self._hashes.get(key).get(field, b"") == new  # A hash can be too heavy to keep.
+
+    async def drop(self, key: str, field: str) -> None:
+        self._hashes.update(key, {field: b""}, 0)
+
+    async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None:
+        self._lists[key] = [*reversed(items), *await self.latest(key)][:MAX_LIST_ITEMS], monotonic() + ttl
+
+    async def latest(self, key: str) -> Sequence[bytes]:
+        items, expires = self._lists.get(key, ([], 0))
+        return items if expires > monotonic() else []
 
     async def ping(self) -> None:
         """Memory is always there."""

@@ -1,4 +1,4 @@
-"""The store for several workers or replicas. The logic is in the two scripts beside this file."""
+"""The store for several workers or replicas. The logic is in the scripts beside this file."""
 
 import asyncio
 import math
@@ -14,7 +14,17 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from handrail import jsonio
-from handrail.store.base import MAX_SESSION_VALUES, Charge, Entry, Place, Search, StoreDown
+from handrail.store.base import (
+    MAX_FIELDS,
+    MAX_LIST_ITEMS,
+    MAX_SESSION_VALUES,
+    Charge,
+    Entry,
+    Parting,
+    Place,
+    Search,
+    StoreDown,
+)
 
 FORMAT = "handrail:1"
 _PATIENCE = 1.2
@@ -25,9 +35,9 @@ class RedisStore:
         # No retries: a charge whose answer was lost may have been taken, and a dead server must fail fast.
         pool = BlockingConnectionPool.from_url(url, max_connections=64, timeout=None, retry=Retry(NoBackoff(), 0))
         self._redis = Redis.from_pool(pool)
-        self._enter, self._leave = (
+        self._enter, self._leave, self._swap = (
             self._redis.register_script(files(__package__).joinpath(name).read_text())
-            for name in ("enter.lua", "leave.lua")
+            for name in ("enter.lua", "leave.lua", "swap.lua")
         )
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
@@ -37,24 +47,36 @@ class RedisStore:
         if charge:
             step["charge"] = charge._asdict()
         prefix = _prefix(scope)
-        found, exceeded, flat = await _ask(self._enter([prefix], [prefix, _millis(ttl), jsonio.dumps(step)]))
-        values = {field.decode(): value for field, value in zip(flat[::2], flat[1::2], strict=True)}
-        return Entry(Place(**jsonio.loads(found)), exceeded.decode(), values)
+        found, exceeded, *hashes = await _ask(self._enter([prefix], [prefix, _millis(ttl), jsonio.dumps(step)]))
+        return Entry(Place(**jsonio.loads(found)), exceeded.decode(), *map(_paired, hashes))
 
-    async def leave(
-        self,
-        scope: str,
-        place: Place,
-        owner: str,
-        links: Sequence[str],
-        values: Mapping[str, bytes],
-        ttl: float,
-    ) -> None:
+    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
         prefix = _prefix(scope)
-        keys = [f"{prefix}values:{place.session}", *(f"{prefix}link:{link}" for link in links)]
-        turn = jsonio.dumps({"id": secrets.token_hex(12), "owner": owner, "place": place._asdict()})
-        fields: list[Any] = list(chain.from_iterable(islice(values.items(), MAX_SESSION_VALUES)))
-        await _ask(self._leave(keys, [_millis(ttl), MAX_SESSION_VALUES, turn, *fields]))
+        keys = [f"{prefix}{kind}:{place.session}" for kind in ("values", "notes")]
+        keys += (f"{prefix}link:{link}" for link in parting.links)
+        turn = jsonio.dumps({"id": secrets.token_hex(12), "owner": parting.owner, "place": place._asdict()})
+        pairs = chain(parting.notes.items(), islice(parting.values.items(), MAX_SESSION_VALUES))
+        fields: list[Any] = list(chain.from_iterable(pairs))
+        await _ask(self._leave(keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields]))
+
+    async def fields(self, key: str) -> Mapping[str, bytes]:
+        return {field.decode(): value for field, value in (await _ask(self._redis.hgetall(_own(key)))).items()}
+
+    async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:
+        return bool(await _ask(self._swap([_own(key)], [_millis(ttl), MAX_FIELDS, field, old, new])))
+
+    async def drop(self, key: str, field: str) -> None:
+        await _ask(self._redis.hdel(_own(key), field))
+
+    async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None:
+        steps = self._redis.pipeline()
+        steps.lpush(_own(key), *items)
+        steps.ltrim(_own(key), 0, MAX_LIST_ITEMS - 1)
+        steps.pexpire(_own(key), _millis(ttl))
+        await _ask(steps.execute())
+
+    async def latest(self, key: str) -> Sequence[bytes]:
+        return list(await _ask(self._redis.lrange(_own(key), 0, -1)))
 
     async def ping(self) -> None:
         await _ask(self._redis.execute_command("PING"))  # type: ignore[no-untyped-call]
@@ -65,6 +87,14 @@ class RedisStore:
 
 def _prefix(scope: str) -> str:
     return f"{FORMAT}:{{{scope}}}:"
+
+
+def _own(key: str) -> str:
+    return f"{FORMAT}:{{{key}}}"
+
+
+def _paired(flat: list[bytes]) -> dict[str, bytes]:
+    return {field.decode(): value for field, value in zip(flat[::2], flat[1::2], strict=True)}
 
 
 def _millis(seconds: float) -> int:

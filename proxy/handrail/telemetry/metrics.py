@@ -35,6 +35,7 @@ class Metrics:
         self.pii_entities = counter("pii_entities_total", "Distinct values found, per request.", "entity")
         self.attempts = counter("upstream_attempts_total", "Calls to upstreams.", "upstream", "outcome")
         self.tokens = counter("tokens_total", "Tokens that upstreams reported.", "model", "type")
+        self.hidden_turns = counter("hidden_turns_total", "Times that a model was asked again for one reply.")
         self.store_errors = counter("store_errors_total", "Steps that the store failed.")
         self.reloads = counter("policy_reloads_total", "Saves of the policy file.", "result")
         self.duration = histogram("request_duration_seconds", "From request to last byte.", _SECONDS)

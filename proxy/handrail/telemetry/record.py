@@ -3,9 +3,13 @@
 import secrets
 from collections.abc import Container, Mapping
 from time import perf_counter
+from typing import Any
 
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
+
+_MOST_TOOLS = 10
+_LONGEST_TOOL = 100
 
 
 def new_request_id() -> str:
@@ -27,21 +31,41 @@ class Record:
         self._aliases = aliases
         self._started = perf_counter()
         self._decisions: dict[tuple[str, str, str], int] = {}
+        self._tools: dict[tuple[str, ...], dict[str, None]] = {}
+        self._hidden_turns = 0
         self._entities: dict[str, int] = {}
         self._tokens: dict[str, int] = {}
         self._status: int | None = None
         self._duration = 0.0
 
-    def decide(self, stage: str, action: str, mode: str, count: int = 1) -> None:
+    def decide(self, stage: str, action: str, mode: str, count: int = 1, tool: str = "") -> None:
         decision = (stage, action, mode)
+        if tool and len(named := self._tools.setdefault(decision, {})) < _MOST_TOOLS:
+            named[tool[:_LONGEST_TOOL]] = None
         if decision not in self._decisions:
             self._metrics.decisions(*decision).inc()
         self._decisions[decision] = self._decisions.get(decision, 0) + count
 
     @property
-    def ended(self) -> bool:
-        """Whether a stage has ended the reply with a message of its own."""
-        return any(decision[1:] == ("end", "enforce") for decision in self._decisions)
+    def action(self) -> str | None:
+        """Whether a stage has ended the reply with a message of its own, or else withheld a call."""
+        taken = {action for _, action, mode in self._decisions if mode == "enforce"}
+        return "end" if "end" in taken else "skip" if "skip" in taken else None
+
+    @property
+    def decisions(self) -> list[dict[str, Any]]:
+        return [
+            {"stage": stage, "action": action, "mode": mode, "count": count}
+            for (stage, action, mode), count in self._decisions.items()
+        ]
+
+    def tools_of(self, decision: Mapping[str, Any]) -> list[str]:
+        """A model wrote these names, so they stay out of the log."""
+        return list(self._tools.get((decision["stage"], decision["action"], decision["mode"]), ()))
+
+    def hidden_turn(self) -> None:
+        self._metrics.hidden_turns().inc()
+        self._hidden_turns += 1
 
     def found(self, entities: Mapping[str, int]) -> None:
         for entity, count in entities.items():
@@ -90,10 +114,8 @@ class Record:
             session=self.session,
             duration_ms=round(self._duration * 1000, 1),
             attempts=self.attempts,
-            decisions=[
-                {"stage": stage, "action": action, "mode": mode, "count": count}
-                for (stage, action, mode), count in self._decisions.items()
-            ],
+            hidden_turns=self._hidden_turns,
+            decisions=self.decisions,
             entities=self._entities,
             tokens=self._tokens,
         )

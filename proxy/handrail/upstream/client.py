@@ -75,7 +75,7 @@ class Exchange:
         self._first_token_deadline = now + upstream.first_token_timeout if stream else self._deadline
 
     async def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> None:
-        """`path` is as clients know it: `/v1` stands for the upstream's whole URL."""
+        """`path` is as clients know it: `/v1` stands for the upstream's whole URL, as does an empty path."""
         request = httpx.Request(
             method,
             _address(self.upstream.url, path),
@@ -145,6 +145,8 @@ class Exchange:
 
 @lru_cache(maxsize=256)
 def _address(base: str, path: str) -> httpx.URL:
+    if not path:
+        return httpx.URL(base)
     base, _, own_query = base.partition("?")
     path, _, query = path.partition("?")
     base = base.rstrip("/")

@@ -8,6 +8,7 @@ from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic, check_messages
 from handrail.dialects.blocks import add_slots, find_blocks, is_signed, text_of, tool_slots
 from handrail.dialects.messages.reader import MessagesReader
+from handrail.dialects.messages.tools import MessagesTools
 from handrail.dialects.messages.writer import MessagesWriter, block_events
 from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.errors import BadRequest, HandrailError
@@ -29,6 +30,7 @@ class Messages(Dialect):
     path = "/v1/messages"
     input_field = "messages"
     has_history = True
+    tools = MessagesTools()
     apis = ("openai", "anthropic")
 
     def _check_input(self, body: dict[str, Json]) -> None:

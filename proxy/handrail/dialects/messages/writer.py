@@ -5,11 +5,11 @@ Anthropic refuses an empty text block when the client sends it back, so one that
 
 from collections.abc import Iterable, Iterator
 
-from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.events import Batch, Frame, Text
+from handrail.dialects.events import Batch, Frame, Text, Written
 from handrail.dialects.frames import error_in, untouched
 from handrail.dialects.indexed import Group, IndexedWriter
+from handrail.dialects.tools import as_text
 from handrail.dialects.view import mapping
 from handrail.jsonio import Json
 
@@ -43,7 +43,7 @@ class MessagesWriter(IndexedWriter):
             frame, events = group
             data = frame.data if frame and frame.data else {}
             if not self._unspoken:
-                if "content_block" in data and _is_empty_text(data["content_block"]):
+                if "content_block" in data and _is_empty_text(data["content_block"]) and not _is_written(events):
                     self._unspoken, self._emptied = [group], False
                 else:
                     yield group
@@ -74,13 +74,17 @@ def block_events(block: dict[str, Json], index: int) -> list[dict[str, Json]]:
         deltas = [{"type": f"{key}_delta", key: block[key]} for key in ("thinking", "signature") if block.get(key)]
         block = {**block, "thinking": "", "signature": ""}
     elif block.get("type") == "tool_use":
-        deltas = [{"type": "input_json_delta", "partial_json": jsonio.dumps(block.get("input") or {}).decode()}]
+        deltas = [{"type": "input_json_delta", "partial_json": as_text(block.get("input") or {})}]
         block = {**block, "input": {}}
     return [
         {"type": "content_block_start", "index": index, "content_block": block},
         *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
         {"type": "content_block_stop", "index": index},
     ]
+
+
+def _is_written(events: Batch) -> bool:
+    return isinstance(events[0], Written)
 
 
 def _is_empty_text(block: Json) -> bool:

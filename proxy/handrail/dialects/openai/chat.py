@@ -7,6 +7,7 @@ from handrail.dialects.base import check_messages
 from handrail.dialects.blocks import text_of
 from handrail.dialects.openai.common import OpenAIDialect
 from handrail.dialects.openai.reader import REASONING_BLOCKS
+from handrail.dialects.openai.tools import ChatTools
 from handrail.dialects.view import (
     OPAQUE,
     ROLES,
@@ -47,6 +48,7 @@ class Chat(OpenAIDialect):
     path = "/v1/chat/completions"
     input_field = "messages"
     has_history = True
+    tools = ChatTools()
 
     def _check_input(self, body: dict[str, Json]) -> None:
         check_messages(body)

@@ -21,6 +21,7 @@ from handrail.dialects.events import (
 )
 from handrail.dialects.frames import FrameReader, implied_status, parse, total
 from handrail.dialects.logprobs import tokens_of
+from handrail.dialects.openai.numbering import CallNumbers
 from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -37,8 +38,7 @@ _PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
 class _Choice:
     index: int
     channels: dict[Path, Channel] = field(default_factory=dict)
-    call_numbers: dict[int | str, int] = field(default_factory=dict)
-    call_names: list[str] = field(default_factory=list)
+    calls: CallNumbers = field(default_factory=CallNumbers)
     finished: bool = False
 
 
@@ -146,7 +146,7 @@ class ChoicesReader(FrameReader):
                 for position, call in enumerate(value):
                     self._tool_call(choice, call, (*where, position))
             elif key == "function_call" and isinstance(value, dict):
-                self._call_part(choice, 0, "", value, where)
+                self._call_part(choice, choice.calls.named(0, string(value.get("name"))), "", where)
                 self._function(choice, 0, value, where, (key,))
             elif key in REASONING_BLOCKS:
                 said = "".join(text for at, text in strings(value, ()) if at[-1] in ("text", "thinking", "summary"))
@@ -176,22 +176,18 @@ class ChoicesReader(FrameReader):
     def _tool_call(self, choice: _Choice, call: dict[str, Json], path: Path) -> None:
         kind = "custom" if "custom" in call and not call.get("function") else "function"
         function, call_id, index = mapping(call.get(kind)), string(call.get("id")), call.get("index")
-        number = _call_number(choice, index, call_id, starts=bool(function.get("name")), whole="message" in path)
-        self._call_part(choice, number, call_id, function, path)
+        calls, name = choice.calls, string(function.get("name"))
+        number = calls.named(len(calls.names), name) if "message" in path else calls.of(index, call_id, name)
+        self._call_part(choice, number, call_id, path)
         address = ("tool_calls", index if isinstance(index, int) else number, kind)
         self._function(choice, number, function, (*path, kind), address)
         self._whole_texts(choice.index, {key: call[key] for key in call if key != kind}, path, number)
 
-    def _call_part(self, choice: _Choice, number: int, call_id: str, function: Json, path: Path) -> None:
-        name = string(function.get("name"))
-        if number == len(choice.call_names):
-            choice.call_names.append("")
-        if name != choice.call_names[number]:  # Some servers repeat the name, and some send it in pieces.
-            choice.call_names[number] += name
-        self._add(CallPart(self._frame, path, False, choice.index, number, call_id, name), REMOVE)
+    def _call_part(self, choice: _Choice, number: int, call_id: str, path: Path) -> None:
+        self._add(CallPart(self._frame, path, False, choice.index, number, call_id, choice.calls.names[number]), REMOVE)
 
     def _function(self, choice: _Choice, number: int, fields: Json, path: Path, address: Path) -> None:
-        tool = choice.call_names[number]
+        tool = choice.calls.names[number]
         for key, value in fields.items():
             if key in ("arguments", "input") and value:
                 channel = choice.channels.setdefault(
@@ -227,21 +223,3 @@ def _parse(raw: bytes, payload: bytes) -> dict[str, Any]:
     if data.get("error") or data.get("object") == "error":
         raise ReportedError(raw, payload, implied_status(data.get("error") or data))
     return data
-
-
-def _call_number(choice: _Choice, index: Json, call_id: str, *, starts: bool, whole: bool) -> int:
-    """Gemini gives no `index`, or the same one to every call; then a new id or name starts the next call."""
-    following = len(choice.call_names)
-    numbers = choice.call_numbers
-    if whole:
-        return following
-    if not isinstance(index, int):
-        if call_id and not starts:
-            return numbers.setdefault(call_id, following)
-        number = following if starts else max(0, following - 1)
-    elif index not in numbers or (starts and call_id and call_id not in numbers):
-        number = numbers[index] = following
-    else:
-        number = numbers[index]
-    numbers[call_id] = number
-    return number

@@ -36,28 +36,27 @@ class ChoicesWriter:
                 data = jsonio.patch(data, {("choices", event.channel.choice): self._extended(choice, event.text)})
         return jsonio.dumps(data)
 
-    def stream(self, batch: Batch) -> bytes:
+    def frames(self, batch: Batch) -> list[Frame]:
         if not self._envelope:
             named = (event.frame.data for event in batch if event.frame and mapping(event.frame.data).get("id"))
             self._envelope = {key: value for key, value in next(named, {}).items() if key in ENVELOPE}
-        out: list[bytes] = []
+        out: list[Frame] = []
         for frame, group in groupby(batch, _frame_of):
             events = list(group)
             if frame is None:
                 out += map(self._late, events)
-            elif self._own_id and "id" in mapping(frame.data):
-                out.append(sse.with_data(frame.raw, {**_patched(frame, events), "id": self._own_id}))
-            elif untouched(frame, events):
-                out.append(frame.raw)
-            elif frame.data is not None:
-                out.append(sse.with_data(frame.raw, _patched(frame, events)))
-            else:  # [DONE], standing in for a finish reason that never came.
-                out.append(frame.raw)
-        return b"".join(out)
+                continue
+            renamed = self._own_id and "id" in mapping(frame.data)
+            # [DONE] has no data, and can stand in for a finish reason that never came.
+            if renamed or not (untouched(frame, events) or frame.data is None):
+                data = {**_patched(frame, events), "id": self._own_id} if renamed else _patched(frame, events)
+                frame = Frame(sse.with_data(frame.raw, data), data)
+            out.append(frame)
+        return out
 
     def keep_alive(self) -> bytes:
         """A real chunk: LangChain's idle timer does not count comments."""
-        return self._chunk(0, {})
+        return self._chunk(0, {}).raw
 
     def error(self, payload: bytes) -> bytes:
         return sse.frame({"error": error_in(payload)})
@@ -70,14 +69,14 @@ class ChoicesWriter:
         more = [*content, {"type": "text", "text": text}] if isinstance(content, list) else string(content) + text
         return {**choice, "message": {**message, "content": more}}
 
-    def _late(self, event: Event) -> bytes:
+    def _late(self, event: Event) -> Frame:
         if isinstance(event, Copy):
             return self._chunk(event.choice or 0, _nested(event.path[2:], event.value))
         assert isinstance(event, Text)
         address = ("delta", *(event.channel.address or ("content",))) if self._chat else ("text",)
         return self._chunk(event.channel.choice, _nested(address, event.text))
 
-    def _chunk(self, choice: int, fields: dict[str, Json]) -> bytes:
+    def _chunk(self, choice: int, fields: dict[str, Json]) -> Frame:
         if not self._envelope:
             self._own_id = f"chatcmpl-{secrets.token_hex(12)}"
         self._envelope = self._envelope or {
@@ -87,7 +86,8 @@ class ChoicesWriter:
             "model": self._model,
         }
         empty: dict[str, Json] = {"delta": {}} if self._chat else {"text": ""}
-        return sse.frame({**self._envelope, "choices": [{"index": choice, **empty, "finish_reason": None, **fields}]})
+        data = {**self._envelope, "choices": [{"index": choice, **empty, "finish_reason": None, **fields}]}
+        return Frame(sse.frame(data), data)
 
 
 def _patched(frame: Frame, events: Batch) -> Json:

@@ -6,8 +6,9 @@ from itertools import groupby
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.blocks import add_slots, find_blocks, text_of, tool_slots
 from handrail.dialects.responses import own_replies
-from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
+from handrail.dialects.responses.items import BLANK_SCREEN, compaction_token, is_client_call, tool_name
 from handrail.dialects.responses.reader import ResponsesReader
+from handrail.dialects.responses.tools import ResponsesTools
 from handrail.dialects.responses.writer import ResponsesWriter
 from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.errors import BadRequest
@@ -17,8 +18,6 @@ _MODELS_OWN = frozenset(
     {"reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_request", "program"}
 )
 _MEDIA = ("input_image", "input_file", "input_audio", "input_video", "computer_screenshot")
-# A screenshot can only be replaced by a picture. This one is a single pixel.
-_BLANK_SCREEN = "data:image/gif;base64,R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs="
 
 
 class Responses(Dialect):
@@ -26,6 +25,7 @@ class Responses(Dialect):
     path = "/v1/responses"
     input_field = "input"
     has_history = True
+    tools = ResponsesTools()
 
     def _check_input(self, body: dict[str, Json]) -> None:
         if body.get("background"):
@@ -79,7 +79,7 @@ class Responses(Dialect):
 
     def media(self, part: Part, note: str) -> Mapping[Path, Json]:
         return {
-            path: {"type": "computer_screenshot", "image_url": _BLANK_SCREEN}
+            path: {"type": "computer_screenshot", "image_url": BLANK_SCREEN}
             if block["type"] == "computer_screenshot"
             else {"type": "input_text", "text": note}
             for path, block in find_blocks(part.value, part.path, lambda block: block.get("type") in _MEDIA)

@@ -3,6 +3,9 @@
 from handrail.dialects.view import mapping, string
 from handrail.jsonio import Json
 
+# A screenshot can only be replaced by a picture. This one is a single pixel.
+BLANK_SCREEN = "data:image/gif;base64,R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs="
+
 _CLIENT_CALLS = (
     *("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call"),
     "mcp_approval_request",

@@ -87,7 +87,6 @@ def message_item(text: str) -> dict[str, Json]:
 
 def as_stream(whole: Json) -> list[bytes]:
     started: Json = {**whole, "status": "in_progress", "output": [], "usage": None}
-    ending = whole["status"] if whole.get("status") in ("incomplete", "failed") else "completed"
     events = [
         {"type": "response.created", "response": started},
         *(
@@ -95,9 +94,13 @@ def as_stream(whole: Json) -> list[bytes]:
             for index, item in enumerate(sequence(whole.get("output")))
             for each in item_events(mapping(item), index)
         ),
-        {"type": f"response.{ending}", "response": whole},
+        {"type": ending_type(whole), "response": whole},
     ]
     return [sse.typed_frame({**event, "sequence_number": number}) for number, event in enumerate(events)]
+
+
+def ending_type(whole: Json) -> str:
+    return f"response.{whole['status'] if whole.get('status') in ('incomplete', 'failed') else 'completed'}"
 
 
 def item_events(item: dict[str, Json], index: int) -> Iterator[dict[str, Json]]:

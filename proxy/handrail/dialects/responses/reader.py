@@ -35,7 +35,7 @@ _NOT_TEXT = OPAQUE | {*_PLACE, "obfuscation", "status", "phase", "execution", "f
 _PLAIN_DELTA = frozenset({*_PLACE, "delta", "logprobs", "obfuscation"})
 _DELTA: Path = ("delta",)
 _DELTA_BLANKS = ((_DELTA, ""),)
-_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 # A response repeats much of its request. That is the client's own text, which needs restoring but no guard.
 _ECHOED_TEXT = frozenset({"instructions", "metadata", "prompt", "prompt_cache_key", "safety_identifier", "user"})
@@ -87,7 +87,7 @@ class ResponsesReader(FrameReader):
         self._begin(Frame(raw, data))
         if response:
             self._texts({key: data[key] for key in data if key != "response"}, (), _Item(), "other", repeat=True)
-            self._response(response, ("response",), final=kind in _ENDINGS)
+            self._response(response, ("response",), final=kind in ENDINGS)
         elif isinstance(data.get("item"), dict):
             self._item_event(kind, data)
         else:

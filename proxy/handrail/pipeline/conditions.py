@@ -9,19 +9,14 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
 from handrail.detect.patterns import compile_regex
-from handrail.dialects.view import mapping, string
+from handrail.dialects.view import mapping
 from handrail.errors import Unavailable
-from handrail.pipeline import Call
-from handrail.policy.problems import with_hint
+from handrail.pipeline.call import Call
+from handrail.pipeline.tools.call import ToolCall, Unreadable
+from handrail.spelling import with_hint
 
 _TEXT, _ANY_MAP = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
 _CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|password)\b")
-
-
-def _user(call: Call) -> str:
-    body = call.view.body
-    named = (body.get("user"), body.get("safety_identifier"), mapping(body.get("metadata")).get("user_id"))
-    return next(filter(None, map(string, named)), "")
 
 
 def _headers(call: Call) -> dict[str, str]:
@@ -37,26 +32,25 @@ _VARIABLES: dict[str, tuple[Any, Callable[[Call], Any]]] = {
     "headers": (cel.Type.Map(_TEXT, _TEXT), _headers),
     "key.name": (_TEXT, lambda call: call.request.caller.key_name),
     "key.metadata": (_ANY_MAP, lambda call: call.request.caller.key_metadata),
-    "user": (_TEXT, _user),
+    "user": (_TEXT, lambda call: call.view.user),
     "metadata": (_ANY_MAP, lambda call: mapping(call.view.body.get("metadata"))),
     "session": (_TEXT, lambda call: ""),  # Filled in from the store.
     "user_text": (_TEXT, lambda call: call.view.user_text),
     "tokens": (cel.Type.INT, lambda call: call.view.tokens),
 }
-_ENVIRONMENT = cel.NewEnv(
-    variables={name: kind for name, (kind, _) in _VARIABLES.items()}, extensions=[ext_strings.ExtStrings()]
-)
+_TYPES = {**{name: kind for name, (kind, _) in _VARIABLES.items()}, "tool": _TEXT, "args": _ANY_MAP}
+_ENVIRONMENT = cel.NewEnv(variables=_TYPES, extensions=[ext_strings.ExtStrings()])
 
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_NAME = re.compile(rf"{_STRING}|(key\s*\.\s*\w+|\w+)")
+_NAME = re.compile(rf"{_STRING}|\.\s*\w+|(key\s*\.\s*\w+|\w+)")
 _HEADER_READ = re.compile(r"""(?<!has\()\bheaders\s*(?:\[\s*["']([^"']+)["']\s*\]|\.(\w+)\b(?!\())""")
 _LITERAL_PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
 _COMPARISON = re.compile(rf"{_STRING}|([\w.]+)(?:\s*[=!]=\s*|\s+in\s*\[\s*)((?:(?:{_STRING})[\s,]*)++)(?![+.])")
 _UNSAFE_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
 
 
-class CelCondition:
-    def __init__(self, source: str, possible: Mapping[str, Collection[str]]) -> None:
+class Condition:
+    def __init__(self, source: str, possible: Mapping[str, Collection[str]] = {}) -> None:
         """`possible` has the values that some variables can take. Raises ValueError, with the cause."""
         names = {"".join(name.split()) for name in _NAME.findall(source)}
         try:
@@ -78,9 +72,18 @@ class CelCondition:
         self._getters = {name: getter for name, (_, getter) in _VARIABLES.items() if name in names}
         self._headers = [indexed or dotted for indexed, dotted in _HEADER_READ.findall(source)]
         self.needs_session = "session" in names
+        self.is_about_tools = not names.isdisjoint(("tool", "args"))
+        self._reads_args = "args" in names
 
-    async def __call__(self, call: Call) -> bool:
+    async def __call__(self, call: Call, tool: ToolCall | None = None) -> bool:
         data = {name: getter(call) for name, getter in self._getters.items()}
+        unreadable = None
+        if tool:
+            data["tool"] = tool.name
+            try:
+                data |= {"args": tool.args} if self._reads_args else {}
+            except Unreadable as error:  # The rest of the condition may settle it.
+                unreadable = error
         if self.needs_session:
             data["session"] = await call.request.session.name()
         for name in self._headers if "headers" in data else ():  # CEL maps have no default.
@@ -88,6 +91,8 @@ class CelCondition:
         result = self._program.eval(data=_for_cel(data)).value()
         if isinstance(result, bool):
             return result
+        if unreadable:
+            raise unreadable
         # CEL's own message can quote the request.
         missing = "Key not found" in str(result)
         raise Unavailable(
@@ -111,6 +116,6 @@ def _for_cel(value: Any) -> Any:
 def _explained(message: str, names: set[str]) -> str:
     cause = re.sub(r"^.*?<input>:\d+:\d+: | \(in container ''\)| \[\w+\]$", "", message.splitlines()[0])
     if unknown := re.search(r"undeclared reference to '([\w.]+)'", cause):
-        given = next((name for name in names - _VARIABLES.keys() if name.startswith(f"{unknown[1]}.")), unknown[1])
-        return with_hint(f"unknown name '{given}'", given, _VARIABLES)
+        given = next((name for name in names - _TYPES.keys() if name.startswith(f"{unknown[1]}.")), unknown[1])
+        return with_hint(f"unknown name '{given}'", given, _TYPES)
     return f"invalid CEL: {cause}"

@@ -1,0 +1,77 @@
+"""Tool calls in Messages. An `input` that is text, not an object, was streamed and could not be read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from handrail.dialects import sse
+from handrail.dialects.messages.splice import MessagesSplice
+from handrail.dialects.tools import Answer, Tools, WireCall, as_text, sorted_by_call, unversioned
+from handrail.dialects.view import mapping, sequence, string
+from handrail.jsonio import Json, Path
+
+_CLIENT_RUN = ("custom", "bash", "text_editor", "computer", "browser", "memory")
+
+
+class MessagesTools(Tools):
+    blocks_key = "content"
+
+    def splice(self) -> MessagesSplice:
+        return MessagesSplice()
+
+    def frame(self, data: Json) -> bytes:
+        return sse.typed_frame(data)
+
+    def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
+        blocks = [block for block in sequence(whole.get("content")) if block.get("type") != "text" or block.get("text")]
+        return [{"role": "assistant", "content": blocks}] if blocks else []
+
+    def cut_short(self, whole: Json) -> bool:
+        stopped = whole.get("stop_reason") in ("max_tokens", "model_context_window_exceeded", "refusal")
+        return stopped and any(map(self.read_call, sequence(whole.get("content"))[-1:]))
+
+    def blocks_in(self, item: Json) -> Sequence[Json]:
+        return [block for block in sequence(item.get("content")) if isinstance(block, dict)]
+
+    def read_call(self, block: Json) -> WireCall | None:
+        if block.get("type") != "tool_use":
+            return None
+        return WireCall(string(block.get("id")), string(block.get("name")), as_text(block.get("input")), block)
+
+    def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json:
+        return {**call.item, "input": arguments}
+
+    def results(self, answers: Sequence[Answer]) -> list[Json]:
+        blocks = [
+            {"type": "tool_result", "tool_use_id": call.id, "content": text}
+            | ({"is_error": True} if failed else {})
+            | ({"toolset_name": call.item["toolset_name"]} if call.item.get("toolset_name") else {})
+            for call, text, failed in answers
+        ]
+        return [{"role": "user", "content": blocks}] if blocks else []
+
+    def results_in(self, item: Json) -> Sequence[tuple[str, Json]]:
+        results = (block for block in self.blocks_in(item) if block.get("type") == "tool_result")
+        return [(string(block.get("tool_use_id")), block.get("content")) for block in results]
+
+    def in_order(self, results: Sequence[Json], ids: Sequence[str]) -> list[Json]:
+        """Anthropic wants all of a turn's results at the start of one message."""
+        blocks = [block for item in results for block in item["content"]]
+        ordered = sorted_by_call(blocks, ids, lambda block: string(mapping(block).get("tool_use_id")))
+        return [{**results[-1], "content": ordered}] if results else []
+
+    def hosted_names(self, tool: dict[str, Json]) -> Sequence[str]:
+        kind = string(tool.get("type"))
+        if kind == "mcp_toolset":
+            return ["mcp", string(tool.get("mcp_server_name"))]
+        return () if not kind or kind.startswith(_CLIENT_RUN) else [*unversioned(kind), string(tool.get("name"))]
+
+    def hosted(self, body: dict[str, Json]) -> dict[Path, Sequence[str]]:
+        servers = enumerate(map(mapping, sequence(body.get("mcp_servers"))))
+        return super().hosted(body) | {("mcp_servers", at): ["mcp", string(each.get("name"))] for at, each in servers}
+
+    def hosted_calls(self, item: Json) -> Iterable[Sequence[str]]:
+        for block in self.blocks_in(item):
+            name = string(block.get("name"))
+            if block.get("type") == "server_tool_use":
+                yield ["code_execution", name] if name.endswith("code_execution") else [name]
+            elif block.get("type") == "mcp_tool_use":
+                yield ["mcp", string(block.get("server_name")), name]

@@ -1,0 +1,121 @@
+"""Tool calls in Responses, where each kind of call has its own arguments and its own kind of output."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from handrail.dialects import sse
+from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
+from handrail.dialects.responses.splice import ResponsesSplice
+from handrail.dialects.tools import Answer, Tools, WireCall, as_text, unversioned
+from handrail.dialects.view import mapping, sequence, string
+from handrail.jsonio import Json
+
+_CLIENT_RUN = ("function", "custom", "namespace", "computer", "local_shell", "shell", "apply_patch")
+# These calls' arguments are fields of the item. The others have theirs in one field.
+_SPREAD = {"custom_tool_call": ("input",), "computer_call": ("action", "actions")}
+_HOLDERS = ("arguments", "action", "operation")
+
+
+class ResponsesTools(Tools):
+    history_key = "input"
+    blocks_key = "output"
+
+    def splice(self) -> ResponsesSplice:
+        return ResponsesSplice()
+
+    def frame(self, data: Json) -> bytes:
+        return sse.typed_frame(data)
+
+    def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
+        items = sequence(whole.get("output"))
+        if self.is_kept(body) or not any(map(_is_bare_reasoning, items)):
+            return items
+        # Nothing is stored to look that reasoning up in, and an item with an id would ask for it.
+        needs_no_id = ("message", "function_call", "custom_tool_call")
+        kept = (item for item in items if not _is_bare_reasoning(item))
+        return [{key: item[key] for key in item if key != "id" or item.get("type") not in needs_no_id} for item in kept]
+
+    def is_kept(self, body: dict[str, Json]) -> bool:
+        return body.get("store") is not False
+
+    def cut_short(self, whole: Json) -> bool:
+        stopped = whole.get("status") in ("incomplete", "failed")
+        return stopped and any(map(is_client_call, sequence(whole.get("output"))[-1:]))
+
+    def blocks_in(self, item: Json) -> Sequence[Json]:
+        return [item]
+
+    def read_call(self, block: Json) -> WireCall | None:
+        if not is_client_call(block):
+            return None
+        spread = _SPREAD.get(block["type"])
+        arguments = {key: block[key] for key in spread if block.get(key)} if spread else block.get(_holder(block))
+        return WireCall(string(block.get("call_id") or block.get("id")), tool_name(block), as_text(arguments), block)
+
+    def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json:
+        item = call.item
+        if spread := _SPREAD.get(item["type"]):
+            new = {key: arguments[key] for key in spread if key in arguments}
+            new |= {"input": as_text(arguments.get("input"))} if "input" in spread else {}
+            return {**{key: item[key] for key in item if key not in spread}, **new}
+        holder = _holder(item)
+        return {**item, holder: arguments if isinstance(item.get(holder), dict) else as_text(arguments)}
+
+    def joined(self, wholes: Sequence[Json]) -> Json:
+        """What a response repeats of its request is as the client asked, not as we asked again."""
+        whole = super().joined(wholes)
+        own = ("output", "usage", "status", "error", "incomplete_details", "completed_at")
+        return {**wholes[0], **{key: whole[key] for key in own if key in whole}}
+
+    def results(self, answers: Sequence[Answer]) -> list[Json]:
+        # An output of these kinds has no place for words.
+        wordless = [each for each in answers if each.call.item["type"] in ("computer_call", "tool_search_call")]
+        notes = [{"role": "developer", "content": f"Result of {call.id}: {text}"} for call, text, _ in wordless]
+        return [*map(_output, answers), *notes]
+
+    def results_in(self, item: Json) -> Sequence[tuple[str, Json]]:
+        kind = string(item.get("type"))
+        if not kind.endswith("_output") and kind != "mcp_approval_response":
+            return ()
+        id = item.get("call_id") or item.get("approval_request_id") or item.get("id")
+        return [(string(id), item.get("output", item.get("tools")))]
+
+    def hosted_names(self, tool: dict[str, Json]) -> Sequence[str]:
+        kind, runs_in = string(tool.get("type")), string(mapping(tool.get("environment")).get("type"))
+        is_clients = not kind or kind.startswith(_CLIENT_RUN) or tool.get("execution") == "client"
+        if is_clients and not runs_in.startswith("container"):
+            return ()
+        return [*unversioned(kind), string(tool.get("server_label"))]
+
+    def hosted_calls(self, item: Json) -> Iterable[Sequence[str]]:
+        kind = string(item.get("type"))
+        if kind.endswith("_call") and not is_client_call(item):
+            yield [kind.removesuffix("_call"), string(item.get("server_label")), string(item.get("name"))]
+
+
+def _holder(item: dict[str, Json]) -> str:
+    return next((key for key in _HOLDERS if item.get(key) is not None), _HOLDERS[0])
+
+
+def _is_bare_reasoning(item: dict[str, Json]) -> bool:
+    return item.get("type") == "reasoning" and not (item.get("encrypted_content") or item.get("content"))
+
+
+def _output(answer: Answer) -> Json:
+    call, text, failed = answer
+    kind = call.item["type"]
+    output: dict[str, Json] = {"type": f"{kind}_output", "call_id": call.id, "output": text}
+    match kind:
+        case "shell_call":
+            streams = {"stdout": "", "stderr": text} if failed else {"stdout": text, "stderr": ""}
+            output["output"] = [{**streams, "outcome": {"type": "exit", "exit_code": int(failed)}}]
+        case "local_shell_call":
+            output["id"] = call.id
+        case "apply_patch_call":
+            output["status"] = "failed" if failed else "completed"
+        case "computer_call":
+            output["output"] = {"type": "computer_screenshot", "image_url": BLANK_SCREEN}
+        case "tool_search_call":
+            return {"type": "tool_search_output", "call_id": call.id, "execution": "client", "tools": []}
+        case "mcp_approval_request":
+            return {"type": "mcp_approval_response", "approval_request_id": call.id, "approve": False, "reason": text}
+    return output

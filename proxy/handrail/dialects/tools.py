@@ -1,0 +1,190 @@
+"""What a dialect provides for governing tool calls.
+
+A `whole` is a reply in its non-streamed form. `items` are entries of a request's history.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple, Protocol
+
+from handrail import jsonio
+from handrail.dialects.view import mapping, sequence, string
+from handrail.jsonio import REMOVE, Json, Path
+
+_VERSION = re.compile(r"(?:_preview)?(?:_\d{4}_?\d\d_?\d\d)?$")
+
+
+class WireCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str  # Meant to be a JSON object.
+    item: Json
+
+
+class Answer(NamedTuple):
+    call: WireCall
+    text: str
+    failed: bool
+
+
+class Splice(Protocol):
+    """Reads the streams of several turns, and makes one stream of them in which no tool call has come yet."""
+
+    def feed(self, data: Json) -> Sequence[Json]:
+        """What the client gets in place of this frame."""
+
+    def end_turn(self) -> tuple[Json, bool]:
+        """The turn as a whole, and whether every client would read the same calls from its frames."""
+
+    def ending(self, joined: Json) -> Sequence[Json]:
+        """The calls of `joined`, and the frames that finish the stream."""
+
+
+class Tools(ABC):
+    history_key = "messages"
+    blocks_key: str
+    terminator = b""  # What follows a stream's last event.
+
+    @abstractmethod
+    def splice(self) -> Splice: ...
+
+    @abstractmethod
+    def frame(self, data: Json) -> bytes: ...
+
+    @abstractmethod
+    def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
+        """The items that stand for a reply to `body` in later requests."""
+
+    @abstractmethod
+    def cut_short(self, whole: Json) -> bool: ...
+
+    @abstractmethod
+    def read_call(self, block: Json) -> WireCall | None:
+        """None for any block but a call that the client would run."""
+
+    @abstractmethod
+    def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json: ...
+
+    @abstractmethod
+    def blocks_in(self, item: Json) -> Sequence[Json]: ...
+
+    @abstractmethod
+    def results(self, answers: Sequence[Answer]) -> list[Json]:
+        """The items that give these answers to the model."""
+
+    @abstractmethod
+    def results_in(self, item: Json) -> Sequence[tuple[str, Json]]:
+        """Each result's call id and content."""
+
+    @abstractmethod
+    def hosted_names(self, tool: dict[str, Json]) -> Sequence[str]:
+        """What rules know a declared tool by, if the provider runs it."""
+
+    @abstractmethod
+    def hosted_calls(self, item: Json) -> Iterable[Sequence[str]]:
+        """The names of each tool that the provider has run."""
+
+    def calls_in(self, items: Iterable[Json]) -> list[WireCall]:
+        return [call for item in items for block in self.blocks_in(item) if (call := self.read_call(block))]
+
+    def calls_of(self, whole: Json) -> list[WireCall]:
+        return self.calls_in(self.said(whole, {}))
+
+    def declared(self, body: dict[str, Json]) -> set[str]:
+        return set(map(_declared_name, sequence(body.get("tools") or body.get("functions"))))
+
+    def with_calls(self, whole: Json, calls: Sequence[Json]) -> Json:
+        """`whole` with each of its calls replaced in turn, or dropped for None."""
+        new = iter(calls)
+        blocks = (next(new) if self.read_call(block) else block for block in sequence(whole.get(self.blocks_key)))
+        return {**whole, self.blocks_key: [block for block in blocks if block is not None]}
+
+    def identified(self, call: WireCall) -> WireCall:
+        """The call, with an id that its result can name."""
+        return call
+
+    def is_plain(self, whole: Json) -> bool:
+        """False if a client might find calls in `whole` where `said` does not look."""
+        return True
+
+    def joined(self, wholes: Sequence[Json]) -> Json:
+        """One reply that says what these do. The client has been told the first one's id."""
+        blocks = [block for whole in wholes for block in sequence(whole.get(self.blocks_key))]
+        return {**joined_envelope(wholes), self.blocks_key: blocks}
+
+    def in_order(self, results: Sequence[Json], ids: Sequence[str]) -> list[Json]:
+        """Some chat templates pair results with calls by position."""
+        return sorted_by_call(results, ids, lambda item: next((id for id, _ in self.results_in(item)), ""))
+
+    def hosted(self, body: dict[str, Json]) -> dict[Path, Sequence[str]]:
+        declared = enumerate(sequence(body.get("tools")))
+        return {("tools", at): names for at, tool in declared if (names := self.hosted_names(mapping(tool)))}
+
+    def without(self, body: dict[str, Json], hosted: Mapping[Path, Sequence[str]]) -> dict[Path, Json]:
+        """The edits that remove these tools, and the settings that a provider would then refuse."""
+        edits: dict[Path, Json] = dict.fromkeys(hosted, REMOVE)
+        gone = {name for names in hosted.values() for name in names}
+        choice = mapping(body.get("tool_choice"))
+        allowed = sequence(choice.get("tools"))
+        dropped = [at for at, tool in enumerate(allowed) if gone.intersection(self.hosted_names(mapping(tool)))]
+        if 0 < sum(path[0] == "tools" for path in hosted) == len(sequence(body.get("tools"))):
+            edits |= {(key,): REMOVE for key in ("tools", "tool_choice", "parallel_tool_calls") if key in body}
+        elif len(dropped) < len(allowed):
+            edits |= {("tool_choice", "tools", at): REMOVE for at in dropped}
+        elif dropped or gone.intersection((string(choice.get("name")), string(choice.get("type")))):
+            edits["tool_choice",] = REMOVE
+        return edits
+
+    def relaxed(self, body: dict[str, Json], answered: Iterable[str]) -> dict[Path, Json]:
+        """The edits that let the model do something other than repeat a call that we have answered."""
+        choice = body.get("tool_choice")
+        edits: dict[Path, Json] = {("function_call",): REMOVE} if mapping(body.get("function_call")) else {}
+        kind = string(choice) or mapping(choice).get("type")
+        if kind in ("required", "any"):
+            forced = self.declared(body).issubset(answered)
+        else:
+            forced = kind not in (None, "auto", "none", "allowed_tools")
+        return {**edits, ("tool_choice",): REMOVE} if forced else edits
+
+    def items(self, body: dict[str, Json]) -> list[Json]:
+        given = body.get(self.history_key) or []
+        return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+    def is_kept(self, body: dict[str, Json]) -> bool:
+        """Whether the provider keeps its reply, so that a later request can continue from there."""
+        return False
+
+
+def as_text(arguments: Json) -> str:
+    return arguments if isinstance(arguments, str) else "" if arguments is None else jsonio.dumps(arguments).decode()
+
+
+def unversioned(kind: str) -> list[str]:
+    """`web_search` stands for `web_search_preview` and `web_search_20250305` too."""
+    return [_VERSION.sub("", kind, count=1), kind]
+
+
+def sorted_by_call(results: Sequence[Json], ids: Sequence[str], id_of: Callable[[Json], str]) -> list[Json]:
+    places = {id: place for place, id in enumerate(ids)}
+    return sorted(results, key=lambda result: places.get(id_of(result), len(ids)))
+
+
+def joined_envelope(wholes: Sequence[Json]) -> dict[str, Json]:
+    first = {key: wholes[0][key] for key in ("id", "created", "created_at") if key in wholes[0]}
+    usages = [whole["usage"] for whole in wholes if whole.get("usage")]
+    return {**wholes[-1], **first, **({"usage": reduce(_added, usages)} if usages else {})}
+
+
+def _added(one: Json, other: Json) -> Json:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {key: _added(one.get(key), other.get(key)) for key in {**one, **other}}
+    if {type(one), type(other)} <= {int, float} or type(one) is type(other) is list:
+        return one + other
+    return one if other is None else other
+
+
+def _declared_name(tool: Json) -> str:
+    fields = mapping(tool)
+    return string(mapping(fields.get("function") or fields.get("custom") or fields).get("name") or fields.get("type"))

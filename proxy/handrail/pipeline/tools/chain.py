@@ -1,0 +1,117 @@
+"""Takes a reply's tool calls through the phases: rewrite, judge, approve, run."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from time import perf_counter
+
+from handrail.errors import HandrailError
+from handrail.pipeline.call import Call
+from handrail.pipeline.conditions import Condition
+from handrail.pipeline.tools.call import Edited, End, Release, Result, ToolCall, ToolHandler, ToolOutcome
+from handrail.pipeline.tools.runner import ToolRunner, release
+from handrail.pipeline.tools.stage import ToolPhase, ToolStage
+from handrail.store.base import StoreDown
+
+Settled = Release | Result
+
+
+class Ended(Exception):
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+
+class ToolChain:
+    def __init__(self, stages: Sequence[tuple[ToolStage, Condition | None]]) -> None:
+        self._stages = [stage for stage, _ in stages]
+        self._listeners = [stage for stage in self._stages if type(stage).tool_used is not ToolStage.tool_used]
+        enforced = {stage.tool_phase for stage in self._stages if stage.mode == "enforce"}
+        self.enforces = bool(enforced)
+        self.asks_people = ToolPhase.APPROVE in enforced
+
+        def nest(wanted: Callable[[ToolStage], bool], handler: ToolHandler = release) -> ToolHandler:
+            for stage, condition in reversed(stages):
+                if wanted(stage):
+                    handler = ToolRunner(stage, condition, handler).run
+            return handler
+
+        self._judge = nest(lambda stage: stage.tool_phase is ToolPhase.JUDGE)
+        self._rewrite_and_judge = nest(lambda stage: stage.tool_phase is ToolPhase.REWRITE, self._judge)
+        self._approve = nest(lambda stage: stage.tool_phase is ToolPhase.APPROVE)
+        self._run = nest(lambda stage: stage.tool_phase is ToolPhase.RUN)
+        self._offer = nest(lambda stage: stage.sees_hosted_tools)
+
+    async def may_offer(self, hosted: ToolCall) -> bool:
+        return isinstance(await self._offer(hosted), Release)
+
+    async def judged(self, tools: Sequence[ToolCall]) -> list[Settled]:
+        """One by one, so that a limit takes the first calls. This and the next two raise Ended."""
+        return [await _settled(tool, await self._rewrite_and_judge(tool)) for tool in tools]
+
+    async def approved(self, outcomes: list[Settled]) -> list[Settled]:
+        return outcomes if self._approve is release else await _together(self._approved, outcomes)
+
+    async def run(self, outcomes: list[Settled]) -> list[Settled]:
+        return outcomes if self._run is release else await _together(self._ran, outcomes)
+
+    async def used(self, tool: ToolCall, result: str | None = None) -> None:
+        tool.refunds.clear()
+        for stage in self._listeners:
+            try:
+                await stage.tool_used(tool, result)
+            except HandrailError:
+                raise
+            except Exception as error:
+                stage.failed(tool.call, error)
+
+    def lost_the_store(self, call: Call, error: StoreDown, phase: ToolPhase | None = None) -> None:
+        """Raises unless every stage that depends on it lets the request go on."""
+        for stage in self._stages:
+            if phase in (None, stage.tool_phase):
+                stage.failed(call, error)
+
+    async def _approved(self, tool: ToolCall) -> Settled:
+        outcome = await self._approve(tool)
+        while isinstance(outcome, Edited):
+            await tool.refund()
+            tool = replace(outcome.tool, place=f"{outcome.tool.place}+")
+            outcome = await self._judge(tool)
+            if isinstance(outcome, Release):
+                outcome = await self._approve(outcome.tool)
+        return await _settled(tool, outcome)
+
+    async def _ran(self, tool: ToolCall) -> Settled:
+        outcome = await _settled(tool, await self._run(tool))
+        if isinstance(outcome, Result) and outcome.ran:
+            await self.used(tool, outcome.text)
+        return outcome
+
+
+async def _settled(tool: ToolCall, outcome: ToolOutcome) -> Settled:
+    assert not isinstance(outcome, Edited)
+    if isinstance(outcome, End):
+        raise Ended(outcome.message)
+    if isinstance(outcome, Result) and not outcome.ran:
+        await tool.refund()
+    return outcome
+
+
+async def _together(step: Callable[[ToolCall], Awaitable[Settled]], outcomes: list[Settled]) -> list[Settled]:
+    """Takes each call that is still going through `step`. The first to raise cancels the rest."""
+    going = {place: each.tool for place, each in enumerate(outcomes) if isinstance(each, Release)}
+    if not going:
+        return outcomes
+    outcomes, started = list(outcomes), perf_counter()
+
+    async def advance(place: int) -> None:
+        outcomes[place] = await step(going[place])
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for place in going:
+                group.create_task(advance(place))
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    finally:
+        next(iter(going.values())).call.request.record.waited += perf_counter() - started
+    return outcomes

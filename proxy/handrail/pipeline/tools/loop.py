@@ -1,0 +1,247 @@
+"""The turn loop: a call that a stage answers becomes a hidden turn, and the client sees one ordinary reply."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from handrail import jsonio
+from handrail.dialects.base import Traffic
+from handrail.dialects.events import Batch, Finish
+from handrail.dialects.tools import Answer, Tools, WireCall
+from handrail.dialects.view import Message
+from handrail.errors import BadRequest
+from handrail.jsonio import Json
+from handrail.pipeline.call import Call, Turn
+from handrail.pipeline.notes import Notes
+from handrail.pipeline.reply import Reply, is_last
+from handrail.pipeline.stage import ModelHandler
+from handrail.pipeline.tools.call import Release, Result, ToolCall, Unreadable, read_arguments, skipped
+from handrail.pipeline.tools.chain import Ended, Settled, ToolChain
+from handrail.pipeline.tools.hidden import HiddenTurns, Step
+from handrail.pipeline.tools.output import StreamOutput, WholeOutput
+from handrail.pipeline.tools.stage import ToolPhase
+from handrail.pipeline.view import View
+from handrail.store.base import StoreDown
+
+_JSON = {"content-type": "application/json"}
+_RUN_STOPPED = skipped("A policy stopped the run.")
+
+
+@dataclass(frozen=True)
+class TurnLoop:
+    model: ModelHandler
+    one_turn: ModelHandler  # `model`, for a request that the loop leaves alone.
+    chain: ToolChain
+    tools: Tools
+    max_hidden_turns: int
+
+    async def run(self, call: Call) -> Reply:
+        request = call.request
+        if call.view.body.get("n") not in (None, 1):
+            if self.chain.enforces:
+                raise BadRequest("The policy governs tool calls, so 'n' must be 1.", "n_unsupported")
+            return await self.one_turn(call)
+        try:
+            notes = await request.session.notes()
+        except StoreDown as error:
+            self.chain.lost_the_store(call, error)
+            notes = Notes(request.session.keyring, request.session.scope, {})
+        hidden = HiddenTurns(call, self.tools, notes)
+        if request.dialect.method == "GET" and (shown := hidden.stored_reply()):
+            return Reply.of(call.events_of(jsonio.dumps(shown)), _JSON)
+        if request.dialect.method != "GET":
+            call = call.edited(hidden.put_back())
+        if request.dialect.traffic is not Traffic.MODEL_TURN:
+            return await self.one_turn(call)
+        return await _Turns(self, call, hidden).start()
+
+
+class _Turns:
+    def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns) -> None:
+        self._loop, self._chain, self._tools = loop, loop.chain, loop.tools
+        self._call = call
+        self._hidden = hidden
+        self._output = (
+            StreamOutput(call, loop.tools, holds_calls=loop.chain.enforces)
+            if call.request.stream
+            else WholeOutput(call, loop.tools)
+        )
+        self._pause = call.request.pause
+        self._steps: list[Step] = []
+        self._names: list[str] = []
+        self._answered: set[str] = set()
+        self._replay: deque[Json] = deque()
+        self._open: tuple[Json, Sequence[ToolCall]] | None = None  # The turn that is being judged.
+        self._finished = False
+
+    async def start(self) -> Reply:
+        resources = self._call.request.resources
+        resources.push_async_callback(self._call.request.session.leave)
+        resources.push_async_callback(self._close)
+        if self._chain.asks_people:
+            try:
+                self._replay += await self._pause.resume()
+            except StoreDown as error:
+                self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
+        reply = await self._ask()
+        batches = self._batches(reply)
+        resources.push_async_callback(batches.aclose)
+        return Reply(batches.__anext__, reply.headers)
+
+    async def _ask(self) -> Reply:
+        call, tools = self._call, self._tools
+        if self._replay:
+            return Reply.of(call.events_of(jsonio.dumps(self._replay[0]["reply"])), _JSON)
+        refused = {
+            path: names
+            for path, names in tools.hosted(call.view.body).items()
+            if not await self._chain.may_offer(_hosted(call, names))
+        }
+        return await self._loop.model(call.edited(tools.without(call.view.body, refused)) if refused else call)
+
+    async def _batches(self, reply: Reply) -> AsyncGenerator[Batch, None]:
+        output = self._output
+        while True:
+            batch: Batch = []
+            while not is_last(batch):
+                batch = await reply.read()
+                self._names += (name for event in batch if type(event) is Finish for name in event.names)
+                if flowing := output.take(batch):
+                    yield flowing
+            whole, plain = output.end_turn()
+            last_words = None
+            try:
+                changed, goes_on = await self._settle(whole, own="x-handrail-action" in reply.headers)
+            except Ended as ended:
+                await self._withdraw()
+                changed, goes_on, last_words = True, True, ended.message
+            if not goes_on:
+                yield await self._finish(changed or len(self._steps) > 1 or not (plain or not self._chain.enforces))
+                return
+            if flowing := output.before_next_turn():
+                yield flowing
+            reply = await self._next_turn(last_words)
+
+    async def _settle(self, whole: Json, *, own: bool) -> tuple[bool, bool]:
+        """Adds the turn's step. Says whether a call was changed, and whether the model must be asked again."""
+        call, tools = self._call, self._tools
+        said = tools.said(whole, call.view.body)
+        for names in (names for item in said for names in tools.hosted_calls(item)):
+            await self._chain.used(_hosted(call, names))
+        wire = tools.calls_in(said)
+        if not wire:
+            self._steps.append(Step(whole, said, [], own))
+            return False, False
+
+        text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
+        calls = [
+            ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}")
+            for at, each in enumerate(wire)
+        ]
+        self._open = whole, calls
+        replayed = self._replay.popleft() if self._replay else {}
+        self._pause.turns.append({"reply": whole})
+        outcomes = [Result(*each) for each in replayed.get("results", ())] or await self._outcomes(calls)
+        released = [outcome.tool for outcome in outcomes if isinstance(outcome, Release)]
+        for tool in released:
+            await self._chain.used(tool)
+        self._pause.turns[-1]["results"] = [] if released else list(map(list, outcomes))
+        self._open = None
+        if [tool.arguments for tool in released] == [each.arguments for each in wire]:
+            self._steps.append(Step(whole, said, [], own))
+            return False, False
+        self._steps.append(self._changed_step(whole, outcomes, own))
+        return True, not released
+
+    async def _outcomes(self, calls: Sequence[ToolCall]) -> Sequence[Settled]:
+        outcomes = await self._chain.judged(calls)
+        try:
+            outcomes = await self._chain.approved(outcomes)
+        except Exception:  # Not a client that left: its retry is to find these approvals.
+            await self._end_pause()
+            raise
+        await self._end_pause()
+        return await self._chain.run(outcomes)
+
+    async def _end_pause(self) -> None:
+        try:
+            await self._pause.end()
+        except StoreDown as error:
+            self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
+
+    def _changed_step(self, whole: Json, outcomes: Sequence[Settled], own: bool) -> Step:
+        tools, body = self._tools, self._call.view.body
+        shown, true, answers = [], [], []
+        for call, outcome in zip(tools.calls_of(whole), outcomes, strict=True):
+            call = tools.identified(call)
+            if isinstance(outcome, Result):
+                self._answered.add(call.name)
+                answers.append(Answer(call, outcome.text, outcome.failed))
+            elif outcome.tool.arguments != call.arguments:
+                call = call._replace(item=tools.with_arguments(call, outcome.tool.args), arguments="")
+            shown.append(None if isinstance(outcome, Result) else call.item)
+            # Providers refuse a history whose arguments do not parse.
+            true.append(call.item if _parses(call) else tools.with_arguments(call, {}))
+        said = tools.said(tools.with_calls(whole, true), body)
+        return Step(tools.with_calls(whole, shown), said, tools.results(answers), own)
+
+    async def _withdraw(self) -> None:
+        """Releases none of the calls that are being judged."""
+        if self._open:
+            (whole, calls), self._open = self._open, None
+            self._steps.append(self._changed_step(whole, [_RUN_STOPPED] * len(calls), own=False))
+            for tool in calls:
+                await tool.refund()
+
+    async def _next_turn(self, last_words: str | None) -> Reply:
+        call, tools, step = self._call, self._tools, self._steps[-1]
+        body, most = call.view.body, self._loop.max_hidden_turns
+        # A conversation at the provider has everything but the results.
+        before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
+        edits = {(tools.history_key,): [*before, *step.results], **tools.relaxed(body, self._answered)}
+        self._call = call.edited(edits)._replace(turn=Turn(hidden=True))
+        if last_words is None and len(self._steps) > most:
+            call.request.record.decide("max_hidden_turns", "end", "enforce")
+            last_words = f"Stopped: the model kept making tool calls that were not released ({most} hidden turns)."
+        if last_words is not None:
+            return self._call.answer(last_words, "end")
+        call.request.record.hidden_turn()
+        return await self._ask()
+
+    async def _finish(self, changed: bool) -> Batch:
+        steps, tools = self._steps, self._tools
+        joined = tools.joined([step.shown for step in steps]) if changed else None
+        reply = self._message(tools.said(joined, self._call.view.body) if changed else steps[0].said)
+        self._hidden.keep(steps, reply)
+        self._hidden.keep_for_provider(steps, joined)
+        self._finished = True
+        await self._call.request.session.leave([(reply, self._names)])
+        return self._output.ending(joined) if changed else self._output.as_it_came()
+
+    async def _close(self) -> None:
+        """After a failure or a client that left, the provider may still hold calls that were never released."""
+        if self._finished:
+            return
+        await self._withdraw()
+        if self._steps and self._chain.enforces and self._tools.is_kept(self._call.view.body):
+            self._hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
+            await self._call.request.session.leave([(None, self._names)])
+        with suppress(StoreDown):
+            await self._pause.step_aside()
+
+    def _message(self, items: list[Json]) -> Message:
+        view = View(self._call.view.dialect, {self._tools.history_key: items})
+        return view.message(view.turns[-1]) if view.turns else Message("assistant", "")
+
+
+def _hosted(call: Call, names: Sequence[str]) -> ToolCall:
+    return ToolCall(call, "", names[0], "", aliases=list(filter(None, names[1:])), hosted=True)
+
+
+def _parses(call: WireCall) -> bool:
+    try:
+        read_arguments(call.arguments)
+    except Unreadable:
+        return False
+    return True

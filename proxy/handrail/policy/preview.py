@@ -1,0 +1,37 @@
+"""What a policy's `pii` stages would do to a text, whatever their `when` says."""
+
+from typing import NamedTuple
+
+from handrail.detect.reading import apply_edits, edits_for
+from handrail.jsonio import Json
+from handrail.pipeline.callers import Callers
+from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.vault import Owner
+from handrail.policy.loading import Policy
+from handrail.stages.pii import Pii
+
+
+class Preview(NamedTuple):
+    masked: str
+    enforced: bool
+    denied: list[str]  # The entities for which a new message would be refused.
+
+
+def masked(policy: Policy, keyring: Keyring, text: str) -> Preview:
+    owner = Owner(keyring, Callers([]).identify({}).scope)
+    stages = [stage for stage in _on_input(policy) if stage.mode == "enforce"]
+    denied: set[str] = set()
+    for stage in stages:
+        hits = stage.masker.hits(text)
+        denied.update(hit.entity for hit in hits if stage.action_for(hit.entity) == "deny")
+        text = apply_edits(text, edits_for([(hit, stage.stand_in(owner.value(hit))) for hit in hits]))
+    return Preview(text, bool(stages), sorted(denied))
+
+
+def spans(policy: Policy, text: str) -> list[Json]:
+    found = sorted({hit[:3] for stage in _on_input(policy) for hit in stage.masker.hits(text)})
+    return [{"start": start, "end": end, "type": entity} for start, end, entity in found]
+
+
+def _on_input(policy: Policy) -> list[Pii]:
+    return [stage for stage in policy.stages if isinstance(stage, Pii) and stage.apply_to != ["output"]]

@@ -1,0 +1,54 @@
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import model_validator
+
+from handrail import jsonio
+from handrail.jsonio import Json
+from handrail.pipeline import ToolCall, ToolHandler, ToolOutcome, ToolPhase, ToolStage
+from handrail.pipeline.options import Anything, Globs
+
+
+class ToolArgs(ToolStage):
+    """Forces or fills in the arguments of tool calls."""
+
+    use = "tool_args"
+    tool_phase = ToolPhase.REWRITE
+
+    tools: Globs = ["*"]
+    """Globs of the tools that it is about."""
+    set: Anything = {}
+    """Arguments that replace the model's, merged deeply."""
+    defaults: Anything = {}
+    """Arguments for where the model gave none, or null, merged deeply."""
+
+    @model_validator(mode="after")
+    def _has_arguments(self) -> Self:
+        if not self.set and not self.defaults:
+            raise ValueError("needs set, defaults or both")
+        return self
+
+    def covers(self, tool: ToolCall) -> bool:
+        return tool.matches(self.tools)
+
+    async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
+        args = _forced(_filled(tool.args, self.defaults), self.set)
+        if jsonio.dumps(args) == jsonio.dumps(tool.args):  # As text, since Python takes 1 and true for equal.
+            return await proceed(tool)
+        self.decide_on(tool, "rewrite")
+        return await proceed(tool.with_args(args))
+
+
+def _filled(given: Json, defaults: Json) -> Json:
+    if isinstance(given, Mapping) and isinstance(defaults, Mapping):
+        return {**given, **{key: _filled(given.get(key), value) for key, value in defaults.items()}}
+    return defaults if given is None else given
+
+
+def _forced(given: Json, forced: Json) -> Json:
+    if not isinstance(given, Mapping) or not isinstance(forced, Mapping):
+        return forced
+    # A client that ignores letter case could otherwise take the model's `Theme` for our `theme`.
+    taken = {key.casefold() for key in forced}
+    kept = {key: value for key, value in given.items() if key in forced or key.casefold() not in taken}
+    return {**kept, **{key: _forced(given.get(key), value) for key, value in forced.items()}}

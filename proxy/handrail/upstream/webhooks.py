@@ -1,0 +1,52 @@
+"""Signed JSON to an operator's own endpoints."""
+
+import asyncio
+import hmac
+import time
+from collections.abc import Callable
+
+from handrail import jsonio
+from handrail.errors import UpstreamError
+from handrail.jsonio import Json
+from handrail.upstream.client import Client, Upstream
+
+_NOTICE_TIMEOUT = 10
+_NOTICE_WAITS = (0, 1, 4)
+
+
+class Webhooks:
+    def __init__(self, client: Client, secret: str) -> None:
+        self._client = client
+        self._secret = jsonio.utf8(secret)
+        self._deliveries: set[asyncio.Task[None]] = set()
+
+    async def post(self, url: str, payload: Json, timeout: float) -> bytes:
+        """The body of a 2xx answer. Anything else raises UpstreamError."""
+        body, now = jsonio.dumps(payload), int(time.time())
+        signature = hmac.digest(self._secret, b"%d.%b" % (now, body), "sha256").hex()
+        headers = {"content-type": "application/json", "x-handrail-signature": f"t={now},v1={signature}"}
+        exchange = self._client.exchange(Upstream("webhook", url, connect_timeout=timeout, timeout=timeout))
+        try:
+            await exchange.send("POST", "", headers, body)
+            if not 200 <= exchange.status < 300:
+                raise UpstreamError("webhook", "server_error", f"answered {exchange.status}")
+            return await exchange.read_all()
+        finally:
+            await exchange.close()
+
+    def notify(self, url: str, payload: Json, failed: Callable[[UpstreamError], None]) -> None:
+        """Delivers in the background, so that it neither delays a request nor ends with one."""
+
+        async def deliver() -> None:
+            for wait in _NOTICE_WAITS:
+                await asyncio.sleep(wait)
+                try:
+                    await self.post(url, payload, _NOTICE_TIMEOUT)
+                except UpstreamError as error:
+                    failed(error)
+                else:
+                    return
+
+        delivery = asyncio.create_task(deliver())
+        self._deliveries.add(delivery)
+        delivery.add_done_callback(self._deliveries.discard)
