@@ -1,0 +1,72 @@
+// Signs in, then keeps each panel fresh.
+
+import { forgetKey, hasKey, keepKey } from "./api.js";
+import { refreshApprovals } from "./approvals.js";
+import { refreshDecisions } from "./decisions.js";
+import { byId, setText } from "./dom.js";
+import { watchSample } from "./masking.js";
+import { refreshPolicy } from "./policy.js";
+
+const POLL_MS = 1000;
+let polling = false;
+
+byId("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  keepKey(byId("key").value.trim());
+  byId("sign-in-problem").textContent = "";
+  poll();
+};
+
+byId("sign-out").onclick = () => {
+  forgetKey();
+  location.reload(); // Leaves no data in the page.
+};
+
+watchSample();
+if (hasKey()) poll();
+else askForKey("");
+
+async function poll() {
+  if (polling) return;
+  polling = true;
+  while (true) {
+    // Settled apart: with the store down, the policy can still be read.
+    const results = await Promise.allSettled([refreshApprovals(), refreshDecisions(), refreshPolicy()]);
+    const errors = results.filter(({ status }) => status === "rejected").map(({ reason }) => reason);
+    const refusal = errors.find((error) => error.needsSignIn);
+    const isKeyUntried = !byId("sign-in").hidden && errors.length === results.length;
+    if (refusal || isKeyUntried) {
+      askForKey((refusal ?? errors[0]).message);
+      break;
+    }
+    showConsole(errors[0]);
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
+  polling = false;
+}
+
+function askForKey(problem) {
+  forgetKey();
+  setSignedIn(false);
+  byId("outage").textContent = "";
+  byId("sign-in-problem").textContent = problem;
+  byId("key").focus();
+  byId("key").select();
+}
+
+function showConsole(error) {
+  if (byId("console").hidden) {
+    setSignedIn(true);
+    byId("key").value = "";
+    byId("pane").focus({ preventScroll: true });
+  }
+  setText(byId("connection"), error ? "Stale" : "Live");
+  byId("connection").dataset.tone = error ? "bad" : "good";
+  setText(byId("outage"), error ? `${error.message} What you see may be out of date. Trying again…` : "");
+}
+
+// The console is hidden, not emptied, so that drafts outlive a change of key.
+function setSignedIn(isSignedIn) {
+  byId("sign-in").hidden = isSignedIn;
+  for (const id of ["console", "connection", "sign-out"]) byId(id).hidden = !isSignedIn;
+}
