@@ -1,11 +1,14 @@
 """The `handrail` command. Each subcommand is one file, imported only when it runs."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+
+_LOCAL_URL = "http://127.0.0.1:8400"
 
 
 class CommandError(Exception):
@@ -40,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     check = command("check", "check a policy file, and print the order of its stages")
     scan = command("scan", "show standard input as a model would get it")
     command("schema", "print the policy file's JSON Schema")
+    _add_approvals(command("approvals", "list the tool calls that wait for a person, or decide one"))
 
     for each in (serve, scan):
         each.add_argument("--policy", type=Path, metavar="FILE", help="default: mask PII and cap a run's calls")
@@ -50,3 +54,28 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("policy", type=Path, metavar="FILE")
     scan.add_argument("--jsonl", action="store_true", help='read lines of {"text": ...} and print their spans')
     return parser
+
+
+def _add_approvals(approvals: argparse.ArgumentParser) -> None:
+    approvals.epilog = "The admin key is read from $HANDRAIL_ADMIN_KEY."
+    decisions = approvals.add_subparsers(dest="decision")
+
+    def decision(name: str, about: str) -> argparse.ArgumentParser:
+        # Without defaults of its own, so that options given before the decision hold.
+        parser = decisions.add_parser(
+            name, help=about, description=about, allow_abbrev=False, argument_default=argparse.SUPPRESS
+        )
+        parser.add_argument("id", metavar="ID")
+        return parser
+
+    approve = decision("approve", "let the call run")
+    edit = decision("edit", "let the call run with other arguments")
+    reject = decision("reject", "refuse the call, and tell the model")
+    respond = decision("respond", "answer in the tool's place")
+    edit.add_argument("arguments", metavar="JSON", help="all of the new arguments; - reads standard input")
+    reject.add_argument("message", metavar="MESSAGE", nargs="?", help="the reason; - reads standard input")
+    respond.add_argument("message", metavar="MESSAGE", help="the call's result; - reads standard input")
+    for each in (approvals, approve, edit, reject, respond):
+        each.add_argument("--url", help=f"default: $HANDRAIL_URL, or {_LOCAL_URL}")
+        each.add_argument("--json", action="store_true", help="print the admin API's reply")
+    approvals.set_defaults(url=os.environ.get("HANDRAIL_URL") or _LOCAL_URL)
