@@ -9,6 +9,7 @@ run: .venv/.installed
 
 test: .venv/.installed-dev
 	@sh tests/install-redis.sh
+	@sh tests/install-chromium.sh
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 lint: .venv/.installed-dev
