@@ -109,8 +109,11 @@ def closing():
 
 
 @pytest.fixture
-def serve(write_policy, closing, caplog):
+def serve(write_policy, closing, caplog, monkeypatch, tmp_path):
     """Starts Handrail with these stages and settings. The test fails if it logs a crash."""
+    # Every client would otherwise read all the root certificates, which takes longer than most tests.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     caplog.set_level(logging.INFO, "handrail")
     yield lambda *stages, **settings: closing(InProcess(write_policy(*stages, **settings)))
     ours = [record for record in caplog.get_records("call") if not record.name.startswith("aiohttp.server")]

@@ -4,13 +4,15 @@ import threading
 
 import pytest
 
-from handrail.pipeline import Stage
+from handrail.pipeline import Stage, ToolStage
 from handrail.pipeline.masking import Masker
 from handrail.stages.registry import STAGES
-from tests.support.gateway import assistant, eventually, user
-from tests.support.replies import DONE, Raw, Say, chunk, failure
+from tests.support.gateway import assistant, eventually, result, user
+from tests.support.replies import DONE, Raw, Say, chunk, failure, tool_call
 
-# Each stage, with what makes it act on the prompt below and the action that it then records.
+CALLS = Say(calls=[("call_2", "read", "{}")])
+PROMPT = [user("Hello."), assistant(None, tool_call("call_1", "read", "{}")), result("call_1", "ann@x.org")]
+# Each stage, with what makes it act on that prompt and the action that it then records.
 ACTING = {
     "pii": ({"apply_to": ["input", "output"]}, Say("bo@y.org"), "pseudonymize"),
     "model_call_limit": ({"per_run": 0}, Say("hello"), "end"),
@@ -18,8 +20,13 @@ ACTING = {
     "respond": ({"text": "canned"}, Say("hello"), "respond"),
     "fallback": ({"models": ["other"]}, failure(500), "fallback"),
     "retry": ({"backoff": 0}, failure(500), "retry"),
+    "tool_rules": ({"default": "end"}, CALLS, "end"),
+    "tool_args": ({"set": {"a": 1}}, CALLS, "rewrite"),
+    "tool_call_limit": ({"per_run": 0, "action": "end"}, CALLS, "end"),
+    "flow_guard": ({"after": ["read"], "tools": ["read"], "action": "end"}, CALLS, "end"),
+    "loop_guard": ({"repeats": 1, "action": "end"}, CALLS, "end"),
+    "approval": ({"timeout": "10ms"}, CALLS, "ask"),
 }
-PROMPT = "ann@x.org"
 UNEVALUABLE = "metadata.missing == 'x'"
 
 
@@ -62,7 +69,8 @@ def test_when_decides_whether_a_stage_runs(serve, acting, changes_nothing, strea
 
 def test_a_condition_that_cannot_be_evaluated_fails_closed(serve, upstream, acting):
     response = serve({**acting[0], "when": UNEVALUABLE}).post(PROMPT)
-    assert (response.status_code, response.json()["error"]["code"], upstream.seen) == (503, acting[0]["use"], [])
+    assert (response.status_code, response.json()["error"]["code"]) == (503, acting[0]["use"])
+    assert not upstream.seen or issubclass(STAGES[acting[0]["use"]], ToolStage)
 
 
 @pytest.mark.parametrize("leniency", [{"on_error": "allow"}, {"mode": "shadow"}], ids=["allow", "shadow"])
@@ -108,7 +116,7 @@ def test_a_crash_fails_closed_and_allow_calls_the_model_once(serve, upstream, cr
     assert len(upstream.seen) == 1
     response = serve(stage).post("hi", stream=stream)
     assert response.status_code == 503
-    assert PROMPT not in response.text + str([vars(record) for record in caplog.records])
+    assert "ann@x.org" not in response.text + str([vars(record) for record in caplog.records])
 
 
 def test_allow_does_not_swallow_an_inner_stages_error(serve, upstream, crashing):

@@ -1,5 +1,6 @@
 """Handrail on a real socket, in this process or in its own, and clients for it."""
 
+import asyncio
 import json
 import re
 import socket
@@ -48,7 +49,7 @@ class Client:
 
     def __init__(self, url):
         self.url = url
-        self.http = httpx.Client(base_url=url, timeout=60, trust_env=False, headers={"authorization": "Bearer k"})
+        self.http = httpx.Client(base_url=url, timeout=60, headers={"authorization": "Bearer k"})
         self.sdk = openai.OpenAI(base_url=f"{url}/v1", api_key="k", max_retries=0, timeout=60)
 
     @cached_property
@@ -102,10 +103,19 @@ class Client:
 
 
 class _Server(uvicorn.Server):
+    """Stops at once, where uvicorn takes two naps."""
+
+    async def main_loop(self):
+        while not self.should_exit:
+            await asyncio.sleep(0.01)
+
     async def shutdown(self, sockets=None):
+        for server in self.servers:
+            server.close()
         for connection in list(self.server_state.connections):
             connection.transport.abort()
-        await super().shutdown(sockets)
+        await asyncio.gather(*self.server_state.tasks, return_exceptions=True)
+        await self.lifespan.shutdown()
 
 
 class InProcess(Client):

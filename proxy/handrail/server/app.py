@@ -14,6 +14,7 @@ from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest, HandrailError
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
+from handrail.server import console
 from handrail.server.admin import Admin
 from handrail.server.feed import Feed
 from handrail.server.gateway import Visit
@@ -30,6 +31,7 @@ class App:
         self._feed = Feed(lambda: self._policy.current.sessions)
         self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)
         self._own.include_router(Admin(self._policy, self._feed).router)
+        self._own.include_router(console.router)
         for kind in (HandrailError, StoreDown, HTTPException):
             self._own.add_exception_handler(kind, _error_response)
         for path, endpoint in self._own_routes.items():

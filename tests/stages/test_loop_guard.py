@@ -1,0 +1,73 @@
+from itertools import count, cycle
+
+import pytest
+
+from tests.support.clients import every_dialect
+from tests.support.replies import Say
+from tests.support.tools import call, calling, run_agent
+
+GUARD = {"use": "loop_guard"}
+
+
+def looping(*calls, turns=12):
+    """A model that makes these calls in turn until it is told of a loop."""
+    script = iter([*(each for _, each in zip(range(turns), cycle(calls)))])
+
+    def reply(seen):
+        upcoming = None if "Loop detected" in seen.last else next(script, None)
+        return Say(calls=[call(*upcoming)]) if upcoming else "Stopping."
+
+    return reply
+
+
+@every_dialect
+def test_the_same_call_with_the_same_result_is_stopped(serve, upstream, stream):
+    upstream.says(looping(("status", '{"a": 1, "b": 2}'), ("status", '{"b":2,"a":1}')))
+    ran, history = run_agent(serve(GUARD), stream=stream)
+    assert (len(ran), history[-1]["content"]) == (3, "Stopping.")
+
+
+def test_two_calls_that_alternate_are_stopped(serve, upstream, any_store):
+    upstream.says(looping(("open", "{}"), ("close", "{}")))
+    assert 6 <= len(run_agent(serve(GUARD, **any_store))[0]) <= 7
+
+
+@every_dialect
+def test_polling_whose_result_changes_goes_on(serve, upstream):
+    upstream.says(looping(("status", "{}")))
+    progress = count()
+    assert len(run_agent(serve(GUARD), tool=lambda *_: f"{next(progress) // 2}%")[0]) == 12
+
+
+def test_a_repeat_with_progress_between_goes_on(serve, upstream):
+    upstream.says(looping(*(each for n in range(6) for each in (("test", "{}"), ("edit", f'{{"line": {n}}}')))))
+    assert len(run_agent(serve(GUARD))[0]) == 12
+
+
+@pytest.mark.parametrize("session", [None, "named"])
+def test_trimming_does_not_hide_a_loop(serve, upstream, any_store, session):
+    upstream.says(looping(("status", "{}")))
+    assert len(run_agent(serve(GUARD, **any_store), keep=2, session=session)[0]) == 3
+
+
+def test_a_loop_is_seen_when_the_provider_keeps_the_history(serve, upstream):
+    upstream.says(looping(("status", "{}")))
+    create, ran = serve(GUARD).sdk.responses.create, 0
+    response = create(model="m", input="Go.")
+    while not response.output_text:
+        output = {"type": "function_call_output", "call_id": response.output[0].call_id, "output": "same"}
+        response, ran = create(model="m", previous_response_id=response.id, input=[output]), ran + 1
+    assert ran == 3
+
+
+def test_excluded_tools_repeat_freely(serve, upstream):
+    upstream.says(looping(("wait", "{}")))
+    assert len(run_agent(serve({**GUARD, "exclude_tools": ["wait"]}))[0]) == 12
+
+
+def test_a_new_run_starts_afresh(serve, upstream):
+    upstream.says(calling("status"))
+    gateway = serve({**GUARD, "repeats": 2, "action": "end"})
+    ran, history = run_agent(gateway)
+    assert (len(ran), len(run_agent(gateway, history=history)[0])) == (2, 2)
+    assert history[-1]["content"].startswith("Loop detected")
