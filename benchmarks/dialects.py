@@ -65,21 +65,36 @@ def reply(dialect: str, id: str, text: str, call: Json | None) -> Json:
     return {**head, "object": "chat.completion", "created": 1, "choices": [choice], "usage": usage}
 
 
-def frames(dialect: str, id: str, text: str) -> Iterator[bytes]:
-    whole, pieces = reply(dialect, id, text, None), [text[start : start + 5] for start in range(0, len(text), 5)]
+def frames(dialect: str, id: str, text: str, call: Json | None) -> Iterator[bytes]:
+    whole = reply(dialect, id, text, None)
     if dialect == "chat":
         head = {"id": id, "object": "chat.completion.chunk", "created": 1, "model": "bench"}
-        for delta in [{"role": "assistant", "content": ""}, *({"content": piece} for piece in pieces), {}]:
-            choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": None if delta else "stop"}
+        for delta in _chat_deltas(text, call):
+            finish = None if delta else "tool_calls" if call else "stop"
+            choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
             yield b"data: %b\n\n" % orjson.dumps({**head, "choices": [choice]}) + (
                 b"" if delta else b"data: [DONE]\n\n"
             )
         return
-    for event in (_responses_events if dialect == "responses" else _messages_events)(whole, pieces):
+    for event in (_responses_events if dialect == "responses" else _messages_events)(whole, text, call):
         yield b"event: %b\ndata: %b\n\n" % (event["type"].encode(), orjson.dumps(event))
 
 
-def _responses_events(whole: Json, pieces: list[str]) -> Iterator[Json]:
+def _pieces(text: str) -> list[str]:
+    return [text[start : start + 5] for start in range(0, len(text), 5)]
+
+
+def _chat_deltas(text: str, call: Json | None) -> Iterator[Json]:
+    yield {"role": "assistant", "content": ""}
+    yield from ({"content": piece} for piece in _pieces(text))
+    for each in call["tool_calls"] if call else ():
+        yield {"tool_calls": [{"index": 0, **each, "function": {**each["function"], "arguments": ""}}]}
+        for piece in _pieces(each["function"]["arguments"]):
+            yield {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}
+    yield {}
+
+
+def _responses_events(whole: Json, text: str, call: Json | None) -> Iterator[Json]:
     (item,) = whole["output"]
     (part,) = item["content"]
     place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
@@ -87,27 +102,43 @@ def _responses_events(whole: Json, pieces: list[str]) -> Iterator[Json]:
         ("created", {"response": {**whole, "status": "in_progress", "output": []}}),
         ("output_item.added", {"output_index": 0, "item": {**item, "content": []}}),
         ("content_part.added", {**place, "part": {**part, "text": ""}}),
-        *(("output_text.delta", {**place, "delta": piece, "logprobs": []}) for piece in pieces),
+        *(("output_text.delta", {**place, "delta": piece, "logprobs": []}) for piece in _pieces(text)),
         ("output_text.done", {**place, "text": part["text"], "logprobs": []}),
         ("content_part.done", {**place, "part": part}),
         ("output_item.done", {"output_index": 0, "item": item}),
-        ("completed", {"response": whole}),
     ]
-    for number, (kind, fields) in enumerate(events):
+    if call:
+        made, place = {"id": "fc_1", **_item(call)}, {"item_id": "fc_1", "output_index": 1}
+        whole = {**whole, "output": [item, made]}
+        events += [
+            ("output_item.added", {"output_index": 1, "item": {**made, "arguments": ""}}),
+            *(("function_call_arguments.delta", {**place, "delta": piece}) for piece in _pieces(made["arguments"])),
+            ("function_call_arguments.done", {**place, "arguments": made["arguments"]}),
+            ("output_item.done", {"output_index": 1, "item": made}),
+        ]
+    for number, (kind, fields) in enumerate([*events, ("completed", {"response": whole})]):
         yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
 
-def _messages_events(whole: Json, pieces: list[str]) -> Iterator[Json]:
+def _messages_events(whole: Json, text: str, call: Json | None) -> Iterator[Json]:
     yield {"type": "message_start", "message": {**whole, "content": [], "stop_reason": None}}
     yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
-    for piece in pieces:
+    for piece in _pieces(text):
         yield {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": piece}}
     yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 200}}
+    for block in _turn(call)["content"] if call else ():
+        yield {"type": "content_block_start", "index": 1, "content_block": {**block, "input": {}}}
+        for piece in _pieces(orjson.dumps(block["input"]).decode()):
+            delta = {"type": "input_json_delta", "partial_json": piece}
+            yield {"type": "content_block_delta", "index": 1, "delta": delta}
+        yield {"type": "content_block_stop", "index": 1}
+    stop = "tool_use" if call else "end_turn"
+    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 200}}
     yield {"type": "message_stop"}
 
 
 def streamed_text(stream: bytes) -> str:
     events = (orjson.loads(line[6:]) for line in stream.split(b"\n") if line.startswith(b"data: {"))
+    events = (event for event in events if "function_call" not in event.get("type", ""))
     deltas = (event["choices"][0]["delta"] if "choices" in event else event.get("delta", "") for event in events)
     return "".join(each if isinstance(each, str) else each.get("content") or each.get("text", "") for each in deltas)

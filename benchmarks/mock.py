@@ -21,13 +21,13 @@ async def _reply(request: web.Request) -> web.StreamResponse:
     marks = f"{'RAW' if DOMAIN.encode() in raw else placeholder[0].decode()} {FILTERED_TERM}. "
     text = (prose(400) + " " + marks + prose(600))[:1000]
     id = f"reply_{secrets.token_hex(12)}"
+    call = tool_call(body["next_call"]) if "next_call" in body else None
     if not body.get("stream"):
-        call = tool_call(body["next_call"]) if "next_call" in body else None
         reply = dialects.reply(body["dialect"], id, text, call)
         return web.Response(body=orjson.dumps(reply), content_type="application/json")
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     await response.prepare(request)
-    for frame in dialects.frames(body["dialect"], id, text):
+    for frame in dialects.frames(body["dialect"], id, text, call):
         await response.write(frame)
         if "pause" in body:
             await asyncio.sleep(body["pause"])

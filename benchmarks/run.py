@@ -9,9 +9,10 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,13 +21,21 @@ import orjson
 import psutil
 
 from benchmarks import dialects
-from benchmarks.workloads import DOMAIN, FILTERED_TERM, WORKLOADS, Workload
+from benchmarks.workloads import DOMAIN, FILTERED_TERM, TOOL_WORKLOADS, WORKLOADS, Workload
 
 _HERE = Path(__file__).parent
 _ROUNDS = 3
 _MOST_RATIO: dict[str, float] = {"small": 6, "burst": 6, "paced": 6, "history": 12, "agent": 6}
 _MOST_MEGABYTES = 220
 _MOST_OF_CHATS_RATIO = 1.5
+_MOST_FOR_TOOL_RULES = 0.25
+_TOOL_ROUNDS = 7  # The difference is small beside the noise.
+_TOOL_RULES = """
+  - use: tool_rules
+    rules:
+      - tools: [delete_*, drop_*]
+      - {tools: [search], when: 'args.query.contains("refused")', action: deny}
+"""
 
 
 @dataclass(frozen=True)
@@ -122,15 +131,53 @@ async def _compare(names: list[str], relay: Server, handrail: Server) -> bool:
     return not missed
 
 
+async def _refuses(server: Server, dialect: str) -> bool:
+    question = {"next_call": "call_refused", "messages": [{"role": "user", "content": f"I am ann@{DOMAIN}."}]}
+    url = f"http://127.0.0.1:{server.port}{dialects.PATHS[dialect]}"
+    async with aiohttp.request("POST", url, json=dialects.request(dialect, question)) as response:
+        return response.status == 403
+
+
+async def _price_tool_rules(names: list[str], without: Server, ruled: Server) -> bool:
+    print("| Workload | Dialect | Without, CPU ms | With `tool_rules`, CPU ms | Added |")
+    print("| --- " * 5 + "|")
+    missed, pair = [], (without, ruled)
+    for name in names:
+        for dialect in dialects.PATHS:
+            if [await _refuses(server, dialect) for server in pair] != [False, True]:
+                sys.exit("The rule did not refuse its call.")
+            rounds = [
+                [await _milliseconds(server, TOOL_WORKLOADS[name], dialect) for server in pair]
+                for _ in range(_TOOL_ROUNDS)
+            ]
+            before, after = map(statistics.median, zip(*rounds, strict=True))
+            print(f"| `{name}` | {dialect} | {before:.2f} | {after:.2f} | {after / before - 1:.0%} |", flush=True)
+            if after / before - 1 > _MOST_FOR_TOOL_RULES:
+                missed.append(f"{name} ({dialect})")
+    print(f"\nOver {_MOST_FOR_TOOL_RULES:.0%}: {', '.join(missed) or 'none'}.")
+    return not missed
+
+
+def _handrail(policy: Path, mock: str) -> AbstractContextManager[Server]:
+    return _serving("-m", "handrail", "serve", "--policy", str(policy), "--port", "PORT", guarded=True, mock=mock)
+
+
 def main(names: list[str]) -> int:
-    if unknown := set(names) - WORKLOADS.keys():
-        sys.exit(f"No such workload: {', '.join(unknown)}. There are: {', '.join(WORKLOADS)}.")
-    with ExitStack() as stack:
-        mock = f"http://127.0.0.1:{stack.enter_context(_serving('-m', 'benchmarks.mock', 'PORT')).port}/v1"
-        relay = stack.enter_context(_serving(str(_HERE / "relay.py"), "PORT", mock))
-        serve = ("-m", "handrail", "serve", "--policy", str(_HERE / "policy.yaml"), "--port", "PORT")
-        handrail = stack.enter_context(_serving(*serve, guarded=True, mock=mock))
-        return 0 if asyncio.run(_compare(names or list(WORKLOADS), relay, handrail)) else 1
+    known = [*WORKLOADS, *TOOL_WORKLOADS]
+    if unknown := set(names).difference(known):
+        sys.exit(f"No such workload: {', '.join(unknown)}. There are: {', '.join(known)}.")
+    met, policy = [], _HERE / "policy.yaml"
+    with _serving("-m", "benchmarks.mock", "PORT") as model, tempfile.TemporaryDirectory() as folder:
+        mock = f"http://127.0.0.1:{model.port}/v1"
+        if chosen := [name for name in names or known if name in WORKLOADS]:
+            with _serving(str(_HERE / "relay.py"), "PORT", mock) as relay, _handrail(policy, mock) as handrail:
+                met.append(asyncio.run(_compare(chosen, relay, handrail)))
+        if chosen := [name for name in names or known if name in TOOL_WORKLOADS]:
+            with_rules = Path(folder, "policy.yaml")
+            with_rules.write_text(policy.read_text() + _TOOL_RULES)
+            with _handrail(policy, mock) as without, _handrail(with_rules, mock) as ruled:
+                met.append(asyncio.run(_price_tool_rules(chosen, without, ruled)))
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

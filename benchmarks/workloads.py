@@ -6,6 +6,7 @@ import random
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,12 +89,12 @@ def _history() -> Conversation:
     yield {"messages": [{"role": "system", "content": prose(1000)}, *messages[:-1]]}
 
 
-def _agent() -> Conversation:
+def _agent(**options: Any) -> Conversation:
     """The mock answers each turn with the call that the next one replays, as a model would have."""
     name = secrets.token_hex(8)
     messages = [_question()]
     for turn in range(80):
-        yield {"next_call": call_id(name, turn), "messages": list(messages)}
+        yield {"next_call": call_id(name, turn), "messages": list(messages), **options}
         messages += _tool_turn(call_id(name, turn), _records(5000))
 
 
@@ -110,4 +111,8 @@ WORKLOADS = {
     "paced": Workload(_one_question(pause=0.005, stream=True), 32),
     "history": Workload(_history, 500),
     "agent": Workload(_agent, 4, connections=4),
+}
+TOOL_WORKLOADS = {
+    "tools": WORKLOADS["agent"],
+    "tools_streamed": Workload(partial(_agent, stream=True), 4, connections=4),
 }

@@ -23,7 +23,7 @@ PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob
 
 @pytest.fixture(autouse=True)
 def variables(monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "HANDRAIL_SECRET", "SUPPORT_KEY"):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "HANDRAIL_SECRET", "HANDRAIL_ADMIN_KEY", "SUPPORT_KEY"):
         monkeypatch.setenv(name, "for tests")
 
 

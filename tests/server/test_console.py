@@ -247,7 +247,7 @@ def test_says_why_signing_in_failed(payments, start, visit):
     expect(page.get_by_label("Admin key")).to_be_visible()
     assert page.evaluate("sessionStorage.length + localStorage.length + document.cookie.length") == 0
 
-    page = visit(start({"use": "pii"}, admin_key=None))
+    page = visit(start({"use": "pii"}, admin_key=""))
     expect(page.get_by_text("Set admin_key in the policy")).to_be_visible()
 
 

@@ -115,7 +115,7 @@ def test_any_replica_takes_the_decision_once(payments, on_redis, redis_server):
     desks = [payments(**on_redis) for _ in range(2)]
     held = desks[0].hold('{"to": "ann@x.org"}')
     redis = redis_server.client
-    assert all(redis.ttl(key) > 0 and b"ann@x.org" not in redis.dump(key) for key in redis.keys())
+    assert all(redis.ttl(key) > 0 and b"ann@x.org" not in redis.dump(key) for key in redis.scan_iter())
     with ThreadPoolExecutor(8) as pool:
         tries = pool.map(lambda n: desks[n % 2].admin(f"approvals/{held.id}", {"decision": "approve"}), range(8))
         assert sorted(each.status_code for each in tries) == [200] + [409] * 7

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from handrail.store.base import MAX_SESSION_VALUES, Charge, Clue, Parting, Place, Search
+from handrail.store.base import MAX_FIELDS, MAX_LIST_ITEMS, MAX_SESSION_VALUES, Charge, Clue, Parting, Place, Search
 from handrail.store.memory import MemoryStore
 from handrail.store.redis import RedisStore
 
@@ -47,7 +47,7 @@ async def test_a_refund_makes_room_and_stops_at_zero(store):
 
 async def test_the_first_continuation_inherits_the_session_and_another_forks(store):
     await store.leave("me", LEFT, Parting("s", ["link", "other"], {"field": b"\xff\x00"}), TTL)
-    assert await follow(store, ("missing", True), ("link", True)) == (LEFT, "", {"field": b"\xff\x00"})
+    assert await follow(store, ("missing", True), ("link", True)) == (LEFT, "", {"field": b"\xff\x00"}, {})
     assert (await follow(store, continues_run=False)).place == Place("s", "new", {"calls": 4}, {})
 
     fork = await follow(store, ("other", True), continuation="b", charge=Charge("calls"))
@@ -61,7 +61,7 @@ async def test_the_first_continuation_inherits_the_session_and_another_forks(sto
 async def test_a_doubt_passes_on_counts_and_nothing_else(store, owners, sure):
     for owner in owners:
         await store.leave("me", LEFT, Parting(owner, ["link"], {"field": b"x"}), TTL)
-    assert await follow(store, ("link", sure)) == (LEFT._replace(session="new", run="new"), "", {})
+    assert await follow(store, ("link", sure)) == (LEFT._replace(session="new", run="new"), "", {}, {})
 
 
 async def test_a_spent_link_gives_way_to_a_newer_one_but_not_to_a_strangers_session(store):
@@ -89,11 +89,61 @@ async def test_a_sessions_values_are_capped(store):
     assert len((await follow(store)).values) == MAX_SESSION_VALUES
 
 
+async def test_notes_are_replaced_and_deleted_and_a_fork_gets_a_copy(store):
+    await store.leave("me", LEFT, Parting("s", ["link"], notes={"a": b"1", "b": b"2", "c": b"3"}), TTL)
+    await store.leave("me", LEFT, Parting("s", [], notes={"a": b"\xff", "b": b""}), TTL)
+    assert (await follow(store)).notes == {"a": b"\xff", "c": b"3"}
+    fork = await follow(store, continuation="b")
+    assert fork.notes == {"a": b"\xff", "c": b"3"}
+    await store.leave("me", fork.place, Parting(fork.place.session, [], notes={"c": b""}), TTL)
+    assert list((await follow(store, continuation="b")).notes) == ["a"]
+    assert sorted((await follow(store)).notes) == ["a", "c"]
+
+
+async def test_a_memo_goes_to_the_request_that_continues_the_run(store):
+    await store.leave("me", LEFT._replace(memo="seen"), Parting("s", ["link"]), TTL)
+    assert [(await follow(store, continues_run=goes_on)).place.memo for goes_on in (True, False)] == ["seen", ""]
+
+
+async def test_one_of_many_swaps_wins(store):
+    won = await asyncio.gather(*(store.swap("key", "field", b"", b"%d" % n, TTL) for n in range(50)))
+    winner = b"%d" % won.index(True)
+    assert (sum(won), await store.fields("key")) == (1, {"field": winner})
+    assert [await store.swap("key", "field", old, b"", TTL) for old in (b"other", winner)] == [False, True]
+    assert await store.fields("key") == {}
+
+
+async def test_a_full_hash_takes_changes_but_no_new_field(store):
+    for number in range(MAX_FIELDS):
+        await store.swap("key", str(number), b"", b"x", TTL)
+    assert not await store.swap("key", "new", b"", b"x", TTL)
+    assert await store.swap("key", "0", b"x", b"y", TTL)
+    await store.drop("key", "1")
+    assert await store.swap("key", "new", b"", b"x", TTL)
+
+
+async def test_a_short_life_does_not_cut_a_hashs_longer_one(store):
+    await store.swap("key", "long", b"", b"x", TTL)
+    await store.swap("key", "short", b"", b"x", 0.05)
+    await store.swap("brief", "short", b"", b"x", 0.05)
+    await store.push("list", [b"x"], 0.05)
+    await asyncio.sleep(0.15)
+    assert "long" in await store.fields("key")
+    assert (await store.fields("brief"), list(await store.latest("list"))) == ({}, [])
+
+
+async def test_a_list_keeps_its_newest_items(store):
+    items = [b"%d" % number for number in range(MAX_LIST_ITEMS + 50)]
+    await store.push("list", items[:100], TTL)
+    await store.push("list", items[100:], TTL)
+    assert list(await store.latest("list")) == items[:49:-1]
+
+
 async def test_everything_expires(store):
     await store.enter("me", START, None, Charge("calls"), 0.05)
     await store.leave("me", START._replace(run="old"), Parting("s", ["link"], {"field": b"x"}), 0.05)
     await asyncio.sleep(0.15)
-    assert await follow(store, charge=Charge("calls")) == (Place("new", "new", {"calls": 1}, {"calls": 1}), "", {})
+    assert await follow(store, charge=Charge("calls")) == (Place("new", "new", {"calls": 1}, {"calls": 1}), "", {}, {})
 
 
 async def test_memory_forgets_idle_sessions_before_busy_ones():

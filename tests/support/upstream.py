@@ -35,6 +35,8 @@ class Seen:
     def last(self):
         """The text of the last message or tool result, in any dialect."""
         message = (self.body.get("messages") or self.body["input"])[-1]
+        if isinstance(message, str):
+            return self.body["input"]
         content = message.get("content", message.get("output"))
         return content if isinstance(content, str) else content[0].get("content") or content[0]["text"]
 

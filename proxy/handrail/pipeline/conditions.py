@@ -23,6 +23,15 @@ def _headers(call: Call) -> dict[str, str]:
     return {name: value for name, value in call.request.headers.items() if not _CREDENTIAL.search(name)}
 
 
+def _text_in(value: Any) -> str:
+    """A command given as a list of words reads as it would be typed."""
+    if isinstance(value, dict):
+        return "\n".join(filter(None, map(_text_in, value.values())))
+    if isinstance(value, list):
+        return " ".join(filter(None, map(_text_in, value)))
+    return value if isinstance(value, str) else ""
+
+
 _VARIABLES: dict[str, tuple[Any, Callable[[Call], Any]]] = {
     "route": (_TEXT, lambda call: call.route),
     "model": (_TEXT, lambda call: call.model),
@@ -38,7 +47,12 @@ _VARIABLES: dict[str, tuple[Any, Callable[[Call], Any]]] = {
     "user_text": (_TEXT, lambda call: call.view.user_text),
     "tokens": (cel.Type.INT, lambda call: call.view.tokens),
 }
-_TYPES = {**{name: kind for name, (kind, _) in _VARIABLES.items()}, "tool": _TEXT, "args": _ANY_MAP}
+_TOOL_VARIABLES: dict[str, tuple[Any, Callable[[ToolCall], Any]]] = {
+    "tool": (_TEXT, lambda tool: tool.name),
+    "args": (_ANY_MAP, lambda tool: tool.args),
+    "args_text": (_TEXT, lambda tool: _text_in(tool.args)),
+}
+_TYPES = {name: kind for name, (kind, _) in (_VARIABLES | _TOOL_VARIABLES).items()}
 _ENVIRONMENT = cel.NewEnv(variables=_TYPES, extensions=[ext_strings.ExtStrings()])
 
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -72,16 +86,15 @@ class Condition:
         self._getters = {name: getter for name, (_, getter) in _VARIABLES.items() if name in names}
         self._headers = [indexed or dotted for indexed, dotted in _HEADER_READ.findall(source)]
         self.needs_session = "session" in names
-        self.is_about_tools = not names.isdisjoint(("tool", "args"))
-        self._reads_args = "args" in names
+        self._tool_getters = {name: getter for name, (_, getter) in _TOOL_VARIABLES.items() if name in names}
+        self.is_about_tools = bool(self._tool_getters)
 
     async def __call__(self, call: Call, tool: ToolCall | None = None) -> bool:
         data = {name: getter(call) for name, getter in self._getters.items()}
         unreadable = None
-        if tool:
-            data["tool"] = tool.name
+        for name, getter in self._tool_getters.items():
             try:
-                data |= {"args": tool.args} if self._reads_args else {}
+                data |= {name: getter(tool)} if tool else {}
             except Unreadable as error:  # The rest of the condition may settle it.
                 unreadable = error
         if self.needs_session:

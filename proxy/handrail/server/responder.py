@@ -36,6 +36,7 @@ class Responder:
 
     async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         self.stop()
+        self._deferred = b""
         if self._status is None:
             await self.start(status, {**_JSON, **headers, "content-length": str(len(body))})
         await self.write(body, last=True)

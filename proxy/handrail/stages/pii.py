@@ -1,6 +1,5 @@
 from collections import Counter
 from collections.abc import Container, Mapping
-from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Annotated, Literal, Self
@@ -15,6 +14,7 @@ from handrail.pipeline.holdback import Verdict
 from handrail.pipeline.masking import Masked, Masker
 from handrail.pipeline.options import Misspelt, Pattern, Words
 from handrail.pipeline.rewrite import Rewrite
+from handrail.pipeline.tools.call import named_by
 from handrail.pipeline.vault import PLACEHOLDERS, Owner, Value, Vault
 from handrail.store.base import StoreDown
 
@@ -185,7 +185,7 @@ class Pii(RefusingStage):
 
     def _restores_in(self, tool: str) -> bool:
         tools = self.restore_in_tools
-        return tools if isinstance(tools, bool) else any(fnmatchcase(tool, glob) for glob in tools)
+        return tools if isinstance(tools, bool) else named_by(tools, [tool])
 
 
 def _is_models_own(vault: Vault, hit: Hit) -> bool:

@@ -1,5 +1,7 @@
 """The model's history stays true, although its client never saw part of it."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.support.clients import every_dialect
@@ -24,7 +26,7 @@ def test_hidden_turns_come_back_on_another_replica(serve, upstream, on_redis, re
     said = [("assistant", "Done."), ("user", "Thanks.")]
     assert story(upstream.seen[-1]) == [("user", "Clean up."), *REFUSED, *archived, *REFUSED, *said]
     redis = redis_server.client
-    assert all(redis.ttl(key) > 0 and b"precious" not in redis.dump(key) for key in redis.keys())
+    assert all(redis.ttl(key) > 0 and b"precious" not in redis.dump(key) for key in redis.scan_iter())
 
 
 @every_dialect
@@ -34,7 +36,7 @@ def test_each_request_begins_as_the_one_before_did(serve, upstream, dialect):
     while (answer := gateway.ask(history)).calls:
         history += [answer.message, result(answer.calls[0][0], "text")]
     sent = [seen.body.get("messages") or seen.body["input"] for seen in upstream.seen]
-    assert [later[: len(earlier)] for earlier, later in zip(sent, sent[1:], strict=False)] == sent[:-1]
+    assert [later[: len(earlier)] for earlier, later in pairwise(sent)] == sent[:-1]
 
 
 @every_dialect

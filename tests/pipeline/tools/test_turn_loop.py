@@ -1,6 +1,7 @@
 """What the client gets, and what the model is told, when a stage answers a call."""
 
 import json
+import secrets
 import threading
 
 import pytest
@@ -222,15 +223,16 @@ def test_any_turns_give_the_same_streamed_and_whole(serve, upstream):
     @settings(max_examples=25)
     @given(TURNS)
     def check(turns):
-        script = [Say(text, calls=[call(name, note=text) for name in batch]) for text, batch in turns]
         outcomes = []
         for stream in (False, True):
+            script = [Say(text, calls=[call(name, note=text) for name in batch]) for text, batch in turns]
             upstream.says(*script, "Done.")
-            answer = gateway.ask("Go.", stream)
+            task = f"Go, {secrets.token_hex(8)}."
+            answer = gateway.ask(task, stream)
             upstream.says("ok")
             answers = [result(id, "read it") for id, _, _ in answer.calls]
-            gateway.ask([user("Go."), answer.message, *(answers or [user("More.")])], stream)
-            outcomes.append((answer.content, [(id, name) for id, name, _ in answer.calls], story(upstream.seen[-1])))
+            gateway.ask([user(task), answer.message, *(answers or [user("More.")])], stream)
+            outcomes.append((answer.content, names(answer), story(upstream.seen[-1])[1:]))
         assert outcomes[0] == outcomes[1]
         assert "delete" not in names(answer)
 

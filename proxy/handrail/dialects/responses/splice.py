@@ -1,7 +1,7 @@
 """One Responses stream from the streams of several turns."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from handrail.dialects.responses.items import is_client_call, tool_name
 from handrail.dialects.responses.own_replies import ending_type, item_events
@@ -12,9 +12,25 @@ from handrail.jsonio import Json
 _ARGUMENT_EVENTS = ("response.function_call_arguments.", "response.custom_tool_call_input.")
 
 
+class ItemIds:
+    """Keeps the ids of a reply's items apart, although some servers give every response the same ones."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self.turn = 0
+
+    def apart(self, holder: Json, key: str = "id") -> Json:
+        id = string(holder.get(key))
+        return {**holder, key: f"{id}_{self.turn}"} if id in self._taken else holder
+
+    def end_turn(self, items: Iterable[Json]) -> None:
+        self._taken.update(filter(None, (string(item.get("id")) for item in items if not is_client_call(item))))
+        self.turn += 1
+
+
 class ResponsesSplice:
     def __init__(self) -> None:
-        self._first_turn = True
+        self._ids = ItemIds()
         self._count = 0
         self._next_number = 0
         self._begin_turn()
@@ -31,7 +47,7 @@ class ResponsesSplice:
         kind, index = string(data.get("type")), data.get("output_index")
         if response := mapping(data.get("response")):
             self._response = response
-            if kind in ENDINGS or not self._first_turn:
+            if kind in ENDINGS or self._ids.turn:
                 return ()
             return self._numbered({**data, "response": {**response, "output": []}} if response.get("output") else data)
         item = mapping(data.get("item"))
@@ -42,6 +58,8 @@ class ResponsesSplice:
         if item and kind.endswith(".added"):
             self._indexes[index if isinstance(index, int) else -1] = self._count
             self._count += 1
+        if self._ids.turn:
+            data = {**data, "item": self._ids.apart(item)} if item else self._ids.apart(data, "item_id")
         moved = isinstance(index, int) and self._indexes.get(index, index) != index
         return self._numbered({**data, "output_index": self._indexes[index]} if moved else data)
 
@@ -75,7 +93,7 @@ class ResponsesSplice:
             and all("".join(pieces) == written for pieces in self._arguments.values())
         )
         whole = {**self._response, "output": output}
-        self._first_turn = False
+        self._ids.end_turn(output)
         self._begin_turn()
         return whole, plain
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from handrail.dialects import sse
 from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
-from handrail.dialects.responses.splice import ResponsesSplice
-from handrail.dialects.tools import Answer, Tools, WireCall, as_text, unversioned
+from handrail.dialects.responses.splice import ItemIds, ResponsesSplice
+from handrail.dialects.tools import Answer, Tools, WireCall, as_text, joined_envelope, unversioned
 from handrail.dialects.view import mapping, sequence, string
 from handrail.jsonio import Json
 
@@ -62,7 +62,12 @@ class ResponsesTools(Tools):
 
     def joined(self, wholes: Sequence[Json]) -> Json:
         """What a response repeats of its request is as the client asked, not as we asked again."""
-        whole = super().joined(wholes)
+        ids = ItemIds()
+        output: list[Json] = []
+        for items in (sequence(each.get("output")) for each in wholes):
+            output += map(ids.apart, items)
+            ids.end_turn(items)
+        whole = {**joined_envelope(wholes), "output": output}
         own = ("output", "usage", "status", "error", "incomplete_details", "completed_at")
         return {**wholes[0], **{key: whole[key] for key in own if key in whole}}
 
