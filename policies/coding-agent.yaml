@@ -11,7 +11,7 @@ stages:
     rules:
       # `args_text` is every string in the arguments, so one rule fits each agent's way of naming them.
       - tools: &shells [bash, shell, local_shell, shell_command, exec_command, run_command, execute_command]
-        when: args_text.matches(r'\brm(\s+-\S+)*\s+["\x27]?(/|~/?|\$HOME/?)\*?["\x27]?(\s|;|&|$)')
+        when: args_text.matches(r'\brm\b[^|;&\n]*\s["\x27]?(/|~/?|\$HOME/?)\*?["\x27]?(\s|;|&|$)')
         message: Deleting the root or the home directory is not allowed.
       - tools: *shells
         when: args_text.matches(r'\b(curl|wget)\b[^|;&\n]*\|\s*(sudo\s+)?(ba|z)?sh\b')

@@ -46,7 +46,7 @@ def test_the_docs_policies_load():
 
 
 def test_every_option_and_metric_is_in_the_docs(serve):
-    reference = PAGES["policy.md"] + PAGES["stages.md"]
+    reference = PAGES["policy.md"] + PAGES["stages.md"] + PAGES["tools.md"]
     models = [schema.PolicyFile, schema.UpstreamOptions, schema.AliasOptions, schema.KeyOptions, schema.SessionOptions]
     assert [
         key for model in [*models, *STAGES.values()] for key in model.model_fields if f"`{key}`" not in reference

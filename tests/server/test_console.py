@@ -202,7 +202,9 @@ def test_what_a_model_wrote_stays_visible_text(payments, visit):
 
 def test_huge_arguments_can_be_edited_on_a_phone(payments, visit):
     memo = "文字 and text 😀 " * 30_000
-    held = payments.hold(json.dumps({"memo": memo, "amount": 5}), tool="pay" + "_long" * 12, task="w" * 3000)
+    held = payments.hold(
+        json.dumps({"memo": memo, "amount": 5}, ensure_ascii=False), tool="pay" + "_long" * 12, task="w" * 3000
+    )
     page = visit(payments)
     page.set_viewport_size({"width": 320, "height": 640})
     page.emulate_media(color_scheme="dark")

@@ -34,6 +34,12 @@ def test_escapes_do_not_get_round_a_condition(serve, upstream):
     assert released(serve, upstream, calls, rules=[{"when": "args.command.contains('rm ')"}]) == [1]
 
 
+def test_args_text_reads_a_command_however_it_is_given(serve, upstream):
+    given = [{"cmd": "git push"}, {"run": {"argv": ["git", 1, "push"]}}, {"a": "git", "b": "push"}, {"git push": True}]
+    calls = [*(call("sh", **each) for each in given), call("sh", '{"cmd": "git pu')]
+    assert released(serve, upstream, calls, rules=[{"when": "args_text.contains('git push')"}]) == [2, 3]
+
+
 def test_numbers_compare_whatever_their_type(serve, upstream):
     calls = [call("pay", amount=each) for each in (100, 100.5, 10**30, 99.5)]
     assert released(serve, upstream, calls, rules=[{"when": "args.amount > 100"}]) == [0, 3]

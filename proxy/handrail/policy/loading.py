@@ -143,7 +143,7 @@ def _conditions(options: PolicyFile, stages: Mapping[int, Stage], problems: list
             try:
                 condition = Condition(source, possible)
                 if condition.is_about_tools and not isinstance(stage, ToolStage):
-                    raise ValueError(f"'tool' and 'args' are for tool calls, which '{stage.use}' does not judge")
+                    raise ValueError(f"reads a tool call, and '{stage.use}' does not judge those")
             except ValueError as error:
                 problems.append(Problem(("stages", index, *path), str(error)))
             else:

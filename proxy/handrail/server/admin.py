@@ -60,8 +60,7 @@ class Admin:
         return Approvals(sessions.store, sessions.keyring)
 
     async def _pending(self) -> Response:
-        pending = (await self._approvals.pending()).items()
-        data = [{"id": id, **question, "arguments_text": as_text(question["arguments"])} for id, question in pending]
+        data = [{"id": id, **question} for id, question in (await self._approvals.pending()).items()]
         return _json({"now": time.time(), "data": data})
 
     async def _decide(self, id: str, request: Request) -> Response:

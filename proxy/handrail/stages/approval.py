@@ -60,6 +60,7 @@ class Approval(ToolGuard):
         return {
             "tool": tool.name,
             "arguments": tool.args,
+            "arguments_text": tool.arguments.strip() or "{}",  # Parsing rounds long decimals.
             "stage": self.name,
             "key": call.request.caller.key_name or None,
             "user": call.view.user[:_CONTEXT],
