@@ -111,7 +111,7 @@ def test_every_decision_by_keyboard_alone(payments, visit):
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type(f'{{"account": {BIG}, "amount": 4')
     press("Approve with edits")
-    expect(page.get_by_role("article").get_by_role("alert")).to_contain_text("JSON object")
+    expect(page.get_by_role("article").get_by_role("alert")).to_contain_text("valid JSON")
     tab_to(page, editor(page))
     page.keyboard.type("}")
     press("Approve with edits")
