@@ -29,6 +29,16 @@ def test_an_agent_is_masked_and_its_runaway_loop_ends(gateway, llama, framework,
     assert (llama.calls, "limit reached" in last_message) == (3, True)
 
 
+def test_a_real_server_accepts_hidden_turns(spawn, write_policy, llama, framework, stream):
+    rules = {"use": "tool_rules", "rules": [{"tools": ["send_email"], "message": "Mail is closed today."}]}
+    gateway = spawn("--policy", write_policy(*STAGES, rules, main={"url": llama.url}, secret="fixed"))
+    addresses, last_message = run_mail_agent(framework, gateway, TASK, stream)
+    print(f"\n{llama.calls} model calls; {last_message!r}")
+    assert (addresses, b"Mail is closed today." in llama.received) == ([], True)
+    assert gateway.metric("upstream_attempts_total", outcome="ok") == llama.calls > 1
+    assert ADDRESS.encode() not in llama.received
+
+
 def test_the_sdk_gets_real_values_in_text_and_in_arguments(gateway, llama, stream):
     text = gateway.ask(f"My email is {ADDRESS}. What is my email? Answer in one short sentence.", stream, temperature=0)
     call = gateway.ask(TASK, stream, temperature=0, tools=[SEND_EMAIL], max_tokens=80)
