@@ -272,3 +272,18 @@ def test_every_reply_has_a_request_id_of_its_own(serve, upstream):
         gateway.http.get("/healthz"),
     ]
     assert len({reply.headers["x-handrail-request-id"] for reply in replies}) == 4
+
+
+def test_a_connection_that_closes_just_after_a_stream_is_replaced(serve, upstream, monkeypatch):
+    monkeypatch.setattr("handrail.upstream.client._JUST_NOW", 60)
+    closed = Raw([], wait_before_headers=DROP)
+    upstream.says("first", closed, "second", closed)
+    gateway = serve()
+    assert [gateway.ask("hi", True).content for _ in range(2)] == ["first", "second"]
+    assert (gateway.post("hi").status_code, len(upstream.seen)) == (502, 3 + 4)
+
+
+def test_any_other_dropped_request_is_not_sent_twice(serve, upstream):
+    upstream.says("first", Raw([], wait_before_headers=DROP))
+    gateway = serve()
+    assert ([gateway.post("hi").status_code for _ in range(2)], len(upstream.seen)) == ([200, 502], 2)

@@ -81,6 +81,9 @@ class Upstream:
         reply = reply.render(seen) if isinstance(reply, Say) else reply
         response = web.StreamResponse(status=reply.status, headers=reply.headers)
         try:
+            if reply.wait_before_headers is DROP:
+                request.transport.close()
+                return response
             await _wait(reply.wait_before_headers)
             await response.prepare(request)
             for step in reply.steps:

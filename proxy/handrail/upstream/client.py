@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import inf
 from time import monotonic
 from typing import TypeVar
 
@@ -24,6 +25,8 @@ MAX_REPLY_BYTES = 256 << 20
 
 _RELAYED = ("content-type", "retry-after", "x-should-retry", "x-ratelimit-", "x-request-id", "openai-")
 _RELAYED_FROM_ANTHROPIC = ("request-id", "anthropic-")
+_JUST_NOW = 0.5
+_MOST_RESENDS = 3
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,10 @@ class Client:
     def __init__(self) -> None:
         # uvicorn, and so vLLM, closes idle connections after 5 s. Reusing one just then would fail a call.
         self._transport = AiohttpTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=4))
+        self._last_streamed: dict[str, float] = {}  # By URL.
 
     def exchange(self, upstream: Upstream, *, stream: bool = False) -> "Exchange":
-        return Exchange(upstream, upstream.stand_in or self._transport, stream)
+        return Exchange(upstream, upstream.stand_in or self._transport, stream, self._last_streamed)
 
     async def close(self) -> None:
         await self._transport.aclose()
@@ -62,10 +66,14 @@ class Exchange:
     headers: dict[str, str]
     _chunks: AsyncIterator[bytes]
 
-    def __init__(self, upstream: Upstream, transport: httpx.AsyncBaseTransport, stream: bool) -> None:
+    def __init__(
+        self, upstream: Upstream, transport: httpx.AsyncBaseTransport, stream: bool, last_streamed: dict[str, float]
+    ) -> None:
         self.upstream = upstream
         self.waited = 0.0
         self._transport = transport
+        self._stream = stream
+        self._last_streamed = last_streamed
         self._response: httpx.Response | None = None
         self._alarm = Alarm()
         self._received = 0
@@ -83,7 +91,7 @@ class Exchange:
             content=body,
             extensions={"timeout": {"connect": self.upstream.connect_timeout}},
         )
-        self._response = response = await self._wait(self._transport.handle_async_request(request))
+        self._response = response = await self._wait(self._deliver(request))
         self.status = response.status_code
         received = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
         self.headers = {
@@ -92,6 +100,21 @@ class Exchange:
         assert isinstance(response.stream, httpx.AsyncByteStream)
         self._chunks = response.aiter_bytes() if "content-encoding" in received else aiter(response.stream)
 
+    async def _deliver(self, request: httpx.Request) -> httpx.Response:
+        """llama.cpp closes a connection after a stream without saying so, and the next request may have taken it.
+
+        Only that case is sent again: after any other drop, the server may have acted on the request.
+        """
+        started = monotonic()
+        for _ in range(_MOST_RESENDS):
+            try:
+                return await self._transport.handle_async_request(request)
+            except httpx.ConnectError as error:
+                earliest = min(started, self._last_streamed.get(self.upstream.url, -inf))
+                if monotonic() - earliest > _JUST_NOW or isinstance(error.__cause__, aiohttp.ClientConnectorError):
+                    raise
+        return await self._transport.handle_async_request(request)
+
     def content_began(self) -> None:
         """From here on, `idle_timeout` applies instead of `first_token_timeout`."""
         self._flowing = True
@@ -99,6 +122,8 @@ class Exchange:
     async def read(self) -> bytes:
         """The next bytes, or none at the end."""
         chunk = await self._wait(anext(self._chunks, b""))
+        if self._stream and chunk:
+            self._last_streamed[self.upstream.url] = monotonic()
         self._received += len(chunk)
         if self._received > MAX_REPLY_BYTES:
             raise UpstreamError(self.upstream.name, "server_error", f"sent over {MAX_REPLY_BYTES >> 20} MB")
