@@ -1,6 +1,9 @@
+import os
 import shutil
 import socket
 import subprocess
+from contextlib import suppress
+from itertools import count, islice
 
 import pytest
 import redis
@@ -9,10 +12,16 @@ from redis.retry import Retry
 
 from tests.support.gateway import eventually
 
+# Below the ports that the system hands out, and apart for each worker, so that none is taken before its use.
+_FIRST_PORT = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12)
+_offsets = count(os.getpid() * 37)
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for offset in islice(_offsets, 1000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", _FIRST_PORT + offset % 1000)) as listener:
+            return listener.getsockname()[1]
+    raise AssertionError("no port is free")
 
 
 class RedisServer:
