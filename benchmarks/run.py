@@ -109,6 +109,12 @@ async def _milliseconds(server: Server, workload: Workload, dialect: str, share:
     return spent * 1000 / len(replies)
 
 
+async def _medians(servers: tuple[Server, ...], workload: Workload, dialect: str, rounds: int) -> list[float]:
+    """The servers take turns, so that a busy spell on the machine slows them alike."""
+    times = [[await _milliseconds(server, workload, dialect) for server in servers] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]
+
+
 async def _compare(names: list[str], relay: Server, handrail: Server) -> bool:
     print("| Workload | Dialect | Relay, CPU ms | Handrail, CPU ms | Ratio | At most | Handrail, MB |")
     print("| --- " * 7 + "|")
@@ -118,9 +124,7 @@ async def _compare(names: list[str], relay: Server, handrail: Server) -> bool:
         for server in (relay, handrail):
             await _milliseconds(server, workload, "chat", share=0.25)
         for dialect in dialects.PATHS:
-            pair = (relay, handrail)
-            rounds = [[await _milliseconds(server, workload, dialect) for server in pair] for _ in range(_ROUNDS)]
-            bare, guarded = map(statistics.median, zip(*rounds, strict=True))
+            bare, guarded = await _medians((relay, handrail), workload, dialect, _ROUNDS)
             ratio, memory = guarded / bare, handrail.megabytes()
             row = f"| `{name}` | {dialect} | {bare:.2f} | {guarded:.2f} | {ratio:.1f} | {most:.3g} | {memory:.0f} |"
             print(row, flush=True)
@@ -146,11 +150,7 @@ async def _price_tool_rules(names: list[str], without: Server, ruled: Server) ->
         for dialect in dialects.PATHS:
             if [await _refuses(server, dialect) for server in pair] != [False, True]:
                 sys.exit("The rule did not refuse its call.")
-            rounds = [
-                [await _milliseconds(server, TOOL_WORKLOADS[name], dialect) for server in pair]
-                for _ in range(_TOOL_ROUNDS)
-            ]
-            before, after = map(statistics.median, zip(*rounds, strict=True))
+            before, after = await _medians(pair, TOOL_WORKLOADS[name], dialect, _TOOL_ROUNDS)
             print(f"| `{name}` | {dialect} | {before:.2f} | {after:.2f} | {after / before - 1:.0%} |", flush=True)
             if after / before - 1 > _MOST_FOR_TOOL_RULES:
                 missed.append(f"{name} ({dialect})")

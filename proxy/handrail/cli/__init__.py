@@ -15,6 +15,13 @@ class CommandError(Exception):
     pass
 
 
+def standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise CommandError(f"Standard input is not UTF-8 (byte {error.start}).") from None
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     from handrail.policy.problems import PolicyError

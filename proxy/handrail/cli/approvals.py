@@ -7,7 +7,7 @@ from argparse import Namespace
 import httpx
 
 from handrail import jsonio
-from handrail.cli import CommandError
+from handrail.cli import CommandError, standard_input
 from handrail.dialects.view import mapping
 from handrail.jsonio import Json
 
@@ -52,10 +52,7 @@ def _decision(options: Namespace) -> Json:
 
 
 def _text(argument: str) -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig") if argument == "-" else argument
-    except UnicodeDecodeError as error:
-        raise CommandError(f"Standard input is not UTF-8 (byte {error.start}).") from None
+    return standard_input() if argument == "-" else argument
 
 
 def _ask(url: str, path: str, body: Json = None) -> Json:

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 
 from handrail import jsonio
-from handrail.cli import CommandError
+from handrail.cli import CommandError, standard_input
 from handrail.dialects.view import mapping
 from handrail.pipeline.keyring import Keyring
 from handrail.policy import preview
@@ -17,10 +17,7 @@ def run(options: Namespace) -> None:
 
 
 def _print_masked(policy: Policy) -> None:
-    try:
-        text = sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise CommandError(f"Standard input is not UTF-8 (byte {error.start}).") from None
+    text = standard_input()
     masked, enforced, denied = preview.masked(policy, Keyring(policy.options.secret or [secrets.token_hex(32)]), text)
     if not enforced:
         print("The policy enforces no pii stage on input, so the text is unchanged.", file=sys.stderr)

@@ -18,7 +18,6 @@ from handrail.upstream.routing import Target
 class Turn:
     """Shared by the retries and fallbacks of one call, so that a stage can act on them once."""
 
-    hidden: bool = False  # The client did not ask for it: a stage answered the calls of the turn before.
     attempts: int = 0
     notes: dict[str, Any] = field(default_factory=dict)
 

@@ -25,7 +25,6 @@ from handrail.upstream.webhooks import Webhooks
 @dataclass(frozen=True)
 class Runtime:
     policy: Policy
-    options: PolicyFile
     routing: Routing
     callers: Callers
     sessions: Sessions
@@ -33,6 +32,10 @@ class Runtime:
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
     client: Client
     webhooks: Webhooks
+
+    @property
+    def options(self) -> PolicyFile:
+        return self.policy.options
 
 
 class Pools:
@@ -52,7 +55,6 @@ class Pools:
         stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
         return Runtime(
             policy,
-            options,
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
             Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),

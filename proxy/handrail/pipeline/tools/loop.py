@@ -200,7 +200,7 @@ class _Turns:
         # A conversation at the provider has everything but the results.
         before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
         edits = {(tools.history_key,): [*before, *step.results], **tools.relaxed(body, self._answered)}
-        self._call = call.edited(edits)._replace(turn=Turn(hidden=True))
+        self._call = call.edited(edits)._replace(turn=Turn())
         if last_words is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
             last_words = f"Stopped: the model kept making tool calls that were not released ({most} hidden turns)."

@@ -5,20 +5,10 @@ import { escapeInvisible, hasInvisible } from "./invisible.js";
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{[]\s*[}\]]|[{}[\],:]|[^\s{}[\],:"]+/g;
 const DEEPEST_INDENT = 16;
 
-/** Where the arguments are JSON, `text` is JSON of the same meaning. */
+/** `text` is JSON of the same meaning. Arguments that are not JSON are never offered for approval. */
 export function layOut(source) {
-  const isJson = parses(source);
-  const text = isJson ? indented(source) : source;
-  return { text: escapeInvisible(text), isJson, hasInvisible: hasInvisible(text) };
-}
-
-function parses(source) {
-  try {
-    JSON.parse(source);
-    return true;
-  } catch {
-    return false;
-  }
+  const text = indented(source);
+  return { text: escapeInvisible(text), hasInvisible: hasInvisible(text) };
 }
 
 function indented(source) {

@@ -86,9 +86,8 @@ export class Call {
     facts.append(...entries(FACTS));
     conversation.append(...entries(CONVERSATION));
 
-    const { text, isJson, hasInvisible } = layOut(this.#approval.arguments_text);
+    const { text, hasInvisible } = layOut(this.#approval.arguments_text);
     this.#editor = new Editor(text, this.#nodes, () => this.#showEdits());
-    if (!isJson) warning.append("These arguments are not JSON. ");
     if (hasInvisible) warning.append("Invisible characters are shown as \\u escapes.");
     this.#showEdits();
   }

@@ -5,7 +5,7 @@ import { timeOfDay } from "./clock.js";
 import { byId, element, setChildren, untrusted } from "./dom.js";
 
 const TONES = new Map([
-  ...["allow", "approve", "edit"].map((action) => [action, "good"]),
+  ...["approve", "edit"].map((action) => [action, "good"]),
   ...["deny", "end", "skip", "reject", "timeout", "error"].map((action) => [action, "bad"]),
 ]);
 

@@ -8,7 +8,7 @@ let shownStages;
 
 export async function refreshPolicy() {
   const { file, loaded_at, error, stages, yaml } = await request("policy");
-  setText(byId("policy-file"), file ?? "the packaged default");
+  setText(byId("policy-file"), file);
   setText(byId("policy-loaded"), `loaded ${timeOfDay(loaded_at)}`);
   setText(byId("policy-yaml"), yaml);
   setText(byId("policy-error-text"), error ?? "");
