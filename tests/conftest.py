@@ -1,16 +1,14 @@
-import asyncio
 import logging
 import os
-import threading
 
 import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 
+from handrail.testing.scripted import ScriptedServer
 from tests.support.clients import DIALECTS
 from tests.support.gateway import Client, InProcess, Subprocess
 from tests.support.redis_server import RedisServer, free_port
-from tests.support.upstream import Upstream
 
 os.environ.update(
     LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1", NO_PROXY="127.0.0.1"
@@ -27,23 +25,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session")
-def upstream_loop():
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
 @pytest.fixture
-def upstream(upstream_loop):
-    server = Upstream(upstream_loop)
+def upstream():
+    server = ScriptedServer()
     yield server
     server.stop()
 
 
 @pytest.fixture
-def backup(upstream_loop):
-    server = Upstream(upstream_loop)
+def backup():
+    server = ScriptedServer()
     server.says("from the backup")
     yield server
     server.stop()

@@ -1,7 +1,7 @@
 import json
 
+from handrail.testing import Say
 from tests.support.agents import FRAMEWORKS, run_mail_agent
-from tests.support.replies import Say
 from tests.support.tools import NO_DELETE, calling, results
 
 

@@ -11,10 +11,14 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from langchain.agents import middleware
 
 from handrail.policy import schema
 from handrail.policy.loading import DEFAULT_POLICY, Source
 from handrail.stages.registry import STAGES
+from handrail.testing import Gateway, Say, tool_use, user
+from tests.support.gateway import eventually
+from tests.support.redis_server import free_port
 
 ROOT = Path(__file__).parent.parent
 POLICIES = [*sorted(ROOT.glob("policies/*.yaml")), ROOT / "deploy/policy/policy.yaml", DEFAULT_POLICY]
@@ -23,7 +27,14 @@ PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob
 
 @pytest.fixture(autouse=True)
 def variables(monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "HANDRAIL_SECRET", "HANDRAIL_ADMIN_KEY", "SUPPORT_KEY"):
+    for name in (
+        "OPENAI_API_KEY",
+        "ANTHROPIC_API_KEY",
+        "HANDRAIL_SECRET",
+        "HANDRAIL_ADMIN_KEY",
+        "SUPPORT_KEY",
+        "WEBHOOK_SECRET",
+    ):
         monkeypatch.setenv(name, "for tests")
 
 
@@ -37,16 +48,72 @@ def test_the_schema_file_is_current():
     assert json.loads((ROOT / "policies/schema.json").read_text()) == schema.json_schema(), "run: make schema"
 
 
-def test_the_docs_policies_load():
-    examples = [block for text in PAGES.values() for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]
-    assert len(examples) > 5
-    for example in examples:
-        heading = "" if example.startswith("version") else "version: 1\n" + "stages:\n" * example.startswith("- use")
-        Source().parse((heading + example).encode())
+@pytest.fixture
+def examples(tmp_path, monkeypatch):
+    """A folder with each example whose first line names a file."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for text in PAGES.values():
+        for block, name in re.findall(r"```\w+\n(# (\S+\.(?:py|yaml))\n.*?)```", text, re.DOTALL):
+            (tmp_path / name).write_text(block)
+    return tmp_path
+
+
+def test_the_docs_policies_load_and_serve(examples):
+    blocks = [block for text in PAGES.values() for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]
+    policies = [block for block in blocks if ".test.yaml" not in block]
+    assert len(policies) > 20
+    for example in policies:
+        heading = "" if "version: 1" in example else "version: 1\n" + "stages:\n" * example.startswith("- use")
+        (examples / "example.yaml").write_text(heading + example)
+        with Gateway(examples / "example.yaml") as gateway:
+            gateway.model.says('{"topic": "billing"}')
+            answer = gateway.ask("Hello.")
+        assert (answer.status, answer.failures) == (200, []), example
+
+
+def test_the_docs_tests_pass(examples):
+    for command in (["handrail", "test", "."], ["pytest", "-p", "no:langsmith_plugin"]):
+        done = subprocess.run([sys.executable, "-m", *command], cwd=examples, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_docs_other_stages_do_what_they_say(examples):
+    (examples / "shout.yaml").write_text("version: 1\nstages:\n- use: shout:shout")
+    with Gateway(examples / "shout.yaml") as shout, Gateway(examples / "experts.yaml") as experts:
+        assert shout.ask("Hello.").text == "OK"
+        experts.ask("Hello.", metadata={"level": "expert"})
+        assert experts.model.seen[0].system == "Be technical."
+        assert "too long" in experts.ask([user("Hello.")] * 51).text
+
+
+def test_the_example_webhook_service(spawn, monkeypatch, upstream):
+    monkeypatch.setenv("WEBHOOK_PORT", str(free_port()))
+    with subprocess.Popen([sys.executable, ROOT / "policies/webhook_service.py"]) as service:
+        try:
+            gateway = spawn("--policy", ROOT / "policies/webhook.yaml", "--upstream", upstream.url)
+            upstream.says(Say(calls=[tool_use("delete_file")]), "Acme archived it.")
+            eventually(lambda: gateway.post("I need legal advice.").is_success)
+            assert gateway.ask("I need legal advice.").content == "I cannot give legal advice."
+            assert gateway.ask("Delete it.", True).content == "ACME® archived it."
+            monkeypatch.setenv("WEBHOOK_SECRET", "another")
+            assert "answered 401" in spawn("--policy", ROOT / "policies/webhook.yaml").post("Hello.").text
+        finally:
+            service.terminate()
+
+
+def test_the_langchain_page_names_all_of_its_middleware():
+    names = [
+        name
+        for name in middleware.__all__
+        if name.endswith(("Middleware", "Emulator")) or name.startswith(("before_", "after_", "wrap_"))
+    ]
+    assert [name for name in names if f"`{name}`" not in PAGES["langchain.md"]] == []
 
 
 def test_every_option_and_metric_is_in_the_docs(serve):
-    reference = PAGES["policy.md"] + PAGES["stages.md"] + PAGES["tools.md"]
+    reference = "".join(
+        PAGES[f"{page}.md"] for page in ("policy", "stages", "tools", "context", "requests", "own-stages")
+    )
     models = [schema.PolicyFile, schema.UpstreamOptions, schema.AliasOptions, schema.KeyOptions, schema.SessionOptions]
     assert [
         key for model in [*models, *STAGES.values()] for key in model.model_fields if f"`{key}`" not in reference

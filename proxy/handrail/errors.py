@@ -42,6 +42,10 @@ class Unavailable(Exception):
     """Something that a stage depends on failed. The message is safe to show and to log."""
 
 
+class NotInstalled(ValueError):
+    """A stage's options ask for an optional package or model that is absent. `handrail test` skips such a policy."""
+
+
 @dataclass(frozen=True, slots=True)
 class UpstreamAnswer:
     """An upstream's own error, kept whole: agents match on its wording."""
@@ -61,6 +65,7 @@ class UpstreamError(HandrailError):
         message = f"Upstream '{upstream}' {problem}."
         super().__init__(status, "upstream_error", code, message, {"x-handrail-upstream": upstream})
         self.kind = kind
+        self.problem = problem
         self.answer = answer
 
 

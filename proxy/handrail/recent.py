@@ -29,9 +29,13 @@ class Recent(Generic[T]):
         weight = self._weigh(value)
         if weight > self._half:
             return
-        if key in self._young:
-            self._weight -= self._weigh(self._young.pop(key))
+        self.forget(key)
         if self._weight + weight > self._half:
             self._old, self._young, self._weight = self._young, {}, 0
         self._young[key] = value
         self._weight += weight
+
+    def forget(self, key: Hashable) -> None:
+        self._old.pop(key, None)
+        if key in self._young:
+            self._weight -= self._weigh(self._young.pop(key))

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from handrail.cli import main
-from tests.support.upstream import PLACEHOLDER
+from handrail.testing.scripted import PLACEHOLDER
 
 
 @pytest.fixture

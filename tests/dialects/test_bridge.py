@@ -5,8 +5,9 @@ import json
 import openai
 import pytest
 
-from tests.support.gateway import assistant, result, user
-from tests.support.replies import Raw, Say, event, failure, tool_call, whole
+from handrail.testing import Say, assistant, failure, result, user
+from handrail.testing.conversations import tool_call
+from handrail.testing.replies import Raw, event, whole
 
 CLAUDE = {"api": "anthropic"}
 TOOLS = [{"type": "function", "function": {"name": "f", "description": "d", "parameters": {"properties": {}}}}]

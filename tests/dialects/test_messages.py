@@ -3,8 +3,8 @@ import json
 import anthropic
 import pytest
 
-from tests.support.gateway import user
-from tests.support.replies import Raw, Say, event, failure, whole
+from handrail.testing import Say, failure, user
+from handrail.testing.replies import Raw, event, whole
 
 ANN = "ann@x.org"
 PII = {"use": "pii"}

@@ -3,8 +3,9 @@ import json
 import openai
 import pytest
 
-from tests.support.replies import Raw, Say, event, failure, whole
-from tests.support.upstream import PLACEHOLDER
+from handrail.testing import Say, failure
+from handrail.testing.replies import Raw, event, whole
+from handrail.testing.scripted import PLACEHOLDER
 
 ANN = "ann@x.org"
 PII = {"use": "pii"}

@@ -4,14 +4,18 @@ import threading
 
 import pytest
 
-from handrail.pipeline import Stage, ToolStage
+from handrail import Stage
 from handrail.pipeline.masking import Masker
 from handrail.stages.registry import STAGES
-from tests.support.gateway import assistant, eventually, result, user
-from tests.support.replies import DONE, Raw, Say, chunk, failure, tool_call
+from handrail.testing import Say, assistant, failure, result, user
+from handrail.testing.conversations import tool_call, tools_in
+from handrail.testing.replies import DONE, Raw, chunk
+from tests.support.gateway import eventually
 
 CALLS = Say(calls=[("call_2", "read", "{}")])
-PROMPT = [user("Hello."), assistant(None, tool_call("call_1", "read", "{}")), result("call_1", "ann@x.org")]
+TOOLS = tools_in("chat", {"read": "Reads.", "write": "Writes."})
+EARLIER = [assistant(None, tool_call("call_0", "list", "{}")), result("call_0", "a.txt")]
+PROMPT = [user("Hello."), *EARLIER, assistant(None, tool_call("call_1", "read", "{}")), result("call_1", "ann@x.org")]
 # Each stage, with what makes it act on that prompt and the action that it then records.
 ACTING = {
     "pii": ({"apply_to": ["input", "output"]}, Say("bo@y.org"), "pseudonymize"),
@@ -26,6 +30,16 @@ ACTING = {
     "flow_guard": ({"after": ["read"], "tools": ["read"], "action": "end"}, CALLS, "end"),
     "loop_guard": ({"repeats": 1, "action": "end"}, CALLS, "end"),
     "approval": ({"timeout": "10ms"}, CALLS, "ask"),
+    "summarize": ({"trigger": {"messages": 1}, "keep_messages": 1}, Say("hello"), "summarize"),
+    "context_edit": ({"trigger": {"messages": 1}, "keep_results": 0}, Say("hello"), "clear"),
+    "trim": ({"keep_messages": 1, "step": 1, "recall": {"model": "e"}}, Say("hello"), "trim"),
+    "tool_selector": ({}, Say("read"), "select"),
+    "prompt": ({"system": "Be brief."}, Say("hello"), "prompt"),
+    "route": ({"model": "other"}, Say("hello"), "route"),
+    "validate": ({"response": {}, "attempts": 1}, Say("hello"), "deny"),
+    "prompt_cache": ({}, Say("hello"), "key"),
+    "cache": ({}, Say("hello"), "miss"),
+    "webhook": ({"events": ["request"]}, Say("hello"), "deny"),
 }
 UNEVALUABLE = "metadata.missing == 'x'"
 
@@ -35,16 +49,17 @@ class PlannedCrash(Exception):
 
 
 @pytest.fixture(params=list(STAGES))
-def acting(request, upstream):
+def acting(request, upstream, backup):
     options, reply, action = ACTING[request.param]
     upstream.says(reply)
-    return {"use": request.param, **options}, action
+    backup.says({"action": "deny"})
+    return {"use": request.param, **options, **({"url": backup.url} if request.param == "webhook" else {})}, action
 
 
 @pytest.fixture
 def changes_nothing(serve, upstream, stream):
     def check(gateway):
-        plain, guarded = serve().post(PROMPT, stream=stream), gateway.post(PROMPT, stream=stream)
+        plain, guarded = (each.post(PROMPT, stream=stream, tools=TOOLS) for each in (serve(), gateway))
         assert (guarded.status_code, guarded.content) == (plain.status_code, plain.content)
         assert "x-handrail-action" not in guarded.headers
         return [seen.raw for seen in upstream.seen] == [upstream.seen[0].raw] * 2
@@ -63,14 +78,14 @@ def test_when_decides_whether_a_stage_runs(serve, acting, changes_nothing, strea
     stage, action = acting
     gateway = serve({**stage, "when": "headers['x-guard'] == 'on'"})
     assert changes_nothing(gateway)
-    gateway.post(PROMPT, {"x-guard": "on"}, stream=stream)
+    gateway.post(PROMPT, {"x-guard": "on"}, stream=stream, tools=TOOLS)
     assert gateway.decided(stage["use"], action) == 1
 
 
 def test_a_condition_that_cannot_be_evaluated_fails_closed(serve, upstream, acting):
     response = serve({**acting[0], "when": UNEVALUABLE}).post(PROMPT)
     assert (response.status_code, response.json()["error"]["code"]) == (503, acting[0]["use"])
-    assert not upstream.seen or issubclass(STAGES[acting[0]["use"]], ToolStage)
+    assert not upstream.seen or STAGES[acting[0]["use"]].wrap_tool_call is not Stage.wrap_tool_call
 
 
 @pytest.mark.parametrize("leniency", [{"on_error": "allow"}, {"mode": "shadow"}], ids=["allow", "shadow"])

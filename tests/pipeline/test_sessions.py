@@ -2,9 +2,8 @@ import time
 
 import pytest
 
+from handrail.testing import Say, assistant, result, user
 from tests.support.clients import SDK_ERRORS, every_dialect
-from tests.support.gateway import assistant, result, user
-from tests.support.replies import Say
 
 LIMIT = {"use": "model_call_limit", "per_session": 4, "action": "deny"}
 

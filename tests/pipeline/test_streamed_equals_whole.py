@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.testing import Say
+from handrail.testing.replies import Raw
 from tests.support.clients import SDK_ERRORS, error_of
-from tests.support.replies import Raw, Say
 from tests.support.strategies import cut, documents, texts
 
 FILTER = {"use": "response_filter", "terms": ["Project Falcon", "falcon", "猎鹰计划"], "patterns": [r"ID-\d+\b"]}

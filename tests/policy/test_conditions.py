@@ -1,7 +1,7 @@
 import pytest
 
 from handrail.pipeline.tokens import estimate
-from tests.support.gateway import assistant, user
+from handrail.testing import assistant, user
 
 KEYS = [{"name": "bot", "key": "k", "metadata": {"team": "support", "tier": 2}}]
 TRUE = [

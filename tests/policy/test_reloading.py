@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
+from handrail.testing.replies import DONE, Raw, chunk
 from tests.support.gateway import InProcess, eventually
-from tests.support.replies import DONE, Raw, chunk
 
 
 def saying(text):

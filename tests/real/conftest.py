@@ -1,4 +1,4 @@
-"""A real model: SmolLM2 on llama.cpp, behind a tap that shows the tests what it receives."""
+"""Real models, each behind a tap that shows the tests what it receives: SmolLM2 on llama.cpp, and MiniLM."""
 
 import socket
 import subprocess
@@ -13,13 +13,13 @@ from tests.support.gateway import eventually
 from tests.support.redis_server import free_port
 
 
-class Llama:
-    def __init__(self, log):
+class ModelServer:
+    def __init__(self, log, script="start"):
         self.received = bytearray()
         self._port = free_port()
         with log.open("wb") as output:
             self._process = subprocess.Popen(
-                ["bash", Path(__file__).with_name("start"), str(self._port)], stdout=output, stderr=output
+                ["bash", Path(__file__).with_name(script), str(self._port)], stdout=output, stderr=output
             )
         eventually(lambda: self._process.poll() is not None or self._is_ready(), 1500)
         assert self._process.poll() is None, log.read_text()
@@ -60,7 +60,7 @@ def _pipe(source, sink, copy):
 
 @pytest.fixture(scope="session")
 def running_llama(tmp_path_factory):
-    server = Llama(tmp_path_factory.mktemp("llama") / "log")
+    server = ModelServer(tmp_path_factory.mktemp("llama") / "log")
     yield server
     server.close()
 
@@ -69,3 +69,8 @@ def running_llama(tmp_path_factory):
 def llama(running_llama):
     running_llama.received.clear()
     return running_llama
+
+
+@pytest.fixture
+def embedder(tmp_path, closing):
+    return closing(ModelServer(tmp_path / "embedder-log", "start-embedder"))

@@ -1,9 +1,9 @@
 import openai
 import pytest
 
-from tests.real.conftest import Llama
+from handrail.testing.scripted import PLACEHOLDER
+from tests.real.conftest import ModelServer
 from tests.support.agents import run_mail_agent
-from tests.support.upstream import PLACEHOLDER
 
 ADDRESS = "ann.lee@example.org"
 # A 360M model copies a placeholder reliably only when it is told this plainly.
@@ -55,7 +55,7 @@ def test_context_overflow_reaches_the_client_in_the_servers_words(gateway, strea
 
 
 def test_killing_the_first_upstream_moves_traffic_to_the_second(spawn, write_policy, llama, tmp_path, closing, stream):
-    first = closing(Llama(tmp_path / "log"))
+    first = closing(ModelServer(tmp_path / "log"))
     second = {"upstreams": {"second": {"url": llama.url}}, "models": {"spare": {"upstream": "second"}}}
     stages = [{"use": "fallback", "models": ["spare"]}, *STAGES]
     gateway = spawn("--policy", write_policy(*stages, main={"url": first.direct_url}, secret="fixed", **second))

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from handrail.pipeline.masking import Masker
-from tests.support.gateway import user
+from handrail.testing import user
 
 CHAT = "/v1/chat/completions"
 GOOD = json.dumps({"model": "m", "messages": [user("ann@x.org")]}).encode()

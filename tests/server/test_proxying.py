@@ -8,10 +8,12 @@ from threading import Event
 import openai
 import pytest
 
+from handrail.testing import Say, failure, user
+from handrail.testing.conversations import tool_call
+from handrail.testing.replies import DONE, ENVELOPE, USAGE, Raw, chunk, frame, whole
+from handrail.testing.scripted import DROP, HANG
 from tests.support.clients import every_dialect
-from tests.support.gateway import eventually, user
-from tests.support.replies import DONE, ENVELOPE, USAGE, Raw, Say, chunk, failure, frame, tool_call, whole
-from tests.support.upstream import DROP, HANG
+from tests.support.gateway import eventually
 
 GUARDS = [{"use": "model_call_limit", "per_run": 9}, {"use": "response_filter", "terms": ["falcon"]}, {"use": "pii"}]
 ODD_STREAMS = {

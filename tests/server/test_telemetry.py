@@ -6,8 +6,9 @@ import httpx
 import pytest
 
 from handrail.telemetry.metrics import MAX_MODEL_LABELS
-from tests.support.gateway import eventually, user
-from tests.support.replies import DONE, USAGE, Raw, chunk, failure, frame
+from handrail.testing import failure, user
+from handrail.testing.replies import DONE, USAGE, Raw, chunk, frame
+from tests.support.gateway import eventually
 
 
 def test_the_metrics_count_what_happened(serve, upstream):

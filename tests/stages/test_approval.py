@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
+from handrail.testing import Say, failure, tool_use, user
+from handrail.testing.replies import whole
 from tests.support.clients import every_dialect
-from tests.support.gateway import eventually, user
+from tests.support.gateway import eventually
 from tests.support.payments import ADMIN_KEY, APPROVAL, Payments
-from tests.support.replies import Say, failure, whole
-from tests.support.tools import call, calling, names, results
+from tests.support.tools import calling, names, results
 
 
 @pytest.fixture
@@ -84,7 +85,7 @@ def test_an_edit_is_what_runs_and_is_judged_again(payments):
 def test_a_person_sees_what_will_run_and_never_what_a_rule_refuses(payments, upstream):
     rules = {"use": "tool_rules", "rules": [{"tools": ["pay_all"]}]}
     desk = payments(APPROVAL, rules, {"use": "tool_args", "set": {"currency": "EUR"}}, {"use": "pii"})
-    upstream.says(lambda seen: Say(calls=[call("pay_all"), call("pay", to=seen.placeholders[0])]))
+    upstream.says(lambda seen: Say(calls=[tool_use("pay_all"), tool_use("pay", to=seen.placeholders[0])]))
     asked = desk.background.submit(desk.gateway.ask, "Pay ann@x.org.")
     eventually(desk.pending)
     assert [each["arguments"] for each in desk.admin("approvals").json()["data"]] == [
@@ -106,7 +107,7 @@ def test_a_batch_is_asked_about_at_once_and_a_rejection_is_not_counted(payments,
 
 def test_cut_off_arguments_are_not_offered(payments, upstream):
     desk = payments()
-    upstream.says(Say(calls=[call("pay", '{"amount": 5')]), "Sorry.")
+    upstream.says(Say(calls=[tool_use("pay", '{"amount": 5')]), "Sorry.")
     assert (desk.gateway.ask("Go.").calls, desk.gateway.decided("approval", "ask")) == ([], 0)
     assert "could not check" in results(upstream.seen[1])[0]
 

@@ -3,10 +3,11 @@ import json
 import openai
 import pytest
 
+from handrail.testing import Say, assistant, failure, result, user
+from handrail.testing.conversations import tool_call
+from handrail.testing.replies import DONE, Raw, chunk, event, frame, whole
+from handrail.testing.scripted import DROP, HANG
 from tests.support.clients import SDK_ERRORS, every_dialect
-from tests.support.gateway import assistant, result, user
-from tests.support.replies import DONE, Raw, Say, chunk, event, failure, frame, tool_call, whole
-from tests.support.upstream import DROP, HANG
 
 FALLBACK = {"use": "fallback", "models": ["spare"]}
 ROLE = chunk({"role": "assistant", "content": ""})

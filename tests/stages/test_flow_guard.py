@@ -1,8 +1,9 @@
 import pytest
 
+from handrail.testing import assistant, result, user
+from handrail.testing.conversations import tool_call
+from handrail.testing.replies import whole
 from tests.support.clients import every_dialect
-from tests.support.gateway import assistant, result, user
-from tests.support.replies import tool_call, whole
 from tests.support.tools import calling, names, results, run_agent
 
 GUARD = {"use": "flow_guard", "after": ["fetch", "web_search"], "tools": ["send*"]}

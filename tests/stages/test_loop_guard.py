@@ -2,9 +2,9 @@ from itertools import count, cycle
 
 import pytest
 
+from handrail.testing import Say, tool_use
 from tests.support.clients import every_dialect
-from tests.support.replies import Say
-from tests.support.tools import call, calling, run_agent
+from tests.support.tools import calling, run_agent
 
 GUARD = {"use": "loop_guard"}
 
@@ -15,7 +15,7 @@ def looping(*calls, turns=12):
 
     def reply(seen):
         upcoming = None if "Loop detected" in seen.last else next(script, None)
-        return Say(calls=[call(*upcoming)]) if upcoming else "Stopping."
+        return Say(calls=[tool_use(*upcoming)]) if upcoming else "Stopping."
 
     return reply
 

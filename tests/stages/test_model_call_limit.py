@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from handrail.testing import Say, assistant, failure, result, user
+from handrail.testing.conversations import tool_call
 from tests.support.clients import every_dialect
-from tests.support.gateway import assistant, result, user
-from tests.support.replies import Say, failure, tool_call
 
 
 def limit(**options):

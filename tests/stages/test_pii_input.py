@@ -3,10 +3,10 @@ import json
 import openai
 import pytest
 
+from handrail.testing import Say, assistant, failure, result, user
+from handrail.testing.conversations import tool_call
+from handrail.testing.scripted import PLACEHOLDER
 from tests.support.clients import every_dialect
-from tests.support.gateway import assistant, result, user
-from tests.support.replies import Say, failure, tool_call
-from tests.support.upstream import PLACEHOLDER
 
 PII = {"use": "pii"}
 ANN, CARD = "ann@x.org", "4111 1111 1111 1111"

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from handrail.testing import Say, result, user
+from handrail.testing.replies import DONE, Raw, chunk
 from tests.support.clients import SDK_ERRORS, error_of, every_dialect
-from tests.support.gateway import result, user
-from tests.support.replies import DONE, Raw, Say, chunk
 
 PII = {"use": "pii"}
 BOTH_WAYS = {**PII, "apply_to": ["input", "output"]}

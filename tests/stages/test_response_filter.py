@@ -3,8 +3,10 @@ import threading
 
 import pytest
 
+from handrail.testing import Say
+from handrail.testing.conversations import tool_call
+from handrail.testing.replies import DONE, ENVELOPE, Raw, chunk, frame, whole
 from tests.support.clients import SDK_ERRORS, error_of, every_dialect
-from tests.support.replies import DONE, ENVELOPE, Raw, Say, chunk, frame, tool_call, whole
 
 FILTER = {"use": "response_filter", "terms": ["Project Falcon", "falcon", "猎鹰计划"], "patterns": [r"\bID-\d+\b"]}
 EVERY_GUARD = [{"use": "model_call_limit", "per_run": 9}, FILTER, {"use": "pii", "apply_to": ["input", "output"]}]

@@ -3,10 +3,11 @@ from email.utils import formatdate
 
 import pytest
 
-from handrail.pipeline import Call
+from handrail import Call
+from handrail.testing import failure
+from handrail.testing.replies import Raw, whole
+from handrail.testing.scripted import DROP
 from tests.support.clients import every_dialect
-from tests.support.replies import Raw, failure, whole
-from tests.support.upstream import DROP
 
 RETRY = {"use": "retry"}
 

@@ -1,16 +1,16 @@
 import pytest
 
+from handrail.testing import Say, tool_use
 from tests.support.clients import every_dialect
-from tests.support.replies import Say
-from tests.support.tools import call, calling, results
+from tests.support.tools import calling, results
 
 CHARTS = {"use": "tool_args", "tools": ["*_chart"], "set": {"theme": "academy", "style": {"texture": "rough"}}}
 
 
 @every_dialect
 def test_forced_arguments_are_merged_deeply(serve, upstream, stream):
-    other = call("search", theme="dark")
-    upstream.says(Say("Drawing.", calls=[call("bar_chart", theme="dark", style={"color": "红"}), other]))
+    other = tool_use("search", theme="dark")
+    upstream.says(Say("Drawing.", calls=[tool_use("bar_chart", theme="dark", style={"color": "红"}), other]))
     answer = serve(CHARTS).ask("Go.", stream)
     assert answer.arguments == {"theme": "academy", "style": {"color": "红", "texture": "rough"}}
     assert (answer.content, answer.calls[1], len(upstream.seen)) == ("Drawing.", other, 1)
@@ -38,6 +38,6 @@ def test_rules_judge_the_rewritten_call_whatever_the_order(serve, upstream):
 
 
 def test_cut_off_arguments_are_not_repaired(serve, upstream):
-    upstream.says(Say(calls=[call("bar_chart", '{"title": "Sal')]), "Sorry.")
+    upstream.says(Say(calls=[tool_use("bar_chart", '{"title": "Sal')]), "Sorry.")
     assert serve(CHARTS).ask("Go.").calls == []
     assert "not complete" in results(upstream.seen[1])[0]

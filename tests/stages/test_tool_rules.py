@@ -1,7 +1,8 @@
 import pytest
 
-from tests.support.replies import Say, whole
-from tests.support.tools import call, calling, names, results
+from handrail.testing import Say, tool_use
+from handrail.testing.replies import whole
+from tests.support.tools import calling, names, results
 
 
 def released(serve, upstream, calls, **options):
@@ -14,34 +15,39 @@ def test_the_first_rule_that_matches_decides(serve, upstream):
         {"tools": ["fs_write"], "when": "args.path.startsWith('/tmp/')", "action": "allow"},
         {"tools": ["fs_*"]},
     ]
-    calls = [call("fs_write", path="/etc/a"), call("fs_write", path="/tmp/a"), call("fs_read"), call("search")]
+    calls = [
+        tool_use("fs_write", path="/etc/a"),
+        tool_use("fs_write", path="/tmp/a"),
+        tool_use("fs_read"),
+        tool_use("search"),
+    ]
     assert released(serve, upstream, calls, rules=rules) == [1, 3]
 
 
 def test_a_default_makes_an_allow_list(serve, upstream):
     rules = [{"tools": ["read", "list_*"], "action": "allow"}]
-    calls = [call("read"), call("readme"), call("list_files"), call("写入")]
+    calls = [tool_use("read"), tool_use("readme"), tool_use("list_files"), tool_use("写入")]
     assert released(serve, upstream, calls, rules=rules, default="skip") == [0, 2]
 
 
 def test_letter_case_and_spaces_do_not_get_round_a_rule(serve, upstream):
-    calls = [call("Delete"), call(" delete\n"), call("read")]
+    calls = [tool_use("Delete"), tool_use(" delete\n"), tool_use("read")]
     assert released(serve, upstream, calls, rules=[{"tools": ["delete"]}]) == [2]
 
 
 def test_escapes_do_not_get_round_a_condition(serve, upstream):
-    calls = [call("sh", r'{"comm\u0061nd": "r\u006d -rf /"}'), call("sh", command="ls")]
+    calls = [tool_use("sh", r'{"comm\u0061nd": "r\u006d -rf /"}'), tool_use("sh", command="ls")]
     assert released(serve, upstream, calls, rules=[{"when": "args.command.contains('rm ')"}]) == [1]
 
 
 def test_args_text_reads_a_command_however_it_is_given(serve, upstream):
     given = [{"cmd": "git push"}, {"run": {"argv": ["git", 1, "push"]}}, {"a": "git", "b": "push"}, {"git push": True}]
-    calls = [*(call("sh", **each) for each in given), call("sh", '{"cmd": "git pu')]
+    calls = [*(tool_use("sh", **each) for each in given), tool_use("sh", '{"cmd": "git pu')]
     assert released(serve, upstream, calls, rules=[{"when": "args_text.contains('git push')"}]) == [2, 3]
 
 
 def test_numbers_compare_whatever_their_type(serve, upstream):
-    calls = [call("pay", amount=each) for each in (100, 100.5, 10**30, 99.5)]
+    calls = [tool_use("pay", amount=each) for each in (100, 100.5, 10**30, 99.5)]
     assert released(serve, upstream, calls, rules=[{"when": "args.amount > 100"}]) == [0, 3]
 
 

@@ -3,8 +3,8 @@ import signal
 
 import pytest
 
-from tests.support.gateway import eventually, user
-from tests.support.replies import Say
+from handrail.testing import Say, user
+from tests.support.gateway import eventually
 
 LIMIT, PII = {"use": "model_call_limit", "per_session": 3}, {"use": "pii"}
 

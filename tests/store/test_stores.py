@@ -155,3 +155,12 @@ async def test_memory_forgets_idle_sessions_before_busy_ones():
         await store.enter("me", Place(name, "r", {}, {}), None, Charge("calls", 0), TTL) for name in ("busy", "1")
     ]
     assert [entry.place.session_tallies["calls"] for entry in counts] == [100, 0]
+
+
+async def test_items_are_per_scope_and_last_from_their_last_use_only_if_asked(store):
+    await store.put("me", {"a": b"1", "b": b"2"}, 1)
+    assert await store.fetch("another", ["a"], TTL) == [b""]
+    assert await store.fetch("me", ["none", "a"], TTL) == [b"", b"1"]
+    await store.fetch("me", ["a", "b"], 0)
+    await asyncio.sleep(1.1)
+    assert await store.fetch("me", ["a", "b"], 0) == [b"1", b""]

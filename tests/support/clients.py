@@ -10,10 +10,9 @@ import anthropic
 import openai
 import pytest
 
-from tests.support.replies import tool_call
+from handrail.testing.conversations import tool_call
 
 DIALECTS = ["chat", "responses", "messages"]
-PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
 SDK_ERRORS = (openai.APIError, anthropic.APIError)
 
 every_dialect = pytest.mark.usefixtures("dialect")
@@ -40,46 +39,6 @@ class Answer:
 
 def error_of(raised):
     return raised.body.get("error", raised.body)
-
-
-def body_in(dialect, messages):
-    if dialect == "chat":
-        return {"messages": messages}
-    if dialect == "responses":
-        return {"input": [item for message in messages for item in _items(message)]}
-    system = "".join(each["content"] for each in messages if each["role"] == "system")
-    turns = [_blocks(message) for message in messages if message["role"] != "system"]
-    return {"messages": turns, "max_tokens": 100, **({"system": system} if system else {})}
-
-
-def _items(message):
-    if message["role"] == "tool":
-        yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}
-    elif message["content"] is not None:
-        yield {"role": message["role"], "content": message["content"]}
-    for call in message.get("tool_calls", ()):
-        yield {"type": "function_call", "call_id": call["id"], **call["function"]}
-
-
-def _blocks(message):
-    if message["role"] == "tool":
-        block = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
-        return {"role": "user", "content": [block]}
-    if "tool_calls" not in message:
-        return {"role": message["role"], "content": message["content"]}
-    uses = [
-        {
-            "type": "tool_use",
-            "id": each["id"],
-            "name": each["function"]["name"],
-            "input": json.loads(each["function"]["arguments"]),
-        }
-        for each in message["tool_calls"]
-    ]
-    return {
-        "role": "assistant",
-        "content": [{"type": "text", "text": message["content"]}] * bool(message["content"]) + uses,
-    }
 
 
 def ask_chat(client, stream, options):

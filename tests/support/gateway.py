@@ -1,25 +1,23 @@
 """Handrail on a real socket, in this process or in its own, and clients for it."""
 
-import asyncio
 import json
 import re
-import socket
 import subprocess
 import sys
-import threading
 import time
 from functools import cached_property
 
 import anthropic
 import httpx
 import openai
-import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
 from handrail.policy.loading import Source
-from handrail.server import process
 from handrail.server.app import App
-from tests.support.clients import ASK, PATHS, body_in
+from handrail.testing import user
+from handrail.testing.conversations import PATHS, body_in
+from handrail.testing.running import Running
+from tests.support.clients import ASK
 
 HANDRAIL = [sys.executable, "-m", "handrail"]
 
@@ -30,18 +28,6 @@ def eventually(check, seconds=30):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return result
-
-
-def user(content):
-    return {"role": "user", "content": content}
-
-
-def assistant(content, *calls):
-    return {"role": "assistant", "content": content, **({"tool_calls": list(calls)} if calls else {})}
-
-
-def result(call_id, content):
-    return {"role": "tool", "tool_call_id": call_id, "content": content}
 
 
 class Client:
@@ -102,35 +88,15 @@ class Client:
         self.sdk.close()
 
 
-class _Server(uvicorn.Server):
-    """Stops at once, where uvicorn takes two naps."""
-
-    async def main_loop(self):
-        while not self.should_exit:
-            await asyncio.sleep(0.01)
-
-    async def shutdown(self, sockets=None):
-        for server in self.servers:
-            server.close()
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
-        await asyncio.gather(*self.server_state.tasks, return_exceptions=True)
-        await self.lifespan.shutdown()
-
-
 class InProcess(Client):
     def __init__(self, policy):
         self.policy = policy
-        listener = socket.create_server(("127.0.0.1", 0))
-        self._server = _Server(process.configure(App(Source(policy))))
-        self._thread = threading.Thread(target=self._server.run, args=([listener],))
-        self._thread.start()
-        super().__init__(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        self._running = Running(App(Source(policy)))
+        super().__init__(self._running.url)
 
     def close(self):
         super().close()
-        self._server.should_exit = True
-        self._thread.join()
+        self._running.stop()
 
 
 class Subprocess(Client):

@@ -4,8 +4,8 @@ import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from handrail.testing import Say
 from tests.support.gateway import eventually
-from tests.support.replies import Say
 
 ADMIN_KEY = "the-admin-key-for-tests"
 APPROVAL = {"use": "approval", "tools": ["pay*"]}

@@ -44,6 +44,13 @@ class RedisServer:
         self.process.wait()
         self.client.close()
 
+    def everything(self):
+        """All that is stored. It fails if a key would never expire."""
+        self.client.config_set("rdbcompression", "no")
+        keys = list(self.client.scan_iter())
+        assert keys and all(self.client.pttl(key) != -1 for key in keys)
+        return b"".join(key + (self.client.dump(key) or b"") for key in keys)
+
     def _answers(self):
         try:
             return self.client.ping()

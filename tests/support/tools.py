@@ -1,21 +1,15 @@
 """Tool calls for the scripted model, and what it was sent, in any dialect."""
 
 import json
-import secrets
 
-from tests.support.gateway import result, user
-from tests.support.replies import Say
+from handrail.testing import Say, result, tool_use, user
 
 NO_DELETE = {"use": "tool_rules", "rules": [{"tools": ["delete"]}]}
 
 
-def call(name, arguments=None, /, **named):
-    return f"call_{secrets.token_hex(12)}", name, json.dumps(named) if arguments is None else arguments
-
-
 def calling(*names, saying=None, **arguments):
     """A model that makes these calls, with new ids each time."""
-    return lambda _: Say(saying, calls=[call(name, **arguments) for name in names])
+    return lambda _: Say(saying, calls=[tool_use(name, **arguments) for name in names])
 
 
 def names(answer):

@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     serve = command("serve", "run the proxy")
     check = command("check", "check a policy file, and print the order of its stages")
     scan = command("scan", "show standard input as a model would get it")
+    test = command("test", "run policies' test files, offline")
     command("schema", "print the policy file's JSON Schema")
     _add_approvals(command("approvals", "list the tool calls that wait for a person, or decide one"))
 
@@ -59,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--port", type=int, default=8400, help="default: %(default)s")
     serve.add_argument("--workers", type=int, default=1, metavar="N", help="more than one needs a Redis store")
     check.add_argument("policy", type=Path, metavar="FILE")
+    test.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="a test file, or a folder of *.test.yaml")
     scan.add_argument("--jsonl", action="store_true", help='read lines of {"text": ...} and print their spans')
     return parser
 

@@ -1,7 +1,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from handrail.pipeline import Phase, Stage, ToolStage
+from handrail.pipeline.stage import Phase, Stage, ToolPhase
 from handrail.policy.loading import Source
 
 
@@ -10,8 +10,10 @@ def run(options: Namespace) -> None:
     print(f"{options.policy}: OK")
     if not policy.stages:
         print("No stages: traffic passes unchanged.")
-    on_tools = sorted((each for each in policy.stages if isinstance(each, ToolStage)), key=lambda each: each.tool_phase)
-    _print("Stages, outermost first:", [stage for stage in policy.stages if not isinstance(stage, ToolStage)])
+    on_tools = sorted((each for each in policy.stages if each.wraps_tool_calls), key=lambda each: each.tool_phase)
+    # The model hooks of the tool guards only take notes.
+    on_models = [each for each in policy.stages if each.wraps_model_calls and each.tool_phase is not ToolPhase.JUDGE]
+    _print("Stages, outermost first:", on_models)
     _print("Each tool call then passes:", on_tools)
     for warning in policy.warnings:
         print(f"Warning: {warning}")
@@ -26,6 +28,6 @@ def _print(heading: str, stages: Sequence[Stage]) -> None:
             "shadow" if stage.mode == "shadow" else "",
             "on_error: allow" if stage.on_error == "allow" else "",
             f"when: {' '.join(stage.when.split())}" if stage.when else "",
-            "on every attempt" if stage.phase is Phase.UPSTREAM else "",
+            "on every attempt" if stage.phase > Phase.MODEL else "",
         ]
         print(f"  {number}. {stage.name}" + (f" ({'; '.join(filter(None, notes))})" if any(notes) else ""))

@@ -1,12 +1,14 @@
 """What a dialect provides. The defaults suit a route whose input is one field of plain text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from typing import Protocol
 
 from handrail import jsonio
 from handrail.dialects.events import Batch, Frame
+from handrail.dialects.history import History
+from handrail.dialects.repeats import Repeats
 from handrail.dialects.tools import Tools
 from handrail.dialects.view import Message, Part, Slot, sequence, string, tree_slot
 from handrail.errors import BadRequest, HandrailError
@@ -60,7 +62,9 @@ class Dialect(ABC):
     method = "POST"
     traffic = Traffic.MODEL_TURN
     has_history = False
+    history: History
     tools: Tools | None = None
+    repeats: Repeats | None = None
     apis: Sequence[str] = ("openai",)  # The kinds of upstream that are sent it as it is.
 
     def check(self, body: dict[str, Json]) -> None:
@@ -130,9 +134,13 @@ class Dialect(ABC):
     def needs_providers_history(self, body: dict[str, Json]) -> bool:
         return False
 
-    def without_own_replies(self, body: dict[str, Json]) -> Mapping[Path, Json]:
-        """The edits that remove references to replies that we made, which no upstream knows."""
-        return {}
+    def without_own_replies(self, body: dict[str, Json]) -> dict[str, Json]:
+        """`body` with no reference to a reply or an id that we made, which no upstream knows."""
+        return body
+
+    def echo_of(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
+        """A filter, if the reply would show the client a system prompt other than its own."""
+        return None
 
     @abstractmethod
     def reader(self) -> Reader: ...

@@ -5,7 +5,7 @@ arrive unedited; otherwise it sends a patched copy, from which a missing event's
 with no frame is late or new, and gets a frame of its own. Treat events as immutable.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,6 +37,7 @@ class Channel:
     template: Json = None  # and in what frame.
     repeat: bool = False  # The stream has carried this text before.
     signed: bool = False  # Known once the channel closes.
+    part: Hashable = None  # Where content is repeated: the same for all its channels.
 
 
 @dataclass(slots=True, eq=False)
@@ -108,6 +109,15 @@ class Finish(Event):
 class Usage(Event):
     input_tokens: int
     output_tokens: int
+    cache_read: int  # These two are among the input tokens.
+    cache_written: int
+
+
+@dataclass(slots=True, eq=False)
+class Field(Event):
+    """A new value for something in the frame that is no part of the answer."""
+
+    value: Json
 
 
 @dataclass(slots=True, eq=False)
@@ -126,6 +136,10 @@ class Preamble(Written):
 
 
 Batch = list[Event]
+
+
+def is_last(batch: Batch) -> bool:
+    return bool(batch) and type(batch[-1]) is End
 
 
 class BrokenReply(Exception):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from handrail import jsonio
-from handrail.dialects.events import Batch, BrokenReply, Channel, Close, Event, Finish, Frame, Text, Usage
+from handrail.dialects.events import Batch, BrokenReply, Channel, Close, Event, Field, Finish, Frame, Text, Usage
 from handrail.dialects.view import mapping, strings
 from handrail.jsonio import Json, Path
 
@@ -50,8 +50,13 @@ class FrameReader:
         """Arguments that came as an object. Stages see JSON text either way."""
         self._add(Text(self._frame, path, False, channel, jsonio.dumps(value).decode()), {})
 
-    def _usage(self, input_tokens: int, output_tokens: int) -> None:
-        self._events.append(Usage(self._frame, (), False, input_tokens, output_tokens))
+    def _usage(self, input_tokens: int, output_tokens: int, cache_read: int, cache_written: int) -> None:
+        self._events.append(Usage(self._frame, (), False, input_tokens, output_tokens, cache_read, cache_written))
+
+    def _openai_usage(self, usage: Json, input_name: str, output_name: str) -> None:
+        details = mapping(usage).get(f"{input_name}_details")
+        cached = total(details, "cached_tokens"), total(details, "cache_write_tokens")
+        self._usage(total(usage, input_name), total(usage, output_name), *cached)
 
 
 def parse(payload: bytes) -> dict[str, Any]:
@@ -109,6 +114,8 @@ def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, 
         if isinstance(event, Text):
             is_object = isinstance(edits.get(event.path), dict)
             edits[event.path] = _as_object(event.text) if is_object else event.text
+        elif isinstance(event, Field):
+            edits[event.path] = event.value
         elif isinstance(event, Finish) and event.edited and event.path:
             edits[event.path] = plain_stop
         elif type(event) not in (Event, Close, Usage):

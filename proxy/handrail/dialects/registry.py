@@ -9,13 +9,13 @@ from handrail.dialects.openai.common import Completions, Embeddings
 from handrail.dialects.responses.dialect import Compaction, InputTokens, Responses, StoredResponse
 
 MODELS_PATH = "/v1/models"
-MESSAGES = Messages()
+CHAT, EMBEDDINGS, MESSAGES = Chat(), Embeddings(), Messages()
 
 _STORED_RESPONSE = StoredResponse()
 _STORED_RESPONSE_PATH = re.compile(r"/v1/responses/[\w-][\w.:=-]*", re.ASCII)
 
 DIALECTS: list[Dialect] = [
-    *(Chat(), Completions(), Embeddings()),
+    *(CHAT, Completions(), EMBEDDINGS),
     *(Responses(), Compaction(), InputTokens(), _STORED_RESPONSE),
     *(MESSAGES, CountTokens()),
 ]

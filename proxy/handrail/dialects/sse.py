@@ -8,6 +8,7 @@ from handrail.dialects.events import BrokenReply
 from handrail.jsonio import Json
 
 MAX_FRAME_BYTES = 32 << 20
+DONE = b"data: [DONE]\n\n"
 
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 

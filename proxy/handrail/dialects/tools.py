@@ -29,6 +29,14 @@ class Answer(NamedTuple):
     failed: bool
 
 
+class Offer(NamedTuple):
+    """A tool that the client declares in its own words, and that the request can do without."""
+
+    place: int
+    name: str
+    description: str
+
+
 class Splice(Protocol):
     """Reads the streams of several turns, and makes one stream of them in which no tool call has come yet."""
 
@@ -95,6 +103,30 @@ class Tools(ABC):
     def declared(self, body: dict[str, Json]) -> set[str]:
         return set(map(_declared_name, sequence(body.get("tools") or body.get("functions"))))
 
+    def offers(self, body: dict[str, Json]) -> list[Offer]:
+        choice = mapping(body.get("tool_choice"))
+        allowed = sequence(choice.get("tools") or mapping(choice.get("allowed_tools")).get("tools"))
+        forced = set(map(_declared_name, [choice, *allowed]))
+        return [
+            Offer(place, _declared_name(tool), string(_definition(tool).get("description")))
+            for place, tool in enumerate(map(mapping, sequence(body.get("tools"))))
+            if tool.get("type") in (None, "function", "custom") and not tool.get("defer_loading")
+            if _declared_name(tool) not in forced
+        ]
+
+    def without_offers(self, body: dict[str, Json], offers: Sequence[Offer]) -> dict[Path, Json]:
+        edits = self.without(body, {("tools", offer.place): () for offer in offers})
+        tools = body["tools"]
+        kept = [at for at, tool in enumerate(tools) if ("tools", at) not in edits and isinstance(tool, dict)]
+        marks = [mark for offer in offers if (mark := tools[offer.place].get("cache_control"))]
+        if marks and kept and not tools[kept[-1]].get("defer_loading"):
+            edits["tools", kept[-1], "cache_control"] = marks[-1]
+        return edits
+
+    def must_call(self, body: dict[str, Json]) -> bool:
+        choice = body.get("tool_choice")
+        return (string(choice) or mapping(choice).get("type")) in ("required", "any")
+
     def with_calls(self, whole: Json, calls: Sequence[Json]) -> Json:
         """`whole` with each of its calls replaced in turn, or dropped for None."""
         new = iter(calls)
@@ -142,7 +174,7 @@ class Tools(ABC):
         choice = body.get("tool_choice")
         edits: dict[Path, Json] = {("function_call",): REMOVE} if mapping(body.get("function_call")) else {}
         kind = string(choice) or mapping(choice).get("type")
-        if kind in ("required", "any"):
+        if self.must_call(body):
             forced = self.declared(body).issubset(answered)
         else:
             forced = kind not in (None, "auto", "none", "allowed_tools")
@@ -185,6 +217,10 @@ def _added(one: Json, other: Json) -> Json:
     return one if other is None else other
 
 
-def _declared_name(tool: Json) -> str:
+def _definition(tool: Json) -> dict[str, Json]:
     fields = mapping(tool)
-    return string(mapping(fields.get("function") or fields.get("custom") or fields).get("name") or fields.get("type"))
+    return mapping(fields.get("function") or fields.get("custom") or fields)
+
+
+def _declared_name(tool: Json) -> str:
+    return string(_definition(tool).get("name") or mapping(tool).get("type"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from handrail import jsonio
@@ -38,16 +39,30 @@ class Slot(NamedTuple):
 
 
 class ToolUse(NamedTuple):
+    """A tool call in a message."""
+
     id: str
     name: str
-    arguments: str
+    arguments: str  # JSON, if the model wrote it well.
 
 
-class Message(NamedTuple):
+class Origin(NamedTuple):
+    piece: Part
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One message, whatever the API. Attachments and reasoning are not shown, and stay with it."""
+
     role: Role
     text: str
     tool_calls: Sequence[ToolUse] = ()
     answers: Sequence[str] = ()  # The ids of the calls whose results it holds.
+    origin: Origin | None = field(default=None, repr=False, compare=False)
+
+    def with_text(self, text: str) -> "Message":
+        return replace(self, text=text)
 
 
 def tree_slot(path: Path, role: Role, value: Json) -> Slot:

@@ -21,24 +21,24 @@ from handrail.dialects.events import (
     ReportedError,
     Text,
     Usage,
+    is_last,
 )
 from handrail.dialects.registry import MESSAGES
 from handrail.dialects.sse import Framer
 from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
 from handrail.pipeline.call import Call
-from handrail.pipeline.reply import Reply, is_last
+from handrail.pipeline.reply import Reply
 from handrail.pipeline.request import headers_for
-from handrail.upstream.client import Client
 from handrail.upstream.failures import kind_of
 
 _MAX_PREAMBLE_EVENTS = 10_000
 
 
 class Attempt:
-    def __init__(self, client: Client, call: Call) -> None:
+    def __init__(self, call: Call) -> None:
         self._call = call
         self._name = call.target.upstream.name
-        self._exchange = client.exchange(call.target.upstream, stream=call.request.stream)
+        self._exchange = call.request.client.exchange(call.target.upstream, stream=call.request.stream)
         self._reader = call.view.dialect.reader()
         self._body, self._bridge = _outgoing(call)
         self._framer = Framer()
@@ -141,7 +141,8 @@ class Attempt:
     def _note_usage(self) -> None:
         usage, self._usage = self._usage, None
         if usage:
-            self._call.request.record.used(self._call.model, usage.input_tokens, usage.output_tokens)
+            counts = usage.input_tokens, usage.output_tokens, usage.cache_read, usage.cache_written
+            self._call.request.record.used(self._call.model, *counts)
 
     def _note_waiting(self) -> None:
         self._call.request.record.waited += self._exchange.waited

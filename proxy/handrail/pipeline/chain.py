@@ -1,12 +1,9 @@
 """Nests a policy's stages around the upstream, and leaves a trace of each reply for its session."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Sequence
 
 from handrail.dialects.base import Dialect, Traffic
-from handrail.dialects.events import Batch, CallPart, Finish, Text
-from handrail.dialects.view import Message, ToolUse
+from handrail.dialects.events import Batch, is_last
 from handrail.pipeline.attempt import Attempt
 from handrail.pipeline.call import Call
 from handrail.pipeline.conditions import Condition
@@ -16,8 +13,7 @@ from handrail.pipeline.session import Session
 from handrail.pipeline.stage import ModelHandler, Phase, Stage
 from handrail.pipeline.tools.chain import ToolChain
 from handrail.pipeline.tools.loop import TurnLoop
-from handrail.pipeline.tools.stage import ToolStage
-from handrail.upstream.client import Client
+from handrail.pipeline.transcript import Transcript
 
 
 def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
@@ -25,72 +21,63 @@ def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
 
 
 def build_chain(
-    stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, client: Client, max_hidden_turns: int
+    stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, max_hidden_turns: int
 ) -> ModelHandler:
-    tool_stages = [(stage, when) for stage, when in stages if isinstance(stage, ToolStage) and dialect.tools]
+    """`stages` are in effective order."""
+    tool_stages = [(stage, when) for stage, when in stages if stage.wraps_tool_calls]
     stages = [
         (stage, None if when and when.is_about_tools else when)
         for stage, when in stages
         if stage.wraps_model_calls and stage.runs_on <= dialect.traffic
-        if dialect.tools or not isinstance(stage, ToolStage)
+        if dialect.has_history or not stage.needs_history
     ]
 
-    def nest(phase: Phase, handler: ModelHandler) -> ModelHandler:
+    def nest(phases: Sequence[Phase], handler: ModelHandler) -> ModelHandler:
         for stage, condition in reversed(stages):
-            if stage.phase is phase:
+            if stage.phase in phases:
                 handler = Runner(stage, condition, handler).run
         return handler
 
-    upstream_end = nest(Phase.UPSTREAM, lambda call: Attempt(client, call).start())
-    chain = nest(Phase.MODEL, lambda call: upstream_end(call.addressed()))
+    upstream_end = nest([phase for phase in Phase if phase > Phase.MODEL], lambda call: Attempt(call).start())
+
+    async def addressed(call: Call) -> Reply:
+        reply = await upstream_end(call.addressed())
+        echo = dialect.echo_of(call.request.view.body, call.view.body)
+        return reply.through(echo) if echo else reply
+
+    model = nest([Phase.MODEL], addressed)
+
+    async def last_words(call: Call, words: str) -> Reply:
+        return call.answer(words, "end")
+
+    def turn(call: Call) -> Awaitable[Reply]:
+        return model(call) if call.turn.last_words is None else last_words(call, call.turn.last_words)
+
+    chain = nest([Phase.RUN], turn)
 
     async def tracked(call: Call) -> Reply:
         session = call.request.session
         call.request.resources.push_async_callback(session.leave)
         reply = await chain(call)
-        return Reply(_Transcript(reply, session, dialect).read, reply.headers)
+        return Reply(_Trace(reply, session, dialect).read, reply.headers)
 
     if tool_stages and dialect.tools:
         return TurnLoop(chain, tracked, ToolChain(tool_stages), dialect.tools, max_hidden_turns).run
-    return tracked if any(stage.needs_session or (when and when.needs_session) for stage, when in stages) else chain
+    return tracked if any(stage.follows_sessions or (when and when.needs_session) for stage, when in stages) else chain
 
 
-@dataclass
-class _Said:
-    text: list[str] = field(default_factory=list)
-    calls: dict[int, tuple[str, str]] = field(default_factory=dict)
-    arguments: dict[int | None, list[str]] = field(default_factory=lambda: defaultdict(list))
-
-    def message(self) -> Message:
-        calls = [ToolUse(id, name, "".join(self.arguments[number])) for number, (id, name) in self.calls.items()]
-        return Message("assistant", "".join(self.text), calls)
-
-
-class _Transcript:
+class _Trace:
     """Saves a choice's links before the client can see it finish, so that its next request finds them."""
 
     def __init__(self, reply: Reply, session: Session, dialect: Dialect) -> None:
         self._reply = reply
         self._session = session
         self._continued = dialect.has_history and dialect.traffic > Traffic.REQUEST
-        self._choices: dict[int, _Said] = defaultdict(_Said)
+        self._transcript = Transcript()
 
     async def read(self) -> Batch:
         batch = await self._reply.read()
-        finished = []
-        for event in batch:
-            if type(event) is Text and not event.channel.repeat:
-                channel = event.channel
-                if channel.kind == "content":
-                    self._choices[channel.choice].text.append(event.text)
-                elif channel.call is not None and channel.address:
-                    self._choices[channel.choice].arguments[channel.call].append(event.text)
-            elif type(event) is CallPart:
-                calls = self._choices[event.choice].calls
-                known_id, _ = calls.get(event.call, ("", ""))
-                calls[event.call] = (known_id or event.id, event.name)
-            elif type(event) is Finish:
-                finished.append((self._choices[event.choice].message(), event.names))
-        if finished:
+        finished = [(self._transcript.message(each.choice), each.names) for each in self._transcript.add(batch)]
+        if finished or is_last(batch):  # A stage may have written state after the last choice finished.
             await self._session.leave(finished if self._continued else ())
         return batch

@@ -1,4 +1,4 @@
-"""`when`: CEL, type-checked at load. Only the variables that a condition names are worked out."""
+"""`when`: CEL, type-checked at load."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -9,18 +9,13 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
 from handrail.detect.patterns import compile_regex
-from handrail.dialects.view import mapping
 from handrail.errors import Unavailable
 from handrail.pipeline.call import Call
 from handrail.pipeline.tools.call import ToolCall, Unreadable
+from handrail.pipeline.variables import NAMES, variables
 from handrail.spelling import with_hint
 
 _TEXT, _ANY_MAP = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
-_CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|password)\b")
-
-
-def _headers(call: Call) -> dict[str, str]:
-    return {name: value for name, value in call.request.headers.items() if not _CREDENTIAL.search(name)}
 
 
 def _text_in(value: Any) -> str:
@@ -32,27 +27,20 @@ def _text_in(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
-_VARIABLES: dict[str, tuple[Any, Callable[[Call], Any]]] = {
-    "route": (_TEXT, lambda call: call.route),
-    "model": (_TEXT, lambda call: call.model),
-    "requested_model": (_TEXT, lambda call: call.request.requested_model),
-    "upstream": (_TEXT, lambda call: call.target.upstream.name),
-    "stream": (cel.Type.BOOL, lambda call: call.request.stream),
-    "headers": (cel.Type.Map(_TEXT, _TEXT), _headers),
-    "key.name": (_TEXT, lambda call: call.request.caller.key_name),
-    "key.metadata": (_ANY_MAP, lambda call: call.request.caller.key_metadata),
-    "user": (_TEXT, lambda call: call.view.user),
-    "metadata": (_ANY_MAP, lambda call: mapping(call.view.body.get("metadata"))),
-    "session": (_TEXT, lambda call: ""),  # Filled in from the store.
-    "user_text": (_TEXT, lambda call: call.view.user_text),
-    "tokens": (cel.Type.INT, lambda call: call.view.tokens),
+_NOT_TEXT = {
+    "stream": cel.Type.BOOL,
+    "headers": cel.Type.Map(_TEXT, _TEXT),
+    "key.metadata": _ANY_MAP,
+    "metadata": _ANY_MAP,
+    "tokens": cel.Type.INT,
 }
 _TOOL_VARIABLES: dict[str, tuple[Any, Callable[[ToolCall], Any]]] = {
     "tool": (_TEXT, lambda tool: tool.name),
     "args": (_ANY_MAP, lambda tool: tool.args),
     "args_text": (_TEXT, lambda tool: _text_in(tool.args)),
 }
-_TYPES = {name: kind for name, (kind, _) in (_VARIABLES | _TOOL_VARIABLES).items()}
+_TYPES = {name: _NOT_TEXT.get(name, _TEXT) for name in NAMES}
+_TYPES |= {name: kind for name, (kind, _) in _TOOL_VARIABLES.items()}
 _ENVIRONMENT = cel.NewEnv(variables=_TYPES, extensions=[ext_strings.ExtStrings()])
 
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -83,22 +71,20 @@ class Condition:
             for literal in re.findall(_STRING, literals) if name in possible else ():
                 if (value := _ENVIRONMENT.compile(literal).eval().value()) not in possible[name]:
                     raise ValueError(with_hint(f"unknown {name} '{value}'", value, possible[name]))
-        self._getters = {name: getter for name, (_, getter) in _VARIABLES.items() if name in names}
+        self._names = names.intersection(NAMES)
         self._headers = [indexed or dotted for indexed, dotted in _HEADER_READ.findall(source)]
         self.needs_session = "session" in names
         self._tool_getters = {name: getter for name, (_, getter) in _TOOL_VARIABLES.items() if name in names}
         self.is_about_tools = bool(self._tool_getters)
 
     async def __call__(self, call: Call, tool: ToolCall | None = None) -> bool:
-        data = {name: getter(call) for name, getter in self._getters.items()}
+        data = await variables(call, self._names)
         unreadable = None
         for name, getter in self._tool_getters.items():
             try:
                 data |= {name: getter(tool)} if tool else {}
             except Unreadable as error:  # The rest of the condition may settle it.
                 unreadable = error
-        if self.needs_session:
-            data["session"] = await call.request.session.name()
         for name in self._headers if "headers" in data else ():  # CEL maps have no default.
             data["headers"][name] = data["headers"].get(name.lower(), "")
         result = self._program.eval(data=_for_cel(data)).value()

@@ -6,11 +6,11 @@ from pydantic import model_validator
 
 from handrail.pipeline.options import Count
 from handrail.pipeline.session import Session
-from handrail.pipeline.stage import RefusingStage
+from handrail.pipeline.stage import Stage
 from handrail.store.base import Charge
 
 
-class LimitStage(RefusingStage):
+class LimitStage(Stage):
     per_session: Count | None = None
     """The most calls in one session."""
     per_run: Count | None = None

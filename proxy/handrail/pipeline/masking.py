@@ -5,6 +5,7 @@ import json
 import marshal
 import secrets
 from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from time import perf_counter
 from typing import NamedTuple
@@ -16,9 +17,11 @@ from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues, is_distinctive
 from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Scanner, without_overlaps
+from handrail.dialects.registry import EMBEDDINGS
 from handrail.dialects.view import Part
 from handrail.jsonio import REMOVE, Json, Path
-from handrail.pipeline.vault import Owner, Value, colliding
+from handrail.pipeline.vault import Owner, Value, Vault, colliding
+from handrail.pipeline.veil import Concealed
 from handrail.pipeline.view import View
 from handrail.recent import Recent
 
@@ -54,7 +57,7 @@ class Masked(NamedTuple):
     edits: Mapping[Path, Json]
     found: Mapping[Path, Mapping[str, Value]]
     values: Mapping[str, Value]
-    remembered: Sequence[Value]  # From the session, and not in this request.
+    remembered: Sequence[Value]  # From the session or from earlier text, and not in this request.
 
 
 class Masker:
@@ -64,7 +67,8 @@ class Masker:
         self._render = render
         self._cache: Recent[_Result] = Recent(_CACHE_BYTES, attrgetter("weight"))
 
-    async def mask(self, view: View, owner: Owner, stored: Mapping[str, bytes]) -> Masked:
+    async def mask(self, view: View, owner: Owner, stored: Mapping[str, bytes], earlier: Mapping[str, Value]) -> Masked:
+        """`earlier` has the values of text that a stage has since removed or moved."""
         parts = view.parts
         prefix = f"{owner.scope}{view.dialect.route}"
         sizes, keys = [], []
@@ -94,7 +98,8 @@ class Masker:
         extras = [_NO_EXTRAS] * len(parts)
         results = await results_of(extras)
         values = _distinct(results)
-        remembered = owner.open(stored, skip=values)
+        elsewhere = {digest: value for digest, value in earlier.items() if digest not in values}
+        remembered = [*owner.open(stored, skip=values.keys() | elsewhere if elsewhere else values), *elsewhere.values()]
 
         # A value once found is masked wherever it stands, even where no rule would find it.
         known = [*remembered, *values.values()]
@@ -115,6 +120,13 @@ class Masker:
             values,
             remembered,
         )
+
+    async def conceal(
+        self, texts: Sequence[str], owner: Owner, stored: Mapping[str, bytes], earlier: Mapping[str, Value]
+    ) -> Concealed:
+        masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier)
+        new = [masked.edits.get(("input", at), text) for at, text in enumerate(texts)]
+        return Concealed(new, partial(Vault(list(masked.values.values())).restored, but_for=texts))
 
     def hits(self, text: str) -> list[Hit]:
         """What would be masked in a text that stands alone."""

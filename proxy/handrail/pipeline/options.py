@@ -28,11 +28,11 @@ class Unquoted(str):
     """A scalar that may be a number or a boolean, where the schema does not say."""
 
 
-def _typed(value: Any) -> Any:
+def typed(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
+        return {key: typed(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_typed(item) for item in value]
+        return [typed(item) for item in value]
     if not isinstance(value, Unquoted):
         return value
     if number := _NUMBER.fullmatch(value):
@@ -57,6 +57,13 @@ def _quantity(units: dict[str, float], example: str) -> BeforeValidator:
     return BeforeValidator(parse)
 
 
+def check_header_value(value: str) -> str:
+    value = value.strip()  # A secret read from a file often ends in a line break.
+    if not re.fullmatch(r"[ -~]+", value):
+        raise ValueError("must be printable ASCII, and not empty")
+    return value
+
+
 def _pattern(source: str) -> str:
     operator_pattern(source)
     return source
@@ -79,7 +86,10 @@ Size = Annotated[float, Field(ge=1, le=2**30), _SIZE, _NUMBER_OR_TEXT]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Words = Annotated[str, Field(pattern=r"\S")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+StageName = Annotated[str, Field(pattern=r"^[\w.:-]{1,128}$")]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Url = Annotated[str, AfterValidator(check_url)]
-Anything = Annotated[dict[str, Any], BeforeValidator(_typed)]
+Anything = Annotated[dict[str, Any], BeforeValidator(typed)]
 Globs = Annotated[list[Words], Field(min_length=1)]
+HeaderValue = Annotated[str, AfterValidator(check_header_value)]
+Headers = dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue]

@@ -8,8 +8,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from handrail.dialects.events import Batch, End, Text
-from handrail.errors import HandrailError
+from handrail.dialects.events import Batch, Text, is_last
+from handrail.dialects.view import Message
+from handrail.errors import BadRequest, HandrailError
+from handrail.pipeline.endings import Buffer
+from handrail.pipeline.rewording import Rewording
+from handrail.pipeline.transcript import Transcript
 
 Filter = Callable[[Batch], Batch]
 OnFailure = Callable[[Exception, bool], None]
@@ -38,6 +42,59 @@ class Reply:
             return batch
 
         return cls(source, headers)
+
+    def prefixed(self, text: str) -> "Reply":
+        """With `text` before what the model says. A stream keeps flowing, and a reply with no text stays so."""
+        return self.through(Rewording(text))
+
+    def with_text(self, text: str, choice: int = 0) -> "Reply":
+        """With `text` in place of what the model says. Tool calls and reasoning stay."""
+        return self.through(Rewording(text, replacing=choice))
+
+    async def message(self) -> Message:
+        """All of the reply. The client gets none of a stream until the hook returns."""
+        message, *others = (await self.messages()).values()
+        if others:
+            raise BadRequest("The policy reads whole replies, so 'n' must be 1.", "n_unsupported")
+        return message
+
+    # The rest is for the pipeline and for built-in stages.
+
+    @property
+    def is_own(self) -> bool:
+        """A stage wrote it, so no provider knows it."""
+        return self.headers.get("x-handrail-action") in ("end", "respond")
+
+    async def messages(self) -> dict[int, Message]:
+        """By choice. The reply can still be read from its start, also if this fails."""
+        read, buffer, transcript = self._detach(), Buffer(), Transcript()
+
+        async def source() -> Batch:
+            return buffer.release() or await read()
+
+        self._source = source
+        while not is_last(whole := buffer(await read())):
+            pass
+        transcript.add(whole)
+        self._source = Reply.of(whole, self.headers)._source
+        return transcript.messages()
+
+    def on_end(self, listener: Callable[[dict[int, Message]], Awaitable[None]]) -> "Reply":
+        """Changes this very reply: `listener` gets its messages before the last batch goes on."""
+        read, transcript = self._detach(), Transcript()
+
+        async def source() -> Batch:
+            transcript.add(batch := await read())
+            if is_last(batch):
+                await listener(transcript.messages())
+            return batch
+
+        self._source = source
+        return self
+
+    def _detach(self) -> Callable[[], Awaitable[Batch]]:
+        inner, self._steps = Reply(self._source, self.headers, self._steps), ()
+        return inner.read
 
     def through(self, filter: Filter) -> "Reply":
         """A filter may hold events back, but must give up all it holds when it sees End."""
@@ -77,7 +134,3 @@ class Reply:
                 self._steps = [other for other in self._steps if other is not step]
             step.has_run = True
         return batch
-
-
-def is_last(batch: Batch) -> bool:
-    return bool(batch) and type(batch[-1]) is End

@@ -1,8 +1,8 @@
 """What stays the same through all of a request's calls, and the resources that it must give back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail.dialects.base import Dialect
 from handrail.jsonio import Json
@@ -10,9 +10,12 @@ from handrail.pipeline.pause import Pause
 from handrail.pipeline.session import Session
 from handrail.pipeline.view import View
 from handrail.telemetry.record import Record
-from handrail.upstream.client import Upstream
+from handrail.upstream.client import Client, Upstream
 from handrail.upstream.routing import Routing
 from handrail.upstream.webhooks import Webhooks
+
+if TYPE_CHECKING:
+    from handrail.pipeline.veil import Concealer
 
 # Headers can carry personal data that no stage reads, so only these go on.
 _FORWARDED = ("accept", "user-agent", "openai-beta", "anthropic-version", "anthropic-beta")
@@ -43,6 +46,9 @@ class Request(NamedTuple):
     pause: Pause
     webhooks: Webhooks
     own_url: str
+    client: Client
+    concealers: Sequence["Concealer"]
+    state: dict[str, Json]  # Filled in for users' stages.
 
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:

@@ -12,6 +12,8 @@ from handrail.pipeline.endings import Buffer
 from handrail.pipeline.holdback import HoldBack, Verdict
 from handrail.pipeline.late import with_late_events
 
+__all__ = ["Channel", "Rewrite"]
+
 Replace = Callable[[Channel, Hit], str | Verdict]
 
 

@@ -28,7 +28,7 @@ class Runner:
         if self.stage.mode == "shadow":
             return await Shadow(self.stage, call).beside(self.inner)
         failed = partial(self.stage.failed, call)
-        reply = await enforce(self.stage.wrap_model_call, call, self.inner, failed)
+        reply = await enforce(self.stage.reply_to, call, self.inner, failed)
         reply.claim_filters(failed)
         return reply
 

@@ -12,6 +12,7 @@ from handrail.jsonio import Json, utf8
 from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.links import Marks
 from handrail.pipeline.notes import Notes
+from handrail.pipeline.state import State
 from handrail.pipeline.view import View
 from handrail.store.base import Charge, Clue, Parting, Place, Search, Store, StoreDown
 from handrail.telemetry.record import Record
@@ -29,8 +30,9 @@ class Session:
 
     def __init__(self, sessions: Sessions, scope: str, name: str | None, view: View, record: Record) -> None:
         self.keyring = sessions.keyring
+        self.store = sessions.store
+        self.ttl = sessions.ttl
         self.scope = scope
-        self._sessions = sessions
         self._name = name
         self._view = view
         self._record = record
@@ -48,6 +50,7 @@ class Session:
         self._sealed_notes: Mapping[str, bytes] = {}
         self._notes: Notes | None = None
         self._memo: dict[str, Json] | None = None
+        self._states: dict[str, State] = {}
 
     async def name(self) -> str:
         if not self._name:
@@ -67,6 +70,10 @@ class Session:
         if self._notes is None:
             self._notes = Notes(self.keyring, self.scope, self._sealed_notes)
         return self._notes
+
+    async def state(self, mode: str) -> State:
+        notes = await self.notes()
+        return self._states.get(mode) or self._states.setdefault(mode, State(notes, f"state:{mode}:"))
 
     async def memo(self) -> dict[str, Json]:
         """A few hashes that go with this reply to the run's next request. Edit it in place; it is not encrypted.
@@ -120,9 +127,7 @@ class Session:
         try:
             await self._enter(None)
             owner = self._place.run if self._name else self._place.session
-            await self._sessions.store.leave(
-                self.scope, self.place, Parting(owner, links, values, notes), self._sessions.ttl
-            )
+            await self.store.leave(self.scope, self.place, Parting(owner, links, values, notes), self.ttl)
         except StoreDown as error:
             self._fail(error)
 
@@ -134,7 +139,7 @@ class Session:
                 return ""
             search = None if self._found else self._search()
             try:
-                entry = await self._sessions.store.enter(self.scope, self._place, search, charge, self._sessions.ttl)
+                entry = await self.store.enter(self.scope, self._place, search, charge, self.ttl)
             except StoreDown as error:
                 self._fail(error)
                 raise

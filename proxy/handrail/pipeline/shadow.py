@@ -3,13 +3,13 @@
 import asyncio
 from functools import partial
 
-from handrail.dialects.events import Batch
+from handrail.dialects.events import Batch, is_last
 from handrail.errors import HandrailError
 from handrail.pipeline.call import Call
-from handrail.pipeline.reply import Reply, is_last
+from handrail.pipeline.reply import Reply
 from handrail.pipeline.stage import ModelHandler, Stage
 
-_GRACE = 1.0
+GRACE = 10.0  # How long a shadow may go on after its request has been answered.
 
 
 class _SecondCall(Exception):
@@ -27,7 +27,8 @@ class Shadow:
         call.request.resources.push_async_callback(self._close)
 
     async def beside(self, proceed: ModelHandler) -> Reply:
-        await self._ready.wait()
+        if not self._stage.may_be_slow:  # It then meets the session where the stage itself would.
+            await self._ready.wait()
         try:
             reply = await proceed(self._call)
         except HandrailError as error:
@@ -63,7 +64,7 @@ class Shadow:
 
     async def _watch(self) -> None:
         try:
-            reply = await self._stage.wrap_model_call(self._call, self._observe)
+            reply = await self._stage.reply_to(self._call, self._observe)
             while not is_last(await reply.read()):
                 pass
         except (HandrailError, _SecondCall):
@@ -74,6 +75,6 @@ class Shadow:
             self._ready.set()
 
     async def _close(self) -> None:
-        if self._fed and not self._task.done():
-            await asyncio.wait([self._task], timeout=_GRACE)
+        if (self._fed or not self._ready.is_set()) and not self._task.done():
+            await asyncio.wait([self._task], timeout=GRACE)
         self._task.cancel()

@@ -6,6 +6,8 @@ The weights are a least-squares fit to o200k_base; `benchmarks/tokens.py` measur
 
 from handrail.jsonio import utf8
 
+PER_MESSAGE = 4
+
 _WEIGHTS = {
     b"a": 0.12,
     b"A": 0.25,

@@ -3,6 +3,7 @@
 A placeholder is a keyed hash of caller and value, so every turn and every replica makes the same one.
 """
 
+import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
@@ -14,12 +15,14 @@ from handrail import jsonio
 from handrail.detect.entities import INERT, is_elusive
 from handrail.detect.folding import fold
 from handrail.detect.known import is_distinctive
-from handrail.detect.reading import Hit
-from handrail.detect.scanner import Rule, labelled
+from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
+from handrail.detect.scanner import Rule, Scanner, labelled
 from handrail.pipeline.keyring import Keyring
 from handrail.store.base import MAX_SESSION_VALUES
 
-PLACEHOLDERS = Rule(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]", labelled(INERT))
+_PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")
+PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
+PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 
 _MAX_STORED_LENGTH = 16_000
 
@@ -104,6 +107,14 @@ class Vault:
             return None
         # A value read from a JSON file and written back between quotes needs its escapes again.
         return value.written if hit.after_quote and jsonio.escape(value.text) != value.text else value.text
+
+    def restored(self, text: str, but_for: Sequence[str]) -> str:
+        """A placeholder that stood in `but_for` is not one that we put there, and stays."""
+        reading = reading_of(text)
+        hits = list(reading.hits(PLACEHOLDERS_ONLY.scan(reading.plain).spans))
+        given = {each for original in but_for for each in _PLACEHOLDER.findall(original)} if hits else set()
+        pairs = ((hit, self.restore(hit)) for hit in hits if hit.value not in given)
+        return apply_edits(text, edits_for([(hit, value) for hit, value in pairs if value is not None]))
 
     def holds(self, text: str) -> bool:
         return fold(text) in self._texts

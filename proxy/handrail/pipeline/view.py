@@ -1,22 +1,70 @@
 """What a request says, whatever its dialect. Everything is worked out on first use."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from operator import is_
 
 from propcache import cached_property  # The standard library's takes a lock.
 
 from handrail.dialects.base import Dialect
+from handrail.dialects.blocks import text_of
 from handrail.dialects.tools import WireCall
-from handrail.dialects.view import Message, Part, mapping, sequence, string
+from handrail.dialects.view import Message, Origin, Part, mapping, sequence, string
+from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
 from handrail.pipeline import tokens
 
-_TOKENS_PER_MESSAGE = 4
-
 
 class View:
-    def __init__(self, dialect: Dialect, body: dict[str, Json]) -> None:
+    def __init__(
+        self, dialect: Dialect, body: dict[str, Json], unedited: "View | None" = None, user_text: str | None = None
+    ) -> None:
         self.dialect = dialect
         self.body = body
+        self.unedited = unedited  # As it was before a stage first changed its messages.
+        self._user_text = user_text
+
+    def with_body(self, body: dict[str, Json]) -> "View":
+        return View(self.dialect, body, self.unedited, self._user_text)
+
+    def with_messages(self, messages: Sequence[Message], *, own_words: bool = False) -> "View":
+        """`own_words` says that new messages are ours, and must not be taken for the user's last word."""
+        if len(messages) == len(self.messages) and all(map(is_, messages, self.messages)):
+            return self
+        history = self.dialect.history
+        pieces = [*self._pieces[: self._opening], *map(self._piece_of, messages)]
+        body = {**self.body, history.field: history.joined(pieces)}
+        return View(self.dialect, body, self.unedited or self, self.user_text if own_words else None)
+
+    def _piece_of(self, message: Message) -> Part:
+        history = self.dialect.history
+        if message.origin:
+            piece, text = message.origin
+            return piece if text == message.text else piece._replace(value=history.reworded(piece, message.text))
+        if message.role not in ("system", "user", "assistant") or message.tool_calls:
+            raise Unavailable("a new message must be the user's, the assistant's or the system's, with only a text")
+        return Part((), message.role, history.new(message.role, message.text))
+
+    @cached_property
+    def _pieces(self) -> list[Part]:
+        history = self.dialect.history
+        return history.pieces([part for part in self.parts if part.path[0] == history.field])
+
+    @cached_property
+    def _opening(self) -> int:
+        """How many pieces are the system prompt."""
+        return next((at for at, piece in enumerate(self._pieces) if piece.role != "system"), len(self._pieces))
+
+    @cached_property
+    def messages(self) -> tuple[Message, ...]:
+        read = ((piece, self.message(piece)) for piece in self._pieces[self._opening :])
+        return tuple(replace(message, origin=Origin(piece, message.text)) for piece, message in read)
+
+    @cached_property
+    def system(self) -> str:
+        field = text_of(self.body.get(self.dialect.history.system_field), "\n")
+        texts = (field, *(self.message(piece).text for piece in self._pieces[: self._opening]))
+        return "\n\n".join(filter(None, texts))
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -89,6 +137,20 @@ class View:
         return self.dialect.tools.declared(self.body) if self.dialect.tools else set()
 
     @property
+    def tools_offered(self) -> list[tuple[str, str]]:
+        """The name and description of each tool that the request can do without."""
+        return [offer[1:] for offer in self.dialect.tools.offers(self.body)] if self.dialect.tools else []
+
+    @property
+    def needs_tools(self) -> bool:
+        """Whether a provider would refuse the request if it declared none."""
+        return bool(self.dialect.tools and (self.dialect.tools.must_call(self.body) or self.tools_used))
+
+    @property
+    def opens_conversation(self) -> bool:
+        return not (self.answered or self.dialect.needs_providers_history(self.body))
+
+    @property
     def user(self) -> str:
         body = self.body
         named = (body.get("user"), body.get("safety_identifier"), mapping(body.get("metadata")).get("user_id"))
@@ -96,6 +158,8 @@ class View:
 
     @property
     def user_text(self) -> str:
+        if self._user_text is not None:
+            return self._user_text
         asked = [part for part in self.turns if part.role == "user"]
         # Without a history, every item of a batch is as much the user's last word as any other.
         return "\n".join(self.message(part).text for part in (asked[-1:] if self.dialect.has_history else asked))
@@ -104,4 +168,4 @@ class View:
     def tokens(self) -> int:
         texts = (slot.text for part in self.parts for slot in self.dialect.slots(part))
         messages = sum(part.role != "other" for part in self.parts) if self.dialect.has_history else 0
-        return tokens.estimate(" ".join(texts)) + _TOKENS_PER_MESSAGE * messages
+        return tokens.estimate(" ".join(texts)) + tokens.PER_MESSAGE * messages

@@ -7,9 +7,10 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from handrail.errors import NotInstalled
 from handrail.jsonio import Path
 from handrail.pipeline.options import Misspelt
-from handrail.policy.problems import Problem
+from handrail.policy.problems import Problem, described
 from handrail.spelling import with_hint
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -35,6 +36,9 @@ def decode(model: type[Model], value: Any, path: Path, problems: list[Problem]) 
         found = (_problem(model, value, details) for details in error.errors())
         by_path = {problem.path: problem._replace(path=(*path, *problem.path)) for problem in found}
         problems += by_path.values()
+        return None
+    except Exception as error:  # In a validator of a user's stage.
+        problems.append(Problem(path, f"could not be checked: {described(error)}"))
         return None
     # `per_run:` with nothing after it would otherwise mean "no limit".
     problems += (Problem((*path, *where), "has no value") for where in _left_blank(decoded))
@@ -69,7 +73,7 @@ def _problem(model: type[BaseModel], value: Any, details: ErrorDetails) -> Probl
         cause = "must not be blank" if context["pattern"] == r"\S" else f"must match {context['pattern']}"
     else:
         cause = str(error or _CAUSES.get(kind) or details["msg"].replace("Input should", "must"))
-    return Problem(path, cause)
+    return Problem(path, cause, not_installed=isinstance(error, NotInstalled))
 
 
 def _existing(value: Any, location: Path) -> Path:
@@ -93,7 +97,12 @@ def _places_of(name: str, value: Any, path: Path = ()) -> Iterator[Path]:
 def _keys_at(model: type[BaseModel], path: Path) -> list[str]:
     for step in path:
         if isinstance(step, str) and step in model.model_fields:
-            annotation: Any = model.model_fields[step].annotation
-            nested = (each for each in (annotation, *get_args(annotation)) if hasattr(each, "model_fields"))
-            model = next(nested, model)
+            model = next(_models_in(model.model_fields[step].annotation), model)
     return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if hasattr(annotation, "model_fields"):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _models_in(inner)

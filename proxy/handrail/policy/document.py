@@ -6,13 +6,15 @@ and a variable's value can never add structure to the file.
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 from handrail.jsonio import Path
 from handrail.pipeline.options import Unquoted
-from handrail.policy.problems import Problem
+from handrail.policy.problems import PolicyError, Problem
+
+T = TypeVar("T")
 
 MAX_BYTES = 1 << 20
 _MAX_DEPTH = 32
@@ -23,7 +25,8 @@ _BRACKETED_VARIABLE = re.compile(r"[\[{,].*\$\{")
 
 
 class Document:
-    def __init__(self, source: bytes, environment: Mapping[str, str]) -> None:
+    def __init__(self, source: bytes, environment: Mapping[str, str] | None) -> None:
+        """With no `environment`, `${NAME}` is plain text."""
         self.problems: list[Problem] = []
         self.value: Any = None
         self._environment = environment
@@ -45,7 +48,16 @@ class Document:
         except _Invalid as error:
             self.problems.append(Problem(*error.args))
 
-    def line_of(self, path: Path) -> int:
+    def checked(self, decoded: T | None, file: str) -> T:
+        """Raises PolicyError if anything has been added to `problems`."""
+        if self.problems or decoded is None:
+            # The first problem at a key is its cause; any more are consequences.
+            first = {problem.path: problem for problem in reversed(self.problems)}.values()
+            located = [each._replace(line=each.line or self._line_of(each.path)) for each in first]
+            raise PolicyError(file, sorted(located, key=lambda problem: problem.line))
+        return decoded
+
+    def _line_of(self, path: Path) -> int:
         while path and path not in self._lines:
             path = path[:-1]
         return self._lines.get(path, 1)
@@ -84,6 +96,8 @@ class Document:
         return {**merged, **own}
 
     def _variable(self, match: re.Match[str], path: Path, line: int) -> str:
+        if self._environment is None:
+            return match[0]
         if match[0] == "$${":
             return "${"
         if not match["name"]:
@@ -110,4 +124,6 @@ def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:
         cause += "; the file has a non-breaking or full-width space, which YAML does not take for a space"
     elif _BRACKETED_VARIABLE.search(line):
         cause += '; inside [ ] or { }, put "${NAME}" in quotes'
+    elif "flow" in (error.context or ""):
+        cause += "; inside [ ] or { }, put a text with ? or brackets in quotes"
     return Problem((), cause, number + 1)

@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from handrail import jsonio
 from handrail.dialects.registry import ROUTES
-from handrail.pipeline import Stage, ToolPhase, ToolStage
+from handrail.errors import NotInstalled
 from handrail.pipeline.chain import in_effective_order
 from handrail.pipeline.conditions import Condition
+from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.policy.decoding import decode
 from handrail.policy.document import MAX_BYTES, Document
-from handrail.policy.problems import PolicyError, Problem
+from handrail.policy.own_stages import OwnStages, with_typed_values
+from handrail.policy.problems import PolicyError, Problem, described
 from handrail.policy.schema import PolicyFile, UpstreamOptions
 from handrail.spelling import nearest, with_hint
 from handrail.stages.registry import STAGES
+from handrail.stages.webhook import Webhook
 
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
 
@@ -34,11 +38,17 @@ class Policy:
     def warnings(self) -> list[str]:
         if self.options.admin_key:
             return []
-        asking = (stage for stage in self.stages if isinstance(stage, ToolStage) and stage.mode == "enforce")
+        asking = (stage for stage in self.stages if stage.tool_phase is ToolPhase.APPROVE and stage.mode == "enforce")
+        unsigned = (stage for stage in self.stages if isinstance(stage, Webhook) and not self.options.webhook_secret)
         return [
-            f"'{stage.name}' can only time out: without an admin_key, nobody can decide its approvals."
-            for stage in asking
-            if stage.tool_phase is ToolPhase.APPROVE
+            *(
+                f"'{each.name}' can only time out: without an admin_key, nobody can decide its approvals."
+                for each in asking
+            ),
+            *(
+                f"'{each.name}' cannot have its signature checked: the policy has no webhook_secret."
+                for each in unsigned
+            ),
         ]
 
 
@@ -66,19 +76,27 @@ class Source:
 
     def parse(self, content: bytes) -> Policy:
         document = Document(content, os.environ)
-        problems = document.problems
-        policy = None if document.value is None else self._check(document.value, problems)
-        if problems or policy is None:
-            # The first problem at a key is its cause; any more are consequences.
-            first = {problem.path: problem for problem in reversed(problems)}.values()
-            located = [each._replace(line=each.line or document.line_of(each.path)) for each in first]
-            raise PolicyError(self.name, sorted(located, key=lambda problem: problem.line))
-        return policy
+        policy = None if document.value is None else self._check(document.value, document.problems)
+        return document.checked(policy, self.name)
+
+    def prepare(self, policy: Policy) -> None:
+        for stage in policy.stages:
+            try:
+                stage.prepare()
+            except Exception as error:
+                cause = f"stage '{stage.name}' could not start: {described(error)}"
+                raise PolicyError(
+                    self.name, [Problem((), cause, not_installed=isinstance(error, NotInstalled))]
+                ) from None
+
+    def stages_given(self) -> Mapping[str, type[Stage]]:
+        """For the test kit, whose stages need be in no module."""
+        return {}
 
     def _check(self, value: dict[str, Any], problems: list[Problem]) -> Policy | None:
         options = decode(PolicyFile, value, (), problems)
-        listed = value.get("stages")
-        stages = _stages(listed if isinstance(listed, list) else [], problems)
+        listed, own_stages = value.get("stages"), OwnStages(self.path.absolute().parent, self.stages_given())
+        stages = _stages(listed if isinstance(listed, list) else [], own_stages, problems)
         if options is None:
             return None
         if self.upstream:
@@ -110,7 +128,7 @@ class Source:
                 seen.add(getattr(key, field))
 
 
-def _stages(listed: list[Any], problems: list[Problem]) -> dict[int, Stage]:
+def _stages(listed: list[Any], own_stages: OwnStages, problems: list[Problem]) -> dict[int, Stage]:
     stages: dict[int, Stage] = {}
     unnamed: Counter[str] = Counter()
     for index, fields in enumerate(listed):
@@ -122,17 +140,30 @@ def _stages(listed: list[Any], problems: list[Problem]) -> dict[int, Stage]:
             spelling = nearest("use", fields)
             cause = "unknown key; did you mean 'use'?" if spelling else "is required, to say which stage this is"
             problems.append(Problem(("stages", index, spelling or "use"), cause))
-        elif use not in STAGES:
-            problems.append(Problem(("stages", index, "use"), with_hint(f"unknown stage '{use}'", use, STAGES)))
-        else:
+        elif kind := _kind(use, own_stages, ("stages", index, "use"), problems):
             unnamed[use] += "name" not in fields
             own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
             del own["use"]
-            if stage := decode(STAGES[use], own, ("stages", index), problems):
+            if stage := decode(
+                kind, own if use in STAGES else with_typed_values(kind, own), ("stages", index), problems
+            ):
                 if any(other.name == stage.name for other in stages.values()):
                     problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))
                 stages[index] = stage
     return stages
+
+
+def _kind(use: str, own_stages: OwnStages, path: jsonio.Path, problems: list[Problem]) -> type[Stage] | None:
+    try:
+        if ":" not in use and use not in STAGES:
+            cause = f"unknown stage '{use}'"
+            raise ValueError(
+                f"{cause}; write your own as module:Class" if "." in use else with_hint(cause, use, STAGES)
+            )
+        return STAGES.get(use) or own_stages.find(use)
+    except ValueError as error:
+        problems.append(Problem(path, str(error), not_installed=isinstance(error, NotInstalled)))
+        return None
 
 
 def _conditions(options: PolicyFile, stages: Mapping[int, Stage], problems: list[Problem]) -> dict[str, Condition]:
@@ -142,7 +173,7 @@ def _conditions(options: PolicyFile, stages: Mapping[int, Stage], problems: list
         for path, source in stage.conditions().items():
             try:
                 condition = Condition(source, possible)
-                if condition.is_about_tools and not isinstance(stage, ToolStage):
+                if condition.is_about_tools and not stage.wraps_tool_calls:
                     raise ValueError(f"reads a tool call, and '{stage.use}' does not judge those")
             except ValueError as error:
                 problems.append(Problem(("stages", index, *path), str(error)))
@@ -168,9 +199,9 @@ def _model_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterato
             if fixed := next((field for field in fields if field in _NOT_FOR_ALIASES), None):
                 yield Problem(("models", alias, key), f"cannot change '{fixed}'")
     for index, stage in stages.items():
-        for model in stage.models_named():
+        for path, model in stage.models_named().items():
             # Any name could be a model of the default upstream, but one this close to an alias is a slip.
             suspect = options.unknown_models == "deny" or nearest(model, options.models, cutoff=0.8)
             if model not in options.models and suspect:
                 cause = with_hint(f"'{model}' is not listed under 'models'", model, options.models)
-                yield Problem(("stages", index, "models"), cause)
+                yield Problem(("stages", index, *path), cause)

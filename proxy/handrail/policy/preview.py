@@ -34,4 +34,4 @@ def spans(policy: Policy, text: str) -> list[Json]:
 
 
 def _on_input(policy: Policy) -> list[Pii]:
-    return [stage for stage in policy.stages if isinstance(stage, Pii) and stage.apply_to != ["output"]]
+    return [stage for stage in policy.stages if isinstance(stage, Pii) and stage.masks_requests]

@@ -1,15 +1,22 @@
 """What is wrong with a policy, and where."""
 
+import importlib
+import os
+import traceback
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from handrail.errors import NotInstalled
 from handrail.jsonio import Path
+
+_NOT_THEIRS = ("<", os.path.dirname(os.path.dirname(__file__)), os.path.dirname(importlib.__file__))
 
 
 class Problem(NamedTuple):
     path: Path
     cause: str
     line: int = 0  # 0 until the loader has looked it up.
+    not_installed: bool = False
 
     def describe(self, file: str) -> str:
         key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path).lstrip(".")
@@ -19,3 +26,16 @@ class Problem(NamedTuple):
 class PolicyError(Exception):
     def __init__(self, file: str, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(problem.describe(file) for problem in problems))
+        self.problems = problems
+
+
+def described(error: BaseException) -> str:
+    """For a failure of the operator's own code while a policy loads, when no user's text is about."""
+    if isinstance(error, NotInstalled):
+        return str(error)
+    if isinstance(error, SyntaxError):
+        return f"{type(error).__name__}: {error.msg} ({error.filename}:{error.lineno})"
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THEIRS)
+    ]
+    return f"{type(error).__name__}: {error}" + (f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else "")

@@ -11,15 +11,16 @@ from handrail.policy.problems import PolicyError
 from handrail.policy.runtime import Pools, Runtime
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
+from handrail.upstream.client import Client
 
 _POLL = 0.2
 
 
 class LivePolicy:
-    def __init__(self, source: Source, metrics: Metrics) -> None:
+    def __init__(self, source: Source, metrics: Metrics, client: Client) -> None:
         self._source = source
         self._metrics = metrics
-        self._pools = Pools()
+        self._pools = Pools(client)
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
         self.name = source.name
@@ -50,6 +51,7 @@ class LivePolicy:
         policy = self._source.load() if content is None else self._source.parse(content)
         for warning in policy.warnings:
             log.warning("policy_warning", warning=warning)
+        self._source.prepare(policy)
         return self._pools.build(policy)
 
     async def _reload(self, content: bytes | None) -> None:

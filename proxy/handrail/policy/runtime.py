@@ -2,19 +2,21 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
-from handrail.pipeline import ModelHandler
 from handrail.pipeline.callers import Callers
 from handrail.pipeline.chain import build_chain
 from handrail.pipeline.echo import EchoModel
 from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.session import Sessions
+from handrail.pipeline.stage import ModelHandler
+from handrail.pipeline.veil import Concealer
 from handrail.policy.loading import Policy
 from handrail.policy.schema import PolicyFile
+from handrail.stages.pii import Pii
 from handrail.store.base import Store
 from handrail.store.memory import MemoryStore
 from handrail.upstream.client import Client, Upstream
@@ -32,6 +34,7 @@ class Runtime:
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
     client: Client
     webhooks: Webhooks
+    concealers: Sequence[Concealer]
 
     @property
     def options(self) -> PolicyFile:
@@ -41,15 +44,13 @@ class Runtime:
 class Pools:
     """What outlives a reload: connections, the memory store, and the secret of a policy that has none."""
 
-    def __init__(self) -> None:
-        self._client = Client()
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self._stores: dict[str, Store] = {}
         self._secret = secrets.token_hex(32)
 
     def build(self, policy: Policy) -> Runtime:
         options = policy.options
-        for stage in policy.stages:
-            stage.prepare()
         if options.store not in self._stores:
             self._stores[options.store] = _open_store(options.store)
         stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
@@ -58,10 +59,15 @@ class Pools:
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
             Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),
-            {dialect: build_chain(stages, dialect, self._client, options.max_hidden_turns) for dialect in DIALECTS},
+            {dialect: build_chain(stages, dialect, options.max_hidden_turns) for dialect in DIALECTS},
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
             self._client,
             Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
+            [
+                each
+                for each in policy.stages
+                if isinstance(each, Pii) and each.masks_requests and each.mode == "enforce"
+            ],
         )
 
     async def close(self) -> None:

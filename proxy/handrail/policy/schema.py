@@ -7,7 +7,20 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
-from handrail.pipeline.options import Anything, Count, Duration, Name, Options, Size, Url, Words, check_url
+from handrail.pipeline.options import (
+    Anything,
+    Count,
+    Duration,
+    Headers,
+    HeaderValue,
+    Name,
+    Options,
+    Size,
+    Url,
+    Words,
+    check_header_value,
+    check_url,
+)
 from handrail.stages.registry import STAGES
 
 VERSION = 1
@@ -41,19 +54,11 @@ def _route(route: str) -> str:
     return route
 
 
-def _header_value(value: str) -> str:
-    value = value.strip()  # A secret read from a file often ends in a line break.
-    if not re.fullmatch(r"[ -~]+", value):
-        raise ValueError("must be printable ASCII, and not empty")
-    return value
-
-
 def _one_or_more(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-HeaderValue = Annotated[str, AfterValidator(_header_value)]
-OptionalKey = Annotated[str, AfterValidator(lambda key: key and _header_value(key))]
+OptionalKey = Annotated[str, AfterValidator(lambda key: key and check_header_value(key))]
 Secrets = Annotated[
     list[Words],
     Field(min_length=1),
@@ -69,7 +74,7 @@ class UpstreamOptions(Options):
     """The dialect that it speaks."""
     api_key: OptionalKey = Field("", repr=False)
     """Sent as a bearer token, or to Anthropic as x-api-key."""
-    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field({}, repr=False)
+    headers: Headers = Field({}, repr=False)
     """More headers to send."""
     trusted: bool = False
     """It gets unmasked text."""
@@ -156,12 +161,14 @@ def json_schema() -> dict[str, Any]:
         own = stage.model_json_schema()
         schema["$defs"] |= own.pop("$defs", {})
         own["properties"] = {"use": {"const": use}, **own["properties"]}
+        if not stage.can_refuse:
+            del own["properties"]["message"]
         schema["$defs"][use] = own
         choices.append({"if": {"properties": {"use": {"const": use}}}, "then": {"$ref": f"#/$defs/{use}"}})
     schema["properties"]["stages"]["items"] = {
         "type": "object",
         "required": ["use"],
-        "properties": {"use": {"enum": list(STAGES)}},
+        "properties": {"use": {"anyOf": [{"enum": list(STAGES)}, {"type": "string", "pattern": ".:."}]}},
         "allOf": choices,
     }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -23,5 +23,7 @@ def _shown(value: Any) -> Any:
         return {str(key): _shown(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_shown, value))
+    if isinstance(value, int | float | None):
+        return value
     # Some providers take their key in the URL's query.
-    return re.sub(r"^(https?://[^?\s]*\?).*", rf"\1{_HIDDEN}", str(value)) if isinstance(value, str) else value
+    return re.sub(r"^(https?://[^?\s]*\?).*", rf"\1{_HIDDEN}", str(value))

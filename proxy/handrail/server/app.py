@@ -20,13 +20,14 @@ from handrail.server.feed import Feed
 from handrail.server.gateway import Visit
 from handrail.store.base import StoreDown
 from handrail.telemetry.metrics import Metrics
-from handrail.telemetry.record import new_request_id
+from handrail.telemetry.record import Record, new_request_id
+from handrail.upstream.client import Client
 
 
 class App:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, client: Client | None = None) -> None:
         self._metrics = Metrics()
-        self._policy = LivePolicy(source, self._metrics)
+        self._policy = LivePolicy(source, self._metrics, client or Client())
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
         self._feed = Feed(lambda: self._policy.current.sessions)
         self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)
@@ -45,7 +46,10 @@ class App:
         ):
             await self._own(scope, receive, _with_request_id(send))
         else:
-            await Visit(self._policy.current, self._metrics, self._feed, scope, receive, send).serve()
+            self.served(await Visit(self._policy.current, self._metrics, self._feed, scope, receive, send).serve())
+
+    def served(self, record: Record) -> None:
+        """For the test kit, which shows what became of each request."""
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:

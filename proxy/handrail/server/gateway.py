@@ -11,14 +11,13 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
-from handrail.dialects.events import Preamble
+from handrail.dialects.events import Preamble, is_last
 from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.callers import session_named
 from handrail.pipeline.pause import Pause
-from handrail.pipeline.reply import is_last
 from handrail.pipeline.request import Caller, Request
 from handrail.pipeline.session import Session
 from handrail.pipeline.view import View
@@ -50,7 +49,7 @@ class Visit:
         self._responder = Responder(send, self._record)
         self._resources = AsyncExitStack()
 
-    async def serve(self) -> None:
+    async def serve(self) -> Record:
         record, responder = self._record, self._responder
         is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
         dialect = self._dialect or (MESSAGES if is_anthropic else None)
@@ -76,6 +75,7 @@ class Visit:
                 record.write_log()
                 if self._runtime.options.admin_key:
                     self._feed.add(record)
+        return record
 
     async def _dispatch(self) -> None:
         runtime, record, headers = self._runtime, self._record, self._headers
@@ -139,6 +139,9 @@ class Visit:
             Pause(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
             runtime.webhooks,
             self._own_url(),
+            runtime.client,
+            runtime.concealers,
+            {},
         )
         return Call(request, view, raw, model, target, Turn())
 

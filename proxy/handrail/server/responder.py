@@ -66,7 +66,7 @@ class Responder:
         await self._send({"type": "http.response.body", "body": data, "more_body": not last})
 
     async def fail(self, error: HandrailError, error_body: Callable[[HandrailError], bytes]) -> None:
-        self._record.error = error.code
+        self._record.error, self._record.failed_with = error.code, error.status
         answer = error.answer if isinstance(error, UpstreamError) else None
         if self._status is None and answer:
             await self.whole(answer.status, answer.headers, answer.body)

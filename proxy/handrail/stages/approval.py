@@ -4,10 +4,11 @@ from functools import partial
 
 from pydantic import Field
 
+from handrail import Result, Stage, ToolCall, ToolHandler, ToolOutcome
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
-from handrail.pipeline import Result, ToolCall, ToolGuard, ToolHandler, ToolOutcome, ToolPhase
 from handrail.pipeline.options import Duration, Globs, Url
+from handrail.pipeline.stage import ToolPhase
 from handrail.pipeline.tools.call import Edited, skipped
 from handrail.telemetry import log
 
@@ -15,7 +16,7 @@ MAX_ARGUMENTS = 1 << 20
 _CONTEXT = 2000
 
 
-class Approval(ToolGuard):
+class Approval(Stage):
     """Holds tool calls until a person approves, edits, rejects or answers them."""
 
     use = "approval"

@@ -1,8 +1,10 @@
 from pydantic import Field
 
+from handrail import Call, ModelHandler, Reply, Stage
 from handrail.errors import UpstreamError
-from handrail.pipeline import Call, ModelHandler, Reply, Stage, Traffic
+from handrail.jsonio import Path
 from handrail.pipeline.options import Words
+from handrail.pipeline.stage import Traffic
 from handrail.pipeline.triggers import TRANSIENT, Trigger, is_triggered
 
 
@@ -10,6 +12,7 @@ class Fallback(Stage):
     """Tries other models, in order, if the first fails before its first content."""
 
     use = "fallback"
+    can_refuse = False
     runs_on = Traffic.REQUEST
 
     models: list[Words] = Field(min_length=1)
@@ -19,8 +22,8 @@ class Fallback(Stage):
     embeddings: bool = False
     """Let embeddings fall back to a different model too, although its vectors will not be comparable."""
 
-    def models_named(self) -> list[str]:
-        return self.models
+    def models_named(self) -> dict[Path, str]:
+        return {("models", at): model for at, model in enumerate(self.models)}
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         try:
@@ -40,5 +43,5 @@ class Fallback(Stage):
 
     def _backups(self, call: Call) -> list[Call]:
         any_model = self.embeddings or call.route != "embeddings"
-        backups = (call.to_model(model) for model in self.models if model != call.model)
+        backups = (call.with_model(model) for model in self.models if model != call.model)
         return [backup for backup in backups if any_model or backup.target.model == call.target.model]

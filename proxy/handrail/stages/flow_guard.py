@@ -1,13 +1,16 @@
-from handrail.pipeline import Call, ModelHandler, Reply, ToolAction, ToolCall, ToolGuard, ToolHandler, ToolOutcome
+from handrail import Call, ModelHandler, Reply, Stage, ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.options import Globs
+from handrail.pipeline.stage import ToolAction, ToolPhase
 from handrail.pipeline.tools.call import named_by
 from handrail.store.base import Charge
 
 
-class FlowGuard(ToolGuard):
+class FlowGuard(Stage):
     """Refuses some tools once the session has read what others returned."""
 
     use = "flow_guard"
+    tool_phase = ToolPhase.JUDGE
+    needs_history = True
     sees_hosted_tools = True
 
     after: Globs

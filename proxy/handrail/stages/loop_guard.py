@@ -2,11 +2,11 @@ from dataclasses import dataclass, field
 
 from pydantic import Field
 
-from handrail import jsonio
+from handrail import Call, ModelHandler, Reply, Stage, ToolCall, ToolHandler, ToolOutcome, jsonio
 from handrail.jsonio import Json
-from handrail.pipeline import Call, ModelHandler, Reply, ToolAction, ToolCall, ToolGuard, ToolHandler, ToolOutcome
 from handrail.pipeline.options import Words
 from handrail.pipeline.session import Session
+from handrail.pipeline.stage import ToolAction, ToolPhase
 
 _REMEMBERED = 32
 
@@ -37,10 +37,12 @@ class _Trail:
         return max((count for pair, count in self.seen.items() if pair.startswith(call)), default=0)
 
 
-class LoopGuard(ToolGuard):
+class LoopGuard(Stage):
     """Stops a call that keeps giving the same result."""
 
     use = "loop_guard"
+    tool_phase = ToolPhase.JUDGE
+    needs_history = True
 
     repeats: int = Field(3, ge=1, le=1000)
     """How often a call may give the same result, with no new result between."""

@@ -1,7 +1,7 @@
 from contextlib import suppress
 from typing import Literal
 
-from handrail.pipeline import Call, ModelHandler, Reply
+from handrail import Call, Deny, End, ModelHandler, ModelOutcome
 from handrail.pipeline.limit import LimitStage
 from handrail.store.base import StoreDown
 
@@ -15,16 +15,14 @@ class ModelCallLimit(LimitStage):
     action: Literal["end", "deny"] = "end"
     """`end` gives the agent a last message, so that it stops cleanly; `deny` is a 403."""
 
-    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
         turn, session = call.turn, call.request.session
         if turn.notes.get(self.name):  # A retry or a fallback of a call that is paid for.
             return await proceed(call)
 
         if used_up := await self.take_one(session, "model call"):
             reason = f"Model call limit reached: {used_up}."
-            if self.action == "deny":
-                raise self.refuse(call, reason)
-            return self.end(call, reason)
+            return Deny(reason) if self.action == "deny" else End(reason)
 
         attempts = turn.attempts
         try:

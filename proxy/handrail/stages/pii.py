@@ -1,21 +1,23 @@
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from handrail import Call, ModelHandler, Reply, Stage
 from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
-from handrail.pipeline import Call, Channel, ModelHandler, Phase, RefusingStage, Reply, Traffic
 from handrail.pipeline.holdback import Verdict
 from handrail.pipeline.masking import Masked, Masker
 from handrail.pipeline.options import Misspelt, Pattern, Words
-from handrail.pipeline.rewrite import Rewrite
+from handrail.pipeline.rewrite import Channel, Rewrite
+from handrail.pipeline.stage import Phase, Traffic
 from handrail.pipeline.tools.call import named_by
-from handrail.pipeline.vault import PLACEHOLDERS, Owner, Value, Vault
+from handrail.pipeline.vault import PLACEHOLDERS, PLACEHOLDERS_ONLY, Owner, Value, Vault
+from handrail.pipeline.veil import Concealed
 from handrail.store.base import StoreDown
 
 Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
@@ -26,15 +28,14 @@ _ROLES = {
     "user": ("user",),
     "tool_results": ("tool",),
 }
-_PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 
 
-class Pii(RefusingStage):
+class Pii(Stage):
     """Keeps personal data and secrets from upstreams that are not `trusted`."""
 
     use = "pii"
-    phase = Phase.UPSTREAM
+    phase = Phase.MASK
     needs_session = True
     runs_on = Traffic.REQUEST
 
@@ -78,6 +79,15 @@ class Pii(RefusingStage):
         roles = {role for place in self.apply_to for role in _ROLES.get(place, ())}
         return Masker(self.scanner, roles, self.stand_in)
 
+    @cached_property
+    def masker_for_helpers(self) -> Masker:
+        """It always uses placeholders, so that a summary or a rewrite can be given its values back."""
+        return Masker(self.scanner, _ROLES["input"], Value.placeholder)
+
+    @property
+    def masks_requests(self) -> bool:
+        return self.apply_to != ["output"]
+
     def prepare(self) -> None:
         self.scanner.warm_up()
 
@@ -102,9 +112,11 @@ class Pii(RefusingStage):
 
         owner = Owner(call.request.session.keyring, call.request.session.scope)
         vault = Vault()
-        if self.apply_to != ["output"]:
+        if self.masks_requests:
             stored = await self._stored_values(call)
-            masked = await self.masker.mask(call.view, owner, stored)
+            unedited = call.view.unedited  # A summary can hold a value in a role or a context that no rule would see.
+            earlier = (await self.masker.mask(unedited, owner, stored, {})).values if unedited else {}
+            masked = await self.masker.mask(call.view, owner, stored, earlier)
             restorable = self._restorable(masked.values)
             vault = Vault([*masked.remembered, *restorable.values()])
             if not upstream.trusted:
@@ -118,7 +130,13 @@ class Pii(RefusingStage):
         on_hit = partial(self._on_reply_hit, call, owner, vault, set())
         if guards_output:
             return reply.through(Rewrite(self.scanner, on_hit, forbids=partial(_is_models_own, vault)))
-        return reply.through(Rewrite(_PLACEHOLDERS_ONLY, on_hit))
+        return reply.through(Rewrite(PLACEHOLDERS_ONLY, on_hit))
+
+    async def conceal(self, call: Call, texts: Sequence[str]) -> Concealed:
+        owner = Owner(call.request.session.keyring, call.request.session.scope)
+        stored = await self._stored_values(call)
+        seen = await self.masker.mask(call.view.unedited or call.view, owner, stored, {})
+        return await self.masker_for_helpers.conceal(texts, owner, stored, seen.values)
 
     def _restorable(self, values: Mapping[str, Value]) -> Mapping[str, Value]:
         if not self.actions:

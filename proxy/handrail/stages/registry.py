@@ -1,20 +1,31 @@
 """Every stage that a policy can `use`."""
 
-from handrail.pipeline import Stage
+from handrail import Stage
 from handrail.stages.approval import Approval
+from handrail.stages.cache import Cache
+from handrail.stages.context_edit import ContextEdit
 from handrail.stages.fallback import Fallback
 from handrail.stages.flow_guard import FlowGuard
 from handrail.stages.loop_guard import LoopGuard
 from handrail.stages.model_call_limit import ModelCallLimit
 from handrail.stages.pii import Pii
+from handrail.stages.prompt import Prompt
+from handrail.stages.prompt_cache import PromptCache
 from handrail.stages.respond import Respond
 from handrail.stages.response_filter import ResponseFilter
 from handrail.stages.retry import Retry
+from handrail.stages.route import Route
+from handrail.stages.summarize import Summarize
 from handrail.stages.tool_args import ToolArgs
 from handrail.stages.tool_call_limit import ToolCallLimit
 from handrail.stages.tool_rules import ToolRules
+from handrail.stages.tool_selector import ToolSelector
+from handrail.stages.trim import Trim
+from handrail.stages.validate import Validate
+from handrail.stages.webhook import Webhook
 
-_MODEL_STAGES = (Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry)
+_GUARDS = (Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook)
+_SHAPERS = (Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim)
 _TOOL_STAGES = (Approval, FlowGuard, LoopGuard, ToolArgs, ToolCallLimit, ToolRules)
 
-STAGES: dict[str, type[Stage]] = {stage.use: stage for stage in (*_MODEL_STAGES, *_TOOL_STAGES)}
+STAGES: dict[str, type[Stage]] = {stage.use: stage for stage in (*_GUARDS, *_SHAPERS, *_TOOL_STAGES)}

@@ -1,4 +1,4 @@
-from handrail.pipeline import Call, ModelHandler, Reply, Stage
+from handrail import Call, ModelHandler, Reply, Stage
 from handrail.pipeline.options import Words
 
 
@@ -6,10 +6,11 @@ class Respond(Stage):
     """Answers without calling the model. Use it with `when`."""
 
     use = "respond"
+    can_refuse = False
 
     text: Words
     """The answer."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         self.decide(call, "respond")
-        return call.answer(self.text, "respond")
+        return call.answer(self.text)

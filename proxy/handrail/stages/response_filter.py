@@ -3,20 +3,21 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from handrail import Call, ModelHandler, Reply, Stage
 from handrail.detect import terms
 from handrail.detect.folding import fold
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
-from handrail.pipeline import Call, Channel, ModelHandler, RefusingStage, Reply, Traffic
 from handrail.pipeline.endings import Buffer, EndChoices
 from handrail.pipeline.holdback import Verdict
 from handrail.pipeline.options import Pattern, Words
-from handrail.pipeline.rewrite import Rewrite
+from handrail.pipeline.rewrite import Channel, Rewrite
+from handrail.pipeline.stage import Traffic
 
 _REASON = "The reply was withheld because it contains content that the policy does not allow."
 
 
-class ResponseFilter(RefusingStage):
+class ResponseFilter(Stage):
     """Keeps terms and patterns out of replies: text, reasoning and tool arguments."""
 
     use = "response_filter"

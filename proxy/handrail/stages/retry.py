@@ -2,9 +2,10 @@ import random
 
 from pydantic import Field
 
+from handrail import Call, ModelHandler, Reply, Stage
 from handrail.errors import UpstreamError
-from handrail.pipeline import Call, ModelHandler, Reply, Stage, Traffic
 from handrail.pipeline.options import Delay, Duration
+from handrail.pipeline.stage import Traffic
 from handrail.pipeline.triggers import TRANSIENT, Trigger, is_triggered
 from handrail.upstream.failures import retry_after
 
@@ -13,6 +14,7 @@ class Retry(Stage):
     """Tries the same model again if it fails before its first content."""
 
     use = "retry"
+    can_refuse = False
     runs_on = Traffic.REQUEST
 
     attempts: int = Field(3, ge=1, le=20)

@@ -3,16 +3,17 @@ from typing import Self
 
 from pydantic import model_validator
 
-from handrail import jsonio
+from handrail import Stage, ToolCall, ToolHandler, ToolOutcome, jsonio
 from handrail.jsonio import Json
-from handrail.pipeline import ToolCall, ToolHandler, ToolOutcome, ToolPhase, ToolStage
 from handrail.pipeline.options import Anything, Globs
+from handrail.pipeline.stage import ToolPhase
 
 
-class ToolArgs(ToolStage):
+class ToolArgs(Stage):
     """Forces or fills in the arguments of tool calls."""
 
     use = "tool_args"
+    can_refuse = False
     tool_phase = ToolPhase.REWRITE
 
     tools: Globs = ["*"]

@@ -1,12 +1,14 @@
-from handrail.pipeline import ToolAction, ToolCall, ToolGuard, ToolHandler, ToolOutcome
+from handrail import ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.limit import LimitStage
 from handrail.pipeline.options import Globs
+from handrail.pipeline.stage import ToolAction, ToolPhase
 
 
-class ToolCallLimit(ToolGuard, LimitStage):
+class ToolCallLimit(LimitStage):
     """Caps the tool calls of a session and of a run."""
 
     use = "tool_call_limit"
+    tool_phase = ToolPhase.JUDGE
 
     tools: Globs = ["*"]
     """Globs of the tools that share this limit."""

@@ -3,10 +3,11 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from handrail import Stage, ToolCall, ToolHandler, ToolOutcome
 from handrail.jsonio import Path
-from handrail.pipeline import ToolCall, ToolGuard, ToolHandler, ToolOutcome
 from handrail.pipeline.conditions import Condition
 from handrail.pipeline.options import Globs, Options, Words
+from handrail.pipeline.stage import ToolPhase
 
 Action = Literal["skip", "allow", "end", "deny"]
 
@@ -29,10 +30,11 @@ class Rule(Options):
         return tool.matches(self.tools) and (self.condition is None or await self.condition(tool.call, tool))
 
 
-class ToolRules(ToolGuard):
+class ToolRules(Stage):
     """Allows or refuses tool calls by name and arguments."""
 
     use = "tool_rules"
+    tool_phase = ToolPhase.JUDGE
     sees_hosted_tools = True
 
     rules: list[Rule] = []

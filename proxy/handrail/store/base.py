@@ -3,7 +3,8 @@
 Each step is atomic and takes one round trip. Keys and fields arrive hashed and values encrypted, so a
 store never sees a user's text. A `scope` keeps one caller's state apart from every other's.
 
-What belongs to no session, such as approvals, is kept in plain hashes and lists.
+What belongs to no session, such as approvals, is kept in plain hashes and lists. What can be worked out
+again, such as a summary, is kept in items.
 """
 
 from collections.abc import Mapping, Sequence
@@ -84,6 +85,11 @@ class Store(Protocol):
 
     async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
         """Point the links at `place`, and add to its session's values and notes."""
+
+    async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
+        """Each item, or nothing in its place. Those that are there last at least `keep_for` from now."""
+
+    async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None: ...
 
     async def fields(self, key: str) -> Mapping[str, bytes]: ...
 

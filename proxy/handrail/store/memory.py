@@ -14,6 +14,7 @@ _MAX_COUNTS = 20_000
 _MAX_VALUE_BYTES = 6 << 20
 _MAX_NOTE_BYTES = 32 << 20
 _MAX_HASH_BYTES = 256 << 20
+_MAX_ITEM_BYTES = 128 << 20
 
 
 @dataclass(slots=True)
@@ -57,7 +58,10 @@ class _Hashes:
         if not all(changes.values()):
             fields = {field: value for field, value in fields.items() if value}
         old = self._recent.get(key)
-        self._recent.set(key, _Hash(fields, max(old.expires if old else 0, monotonic() + ttl)))
+        if fields:
+            self._recent.set(key, _Hash(fields, max(old.expires if old else 0, monotonic() + ttl)))
+        else:
+            self._recent.forget(key)
 
 
 class MemoryStore:
@@ -67,6 +71,7 @@ class MemoryStore:
         self._values = _Hashes(_MAX_VALUE_BYTES)
         self._notes = _Hashes(_MAX_NOTE_BYTES)
         self._hashes = _Hashes(_MAX_HASH_BYTES)
+        self._items = _Hashes(_MAX_ITEM_BYTES)
         self._lists: dict[str, tuple[list[bytes], float]] = {}
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
@@ -144,6 +149,13 @@ class MemoryStore:
             self._values.update(scope + place.session, dict(islice(values.items(), room)), ttl)
         if notes:
             self._notes.update(scope + place.session, notes, ttl)
+
+    async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
+        return [self._items.get(scope + key, keep_for).get("", b"") for key in keys]
+
+    async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None:
+        for key, item in items.items():
+            self._items.update(scope + key, {"": item}, ttl)
 
     async def fields(self, key: str) -> Mapping[str, bytes]:
         return self._hashes.get(key)

@@ -35,9 +35,9 @@ class RedisStore:
         # No retries: a charge whose answer was lost may have been taken, and a dead server must fail fast.
         pool = BlockingConnectionPool.from_url(url, max_connections=64, timeout=None, retry=Retry(NoBackoff(), 0))
         self._redis = Redis.from_pool(pool)
-        self._enter, self._leave, self._swap = (
+        self._enter, self._leave, self._swap, self._fetch = (
             self._redis.register_script(files(__package__).joinpath(name).read_text())
-            for name in ("enter.lua", "leave.lua", "swap.lua")
+            for name in ("enter.lua", "leave.lua", "swap.lua", "fetch.lua")
         )
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
@@ -58,6 +58,15 @@ class RedisStore:
         pairs = chain(parting.notes.items(), islice(parting.values.items(), MAX_SESSION_VALUES))
         fields: list[Any] = list(chain.from_iterable(pairs))
         await _ask(self._leave(keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields]))
+
+    async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
+        return list(await _ask(self._fetch([_item(scope, key) for key in keys], [_millis(keep_for)])))
+
+    async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None:
+        steps = self._redis.pipeline()
+        for key, item in items.items():
+            steps.set(_item(scope, key), item, px=_millis(ttl))
+        await _ask(steps.execute())
 
     async def fields(self, key: str) -> Mapping[str, bytes]:
         return {field.decode(): value for field, value in (await _ask(self._redis.hgetall(_own(key)))).items()}
@@ -87,6 +96,10 @@ class RedisStore:
 
 def _prefix(scope: str) -> str:
     return f"{FORMAT}:{{{scope}}}:"
+
+
+def _item(scope: str, key: str) -> str:
+    return f"{_prefix(scope)}item:{key}"
 
 
 def _own(key: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
@@ -27,14 +27,17 @@ class Metrics:
             metric = Counter(name, about, labels, namespace="handrail", registry=registry)
             return cache(metric.labels) if labels else lambda: metric
 
-        def histogram(name: str, about: str, buckets: tuple[float, ...]) -> Callable[..., Histogram]:
-            return cache(Histogram(name, about, ["route"], "handrail", registry=registry, buckets=buckets).labels)
+        def histogram(name: str, about: str, buckets: Sequence[float], by: str = "route") -> Callable[..., Histogram]:
+            return cache(Histogram(name, about, [by], "handrail", registry=registry, buckets=buckets).labels)
 
         self.requests = counter("requests_total", "Requests answered.", "route", "model", "status")
         self.decisions = counter("decisions_total", "Requests on which a stage acted.", "stage", "action", "mode")
         self.pii_entities = counter("pii_entities_total", "Distinct values found, per request.", "entity")
         self.attempts = counter("upstream_attempts_total", "Calls to upstreams.", "upstream", "outcome")
         self.tokens = counter("tokens_total", "Tokens that upstreams reported.", "model", "type")
+        self.cached_tokens = counter("cached_tokens_total", "Input tokens in providers' caches.", "model", "type")
+        self.helper_calls = counter("helper_calls_total", "Calls that stages made themselves.", "stage", "outcome")
+        self.helper_duration = histogram("helper_duration_seconds", "How long those took.", _SECONDS, "stage")
         self.hidden_turns = counter("hidden_turns_total", "Times that a model was asked again for one reply.")
         self.store_errors = counter("store_errors_total", "Steps that the store failed.")
         self.reloads = counter("policy_reloads_total", "Saves of the policy file.", "result")

@@ -1,7 +1,9 @@
 """What happened to one request. Metrics are counted as it happens; the log line comes at the end."""
 
 import secrets
-from collections.abc import Container, Mapping
+from asyncio import CancelledError
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -25,8 +27,10 @@ class Record:
         self.session: str | None = None
         self.stream = False
         self.error: str | None = None
+        self.failed_with: int | None = None  # The error's own status, also where a stream had its 200.
         self.waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
         self.attempts: list[dict[str, str]] = []
+        self.failures: list[tuple[str, Exception]] = []  # By stage. For policy tests: a message may quote a request.
         self._metrics = metrics
         self._aliases = aliases
         self._started = perf_counter()
@@ -76,12 +80,34 @@ class Record:
         self._metrics.attempts(upstream, outcome).inc()
         self.attempts.append({"upstream": upstream, "outcome": outcome})
 
-    def used(self, model: str, input_tokens: int, output_tokens: int) -> None:
-        label = self._metrics.model_label(model, self._aliases, served=True)
-        for kind, count in (("input", input_tokens), ("output", output_tokens)):
+    def used(self, model: str, input_tokens: int, output_tokens: int, cache_read: int, cache_written: int) -> None:
+        metrics = self._metrics
+        label = metrics.model_label(model, self._aliases, served=True)
+        for metric, prefix, kind, count in (
+            (metrics.tokens, "", "input", input_tokens),
+            (metrics.tokens, "", "output", output_tokens),
+            (metrics.cached_tokens, "cache_", "read", cache_read),
+            (metrics.cached_tokens, "cache_", "write", cache_written),
+        ):
             if count > 0:
-                self._metrics.tokens(label, kind).inc(count)
-                self._tokens[kind] = self._tokens.get(kind, 0) + count
+                metric(label, kind).inc(count)
+                self._tokens[prefix + kind] = self._tokens.get(prefix + kind, 0) + count
+
+    @contextmanager
+    def helping(self, stage: str) -> Iterator[None]:
+        """Around a stage's own call to a model or a service."""
+        started, waited, outcome = perf_counter(), self.waited, "error"
+        try:
+            yield
+            outcome = "ok"
+        except CancelledError:
+            outcome = "abandoned"
+            raise
+        finally:
+            took = perf_counter() - started
+            self.waited = waited + took
+            self._metrics.helper_calls(stage, outcome).inc()
+            self._metrics.helper_duration(stage).observe(took)
 
     def store_failed(self, cause: str) -> None:
         self._metrics.store_errors().inc()

@@ -33,7 +33,7 @@ _MOST_RESENDS = 3
 class Upstream:
     name: str
     url: str
-    api: str = "openai"
+    api: str = "openai"  # Empty if it is no model server.
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     takes_client_credential: bool = False
     trusted: bool = False
@@ -77,6 +77,7 @@ class Exchange:
         self._response: httpx.Response | None = None
         self._alarm = Alarm()
         self._received = 0
+        self._most = MAX_REPLY_BYTES
         self._flowing = False
         now = monotonic()
         self._deadline = now + upstream.timeout
@@ -86,7 +87,7 @@ class Exchange:
         """`path` is as clients know it: `/v1` stands for the upstream's whole URL, as does an empty path."""
         request = httpx.Request(
             method,
-            _address(self.upstream.url, path),
+            _address(self.upstream.url, path) if path else self.upstream.url,
             headers={**headers, **self.upstream.headers, "accept-encoding": "identity"},
             content=body,
             extensions={"timeout": {"connect": self.upstream.connect_timeout}},
@@ -125,11 +126,12 @@ class Exchange:
         if self._stream and chunk:
             self._last_streamed[self.upstream.url] = monotonic()
         self._received += len(chunk)
-        if self._received > MAX_REPLY_BYTES:
-            raise UpstreamError(self.upstream.name, "server_error", f"sent over {MAX_REPLY_BYTES >> 20} MB")
+        if self._received > self._most:
+            raise UpstreamError(self.upstream.name, "server_error", f"sent over {self._most >> 20} MB")
         return chunk
 
-    async def read_all(self) -> bytes:
+    async def read_all(self, most: int = MAX_REPLY_BYTES) -> bytes:
+        self._most = most
         chunks = []
         while chunk := await self.read():
             chunks.append(chunk)
@@ -170,8 +172,6 @@ class Exchange:
 
 @lru_cache(maxsize=256)
 def _address(base: str, path: str) -> httpx.URL:
-    if not path:
-        return httpx.URL(base)
     base, _, own_query = base.partition("?")
     path, _, query = path.partition("?")
     base = base.rstrip("/")

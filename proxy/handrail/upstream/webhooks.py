@@ -1,15 +1,17 @@
-"""Signed JSON to an operator's own endpoints."""
+"""Requests to an operator's own endpoints."""
 
 import asyncio
 import hmac
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from handrail import jsonio
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
 from handrail.upstream.client import Client, Upstream
 
+_MAX_ANSWER_BYTES = 64 << 20
+_MAX_LOOKUP_BYTES = 1 << 20
 _NOTICE_TIMEOUT = 10
 _NOTICE_WAITS = (0, 1, 4)
 
@@ -20,17 +22,26 @@ class Webhooks:
         self._secret = jsonio.utf8(secret)
         self._deliveries: set[asyncio.Task[None]] = set()
 
-    async def post(self, url: str, payload: Json, timeout: float) -> bytes:
+    async def post(self, url: str, payload: Json, timeout: float, headers: Mapping[str, str] = {}) -> bytes:
         """The body of a 2xx answer. Anything else raises UpstreamError."""
         body, now = jsonio.dumps(payload), int(time.time())
         signature = hmac.digest(self._secret, b"%d.%b" % (now, body), "sha256").hex()
-        headers = {"content-type": "application/json", "x-handrail-signature": f"t={now},v1={signature}"}
-        exchange = self._client.exchange(Upstream("webhook", url, connect_timeout=timeout, timeout=timeout))
+        own = {"content-type": "application/json", "x-handrail-signature": f"t={now},v1={signature}"}
+        return await self._send("POST", url, {**headers, **own}, body, timeout)
+
+    async def get(self, url: str, timeout: float, headers: Mapping[str, str]) -> bytes:
+        """As `post`, but a 404 gives an empty object."""
+        return await self._send("GET", url, {"accept": "application/json", **headers}, b"", timeout)
+
+    async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes, timeout: float) -> bytes:
+        exchange = self._client.exchange(Upstream("webhook", url, "", connect_timeout=timeout, timeout=timeout))
         try:
-            await exchange.send("POST", "", headers, body)
+            await exchange.send(method, "", headers, body)
+            if (method, exchange.status) == ("GET", 404):
+                return b"{}"
             if not 200 <= exchange.status < 300:
                 raise UpstreamError("webhook", "server_error", f"answered {exchange.status}")
-            return await exchange.read_all()
+            return await exchange.read_all(most=_MAX_LOOKUP_BYTES if method == "GET" else _MAX_ANSWER_BYTES)
         finally:
             await exchange.close()
 

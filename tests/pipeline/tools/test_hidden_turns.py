@@ -4,10 +4,9 @@ from itertools import pairwise
 
 import pytest
 
+from handrail.testing import Say, result, tool_use, user
 from tests.support.clients import every_dialect
-from tests.support.gateway import result, user
-from tests.support.replies import Say
-from tests.support.tools import NO_DELETE, call, calling, results, story
+from tests.support.tools import NO_DELETE, calling, results, story
 
 REFUSAL = "The call was not run. The policy does not allow the tool 'delete'."
 REFUSED = [("call", "delete"), ("result", REFUSAL)]
@@ -88,7 +87,7 @@ def test_a_server_that_numbers_its_calls_alike_keeps_sessions_apart(serve, upstr
 
 @pytest.mark.parametrize("dialect", ["messages"], indirect=True)
 def test_signed_thinking_goes_back_with_its_hidden_call(serve, upstream, dialect, stream):
-    upstream.says(Say(calls=[call("delete")], reasoning="Remove it.", signature="c2lnbmVk"), "No.")
+    upstream.says(Say(calls=[tool_use("delete")], reasoning="Remove it.", signature="c2lnbmVk"), "No.")
     serve(NO_DELETE).ask("Go.", stream)
     block = upstream.seen[1].body["messages"][1]["content"][0]
     assert block == {"type": "thinking", "thinking": "Remove it.", "signature": "c2lnbmVk"}

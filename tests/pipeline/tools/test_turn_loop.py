@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.testing import Say, failure, result, tool_use, user
+from handrail.testing.conversations import tool_call
+from handrail.testing.replies import DONE, Raw, chunk, whole
 from tests.support.clients import SDK_ERRORS, error_of, every_dialect
-from tests.support.gateway import result, user
-from tests.support.replies import DONE, Raw, Say, chunk, failure, tool_call, whole
-from tests.support.tools import NO_DELETE, call, calling, names, results, story
+from tests.support.tools import NO_DELETE, calling, names, results, story
 
 REFUSAL = "The call was not run. The policy does not allow the tool 'delete'."
 PATH_RULE = {"use": "tool_rules", "rules": [{"tools": ["write"], "when": "args.path.startsWith('/etc')"}]}
@@ -31,7 +32,7 @@ def test_the_model_is_told_and_the_client_sees_one_reply(serve, upstream, stream
 
 @every_dialect
 def test_a_withheld_call_is_in_no_byte_and_leaves_no_gap(serve, upstream, stream):
-    calls = [call("read", path="a"), call("delete", path="/srv/precious"), call("read", path="b")]
+    calls = [tool_use("read", path="a"), tool_use("delete", path="/srv/precious"), tool_use("read", path="b")]
     upstream.says(Say("Working.", calls=calls))
     gateway = serve(NO_DELETE)
     body = gateway.post("Go.", stream=stream).text
@@ -40,7 +41,7 @@ def test_a_withheld_call_is_in_no_byte_and_leaves_no_gap(serve, upstream, stream
     assert len(upstream.seen) == 2
 
 
-@pytest.mark.parametrize("reply", [Say("Plain."), Say("Reading.", calls=[call("read", path="a")])])
+@pytest.mark.parametrize("reply", [Say("Plain."), Say("Reading.", calls=[tool_use("read", path="a")])])
 @pytest.mark.parametrize("dialect", ["chat", "messages"], indirect=True)
 def test_what_no_rule_changed_passes_byte_for_byte(serve, upstream, dialect, stream, reply):
     upstream.says(reply)
@@ -120,7 +121,7 @@ def test_a_hidden_turn_can_fall_back(serve, upstream, with_backup, backup, strea
 
 @every_dialect
 def test_calls_are_judged_on_real_values_and_go_back_masked(serve, upstream, stream):
-    upstream.says(lambda seen: Say(calls=[call("send", to=seen.placeholders[0])]), "No.")
+    upstream.says(lambda seen: Say(calls=[tool_use("send", to=seen.placeholders[0])]), "No.")
     rule = {"tools": ["send"], "when": "args.to.endsWith('@rival.com')", "message": "Not to bo@rival.com."}
     answer = serve({"use": "tool_rules", "rules": [rule]}, {"use": "pii"}).ask("Mail bo@rival.com.", stream)
     assert (answer.content, answer.calls) == ("No.", [])
@@ -142,7 +143,7 @@ UNREADABLE = {
 @pytest.mark.parametrize("dialect", ["chat", "responses"], indirect=True)
 def test_unreadable_arguments_do_not_pass_a_rule(serve, upstream, dialect, stream, kind):
     arguments, cause = UNREADABLE[kind]
-    upstream.says(Say(calls=[call("write", [arguments])]), "Sorry.")
+    upstream.says(Say(calls=[tool_use("write", [arguments])]), "Sorry.")
     answer = serve({**PATH_RULE, "on_error": "allow"}).ask("Go.", stream)
     assert (answer.content, answer.calls) == ("Sorry.", [])
     assert cause in results(upstream.seen[1])[0]
@@ -152,7 +153,7 @@ def test_unreadable_arguments_do_not_pass_a_rule(serve, upstream, dialect, strea
 @pytest.mark.parametrize("arguments", ['{"path": "/srv/ol', '{"path": "/etc/passwd", "path": "/tmp/a"}'])
 def test_unreadable_partial_json_does_not_pass_a_rule(serve, upstream, dialect, arguments):
     def garbled(seen):
-        steps = Say(calls=[call("write", ['{"a": 1}'])]).render(seen).steps
+        steps = Say(calls=[tool_use("write", ['{"a": 1}'])]).render(seen).steps
         return Raw([step.replace(json.dumps('{"a": 1}').encode(), json.dumps(arguments).encode()) for step in steps])
 
     upstream.says(garbled, "Sorry.")
@@ -206,7 +207,7 @@ def test_a_forced_call_that_is_refused_is_not_forced_again(serve, upstream):
 def test_routes_without_tools_are_left_alone(serve, upstream):
     gateway = serve(NO_DELETE, {"use": "flow_guard", "after": ["a"], "tools": ["b"]}, {"use": "loop_guard"})
     assert gateway.sdk.completions.create(model="m", prompt="hi").choices[0].text == "ok"
-    assert gateway.sdk.embeddings.create(model="m", input="hi").data[0].embedding == [0.5]
+    assert sum(gateway.sdk.embeddings.create(model="m", input="hi").data[0].embedding) == 1
     assert gateway.sdk.responses.create(model="m", input="hi").output_text == "ok"
 
 
@@ -225,7 +226,7 @@ def test_any_turns_give_the_same_streamed_and_whole(serve, upstream):
     def check(turns):
         outcomes = []
         for stream in (False, True):
-            script = [Say(text, calls=[call(name, note=text) for name in batch]) for text, batch in turns]
+            script = [Say(text, calls=[tool_use(name, note=text) for name in batch]) for text, batch in turns]
             upstream.says(*script, "Done.")
             task = f"Go, {secrets.token_hex(8)}."
             answer = gateway.ask(task, stream)

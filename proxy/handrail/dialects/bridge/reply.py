@@ -71,7 +71,7 @@ class ReplyAsChat:
             yield self._chunk({}, _finish_reason(self._stop_reason))
             if self._wants_usage:
                 yield sse.frame({**self._envelope, "choices": [], "usage": _usage(self._usage)})
-            yield b"data: [DONE]\n\n"
+            yield sse.DONE
         elif delta := self._delta(kind, data):
             yield self._chunk(delta)
 
@@ -139,5 +139,8 @@ def _usage(usage: Json) -> Json:
         "prompt_tokens": prompt,
         "completion_tokens": completion,
         "total_tokens": prompt + completion,
-        "prompt_tokens_details": {"cached_tokens": total(usage, "cache_read_input_tokens")},
+        "prompt_tokens_details": {
+            "cached_tokens": total(usage, "cache_read_input_tokens"),
+            "cache_write_tokens": total(usage, "cache_creation_input_tokens"),
+        },
     }

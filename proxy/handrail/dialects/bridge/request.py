@@ -67,6 +67,8 @@ def _conversation(messages: list[dict[str, Json]]) -> tuple[list[Json], list[Jso
             blocks = _reply(message, blocks, ids, where)
         elif role == "tool":
             result = {"type": "tool_result", "tool_use_id": ids.latest(string(message.get("tool_call_id")))}
+            for block in (block for block in blocks if "cache_control" in block):  # Not allowed inside a result.
+                result["cache_control"] = block.pop("cache_control")
             blocks = [{**result, "content": blocks} if blocks else result]
         elif role != "user":
             raise Untranslatable(f"the role of {where}")

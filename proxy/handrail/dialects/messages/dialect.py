@@ -7,9 +7,12 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic, check_messages
 from handrail.dialects.blocks import add_slots, find_blocks, is_signed, text_of, tool_slots
+from handrail.dialects.messages.history import MessagesHistory
 from handrail.dialects.messages.reader import MessagesReader
+from handrail.dialects.messages.repeats import MessagesRepeats
 from handrail.dialects.messages.tools import MessagesTools
 from handrail.dialects.messages.writer import MessagesWriter, block_events
+from handrail.dialects.repeats import Repeats
 from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
@@ -30,7 +33,9 @@ class Messages(Dialect):
     path = "/v1/messages"
     input_field = "messages"
     has_history = True
+    history = MessagesHistory()
     tools = MessagesTools()
+    repeats: Repeats | None = MessagesRepeats()
     apis = ("openai", "anthropic")
 
     def _check_input(self, body: dict[str, Json]) -> None:
@@ -123,6 +128,7 @@ class Messages(Dialect):
 class CountTokens(Messages):
     path = "/v1/messages/count_tokens"
     traffic = Traffic.REQUEST
+    repeats = None
 
 
 def _role(message: dict[str, Json]) -> Role:

@@ -180,7 +180,8 @@ class MessagesReader(FrameReader):
     def _finish(self, path: Path) -> None:
         for index in list(self._blocks):
             self._stop(index)
-        self._usage(total(self._used, *INPUT_TOKENS), total(self._used, "output_tokens"))
+        cached = total(self._used, "cache_read_input_tokens"), total(self._used, "cache_creation_input_tokens")
+        self._usage(total(self._used, *INPUT_TOKENS), total(self._used, "output_tokens"), *cached)
         self._events.append(Finish(self._frame, path, False, 0))
         self._finished = True
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from handrail import jsonio
 from handrail.dialects.base import check_messages
 from handrail.dialects.blocks import text_of
+from handrail.dialects.history import ChatHistory
 from handrail.dialects.openai.common import OpenAIDialect
 from handrail.dialects.openai.reader import REASONING_BLOCKS
+from handrail.dialects.openai.repeats import ChoicesRepeats
 from handrail.dialects.openai.tools import ChatTools
 from handrail.dialects.view import (
     OPAQUE,
@@ -48,7 +50,9 @@ class Chat(OpenAIDialect):
     path = "/v1/chat/completions"
     input_field = "messages"
     has_history = True
+    history = ChatHistory()
     tools = ChatTools()
+    repeats = ChoicesRepeats(chat=True)
 
     def _check_input(self, body: dict[str, Json]) -> None:
         check_messages(body)

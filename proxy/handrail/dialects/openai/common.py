@@ -5,8 +5,11 @@ import time
 
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic
+from handrail.dialects.history import Prompts
 from handrail.dialects.openai.reader import ChoicesReader
+from handrail.dialects.openai.repeats import ChoicesRepeats
 from handrail.dialects.openai.writer import ChoicesWriter
+from handrail.dialects.repeats import Repeats
 from handrail.dialects.view import mapping, sequence
 from handrail.jsonio import Json
 
@@ -45,7 +48,7 @@ class OpenAIDialect(Dialect):
         ]
         if mapping(body.get("stream_options")).get("include_usage") and whole.get("usage"):
             chunks.append({**envelope, "choices": [], "usage": whole["usage"]})
-        return [*map(sse.frame, chunks), b"data: [DONE]\n\n"]
+        return [*map(sse.frame, chunks), sse.DONE]
 
     def _pieces(self, choice: dict[str, Json]) -> list[Json]:
         return [choice]
@@ -55,12 +58,16 @@ class Completions(OpenAIDialect):
     route = "completions"
     path = "/v1/completions"
     input_field = "prompt"
+    history = Prompts(input_field)
+    repeats = ChoicesRepeats(chat=False)
 
 
 class Embeddings(OpenAIDialect):
     route = "embeddings"
     path = "/v1/embeddings"
     input_field = "input"
+    history = Prompts(input_field)
+    repeats = Repeats()
     traffic = Traffic.REQUEST
 
     def reader(self) -> ChoicesReader:

@@ -19,7 +19,7 @@ from handrail.dialects.events import (
     ReportedError,
     Text,
 )
-from handrail.dialects.frames import FrameReader, implied_status, parse, total
+from handrail.dialects.frames import FrameReader, implied_status, parse
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.openai.numbering import CallNumbers
 from handrail.dialects.view import OPAQUE, mapping, string, strings
@@ -111,7 +111,7 @@ class ChoicesReader(FrameReader):
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
             self._choice(choice, fields, ("choices", position))
         if usage := mapping(frame.data.get("usage")):
-            self._usage(total(usage, "prompt_tokens"), total(usage, "completion_tokens"))
+            self._openai_usage(usage, "prompt_tokens", "completion_tokens")
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
         for key, value in fields.items():

@@ -12,7 +12,7 @@ from handrail.jsonio import Json, Path
 
 
 class ChatTools(Tools):
-    terminator = b"data: [DONE]\n\n"
+    terminator = sse.DONE
 
     def splice(self) -> ChatSplice:
         return ChatSplice()

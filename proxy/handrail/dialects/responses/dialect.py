@@ -1,15 +1,21 @@
 """Where text sits in a Responses request, and the side routes that share its shapes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 
+from handrail import jsonio
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.blocks import add_slots, find_blocks, text_of, tool_slots
+from handrail.dialects.events import Batch
+from handrail.dialects.repeats import Repeats
 from handrail.dialects.responses import own_replies
+from handrail.dialects.responses.history import ResponsesHistory
 from handrail.dialects.responses.items import BLANK_SCREEN, compaction_token, is_client_call, tool_name
 from handrail.dialects.responses.reader import ResponsesReader
+from handrail.dialects.responses.repeats import ResponsesRepeats, original_ids
 from handrail.dialects.responses.tools import ResponsesTools
-from handrail.dialects.responses.writer import ResponsesWriter
+from handrail.dialects.responses.writer import ResponsesWriter, with_instructions
 from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.errors import BadRequest
 from handrail.jsonio import Json, Path
@@ -25,7 +31,9 @@ class Responses(Dialect):
     path = "/v1/responses"
     input_field = "input"
     has_history = True
+    history = ResponsesHistory()
     tools = ResponsesTools()
+    repeats: Repeats | None = ResponsesRepeats()
 
     def _check_input(self, body: dict[str, Json]) -> None:
         if body.get("background"):
@@ -105,8 +113,14 @@ class Responses(Dialect):
         opaque = any(item.get("type") in ("compaction", "item_reference") for item in sequence(body.get("input")))
         return bool(opaque or own_replies.origin(body).previous or body.get("conversation"))
 
-    def without_own_replies(self, body: dict[str, Json]) -> Mapping[Path, Json]:
-        return own_replies.edits_for_upstream(body)
+    def without_own_replies(self, body: dict[str, Json]) -> dict[str, Json]:
+        for edits_of in (own_replies.edits_for_upstream, original_ids):
+            body = jsonio.patch(body, edits) if (edits := edits_of(body)) else body
+        return body
+
+    def echo_of(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
+        own = asked.get("instructions")
+        return None if sent.get("instructions") == own else partial(with_instructions, own)
 
     def reader(self) -> ResponsesReader:
         return ResponsesReader()
@@ -124,11 +138,13 @@ class Responses(Dialect):
 class Compaction(Responses):
     path = "/v1/responses/compact"
     traffic = Traffic.REPLY_TEXT
+    repeats = None
 
 
 class InputTokens(Responses):
     path = "/v1/responses/input_tokens"
     traffic = Traffic.REQUEST
+    repeats = None
 
     def _check_input(self, body: dict[str, Json]) -> None:
         super()._check_input({"input": "", **body})
@@ -140,6 +156,7 @@ class StoredResponse(Responses):
     method = "GET"
     path = "/v1/responses/{id}"
     traffic = Traffic.REPLY_TEXT
+    repeats = None
     has_history = False
 
     def reader(self) -> ResponsesReader:

@@ -24,7 +24,7 @@ from handrail.dialects.events import (
     ReportedError,
     Text,
 )
-from handrail.dialects.frames import FrameReader, implied_status, parse, total
+from handrail.dialects.frames import FrameReader, implied_status, parse
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
 from handrail.dialects.view import OPAQUE, mapping, sequence, string, strings
@@ -137,7 +137,7 @@ class ResponsesReader(FrameReader):
             self._item(item, fields, where, where, repeat=item.told or not final, final=final)
         if final:
             ids = (string(response.get("id")), *map(compaction_token, output))
-            self._usage(total(response.get("usage"), "input_tokens"), total(response.get("usage"), "output_tokens"))
+            self._openai_usage(response.get("usage"), "input_tokens", "output_tokens")
             self._events += (Finish(self._frame, (), False, 0, tuple(filter(None, ids))), End(self._frame, (), False))
 
     def _item_event(self, kind: str, data: dict[str, Json]) -> None:
@@ -197,6 +197,7 @@ class ResponsesReader(FrameReader):
         template = {name: data[name] for name in _PLACE if name in data}
         template |= {"logprobs": []} if "logprobs" in data else {}
         item.channels[key] = channel = Channel(0, kind, address, item.call, item.tool, template)
+        channel.part = id(item), key[1] or 0
         return channel
 
     def _close_all(self, item: _Item) -> None:
@@ -212,7 +213,9 @@ class ResponsesReader(FrameReader):
             kind = "arguments" if key == "arguments" else "input" if item.call is not None else kind
             address = (key,) if key in ("arguments", "input") else ()
             if value:
-                self._whole_text(Channel(0, kind, address, item.call, item.tool, repeat=repeat), path, value)
+                index = path[-2] if "content" in path[-3:-2] else self._frame.data.get("content_index")
+                part = id(item), index if isinstance(index, int) else 0
+                self._whole_text(Channel(0, kind, address, item.call, item.tool, repeat=repeat, part=part), path, value)
         elif isinstance(value, list):
             for index, inner in enumerate(value):
                 self._texts(inner, (*path, index), item, kind, repeat, final)

@@ -1,11 +1,14 @@
 """Bytes from the events of a Responses reply."""
 
 from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
 
+from handrail.dialects.events import Batch, Field
 from handrail.dialects.frames import error_in
 from handrail.dialects.indexed import IndexedWriter
 from handrail.dialects.responses import own_replies
-from handrail.dialects.view import sequence
+from handrail.dialects.view import mapping, sequence
 from handrail.jsonio import Json
 
 
@@ -55,3 +58,18 @@ class ResponsesWriter(IndexedWriter):
     def _block_events(self, text: str, index: int) -> Iterable[Json]:
         self._added.append(self._block(text))
         return [{**event, "sequence_number": 0} for event in own_replies.item_events(self._added[-1], index)]
+
+
+def with_instructions(instructions: Json, batch: Batch) -> Batch:
+    """A response repeats its request's instructions. This puts others in their place."""
+    out: Batch = []
+    for frame, events in groupby(batch, attrgetter("frame")):
+        data = mapping(frame and frame.data)
+        holder = ("response",) if "response" in data else ()
+        if not mapping(data.get("response", data)).get("instructions"):
+            out += events
+            continue
+        path = (*holder, "instructions")
+        out.append(Field(frame, path, True, instructions))
+        out += (event for event in events if event.path[: len(path)] != path)
+    return out

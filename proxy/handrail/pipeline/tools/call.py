@@ -13,6 +13,7 @@ from propcache import cached_property
 from handrail import jsonio
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
+from handrail.pipeline.verdicts import Deny, End, Skip
 from handrail.store.base import StoreDown
 
 
@@ -71,7 +72,7 @@ class Result(NamedTuple):
     ran: bool = False  # The tool really ran, here.
 
 
-class End(NamedTuple):
+class Stop(NamedTuple):
     """The reply ends with this message, and none of its calls is released."""
 
     message: str
@@ -83,8 +84,9 @@ class Edited(NamedTuple):
     tool: ToolCall
 
 
-ToolOutcome = Release | Result | End | Edited
-ToolHandler = Callable[[ToolCall], Awaitable[ToolOutcome]]
+Judged = Release | Result | Stop | Edited
+ToolOutcome = Judged | Skip | End | Deny
+ToolHandler = Callable[[ToolCall], Awaitable[Judged]]
 
 
 def skipped(reason: str) -> Result:

@@ -1,4 +1,4 @@
-"""Takes a reply's tool calls through the phases: rewrite, judge, approve, run."""
+"""Takes a reply's tool calls through the phases: rewrite, inspect, judge, approve, run."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,9 +8,9 @@ from time import perf_counter
 from handrail.errors import HandrailError
 from handrail.pipeline.call import Call
 from handrail.pipeline.conditions import Condition
-from handrail.pipeline.tools.call import Edited, End, Release, Result, ToolCall, ToolHandler, ToolOutcome
+from handrail.pipeline.stage import Stage, ToolPhase
+from handrail.pipeline.tools.call import Edited, Judged, Release, Result, Stop, ToolCall, ToolHandler
 from handrail.pipeline.tools.runner import ToolRunner, release
-from handrail.pipeline.tools.stage import ToolPhase, ToolStage
 from handrail.store.base import StoreDown
 
 Settled = Release | Result
@@ -22,20 +22,21 @@ class Ended(Exception):
 
 
 class ToolChain:
-    def __init__(self, stages: Sequence[tuple[ToolStage, Condition | None]]) -> None:
+    def __init__(self, stages: Sequence[tuple[Stage, Condition | None]]) -> None:
         self._stages = [stage for stage, _ in stages]
-        self._listeners = [stage for stage in self._stages if type(stage).tool_used is not ToolStage.tool_used]
+        self._listeners = [stage for stage in self._stages if type(stage).tool_used is not Stage.tool_used]
         enforced = {stage.tool_phase for stage in self._stages if stage.mode == "enforce"}
         self.enforces = bool(enforced)
         self.asks_people = ToolPhase.APPROVE in enforced
 
-        def nest(wanted: Callable[[ToolStage], bool], handler: ToolHandler = release) -> ToolHandler:
+        def nest(wanted: Callable[[Stage], bool], handler: ToolHandler = release) -> ToolHandler:
             for stage, condition in reversed(stages):
                 if wanted(stage):
                     handler = ToolRunner(stage, condition, handler).run
             return handler
 
-        self._judge = nest(lambda stage: stage.tool_phase is ToolPhase.JUDGE)
+        rules = nest(lambda stage: stage.tool_phase is ToolPhase.JUDGE)
+        self._judge = nest(lambda stage: stage.tool_phase is ToolPhase.INSPECT, rules)
         self._rewrite_and_judge = nest(lambda stage: stage.tool_phase is ToolPhase.REWRITE, self._judge)
         self._approve = nest(lambda stage: stage.tool_phase is ToolPhase.APPROVE)
         self._run = nest(lambda stage: stage.tool_phase is ToolPhase.RUN)
@@ -77,7 +78,10 @@ class ToolChain:
             tool = replace(outcome.tool, place=f"{outcome.tool.place}+")
             outcome = await self._judge(tool)
             if isinstance(outcome, Release):
-                outcome = await self._approve(outcome.tool)
+                unchanged = outcome.tool.arguments == tool.arguments  # A person approves exactly what will run.
+                outcome = await self._approve(
+                    outcome.tool if unchanged else replace(outcome.tool, approved_by=frozenset())
+                )
         return await _settled(tool, outcome)
 
     async def _ran(self, tool: ToolCall) -> Settled:
@@ -87,9 +91,9 @@ class ToolChain:
         return outcome
 
 
-async def _settled(tool: ToolCall, outcome: ToolOutcome) -> Settled:
+async def _settled(tool: ToolCall, outcome: Judged) -> Settled:
     assert not isinstance(outcome, Edited)
-    if isinstance(outcome, End):
+    if isinstance(outcome, Stop):
         raise Ended(outcome.message)
     if isinstance(outcome, Result) and not outcome.ran:
         await tool.refund()

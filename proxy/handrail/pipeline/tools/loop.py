@@ -7,20 +7,19 @@ from dataclasses import dataclass
 
 from handrail import jsonio
 from handrail.dialects.base import Traffic
-from handrail.dialects.events import Batch, Finish
+from handrail.dialects.events import Batch, Finish, is_last
 from handrail.dialects.tools import Answer, Tools, WireCall
 from handrail.dialects.view import Message
 from handrail.errors import BadRequest
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.notes import Notes
-from handrail.pipeline.reply import Reply, is_last
-from handrail.pipeline.stage import ModelHandler
+from handrail.pipeline.reply import Reply
+from handrail.pipeline.stage import ModelHandler, ToolPhase
 from handrail.pipeline.tools.call import Release, Result, ToolCall, Unreadable, read_arguments, skipped
 from handrail.pipeline.tools.chain import Ended, Settled, ToolChain
 from handrail.pipeline.tools.hidden import HiddenTurns, Step
 from handrail.pipeline.tools.output import StreamOutput, WholeOutput
-from handrail.pipeline.tools.stage import ToolPhase
 from handrail.pipeline.view import View
 from handrail.store.base import StoreDown
 
@@ -61,6 +60,7 @@ class _Turns:
     def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns) -> None:
         self._loop, self._chain, self._tools = loop, loop.chain, loop.tools
         self._call = call
+        call.turn.may_be_hidden = loop.chain.enforces
         self._hidden = hidden
         self._output = (
             StreamOutput(call, loop.tools, holds_calls=loop.chain.enforces)
@@ -112,7 +112,7 @@ class _Turns:
             whole, plain = output.end_turn()
             last_words = None
             try:
-                changed, goes_on = await self._settle(whole, own="x-handrail-action" in reply.headers)
+                changed, goes_on = await self._settle(whole, own=reply.is_own)
             except Ended as ended:
                 await self._withdraw()
                 changed, goes_on, last_words = True, True, ended.message
@@ -200,12 +200,13 @@ class _Turns:
         # A conversation at the provider has everything but the results.
         before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
         edits = {(tools.history_key,): [*before, *step.results], **tools.relaxed(body, self._answered)}
-        self._call = call.edited(edits)._replace(turn=Turn())
+        self._call = call.edited(edits)._replace(turn=Turn(may_be_hidden=True))
         if last_words is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
             last_words = f"Stopped: the model kept making tool calls that were not released ({most} hidden turns)."
         if last_words is not None:
-            return self._call.answer(last_words, "end")
+            self._call.turn.last_words = last_words
+            return await self._loop.model(self._call)
         call.request.record.hidden_turn()
         return await self._ask()
 

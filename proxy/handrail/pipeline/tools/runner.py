@@ -1,42 +1,58 @@
 """Gives every tool hook its `when`, `mode` and `on_error`."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from handrail.errors import HandrailError
 from handrail.pipeline.conditions import Condition
 from handrail.pipeline.runner import enforce
-from handrail.pipeline.tools.call import Release, ToolCall, ToolHandler, ToolOutcome, Unreadable, skipped
-from handrail.pipeline.tools.stage import ToolStage
+from handrail.pipeline.shadow import GRACE
+from handrail.pipeline.stage import Stage, ToolAction
+from handrail.pipeline.tools.call import Judged, Release, ToolCall, ToolHandler, Unreadable, skipped
+from handrail.pipeline.verdicts import Deny, End, Skip
+
+_ACTIONS: dict[type, ToolAction] = {Skip: "skip", End: "end", Deny: "deny"}
 
 
-async def release(tool: ToolCall) -> ToolOutcome:
+async def release(tool: ToolCall) -> Judged:
     return Release(tool)
 
 
 @dataclass(frozen=True)
 class ToolRunner:
-    stage: ToolStage
+    stage: Stage
     condition: Condition | None
     inner: ToolHandler
 
-    async def run(self, tool: ToolCall) -> ToolOutcome:
+    async def run(self, tool: ToolCall) -> Judged:
         if not self.stage.covers(tool):
             return await self.inner(tool)
-
-        def failed(error: Exception) -> None:
-            self.stage.failed(tool.call, error)
-
         if self.stage.mode == "enforce":
-            return await enforce(self._hook, tool, self.inner, failed)
-        with suppress(HandrailError):  # The stage has recorded its decision.
-            await enforce(self._hook, tool, release, failed)
+            return await enforce(self._hook, tool, self.inner, partial(self.stage.failed, tool.call))
+        if self.stage.may_be_slow:
+            tool.call.request.resources.push_async_callback(_finish, asyncio.create_task(self._shadow(tool)))
+        else:
+            await self._shadow(tool)
         return await self.inner(tool)
 
-    async def _hook(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
+    async def _shadow(self, tool: ToolCall) -> None:
+        with suppress(HandrailError):  # The stage has recorded its decision.
+            await enforce(self._hook, tool, release, partial(self.stage.failed, tool.call))
+
+    async def _hook(self, tool: ToolCall, proceed: ToolHandler) -> Judged:
         try:
             applies = self.condition is None or await self.condition(tool.call, tool)
-            return await (self.stage.wrap_tool_call(tool, proceed) if applies else proceed(tool))
+            outcome = await (self.stage.wrap_tool_call(tool, proceed) if applies else proceed(tool))
         except Unreadable as error:  # The model's fault and not the stage's, so `on_error` has no say.
             self.stage.decide_on(tool, "skip")
             return skipped(f"Its arguments {error}, so the policy could not check them.")
+        if isinstance(outcome, Skip | End | Deny):
+            return self.stage.withhold(tool, _ACTIONS[type(outcome)], outcome.message)
+        return outcome
+
+
+async def _finish(shadow: asyncio.Task[None]) -> None:
+    await asyncio.wait([shadow], timeout=GRACE)
+    shadow.cancel()

@@ -1,62 +1,86 @@
 """One model reply, as each provider would send it. Written apart from the product's own dialects, to check them."""
 
 import json
+import re
 import secrets
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from handrail.jsonio import Json
+from handrail.testing.conversations import tool_call
+
+if TYPE_CHECKING:
+    from handrail.testing.scripted import Seen
+
+Pieces = str | list[Any] | None  # A text, or the chunks to send it in.
+Forms = tuple[Json, list[Any]]  # A reply whole, and as the steps of a stream.
 
 DONE = b"data: [DONE]\n\n"
 ENVELOPE = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m"}
 USAGE = {"prompt_tokens": 7, "completion_tokens": 5, "total_tokens": 12}
+
+_DIMENSIONS = 256
+_WORD = re.compile(r"[a-z0-9]+|[^\W\x00-\x7f]")
 
 
 @dataclass
 class Raw:
     """Steps are bytes to write, seconds to wait, a threading.Event to wait for, HANG or DROP."""
 
-    steps: list
+    steps: list[Any]
     status: int = 200
-    headers: dict = field(default_factory=lambda: {"content-type": "text/event-stream"})
+    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "text/event-stream"})
     wait_before_headers: object = 0
 
 
-def encode(data):
+def encode(data: Json) -> bytes:
     return json.dumps(data, ensure_ascii=False).encode("utf-8", "backslashreplace")
 
 
-def frame(data):
+def frame(data: Json) -> bytes:
     return b"data: " + encode(data) + b"\n\n"
 
 
-def event(type, /, **fields):
+def event(type: str, /, **fields: Json) -> bytes:
     return f"event: {type}\n".encode() + frame({"type": type, **fields})
 
 
-def chunk(delta, finish=None, index=0, **more):
+def chunk(delta: Json, finish: str | None = None, index: int = 0, **more: Json) -> bytes:
     return frame({**ENVELOPE, "choices": [{"index": index, "delta": delta, "finish_reason": finish, **more}]})
 
 
-def whole(data, status=200, headers=None):
+def whole(data: Json, status: int = 200, headers: dict[str, str] | None = None) -> Raw:
     body = data if isinstance(data, bytes) else encode(data)
     return Raw([body], status, {"content-type": "application/json", **(headers or {})})
 
 
-def failure(status, message="It failed.", headers=None):
+def failure(status: int, message: str = "It failed.", headers: dict[str, str] | None = None) -> Raw:
+    """An error with this HTTP status."""
     return whole({"error": {"message": message, "type": "server_error"}}, status, headers)
 
 
-def tool_call(id, name, arguments):
-    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+def _embeddings(given: Json) -> Json:
+    """Texts that share words get vectors that are near."""
+    data = []
+    for index, text in enumerate([given] if isinstance(given, str) else given or ()):
+        vector = [0.0] * _DIMENSIONS
+        for word in set(_WORD.findall(str(text).lower())):
+            vector[zlib.crc32(word.encode()) % _DIMENSIONS] += 1
+        data.append({"object": "embedding", "index": index, "embedding": vector})
+    return {"object": "list", "data": data, "usage": {"prompt_tokens": 3}}
 
 
-def _pieces(text):
-    return text if isinstance(text, list) else [text[start : start + 3] for start in range(0, len(text or ""), 3)]
+def _pieces(text: Pieces) -> list[Any]:
+    return text if isinstance(text, list) else re.findall(r"(?s).{1,3}", text or "")
 
 
-def _joined(text):
+def _joined(text: Pieces) -> str:
     return "".join(piece for piece in _pieces(text) if isinstance(piece, str))
 
 
-def _each(text, write):
+def _each(text: Pieces, write: Callable[..., Any]) -> list[Any]:
     """Whatever in a list of pieces is not text is a step, as in Raw."""
     return [write(piece) if isinstance(piece, str) else piece for piece in _pieces(text)]
 
@@ -65,32 +89,31 @@ def _each(text, write):
 class Say:
     """Whole or streamed, and in the dialect that the request asks for. A list is a text, cut into chunks."""
 
-    content: object = None
-    calls: list = field(default_factory=list)  # Of (id, name, arguments).
-    reasoning: object = None
+    content: Pieces = None
+    calls: Sequence[tuple[str, str, Any]] = ()  # As `tool_use` makes them.
+    reasoning: Pieces = None
     signature: str = ""  # Signs the reasoning.
 
-    def render(self, seen):
-        route = seen.path.partition("?")[0].removeprefix("/v1/")
+    def render(self, seen: "Seen") -> Raw:
+        route, body = seen.path.partition("?")[0].removeprefix("/v1/"), seen.body if seen.raw else {}
         if route == "embeddings":
-            return whole({"object": "list", "data": [{"index": 0, "embedding": [0.5]}], "usage": {"prompt_tokens": 3}})
+            return whole(_embeddings(body.get("input")))
         writers = {"chat/completions": self._chat, "completions": self._completion, "messages": self._messages}
-        body = seen.body if seen.raw else {}
         data, steps = writers.get(route, self._responses)(body)
         return Raw(steps) if body.get("stream") else whole(data)
 
-    def _completion(self, _):
-        def reply(text, finish=None):
+    def _completion(self, _: Json) -> Forms:
+        def reply(text: str, finish: str | None = None) -> Json:
             return {**ENVELOPE, "choices": [{"index": 0, "text": text, "finish_reason": finish}]}
 
         steps = _each(self.content, lambda text: frame(reply(text)))
         return reply(_joined(self.content), "stop"), [*steps, frame(reply("", "stop")), DONE]
 
-    def _chat(self, body):
+    def _chat(self, body: Json) -> Forms:
         choices, finish = range(body.get("n", 1)), "tool_calls" if self.calls else "stop"
-        message = {"role": "assistant", "content": _joined(self.content) or None}
+        message: Json = {"role": "assistant", "content": _joined(self.content) or None}
         message |= {"reasoning_content": _joined(self.reasoning)} if self.reasoning else {}
-        deltas = [{"role": "assistant", "content": None}]
+        deltas: list[Any] = [{"role": "assistant", "content": None}]
         deltas += _each(self.reasoning, lambda text: {"reasoning_content": text})
         deltas += _each(self.content, lambda text: {"content": text})
         for index, (id, name, arguments) in enumerate(self.calls):
@@ -104,10 +127,11 @@ class Say:
         data = {**ENVELOPE, "object": "chat.completion", "choices": listed, "usage": USAGE}
         return data, [*steps, *(chunk({}, finish, index) for index in choices), DONE]
 
-    def _messages(self, _):
-        blocks, steps = [], []
+    def _messages(self, _: Json) -> Forms:
+        blocks: list[Json] = []
+        steps: list[Any] = []
 
-        def add(block, empty, text, delta_type, key, *last):
+        def add(block: Json, empty: Json, text: Pieces, delta_type: str, key: str, *last: Json) -> None:
             at = {"index": len(blocks)}
             steps.append(event("content_block_start", **at, content_block={**block, **empty}))
             steps.extend(
@@ -134,12 +158,22 @@ class Say:
         data = {**message, "content": blocks, **stop, "usage": {**usage, "output_tokens": 5}}
         return data, [start, event("ping"), *steps, *end]
 
-    def _responses(self, body):
-        items, events = [], []
+    def _responses(self, body: Json) -> Forms:
+        items: list[Json] = []
+        events: list[Any] = []
 
-        def add(item, empty, text, subject, field, part=None, part_type="content_part", **place):
+        def add(
+            item: Json,
+            empty: Json,
+            text: Pieces,
+            subject: str,
+            field: str,
+            part: Json = None,
+            part_type: str = "content_part",
+            **place: int,
+        ) -> None:
             at = {"item_id": item["id"], "output_index": len(items), **place}
-            more = {"logprobs": []} if subject == "output_text" else {}
+            more: Json = {"logprobs": []} if subject == "output_text" else {}
             events.append(("output_item.added", {"output_index": len(items), "item": {**item, **empty}}))
             events.extend([(f"{part_type}.added", {**at, "part": {**part, "text": ""}})] if part else [])
             events.extend(_each(text, lambda piece: (f"{subject}.delta", {**at, "delta": piece, **more})))
@@ -149,8 +183,13 @@ class Say:
             items.append(item)
 
         if self.reasoning:
-            part = {"type": "summary_text", "text": _joined(self.reasoning)}
-            item = {"id": "rs_1", "type": "reasoning", "summary": [part], "encrypted_content": self.signature or None}
+            part: Json = {"type": "summary_text", "text": _joined(self.reasoning)}
+            item: Json = {
+                "id": "rs_1",
+                "type": "reasoning",
+                "summary": [part],
+                "encrypted_content": self.signature or None,
+            }
             subjects = ("reasoning_summary_text", "text", part, "reasoning_summary_part")
             add(item, {"summary": []}, self.reasoning, *subjects, summary_index=0)
         if self.content:

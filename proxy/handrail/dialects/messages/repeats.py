@@ -1,0 +1,29 @@
+"""Giving a stored Messages reply again."""
+
+from handrail.dialects.blocks import is_signed
+from handrail.dialects.messages.splice import MessagesSplice
+from handrail.dialects.repeats import Assembler, Repeats, new_id
+from handrail.dialects.view import sequence
+from handrail.jsonio import Json
+
+
+class MessagesRepeats(Repeats):
+    def allows(self, body: dict[str, Json]) -> bool:
+        return not (body.get("thread") or body.get("container"))
+
+    def assembler(self) -> Assembler:
+        return MessagesSplice()
+
+    def is_complete(self, whole: Json) -> bool:
+        blocks = sequence(whole.get("content"))
+        readable = all(isinstance(block.get("input"), dict) for block in blocks if block.get("type") == "tool_use")
+        # A compaction is not put together from a stream's deltas.
+        compacted = any(is_signed(block) and block["type"] == "compaction" for block in blocks)
+        return whole.get("stop_reason") in ("end_turn", "stop_sequence", "tool_use") and readable and not compacted
+
+    def renewed(self, whole: Json) -> Json:
+        blocks = [
+            {**block, "id": new_id(block.get("id"))} if block.get("type") == "tool_use" else block
+            for block in sequence(whole.get("content"))
+        ]
+        return {**whole, "id": new_id(whole.get("id")), "content": blocks}

@@ -1,0 +1,44 @@
+"""What a dialect provides so that a reply can be stored and given again. The defaults suit one that has no stream."""
+
+import re
+import secrets
+import string
+from collections.abc import Sequence
+from typing import Protocol
+
+from handrail.jsonio import Json
+
+_PREFIX = re.compile(r"[A-Za-z]+[-_]")
+_ALPHABET = string.ascii_letters + string.digits
+_MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
+
+
+class Assembler(Protocol):
+    def feed(self, data: Json) -> Sequence[Json]: ...
+
+    def end_turn(self) -> tuple[Json, bool]:
+        """The stream as a whole reply, and whether every client would read it so."""
+
+
+class Repeats:
+    def allows(self, body: dict[str, Json]) -> bool:
+        """False if the request does more than ask, or asks for something that an assembled stream would lack."""
+        return True
+
+    def assembler(self) -> Assembler | None:
+        return None
+
+    def is_complete(self, whole: Json) -> bool:
+        return True
+
+    def renewed(self, whole: Json) -> Json:
+        """With ids that no client has seen."""
+        return whole
+
+
+def new_id(like: Json) -> str:
+    """Providers check the prefix of an id that comes back to them, and Mistral its length."""
+    old = like if isinstance(like, str) else ""
+    prefix = _PREFIX.match(old)
+    length = 9 if _MISTRAL_ID.fullmatch(old) else 24
+    return (prefix[0] if prefix else "") + "".join(secrets.choice(_ALPHABET) for _ in range(length))

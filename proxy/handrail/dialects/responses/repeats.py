@@ -1,0 +1,48 @@
+"""Giving a stored response again.
+
+The provider knows the first one's ids, and a client may refer to them. So a fresh id is the old one with a
+suffix, which is taken off on the way back.
+"""
+
+import re
+import secrets
+import time
+
+from handrail.dialects.repeats import Assembler, Repeats
+from handrail.dialects.responses.splice import ResponsesSplice
+from handrail.dialects.view import sequence, string
+from handrail.jsonio import Json, Path
+
+_SUFFIX = re.compile(r"_hr1[0-9a-f]{16}$")
+_IDS = ("id", "call_id")
+
+
+class ResponsesRepeats(Repeats):
+    def allows(self, body: dict[str, Json]) -> bool:
+        return not body.get("conversation")
+
+    def assembler(self) -> Assembler:
+        return ResponsesSplice()
+
+    def is_complete(self, whole: Json) -> bool:
+        return whole.get("status") == "completed" and not whole.get("error")
+
+    def renewed(self, whole: Json) -> Json:
+        suffix = f"_hr1{secrets.token_hex(8)}"
+
+        def renew(holder: Json) -> Json:
+            return holder | {key: holder[key] + suffix for key in _IDS if string(holder.get(key))}
+
+        return {**renew(whole), "created_at": int(time.time()), "output": list(map(renew, sequence(whole["output"])))}
+
+
+def original_id(id: str) -> str:
+    return _SUFFIX.sub("", id) if "_hr1" in id else id
+
+
+def original_ids(body: dict[str, Json]) -> dict[Path, Json]:
+    """The edits that give the provider its own ids back."""
+    ids: dict[Path, Json] = {("previous_response_id",): body.get("previous_response_id")}
+    for at, item in enumerate(sequence(body.get("input"))):
+        ids |= {("input", at, key): item[key] for key in _IDS if key in item}
+    return {path: original_id(id) for path, id in ids.items() if original_id(string(id)) != string(id)}

@@ -1,0 +1,92 @@
+"""Hands each of the client's tool results to a function once, and keeps what it put in the result's place.
+
+The client resends the original on every turn. A result that we have no record of counts as just arrived.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from handrail import jsonio
+from handrail.dialects.view import Message, ToolUse
+from handrail.jsonio import Json
+from handrail.pipeline.call import Call
+from handrail.pipeline.reply import Reply
+from handrail.pipeline.shelf import Shelf
+from handrail.pipeline.tools.call import ToolCall
+from handrail.pipeline.verdicts import Deny, End
+
+Handler = Callable[[ToolCall, str], Awaitable[str | End | Deny | None]]
+
+_PATIENCE = 60
+_VERDICTS: dict[str, type[End | Deny]] = {"End": End, "Deny": Deny}
+
+
+class Arrivals:
+    def __init__(self, call: Call, stage: str) -> None:
+        self._call = call
+        self._shelf = Shelf(call, stage)
+
+    async def handled(self, handle: Handler) -> Call | End | Deny:
+        call, shelf = self._call, self._shelf
+        messages, results = list(call.messages), await self._results()
+        owner = call.request.session.given_name or "", call.user
+        keys = {
+            at: shelf.key(
+                *owner, use.id, use.name, jsonio.canonical(jsonio.respelled(use.arguments)), messages[at].text
+            )
+            for at, use in results.items()
+        }
+        known = await shelf.get(list(keys.values()))
+        answered = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
+        verdicts = []
+        for at, key in keys.items():
+            if at < answered and key in known:
+                kind, text = jsonio.loads(known[key])
+            else:
+                # Some servers number all calls alike, so only its place tells a new result from an old one.
+                place = shelf.key(key, await call.request.session.name(), str(at))
+                run = partial(self._run, handle, results[at], messages[at], key)
+                kind, text = await shelf.once(place, run, _PATIENCE)
+            if kind in _VERDICTS and at > answered:
+                verdicts.append(_VERDICTS[kind](text))
+            elif text is not None:  # An old refusal must not block the conversation, nor its result get through.
+                messages[at] = messages[at].with_text(text)
+        return verdicts[0] if verdicts else call.with_messages(messages)
+
+    def noting_calls(self, reply: Reply) -> Reply:
+        """With the history at the provider, a result will not say what call it answers."""
+        tools = self._call.view.dialect.tools
+
+        async def note(messages: dict[int, Message]) -> None:
+            if uses := messages[0].tool_calls:
+                await self._shelf.put({await self._key_of(use.id): jsonio.dumps(list(use)) for use in uses})
+
+        return reply.on_end(note) if tools and tools.is_kept(self._call.view.body) else reply
+
+    async def _results(self) -> dict[int, ToolUse]:
+        """The call that each result answers, by the result's place. Those of hidden turns are not the client's."""
+        sent = {id for message in self._call.request.view.messages for id in message.answers}
+        waiting: list[ToolUse] = []
+        results = {}
+        for at, message in enumerate(self._call.messages):
+            waiting += message.tool_calls
+            for id in message.answers:
+                use = next((each for each in waiting if each.id == id), None)
+                if use:
+                    waiting.remove(use)
+                if id in sent:
+                    results[at] = use or await self._noted(id)
+        return results
+
+    async def _noted(self, id: str) -> ToolUse:
+        noted = await self._shelf.get([key := await self._key_of(id)])
+        return ToolUse(*jsonio.loads(noted[key])) if noted else ToolUse(id, "", "")
+
+    async def _key_of(self, id: str) -> str:
+        return self._shelf.key("call", await self._call.request.session.name(), id)
+
+    async def _run(self, handle: Handler, use: ToolUse, result: Message, key: str) -> Json:
+        outcome = await handle(ToolCall(self._call, *use), result.text)
+        record = [type(outcome).__name__, outcome.message] if isinstance(outcome, End | Deny) else ["", outcome]
+        await self._shelf.put({key: jsonio.dumps(record)})
+        return record

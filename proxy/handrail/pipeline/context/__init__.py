@@ -1,0 +1,1 @@
+"""What the stages that shorten a conversation share."""

@@ -1,0 +1,91 @@
+"""A stage's own calls to a model. They are masked, timed and counted, and pass through no other stage."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import TypeVar
+
+from handrail.dialects.base import Dialect
+from handrail.dialects.registry import CHAT, EMBEDDINGS
+from handrail.dialects.view import mapping, sequence
+from handrail.errors import Unavailable, UpstreamError
+from handrail.jsonio import Json
+from handrail.pipeline.attempt import Attempt
+from handrail.pipeline.call import Call, Turn
+from handrail.pipeline.reply import Reply
+from handrail.pipeline.transcript import Transcript
+from handrail.pipeline.veil import Rewriter, veiled
+from handrail.pipeline.view import View
+from handrail.telemetry import log
+
+T = TypeVar("T")
+
+
+class HelperFailed(Unavailable):
+    def __init__(self, problem: str, *, overflowed: bool = False) -> None:
+        super().__init__(f"its helper model {problem}")
+        self.overflowed = overflowed
+
+
+@dataclass(frozen=True)
+class Helper:
+    call: Call
+    stage: str
+    model: str | None  # Default: the call's.
+    timeout: float
+
+    async def veiled(self, write: Callable[[Rewriter], T]) -> tuple[T, Rewriter]:
+        return await veiled(self.call, write, trusted=self._addressee.target.upstream.trusted)
+
+    async def ask(self, write: Callable[[Rewriter], tuple[str, str]]) -> str:
+        """`write` gives the system prompt and the question. They go as Chat, which every upstream can be sent."""
+        texts, restore = await self.veiled(write)
+        messages = [
+            {"role": role, "content": text} for role, text in zip(("system", "user"), texts, strict=True) if text
+        ]
+        with self.call.request.record.helping(self.stage):
+            transcript = Transcript()
+            transcript.add(await (await self._send(CHAT, {"messages": messages})).read())
+            answer = transcript.message(0).text.strip()
+            if answer.startswith("<think>"):  # Some servers leave the reasoning in the text.
+                answer = answer.partition("</think>")[2].strip()
+            if not answer:
+                raise HelperFailed("gave no text")
+        return restore(answer)
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """For texts that have been `veiled`."""
+        with self.call.request.record.helping(self.stage):
+            frame = (await (await self._send(EMBEDDINGS, {"input": list(texts)})).read())[-1].frame
+            listed = enumerate(map(mapping, sequence(frame and frame.data.get("data"))))
+            by_index = {str(each.get("index", at)): sequence(each.get("embedding")) for at, each in listed}
+            vectors = [by_index.get(str(at), []) for at in range(len(texts))]
+            numbers = all(isinstance(each, int | float) for vector in vectors for each in vector)
+            if not (numbers and vectors[0] and len(set(map(len, vectors))) == 1):
+                raise HelperFailed("did not give one vector for each text")
+        return vectors
+
+    def gave_up(self, error: HelperFailed) -> None:
+        """For a stage that goes on without its helper."""
+        record = self.call.request.record
+        record.decide(self.stage, "helper_failed", "enforce")
+        record.failures.append((self.stage, error))
+        log.warning("helper_failed", request_id=record.id, stage=self.stage, cause=str(error))
+
+    @property
+    def _addressee(self) -> Call:
+        return self.call.with_model(self.model) if self.model else self.call
+
+    async def _send(self, dialect: Dialect, body: dict[str, Json]) -> Reply:
+        call = self._addressee.as_if_asked()
+        headers = {name: value for name, value in call.request.headers.items() if name != "accept"}
+        try:
+            async with AsyncExitStack() as resources, asyncio.timeout(self.timeout):
+                request = call.request._replace(path=dialect.path, headers=headers, stream=False, resources=resources)
+                own = Call(request, View(dialect, body), None, call.model, call.target, Turn())
+                return await Attempt(own.addressed()).start()
+        except TimeoutError:
+            raise HelperFailed(f"took over {self.timeout:g} s") from None
+        except UpstreamError as error:
+            raise HelperFailed(error.problem, overflowed=error.kind == "context_overflow") from None

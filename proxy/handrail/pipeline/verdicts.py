@@ -1,0 +1,24 @@
+"""What a hook can return in place of going on. The runner counts it, and acts on it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class End:
+    """Ends the run: the client gets a last assistant message, and no tool call."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class Deny:
+    """Refuses the request, with a 403 or, once a stream has begun, an error event."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Withholds one tool call. The model is told this, and goes on."""
+
+    message: str

@@ -1,0 +1,40 @@
+from handrail import Call, ModelHandler, Reply, Stage
+from handrail.pipeline.options import Duration
+from handrail.pipeline.shelf import Shelf
+from handrail.pipeline.stage import Phase, Traffic
+from handrail.pipeline.stored_replies import StoredReplies
+
+
+class Cache(Stage):
+    """Answers a caller's repeated request with the reply that it got before."""
+
+    use = "cache"
+    phase = Phase.CACHE
+    runs_on = Traffic.REQUEST
+    can_refuse = False
+
+    ttl: Duration = 3600
+    """How long a reply is kept."""
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        replies = StoredReplies.of(call)
+        if replies is None:
+            return await proceed(call)
+        shelf = Shelf(call, f"{self.name}:{self.mode}", self.ttl)
+        key = shelf.key(*replies.identity())
+        found = await shelf.claim(key, call.target.upstream.first_token_timeout if self.mode == "enforce" else 0)
+        if isinstance(found, bytes):
+            self.decide(call, "hit")
+            return replies.given_again(found) if self.mode == "enforce" else await proceed(call)
+
+        async def keep(whole: bytes | None) -> None:
+            if whole:
+                await shelf.put({key: whole})
+            await found.release()
+
+        self.decide(call, "miss")
+        try:
+            return replies.recorded(await proceed(call), keep)
+        except Exception:
+            await found.release()
+            raise

@@ -1,0 +1,82 @@
+from functools import cached_property
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from handrail import Call, Deny, Message, ModelHandler, ModelOutcome, Stage, jsonio
+from handrail.jsonio import Json
+from handrail.pipeline.options import Anything
+from handrail.pipeline.schemas import Fault, Schema
+
+
+def _checked(schema: dict[str, Json]) -> dict[str, Json]:
+    Schema(schema)
+    return schema
+
+
+JsonSchema = Annotated[Anything, AfterValidator(_checked)]
+
+
+class Validate(Stage):
+    """Checks requests and replies against JSON Schemas, and asks again for a reply that does not fit."""
+
+    use = "validate"
+
+    request: JsonSchema | None = None
+    """For the request's body."""
+    response: JsonSchema | None = None
+    """For the reply's text, read as JSON. A reply with tool calls passes."""
+    attempts: int = Field(3, ge=1, le=20)
+    """In all, the first included."""
+
+    @model_validator(mode="after")
+    def _has_a_schema(self) -> Self:
+        if self.request is None and self.response is None:
+            raise ValueError("needs request, response or both")
+        return self
+
+    @cached_property
+    def schemas(self) -> tuple[Schema, Schema]:
+        return Schema(self.request or {}), Schema(self.response or {})
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
+        if self.request and (faults := self.schemas[0].faults(call.request.view.body)):
+            return Deny(f"The request does not fit the policy's schema: {_rules(faults)}.")
+        if self.response is None:
+            return await proceed(call)
+        asked = call
+        for attempt in range(1, self.attempts + 1):
+            reply = await proceed(asked)
+            messages = await reply.messages()
+            checked = (
+                (each, self._faults(each)) for each in messages.values() if not (each.tool_calls or reply.is_own)
+            )
+            message, faults = next(((each, faults) for each, faults in checked if faults), (None, []))
+            if message is None:
+                # What is said in a hidden turn would be joined to the answer that follows it.
+                return reply.with_text("") if call.turn.may_be_hidden and messages[0].tool_calls else reply
+            if attempt < self.attempts:
+                self.decide(call, "retry")
+                asked = call.followed_by(message, self._correction(faults))
+        return Deny(f"The model's reply does not fit the policy's schema: {_rules(faults)}.")
+
+    def _faults(self, message: Message) -> list[Fault]:
+        try:
+            value = jsonio.loads(jsonio.utf8(message.text, "backslashreplace"), strict=True)
+        except ValueError as error:
+            return [Fault("it is not JSON", f"It is not valid JSON: {error}")]
+        return self.schemas[1].faults(value)
+
+    def _correction(self, faults: list[Fault]) -> str:
+        return "\n".join(
+            [
+                "Your reply was not valid:",
+                *(f"- {fault.detail}" for fault in faults),
+                "Reply again with JSON alone, and no code fence. It must fit this JSON Schema:",
+                jsonio.dumps(self.response).decode(),
+            ]
+        )
+
+
+def _rules(faults: list[Fault]) -> str:
+    return "; ".join(dict.fromkeys(fault.rule for fault in faults))

@@ -1,0 +1,88 @@
+"""Cuts a policy off from the world: its store is memory, and every request that it makes goes to a script."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from handrail import Stage
+from handrail.pipeline.adoption import adopted
+from handrail.policy.loading import Policy, Source
+from handrail.policy.schema import UpstreamOptions
+from handrail.server.app import App
+from handrail.telemetry.record import Record
+from handrail.testing.replies import Raw
+from handrail.testing.scripted import UPSTREAM_HEADER, Script, ScriptedServer, Seen
+from handrail.upstream.client import Client, Exchange, Upstream
+
+ADMIN_KEY = "for tests"
+
+_PATIENCE = 60
+_ORIGIN = re.compile(r"[^/]*//[^/?]*")
+
+
+class World(ScriptedServer):
+    """As a script, it is the models. The other scripts are apart, so that none takes another's reply."""
+
+    def __init__(self) -> None:
+        self.embeddings = Script()
+        self.webhook = Script({"action": "allow"})
+        self.lookup = Script({})
+        super().__init__()
+
+    def reply_to(self, seen: Seen) -> Raw:
+        if not seen.upstream:
+            return (self.lookup if seen.method == "GET" else self.webhook).reply_to(seen)
+        return self.embeddings.reply_to(seen) if seen.path == "/v1/embeddings" else super().reply_to(seen)
+
+
+class _Detour(Client):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url = url
+
+    def exchange(self, upstream: Upstream, *, stream: bool = False) -> Exchange:
+        if upstream.api:
+            upstream = replace(upstream, url=self._url, headers={**upstream.headers, UPSTREAM_HEADER: upstream.name})
+        else:
+            upstream = replace(upstream, url=_ORIGIN.sub(self._url.removesuffix("/v1"), upstream.url, count=1))
+        return super().exchange(upstream, stream=stream)
+
+
+@dataclass(frozen=True)
+class OfflineSource(Source):
+    content: bytes | None = None  # In place of the file's.
+    classes: Mapping[str, type[Stage]] = field(default_factory=dict)
+
+    def read(self) -> bytes:
+        return super().read() if self.content is None else self.content
+
+    def parse(self, content: bytes) -> Policy:
+        policy = super().parse(content)
+        # The echo model is no stand-in for a script: its replies are never restored.
+        upstreams = policy.options.upstreams or {"default": UpstreamOptions(url="http://scripted.invalid/v1")}
+        changes = {"store": "memory", "upstreams": upstreams, "admin_key": policy.options.admin_key or ADMIN_KEY}
+        return replace(policy, options=policy.options.model_copy(update=changes))
+
+    def stages_given(self) -> Mapping[str, type[Stage]]:
+        return {use: adopted(kind, use) for use, kind in self.classes.items()}
+
+
+class OfflineApp(App):
+    def __init__(self, source: OfflineSource, world: World) -> None:
+        super().__init__(source, _Detour(world.url))
+        self._by_id: dict[str, Record] = {}
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy.current.policy
+
+    def served(self, record: Record) -> None:
+        self._by_id[record.id] = record
+
+    def record(self, id: str) -> Record:
+        """A stage in shadow may still be at work when the reply has gone out."""
+        deadline = time.monotonic() + _PATIENCE
+        while id not in self._by_id and time.monotonic() < deadline:
+            time.sleep(0.002)
+        return self._by_id.pop(id)
