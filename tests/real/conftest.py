@@ -71,6 +71,8 @@ def llama(running_llama):
     return running_llama
 
 
-@pytest.fixture
-def embedder(tmp_path, closing):
-    return closing(ModelServer(tmp_path / "embedder-log", "start-embedder"))
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    server = ModelServer(tmp_path_factory.mktemp("embedder") / "log", "start-embedder")
+    yield server
+    server.close()

@@ -10,7 +10,8 @@ from tests.support.context import cuts_among
 TURNS = 200
 CONTEXT = 4096
 TASK = "Look up every page of the ledger, one after another."
-LOOKUP = {"name": "lookup", "parameters": {"type": "object", "properties": {"query": {"type": "string"}}}}
+QUERY = {"type": "string", "maxLength": 24}  # Unbounded, a small model can write on until its tokens run out.
+LOOKUP = {"name": "lookup", "parameters": {"type": "object", "properties": {"query": QUERY}, "required": ["query"]}}
 TOOLS = [{"type": "function", "function": LOOKUP}]
 TRIGGER = {"tokens": 1800}
 SUMMARIZE = {"use": "summarize", "model": "summarizer", "trigger": TRIGGER, "keep_messages": 6}
@@ -66,8 +67,15 @@ def test_a_200_turn_agent_outgrows_the_context_and_finishes(spawn, write_policy,
     history, requests, sizes = [user(TASK)], [], []
     for turn in range(TURNS):
         requests.append(list(history))
-        options = {"tools": TOOLS, "tool_choice": "required", "temperature": 0, "max_tokens": 100}
+        options = {
+            "tools": TOOLS,
+            "tool_choice": "required",
+            "temperature": 0,
+            "max_tokens": 100,
+            "parallel_tool_calls": False,
+        }
         reply = gateway.sdk.chat.completions.create(model="m", messages=history, **options)
+        assert reply.choices[0].message.tool_calls, (turn, reply)
         call = reply.choices[0].message.tool_calls[0]
         history += [
             assistant(None, (call.id, call.function.name, call.function.arguments)),

@@ -5,9 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import zstandard
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from handrail import Unavailable, after_tool, before_model
 from handrail.pipeline.masking import Masker
-from handrail.testing import user
+from handrail.testing import Gateway, user
 
 CHAT = "/v1/chat/completions"
 GOOD = json.dumps({"model": "m", "messages": [user("ann@x.org")]}).encode()
@@ -177,3 +180,49 @@ def test_odd_shapes_inside_blocks_never_leak_or_crash(serve, upstream, path):
             )
             assert gateway.http.post(path, json=body).status_code == 200
     assert not [seen.text for seen in upstream.seen if "ann@x.org" in seen.text]
+
+
+EDITING = [
+    {"use": after_tool(lambda tool, text: f"{text}!")},
+    {"use": before_model(lambda call: call.with_messages(each.with_text("x") for each in call.messages))},
+    {"use": "prompt", "system": "Ours."},
+    {"use": "tool_selector"},
+    {"use": "context_edit", "trigger": {"messages": 1}, "keep_results": 0},
+    {"use": "summarize", "trigger": {"messages": 1}, "keep_messages": 3},
+    {"use": "trim", "keep_messages": 1, "step": 1, "recall": {"model": "e"}},
+    {"use": "webhook", "url": "http://service.invalid"},
+    *({"use": use} for use in ("pii", "cache", "prompt_cache")),
+]
+ODD = st.recursive(
+    st.sampled_from(
+        ["ann@x.org", "", "text", "tool_result", "tool_use", "function", "thinking", "compaction", 7, None]
+    ),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["type", "text", "content", "function", "name", "cache_control"]), inner)
+    ),
+    max_leaves=8,
+)
+ODD_MESSAGES = st.fixed_dictionaries(
+    {
+        "role": st.sampled_from(["user", "assistant", "tool", "system"]),
+        "content": st.none() | st.just("ann@x.org") | st.lists(ODD, max_size=3),
+    },
+    optional={"type": st.sampled_from(["function_call", "shell_call_output", "x"]), "tool_calls": ODD, "output": ODD},
+)
+
+
+@pytest.fixture(scope="module")
+def editing():
+    with Gateway(stages=EDITING) as gateway:
+        yield gateway
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@given(st.lists(ODD_MESSAGES, min_size=1, max_size=8), ODD, ODD)
+@settings(max_examples=100)
+def test_odd_shapes_never_crash_a_stage_that_edits_the_history(editing, api, messages, tools, other):
+    body = {"input" if api == "responses" else "messages": messages, "system": other, "tool_choice": other}
+    answer = editing.post([], False, api, None, None, None, {**body, "tools": tools})
+    crashes = [error for _, error in answer.failures if not isinstance(error, Unavailable)]
+    assert (answer.status, crashes) == (200, [])

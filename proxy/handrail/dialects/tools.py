@@ -110,7 +110,7 @@ class Tools(ABC):
         return [
             Offer(place, _declared_name(tool), string(_definition(tool).get("description")))
             for place, tool in enumerate(map(mapping, sequence(body.get("tools"))))
-            if tool.get("type") in (None, "function", "custom") and not tool.get("defer_loading")
+            if tool and tool.get("type") in (None, "function", "custom") and not tool.get("defer_loading")
             if _declared_name(tool) not in forced
         ]
 

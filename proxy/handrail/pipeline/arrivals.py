@@ -1,8 +1,9 @@
-"""Hands each of the client's tool results to a function once, and keeps what it put in the result's place.
+"""Hands each tool result to a function once, and keeps what it put in the result's place.
 
 The client resends the original on every turn. A result that we have no record of counts as just arrived.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -12,7 +13,7 @@ from handrail.jsonio import Json
 from handrail.pipeline.call import Call
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.shelf import Shelf
-from handrail.pipeline.tools.call import ToolCall
+from handrail.pipeline.tools.call import NOT_RUN, ToolCall
 from handrail.pipeline.verdicts import Deny, End
 
 Handler = Callable[[ToolCall, str], Awaitable[str | End | Deny | None]]
@@ -64,18 +65,17 @@ class Arrivals:
         return reply.on_end(note) if tools and tools.is_kept(self._call.view.body) else reply
 
     async def _results(self) -> dict[int, ToolUse]:
-        """The call that each result answers, by the result's place. Those of hidden turns are not the client's."""
+        """The call that each result answers, by the result's place. A call that a stage withheld has no result."""
         sent = {id for message in self._call.request.view.messages for id in message.answers}
-        waiting: list[ToolUse] = []
+        waiting: dict[str, deque[ToolUse]] = defaultdict(deque)
         results = {}
         for at, message in enumerate(self._call.messages):
-            waiting += message.tool_calls
+            for use in message.tool_calls:
+                waiting[use.id].append(use)
             for id in message.answers:
-                use = next((each for each in waiting if each.id == id), None)
-                if use:
-                    waiting.remove(use)
-                if id in sent:
-                    results[at] = use or await self._noted(id)
+                asked = waiting[id].popleft() if waiting[id] else None
+                if id in sent or not message.text.startswith(NOT_RUN):
+                    results[at] = asked or await self._noted(id)
         return results
 
     async def _noted(self, id: str) -> ToolUse:

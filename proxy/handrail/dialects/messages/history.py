@@ -15,7 +15,7 @@ class MessagesHistory(History):
     def pieces(self, parts: Sequence[Part]) -> list[Part]:
         pieces = []
         for part in parts:
-            if part.role != "tool" or len(part.value["content"]) == 1:
+            if part.role != "tool" or not _has_results(part.value):
                 pieces.append(part)
                 continue
             for is_result, group in groupby(part.value["content"], _is_result):
@@ -27,17 +27,15 @@ class MessagesHistory(History):
 
     def joined(self, pieces: Sequence[Part]) -> Json:
         messages: list[Json] = []
-        path = None
-        for piece in pieces:
-            if piece.path and piece.path == path and all(map(_has_blocks, (messages[-1], piece.value))):
-                messages[-1] = {**messages[-1], "content": messages[-1]["content"] + piece.value["content"]}
-            elif piece.value.get("content"):  # No message may be empty.
-                messages.append(piece.value)
-                path = piece.path
+        for (path, has_blocks), group in groupby(pieces, lambda piece: (piece.path, _has_blocks(piece.value))):
+            values = [piece.value for piece in group]
+            if path and has_blocks and len(values) > 1:
+                values = [{**values[0], "content": [block for value in values for block in value["content"]]}]
+            messages += (value for value in values if value.get("content"))  # No message may be empty.
         return messages
 
     def reworded(self, piece: Part, text: str) -> Json:
-        if piece.role != "tool":
+        if not _has_results(piece.value):
             return super().reworded(piece, text)
         return {**piece.value, "content": [{**piece.value["content"][0], "content": text}]}
 
@@ -52,6 +50,10 @@ class MessagesHistory(History):
 
 def _is_result(block: Json) -> bool:
     return mapping(block).get("type") == "tool_result"
+
+
+def _has_results(message: Json) -> bool:
+    return any(map(_is_result, sequence(message.get("content"))))
 
 
 def _has_blocks(message: Json) -> bool:

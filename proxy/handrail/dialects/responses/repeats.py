@@ -13,7 +13,8 @@ from handrail.dialects.responses.splice import ResponsesSplice
 from handrail.dialects.view import sequence, string
 from handrail.jsonio import Json, Path
 
-_SUFFIX = re.compile(r"_hr1[0-9a-f]{16}$")
+_MARK = "_hr1"
+_SUFFIX = re.compile(rf"{_MARK}[0-9a-f]{{16}}$")
 _IDS = ("id", "call_id")
 
 
@@ -28,7 +29,7 @@ class ResponsesRepeats(Repeats):
         return whole.get("status") == "completed" and not whole.get("error")
 
     def renewed(self, whole: Json) -> Json:
-        suffix = f"_hr1{secrets.token_hex(8)}"
+        suffix = _MARK + secrets.token_hex(8)
 
         def renew(holder: Json) -> Json:
             return holder | {key: holder[key] + suffix for key in _IDS if string(holder.get(key))}
@@ -36,13 +37,9 @@ class ResponsesRepeats(Repeats):
         return {**renew(whole), "created_at": int(time.time()), "output": list(map(renew, sequence(whole["output"])))}
 
 
-def original_id(id: str) -> str:
-    return _SUFFIX.sub("", id) if "_hr1" in id else id
-
-
 def original_ids(body: dict[str, Json]) -> dict[Path, Json]:
     """The edits that give the provider its own ids back."""
-    ids: dict[Path, Json] = {("previous_response_id",): body.get("previous_response_id")}
-    for at, item in enumerate(sequence(body.get("input"))):
-        ids |= {("input", at, key): item[key] for key in _IDS if key in item}
-    return {path: original_id(id) for path, id in ids.items() if original_id(string(id)) != string(id)}
+    items = enumerate(sequence(body.get("input")))
+    ids: dict[Path, Json] = {("input", at, key): item[key] for at, item in items for key in _IDS if key in item}
+    ids["previous_response_id",] = body.get("previous_response_id")
+    return {path: _SUFFIX.sub("", id) for path, id in ids.items() if isinstance(id, str) and _MARK in id}

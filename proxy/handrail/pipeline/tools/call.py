@@ -16,6 +16,8 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.verdicts import Deny, End, Skip
 from handrail.store.base import StoreDown
 
+NOT_RUN = "The call was not run."
+
 
 class Unreadable(Exception):
     """A stage needed arguments that cannot be read. The message completes "its arguments …"."""
@@ -90,7 +92,7 @@ ToolHandler = Callable[[ToolCall], Awaitable[Judged]]
 
 
 def skipped(reason: str) -> Result:
-    return Result(f"The call was not run. {reason}", failed=True)
+    return Result(f"{NOT_RUN} {reason}", failed=True)
 
 
 def read_arguments(text: str) -> dict[str, Json]:
