@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint test-real bench schema constraints
+.PHONY: run test lint test-real bench bench-tools schema constraints
 
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
@@ -10,6 +10,7 @@ run: .venv/.installed
 test: .venv/.installed-dev
 	@sh tests/install-redis.sh
 	@sh tests/install-chromium.sh
+	@sh tests/install-bubblewrap.sh
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 lint: .venv/.installed-dev
@@ -23,6 +24,9 @@ test-real: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+
+bench-tools: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.hidden_turns
 
 schema: .venv/.installed
 	$(BIN)/handrail schema > policies/schema.json

@@ -158,7 +158,7 @@ async def _price_tool_rules(names: list[str], without: Server, ruled: Server) ->
     return not missed
 
 
-def _handrail(policy: Path, mock: str) -> AbstractContextManager[Server]:
+def serving_policy(policy: Path, mock: str) -> AbstractContextManager[Server]:
     return _serving("-m", "handrail", "serve", "--policy", str(policy), "--port", "PORT", guarded=True, mock=mock)
 
 
@@ -170,12 +170,12 @@ def main(names: list[str]) -> int:
     with _serving("-m", "benchmarks.mock", "PORT") as model, tempfile.TemporaryDirectory() as folder:
         mock = f"http://127.0.0.1:{model.port}/v1"
         if chosen := [name for name in names or known if name in WORKLOADS]:
-            with _serving(str(_HERE / "relay.py"), "PORT", mock) as relay, _handrail(policy, mock) as handrail:
+            with _serving(str(_HERE / "relay.py"), "PORT", mock) as relay, serving_policy(policy, mock) as handrail:
                 met.append(asyncio.run(_compare(chosen, relay, handrail)))
         if chosen := [name for name in names or known if name in TOOL_WORKLOADS]:
             with_rules = Path(folder, "policy.yaml")
             with_rules.write_text(policy.read_text() + _TOOL_RULES)
-            with _handrail(policy, mock) as without, _handrail(with_rules, mock) as ruled:
+            with serving_policy(policy, mock) as without, serving_policy(with_rules, mock) as ruled:
                 met.append(asyncio.run(_price_tool_rules(chosen, without, ruled)))
     return 0 if all(met) else 1
 

@@ -15,8 +15,11 @@ from langchain.agents import middleware
 
 from handrail.policy import schema
 from handrail.policy.loading import DEFAULT_POLICY, Source
+from handrail.stages.mcp import ServerOptions
 from handrail.stages.registry import STAGES
+from handrail.stages.trim import RecallOptions
 from handrail.testing import Gateway, Say, tool_use, user
+from tests.support.executors import run
 from tests.support.gateway import eventually
 from tests.support.redis_server import free_port
 
@@ -34,6 +37,7 @@ def variables(monkeypatch):
         "HANDRAIL_ADMIN_KEY",
         "SUPPORT_KEY",
         "WEBHOOK_SECRET",
+        "WIKI_TOKEN",
     ):
         monkeypatch.setenv(name, "for tests")
 
@@ -101,6 +105,16 @@ def test_the_example_webhook_service(spawn, monkeypatch, upstream):
             service.terminate()
 
 
+def test_the_example_mcp_server_and_shell(spawn, monkeypatch, upstream):
+    monkeypatch.setenv("PYTHON_WITH_MCP", sys.executable)
+    mcp, shell = (
+        spawn("--policy", ROOT / f"policies/{name}.yaml", "--upstream", upstream.url)
+        for name in ("mcp", "sandboxed-shell")
+    )
+    assert run(mcp, upstream, "current_time").endswith("+08:00")
+    assert run(shell, upstream, "shell", command="ls") == "output"
+
+
 def test_the_langchain_page_names_all_of_its_middleware():
     names = [
         name
@@ -112,9 +126,11 @@ def test_the_langchain_page_names_all_of_its_middleware():
 
 def test_every_option_and_metric_is_in_the_docs(serve):
     reference = "".join(
-        PAGES[f"{page}.md"] for page in ("policy", "stages", "tools", "context", "requests", "own-stages")
+        PAGES[f"{page}.md"]
+        for page in ("policy", "stages", "tools", "context", "requests", "own-stages", "gateway-tools")
     )
     models = [schema.PolicyFile, schema.UpstreamOptions, schema.AliasOptions, schema.KeyOptions, schema.SessionOptions]
+    models += [ServerOptions, RecallOptions]
     assert [
         key for model in [*models, *STAGES.values()] for key in model.model_fields if f"`{key}`" not in reference
     ] == []

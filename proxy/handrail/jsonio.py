@@ -13,6 +13,7 @@ Path = tuple[str | int, ...]
 
 REMOVE: Final = object()
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
 
 
@@ -47,6 +48,15 @@ def respelled(text: str) -> Json:
         return loads(utf8(text or "{}"))
     except ValueError:
         return text
+
+
+def well_formed(value: Json) -> Json:
+    """Without lone surrogates, for a library that cannot take them."""
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(well_formed, value))
+    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 def utf8(text: str, errors: str = "surrogatepass") -> bytes:

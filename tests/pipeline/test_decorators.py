@@ -11,6 +11,7 @@ from handrail import (
     Result,
     Skip,
     Stage,
+    Unavailable,
     after_agent,
     after_model,
     after_tool,
@@ -352,3 +353,42 @@ def test_a_hook_in_shadow_changes_nothing_not_even_the_state():
 
 async def report_state(call, proceed):
     return (await proceed(call)).prefixed(json.dumps(call.state))
+
+
+@pytest.mark.parametrize(
+    ("on_error", "status", "later"), [("allow", 200, "boom"), ("deny", 503, "The result was withheld")]
+)
+def test_a_failure_of_after_tool_is_about_its_one_result(on_error, status, later):
+    def scrub(tool, text):
+        if text == "boom":
+            raise Unavailable("it broke")
+        return f"scrubbed {tool.args}"
+
+    with Gateway(stages=[{"use": after_tool(scrub), "on_error": on_error}]) as gateway:
+        history, statuses = [user("Go.")], []
+        for arguments, text in (("{}", "secret"), ("{}", "boom"), ("{bad", "secret"), ("{}", "secret")):
+            history += [assistant(None, use := tool_use("read", arguments)), result(use.id, text)]
+            statuses.append(gateway.ask(history).status)
+        assert statuses == [200, status, 200, 200]
+        expected = ["scrubbed {}", later, "The result was withheld", "scrubbed {}"]
+        assert [text.partition(",")[0] for text in results(gateway.model.seen[-1])] == expected
+
+
+def test_after_tool_keeps_identical_results_apart():
+    numbers = iter("123")
+    with Gateway(stages=[after_tool(lambda tool, text: next(numbers))]) as gateway:
+        for turns in (1, 2, 3):
+            gateway.ask([user("Go."), *[assistant(None, ("call_0", "read", "{}")), result("call_0", "same")] * turns])
+        assert results(gateway.model.seen[-1]) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("api", DIALECTS)
+def test_a_new_first_system_message_joins_the_system_prompt(api):
+    with Gateway(
+        stages=[before_model(lambda call: call.with_messages([Message("system", "New."), *call.messages]))]
+    ) as gateway:
+        gateway.ask("Go.", api=api)
+        assert (gateway.model.seen[0].system, '"role": "system"' in gateway.model.seen[0].text) == (
+            "New.",
+            api == "chat",
+        )

@@ -10,6 +10,7 @@ from handrail.stages.registry import STAGES
 from handrail.testing import Say, assistant, failure, result, user
 from handrail.testing.conversations import tool_call, tools_in
 from handrail.testing.replies import DONE, Raw, chunk
+from tests.support.executors import SERVER
 from tests.support.gateway import eventually
 
 CALLS = Say(calls=[("call_2", "read", "{}")])
@@ -39,8 +40,10 @@ ACTING = {
     "validate": ({"response": {}, "attempts": 1}, Say("hello"), "deny"),
     "prompt_cache": ({}, Say("hello"), "key"),
     "cache": ({}, Say("hello"), "miss"),
+    "tool_emulator": ({}, CALLS, "emulate"),
     "webhook": ({"events": ["request"]}, Say("hello"), "deny"),
 }
+TOOLBOXES = [{"use": "shell"}, {"use": "todo_list"}, {"use": "mcp", "servers": {"a": {"command": SERVER}}}]
 UNEVALUABLE = "metadata.missing == 'x'"
 
 
@@ -48,7 +51,7 @@ class PlannedCrash(Exception):
     pass
 
 
-@pytest.fixture(params=list(STAGES))
+@pytest.fixture(params=[use for use in STAGES if use not in ("shell", "todo_list", "mcp", "tool_retry")])
 def acting(request, upstream, backup):
     options, reply, action = ACTING[request.param]
     upstream.says(reply)
@@ -93,6 +96,18 @@ def test_a_stage_that_may_fail_is_left_out(serve, acting, changes_nothing, lenie
     gateway = serve({**acting[0], "when": UNEVALUABLE, **leniency})
     assert changes_nothing(gateway)
     assert gateway.metric("decisions_total", action="error") == 1
+
+
+@pytest.mark.parametrize("stage", TOOLBOXES, ids=lambda stage: stage["use"])
+def test_tools_are_not_offered_in_shadow_or_unless_the_condition_holds(serve, changes_nothing, upstream, stage):
+    shadow = serve({**stage, "mode": "shadow"})
+    assert changes_nothing(shadow) and shadow.decided(stage["use"], "offer", "shadow") == 1
+    upstream.seen.clear()
+    gateway = serve({**stage, "when": "metadata.tools == 'on'", "on_error": "allow"})
+    assert changes_nothing(gateway)
+    gateway.post(PROMPT, metadata={"tools": "on"})
+    assert upstream.seen[-1].tools
+    assert serve({**stage, "when": UNEVALUABLE}).post(PROMPT).status_code == 503
 
 
 def test_shadow_holds_nothing_back(serve, upstream):

@@ -152,3 +152,13 @@ def test_every_public_name_exists_and_is_in_the_docs(request):
     docs = "".join(page.read_text() for page in (request.config.rootpath / "docs").glob("*.md"))
     for module in (handrail, handrail.testing):
         assert [name for name in module.__all__ if not (hasattr(module, name) and f"`{name}" in docs)] == []
+
+
+def test_each_policy_gets_the_modules_of_its_own_folder(tmp_path):
+    for word in ("one", "two"):
+        (folder := tmp_path / word).mkdir()
+        (folder / "words.py").write_text(f"WORD = '{word}'")
+        (folder / "mine.py").write_text("import handrail, words\nsay = handrail.after_model(lambda *_: words.WORD)")
+        (folder / "policy.yaml").write_text("version: 1\nstages:\n- use: mine:say")
+        with handrail.testing.Gateway(folder / "policy.yaml") as gateway:
+            assert gateway.ask("Hi.").text == word

@@ -11,12 +11,10 @@ from tokenizers import Tokenizer
 folder, port = sys.argv[1:]
 model = onnxruntime.InferenceSession(f"{folder}/onnx/model.onnx")
 tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
-tokenizer.enable_truncation(256)
-tokenizer.no_padding()
 
 
 def embed(text):
-    ids = np.array([tokenizer.encode(text).ids])
+    ids = np.array([[id for id in tokenizer.encode(text).ids if id][:256]])  # 0 is padding.
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     return model.run(None, inputs)[0][0].mean(axis=0).tolist()
 

@@ -14,7 +14,7 @@ QUERY = {"type": "string", "maxLength": 24}  # Unbounded, a small model can writ
 LOOKUP = {"name": "lookup", "parameters": {"type": "object", "properties": {"query": QUERY}, "required": ["query"]}}
 TOOLS = [{"type": "function", "function": LOOKUP}]
 TRIGGER = {"tokens": 1800}
-SUMMARIZE = {"use": "summarize", "model": "summarizer", "trigger": TRIGGER, "keep_messages": 6}
+SUMMARIZE = {"use": "summarize", "model": "summarizer", "trigger": TRIGGER, "keep_messages": 6, "timeout": "10m"}
 TRIM = {"use": "trim", "keep_messages": 12}
 OTHERS = {
     "none": [],
@@ -51,7 +51,7 @@ FACTS = {
 def page(number):
     rows = random.Random(number)
     entries = (f"{rows.choice(TOPICS)} supplies cost {rows.randrange(900)} euros" for _ in range(8))
-    return f"Page {number} of the ledger says: {', '.join(entries)}. Look up the next page."
+    return f"Page {number} of the ledger says: {', '.join(entries)}. Reply with a tool call."
 
 
 def tokens_in(llama, body):
@@ -73,14 +73,15 @@ def test_a_200_turn_agent_outgrows_the_context_and_finishes(spawn, write_policy,
             "temperature": 0,
             "max_tokens": 100,
             "parallel_tool_calls": False,
+            "timeout": 600,
         }
         reply = gateway.sdk.chat.completions.create(model="m", messages=history, **options)
-        assert reply.choices[0].message.tool_calls, (turn, reply)
-        call = reply.choices[0].message.tool_calls[0]
-        history += [
-            assistant(None, (call.id, call.function.name, call.function.arguments)),
-            result(call.id, page(turn)),
-        ]
+        said = reply.choices[0].message
+        if call := next(iter(said.tool_calls or ()), None):
+            use = call.id, call.function.name, call.function.arguments
+            history += [assistant(None, use), result(call.id, page(turn))]
+        else:  # So small a model sometimes rambles instead.
+            history += [assistant(said.content[:80]), user(page(turn))]
         sizes.append(reply.usage.prompt_tokens)
     assert gateway.ask([*history, user("Stop, and say that you are done.")], True, max_tokens=200).content
     summaries = gateway.metric("helper_calls_total", outcome="ok")

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.agents import FRAMEWORKS
 from tests.support.browser import chromium
+from tests.support.executors import run
 from tests.support.payments import ADMIN_KEY, APPROVAL, Payments
 
 BIG = 123456789012345678901234567890
@@ -283,3 +284,15 @@ def test_the_page_needs_no_key_and_allows_nothing_from_elsewhere(serve):
         assert (policy["default-src"], policy["frame-ancestors"]) == ("'none'", "'none'")
         assert set(policy.values()) == {"'none'", "'self'"}
     assert [http.get(f"/console/{name}").status_code for name in ("nothing.js", "..%2f__init__.py")] == [404, 404]
+
+
+def test_to_do_lists_are_shown_as_text_and_follow_the_agent(start, visit, upstream):
+    payments = start({"use": "todo_list"})
+    page = visit(payments)
+    panel = page.get_by_role("region", name="To-do lists")
+    expect(page.get_by_role("heading", name="Policy")).to_be_visible()
+    expect(panel).to_be_hidden()
+    for status, label in (("in_progress", "0 of 1 done"), ("completed", "1 of 1 done")):
+        run(payments.gateway, upstream, "write_todos", todos=[{"content": "<img src=x> 读代码", "status": status}])
+        expect(panel).to_contain_text(label)
+    expect(panel.get_by_role("listitem")).to_have_text(["done<img src=x> 读代码"])

@@ -191,3 +191,11 @@ def test_a_miss_passes_byte_for_byte(serve, upstream, dialect, stream):
     body = json.dumps({"model": "m", "stream": stream, **body_in(dialect, [user("Hi.")])}, indent=1).encode()
     response = serve(CACHE).http.post(PATHS[dialect], content=body)
     assert (upstream.seen[0].raw, response.content) == (body, b"".join(sent[0].steps))
+
+
+def test_the_order_of_a_schemas_keys_counts_and_that_of_other_keys_does_not():
+    with Gateway(stages=[CACHE]) as gateway:
+        for keys in ("ab", "ba"):
+            gateway.ask("Hi.", metadata=dict.fromkeys(keys, ""))
+            gateway.ask("Hi.", response_format={"json_schema": {"schema": {"properties": dict.fromkeys(keys, True)}}})
+        assert len(gateway.model.seen) == 3

@@ -128,7 +128,8 @@ def test_an_unknown_user_has_no_variables():
     with Gateway(stages=[{**LOOKUP, "system": "Serve {{ lookup.name | default('a guest') }}."}]) as gateway:
         gateway.lookup.says(failure(404))
         gateway.ask("Hi.", user="a")
-        assert gateway.model.seen[0].system == "Serve a guest."
+        gateway.ask("Hi.")
+        assert ([seen.system for seen in gateway.model.seen], len(gateway.lookup.seen)) == (["Serve a guest."] * 2, 1)
 
 
 @pytest.mark.parametrize("trusted", [False, True])

@@ -204,3 +204,34 @@ def test_a_client_that_leaves_closes_the_helpers_request(serve, upstream):
     with gateway.http.stream("POST", "/v1/chat/completions", json=body) as response:
         next(response.iter_bytes())
     assert upstream.seen[0].abandoned.wait(30)
+
+
+def test_clearing_results_before_it_does_not_cost_the_summary(serve, upstream):
+    upstream.says(working(60))
+    run_agent(serve({"use": "context_edit", "trigger": {"messages": 20}, "keep_results": 12}, SUMMARIZE), TASK)
+    assert ["<summary_so_far>" in seen.last for seen in helper_calls(upstream)] == [False, True, True, True]
+
+
+@pytest.mark.parametrize(
+    ("reason", "limit", "action"),
+    [
+        ("length", {}, "helper_failed"),
+        ("content_filter", {}, "helper_failed"),
+        ("length", {"max_tokens": 3}, "summarize"),
+    ],
+)
+def test_a_summary_that_was_cut_off_counts_only_at_the_operators_own_limit(serve, upstream, reason, limit, action):
+    upstream.says(
+        working(0, lambda _: {"choices": [{"message": {"content": "The user wan"}, "finish_reason": reason}]})
+    )
+    gateway = serve(SUMMARIZE, models={HELPER: {"set": limit}})
+    gateway.ask(agent_history(20))
+    assert gateway.decided("summarize", action) == 1
+
+
+@pytest.mark.parametrize("password", ["swordfish", "correcthorsebattery"])
+def test_a_password_that_is_a_plain_word_stays_masked_in_a_summary(serve, upstream, password):
+    upstream.says(lambda seen: f"The password is {seen.placeholders[0]}")
+    history = [user(TASK), assistant("How?"), user(f"postgres://app:{password}@db/x"), assistant("I see."), user("Go.")]
+    assert serve(SUMMARIZE, {"use": "pii"}).ask([*history, *steps(20)]).content == f"The password is {password}"
+    assert not any(password in seen.text for seen in upstream.seen)

@@ -35,6 +35,7 @@ def test_it_picks_once_a_run(serve, upstream, dialect, stream, any_store):
         ('["write", "made_up", "read", "read_all"]', {"write", "read"}),
         ('```json\n{"tools": ["查询天气", "mail.send"]}\n```', {"查询天气", "mail.send"}),
         ("<think>Not write.</think>需要read_all和mail.send.", {"read_all", "mail.send"}),
+        ('I would not read or write here. ["mail.send"]', {"mail.send"}),
         ("[]", set()),
         ('["made_up"]', set(TOOLS)),
         (failure(429), set(TOOLS)),

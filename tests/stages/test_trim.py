@@ -136,3 +136,20 @@ def test_if_embeddings_fail_the_history_goes_whole(serve, upstream, backup, embe
     gateway.ask(history)
     assert upstream.seen[0].body["messages"] == history
     assert gateway.decided("trim", "helper_failed") == 1
+
+
+@pytest.mark.parametrize("padding", range(575, 600, 4))
+def test_a_trusted_embedder_gets_real_values_and_the_model_no_half_of_one(serve, upstream, backup, embedder, padding):
+    embedder["upstreams"]["spare"]["trusted"] = True
+    fact = [user("locker code " + "x" * (padding - 18) + " 4111 1111 1111 1111 is my card"), assistant("Noted.")]
+    serve(RECALL, {"use": "pii"}, **embedder).ask([*with_fact(fact), QUESTION])
+    assert "4111 1111 1111 1111" in backup.seen[0].text
+    assert " 4111" not in upstream.seen[0].text and " 1111" not in upstream.seen[0].text
+
+
+def test_a_runs_task_and_the_users_later_words_are_not_put_side_by_side(serve, upstream):
+    history = [*chat_history(1), user(TASK), *steps(1), user("Also this."), *steps(2, 1)]
+    serve({**TRIM, "keep_messages": 2, "step": 1}).ask(history)
+    said = upstream.seen[0].messages
+    assert [each.role for each in said] == [*["user", "assistant"] * 3, "tool"]
+    assert [said[2].text, said[4].text] == [TASK, "Also this."]

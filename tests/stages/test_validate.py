@@ -106,9 +106,23 @@ def test_a_schema_fetches_nothing(serve, backup, tmp_path):
         ({"properties": {"a": {"requird": ["b"]}}}, "unknown keyword 'requird'; did you mean 'required'"),
         ({"anyOf": [{"maxlength": 3}]}, "did you mean 'maxLength'"),
         ({"$ref": "#/$defs/none"}, "not a valid JSON Schema"),
+        ({"format": "emial"}, "emial"),
         ({"pattern": "(?=a)"}, "lookaround"),
     ],
 )
 def test_mistakes_are_named_at_load(schema, cause):
     with pytest.raises(PolicyError, match=cause):
         Gateway(stages=[{"use": "validate", "response": schema}])
+
+
+def test_a_rejected_reply_does_not_stay_in_the_cache(stream):
+    with Gateway(stages=[{**VALIDATE, "attempts": 2}, {"use": "cache"}]) as gateway:
+        gateway.model.says("no", "no", VALID)
+        assert [gateway.ask("How old?", stream=stream).status for _ in range(3)] == [403, 200, 200]
+        assert len(gateway.model.seen) == 3
+
+
+def test_completions_are_asked_again_with_one_prompt(serve, upstream):
+    upstream.says("no", VALID)
+    assert serve(VALIDATE).sdk.completions.create(model="m", prompt="JSON:").choices[0].text == VALID
+    assert upstream.seen[1].body["prompt"].startswith("JSON:no\n\nYour reply was not valid")

@@ -223,3 +223,12 @@ def test_token_ids_cannot_get_past_it(serve, upstream, hook):
 def test_a_policy_with_no_secret_gets_a_warning(write_policy):
     assert "no webhook_secret" in Source(write_policy(WEBHOOK)).load().warnings[0]
     assert not Source(write_policy(WEBHOOK, webhook_secret="s")).load().warnings
+
+
+def test_what_was_restored_in_a_reply_is_masked_again_wherever_it_came_from():
+    prompt = {"use": "prompt", "system": "SSN: {{ ssn }}", "lookup": "http://crm.invalid/a"}
+    with Gateway(stages=[WEBHOOK, prompt, {"use": "pii"}]) as gateway:
+        gateway.lookup.says({"ssn": "536904399"})
+        gateway.model.says(lambda seen: Say(text := " and ".join(seen.placeholders), [tool_use("note", x=text)]))
+        assert gateway.ask("postgres://app:swordfish@db/x").text == "536904399 and swordfish"
+        assert not any(value in seen.text for value in ("536904399", "swordfish") for seen in gateway.webhook.seen)

@@ -11,8 +11,8 @@ def run(options: Namespace) -> None:
     if not policy.stages:
         print("No stages: traffic passes unchanged.")
     on_tools = sorted((each for each in policy.stages if each.wraps_tool_calls), key=lambda each: each.tool_phase)
-    # The model hooks of the tool guards only take notes.
-    on_models = [each for each in policy.stages if each.wraps_model_calls and each.tool_phase is not ToolPhase.JUDGE]
+    # The model hooks of the built-in tool stages only take or give notes.
+    on_models = [each for each in policy.stages if each.wraps_model_calls and each.tool_phase is ToolPhase.INSPECT]
     _print("Stages, outermost first:", on_models)
     _print("Each tool call then passes:", on_tools)
     for warning in policy.warnings:
@@ -28,6 +28,6 @@ def _print(heading: str, stages: Sequence[Stage]) -> None:
             "shadow" if stage.mode == "shadow" else "",
             "on_error: allow" if stage.on_error == "allow" else "",
             f"when: {' '.join(stage.when.split())}" if stage.when else "",
-            "on every attempt" if stage.phase > Phase.MODEL else "",
+            "on every attempt" if stage.phase >= Phase.MASK else "",
         ]
         print(f"  {number}. {stage.name}" + (f" ({'; '.join(filter(None, notes))})" if any(notes) else ""))

@@ -11,6 +11,7 @@ from handrail.jsonio import utf8
 
 _LONG_WORD = 7
 _LONG_NUMBER = 11
+_LONG_PHRASE = 12
 _DIGITS_BEFORE = re.compile(r"\d\.?\Z")
 _NOT_A_WORD = re.compile(r"[^A-Za-z_-]|[a-z][A-Z]")
 
@@ -18,7 +19,7 @@ _NOT_A_WORD = re.compile(r"[^A-Za-z_-]|[a-z][A-Z]")
 def is_distinctive(entity: str, value: str) -> bool:
     """A password such as `postgres` is masked in its URL, but elsewhere the word means something else."""
     if entity == "SECRET":
-        return len(value) >= 6 and _NOT_A_WORD.search(value) is not None
+        return len(value) >= _LONG_PHRASE or (len(value) >= 6 and _NOT_A_WORD.search(value) is not None)
     return len(utf8(value)) >= 3
 
 

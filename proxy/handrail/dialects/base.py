@@ -139,7 +139,7 @@ class Dialect(ABC):
         return body
 
     def echo_of(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
-        """A filter, if the reply would show the client a system prompt other than its own."""
+        """A filter, if the reply would show the client a system prompt or tools other than its own."""
         return None
 
     @abstractmethod

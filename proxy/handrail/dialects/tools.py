@@ -29,7 +29,13 @@ class Answer(NamedTuple):
     failed: bool
 
 
-class Offer(NamedTuple):
+class ToolSpec(NamedTuple):
+    name: str
+    description: str
+    parameters: dict[str, Json]
+
+
+class Dispensable(NamedTuple):
     """A tool that the client declares in its own words, and that the request can do without."""
 
     place: int
@@ -103,22 +109,39 @@ class Tools(ABC):
     def declared(self, body: dict[str, Json]) -> set[str]:
         return set(map(_declared_name, sequence(body.get("tools") or body.get("functions"))))
 
-    def offers(self, body: dict[str, Json]) -> list[Offer]:
+    @abstractmethod
+    def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json: ...
+
+    def declaring(self, body: dict[str, Json], specs: Sequence[ToolSpec]) -> dict[Path, Json]:
+        """The edits that add these tools. Providers refuse a schema that lacks its type or its properties."""
+        added = [
+            self.declaration(name, about, {"properties": {}, **schema, "type": "object"})
+            for name, about, schema in specs
+        ]
+        if sequence(body.get("functions")) and not body.get("tools"):  # OpenAI refuses the two together.
+            return {("functions",): [*body["functions"], *map(_definition, added)]}
+        return {("tools",): [*sequence(body.get("tools")), *added]}
+
+    def definition(self, body: dict[str, Json], name: str) -> Json:
+        declared = sequence(body.get("tools") or body.get("functions"))
+        return next((_definition(tool) for tool in declared if _declared_name(tool) == name), None)
+
+    def dispensable(self, body: dict[str, Json]) -> list[Dispensable]:
         choice = mapping(body.get("tool_choice"))
         allowed = sequence(choice.get("tools") or mapping(choice.get("allowed_tools")).get("tools"))
         forced = set(map(_declared_name, [choice, *allowed]))
         return [
-            Offer(place, _declared_name(tool), string(_definition(tool).get("description")))
+            Dispensable(place, _declared_name(tool), string(_definition(tool).get("description")))
             for place, tool in enumerate(map(mapping, sequence(body.get("tools"))))
             if tool and tool.get("type") in (None, "function", "custom") and not tool.get("defer_loading")
             if _declared_name(tool) not in forced
         ]
 
-    def without_offers(self, body: dict[str, Json], offers: Sequence[Offer]) -> dict[Path, Json]:
-        edits = self.without(body, {("tools", offer.place): () for offer in offers})
+    def leaving_out(self, body: dict[str, Json], unwanted: Sequence[Dispensable]) -> dict[Path, Json]:
+        edits = self.without(body, {("tools", tool.place): () for tool in unwanted})
         tools = body["tools"]
         kept = [at for at, tool in enumerate(tools) if ("tools", at) not in edits and isinstance(tool, dict)]
-        marks = [mark for offer in offers if (mark := tools[offer.place].get("cache_control"))]
+        marks = [mark for tool in unwanted if (mark := tools[tool.place].get("cache_control"))]
         if marks and kept and not tools[kept[-1]].get("defer_loading"):
             edits["tools", kept[-1], "cache_control"] = marks[-1]
         return edits

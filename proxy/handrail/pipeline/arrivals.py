@@ -3,40 +3,45 @@
 The client resends the original on every turn. A result that we have no record of counts as just arrived.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from handrail import jsonio
 from handrail.dialects.view import Message, ToolUse
+from handrail.errors import StageFailed
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.shelf import Shelf
-from handrail.pipeline.tools.call import NOT_RUN, ToolCall
+from handrail.pipeline.stage import Stage
+from handrail.pipeline.tools.call import NOT_RUN, ToolCall, Unreadable
 from handrail.pipeline.verdicts import Deny, End
 
 Handler = Callable[[ToolCall, str], Awaitable[str | End | Deny | None]]
 
 _PATIENCE = 60
+_WITHHELD = "The result was withheld, as the policy could not check it."
 _VERDICTS: dict[str, type[End | Deny]] = {"End": End, "Deny": Deny}
 
 
 class Arrivals:
-    def __init__(self, call: Call, stage: str) -> None:
+    def __init__(self, call: Call, stage: Stage) -> None:
+        self._stage = stage
         self._call = call
-        self._shelf = Shelf(call, stage)
+        self._shelf = Shelf(call, stage.name)
 
     async def handled(self, handle: Handler) -> Call | End | Deny:
         call, shelf = self._call, self._shelf
         messages, results = list(call.messages), await self._results()
         owner = call.request.session.given_name or "", call.user
-        keys = {
-            at: shelf.key(
+        keys, repeats = {}, Counter[str]()
+        for at, use in results.items():
+            key = shelf.key(
                 *owner, use.id, use.name, jsonio.canonical(jsonio.respelled(use.arguments)), messages[at].text
             )
-            for at, use in results.items()
-        }
+            repeats[key] += 1
+            keys[at] = shelf.key(key, str(repeats[key]))
         known = await shelf.get(list(keys.values()))
         answered = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
         verdicts = []
@@ -46,7 +51,7 @@ class Arrivals:
             else:
                 # Some servers number all calls alike, so only its place tells a new result from an old one.
                 place = shelf.key(key, await call.request.session.name(), str(at))
-                run = partial(self._run, handle, results[at], messages[at], key)
+                run = partial(self._run, handle, results[at], messages[at], key, is_old=at < answered)
                 kind, text = await shelf.once(place, run, _PATIENCE)
             if kind in _VERDICTS and at > answered:
                 verdicts.append(_VERDICTS[kind](text))
@@ -85,8 +90,21 @@ class Arrivals:
     async def _key_of(self, id: str) -> str:
         return self._shelf.key("call", await self._call.request.session.name(), id)
 
-    async def _run(self, handle: Handler, use: ToolUse, result: Message, key: str) -> Json:
-        outcome = await handle(ToolCall(self._call, *use), result.text)
+    async def _run(self, handle: Handler, use: ToolUse, result: Message, key: str, *, is_old: bool) -> Json:
+        """A failure is about this one result. Where it would recur on every turn, the result is withheld instead."""
+        stage, call = self._stage, self._call
+        try:
+            outcome = await handle(ToolCall(call, *use), result.text)
+        except Unreadable:
+            outcome = _WITHHELD
+        except Exception as error:
+            try:
+                stage.failed(call, error)
+                outcome = None
+            except StageFailed:
+                if not is_old:
+                    raise
+                outcome = _WITHHELD
         record = [type(outcome).__name__, outcome.message] if isinstance(outcome, End | Deny) else ["", outcome]
         await self._shelf.put({key: jsonio.dumps(record)})
         return record

@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from handrail import jsonio
@@ -28,6 +29,12 @@ class Turn:
     notes: dict[str, Any] = field(default_factory=dict)
     may_be_hidden: bool = False
     last_words: str | None = None  # The turn loop is ending the run, so no model is asked.
+    on_rejection: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+
+    async def reject_reply(self) -> None:
+        """Its reply is of no use, so nothing may give it again."""
+        while self.on_rejection:
+            await self.on_rejection.pop()()
 
 
 class Call(NamedTuple):
@@ -100,14 +107,17 @@ class Call(NamedTuple):
 
     def with_messages(self, messages: Iterable[Message]) -> "Call":
         """Takes those of `messages`, perhaps `with_text`, and new ones that have only a role and a text."""
-        view = self.view.with_messages(list(messages))
-        return self if view is self.view else self._replace(view=view, raw=None)
+        listed = list(messages)
+        opening = list(takewhile(lambda each: each.role == "system" and not each.origin, listed))
+        view = self.view.with_messages(listed[len(opening) :])
+        call = self if view is self.view else self._replace(view=view, raw=None)
+        return call.with_system("\n\n".join(each.text for each in opening), "append")
 
     def with_tools(self, names: Collection[str]) -> "Call":
         """Without the client's other functions. One that `tool_choice` forces stays, as do the provider's."""
         tools, body = self.view.dialect.tools, self.view.body
-        unwanted = [offer for offer in tools.offers(body) if offer.name not in names] if tools else []
-        return self.edited(tools.without_offers(body, unwanted)) if tools and unwanted else self
+        unwanted = [tool for tool in tools.dispensable(body) if tool.name not in names] if tools else []
+        return self.edited(tools.leaving_out(body, unwanted)) if tools and unwanted else self
 
     def with_fields(self, **fields: Json) -> "Call":
         """Sets top-level fields of the body, as the client's API names them. None removes one."""
@@ -155,6 +165,8 @@ class Call(NamedTuple):
         added = [*([Message("assistant", reply.text)] if reply.text.strip() else []), Message("user", correction)]
         # A conversation at the provider has everything but the correction.
         messages = added[-1:] if self.view.dialect.conversation(self.view.body) else [*self.messages, *added]
+        if not self.view.dialect.has_history:  # More items would be a batch of prompts.
+            messages = [each.with_text(f"{each.text}{reply.text}\n\n{correction}\n") for each in self.messages]
         view = self.view.with_messages(messages, own_words=True)
         return self._replace(view=view, raw=None, turn=Turn(may_be_hidden=self.turn.may_be_hidden))
 

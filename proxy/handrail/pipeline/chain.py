@@ -1,6 +1,7 @@
 """Nests a policy's stages around the upstream, and leaves a trace of each reply for its session."""
 
 from collections.abc import Awaitable, Sequence
+from typing import NamedTuple
 
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.events import Batch, is_last
@@ -16,13 +17,16 @@ from handrail.pipeline.tools.loop import TurnLoop
 from handrail.pipeline.transcript import Transcript
 
 
+class LoopLimits(NamedTuple):
+    hidden_turns: int
+    parallel_tools: int
+
+
 def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
     return sorted(stages, key=lambda stage: stage.phase)
 
 
-def build_chain(
-    stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, max_hidden_turns: int
-) -> ModelHandler:
+def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, limits: LoopLimits) -> ModelHandler:
     """`stages` are in effective order."""
     tool_stages = [(stage, when) for stage, when in stages if stage.wraps_tool_calls]
     stages = [
@@ -38,14 +42,14 @@ def build_chain(
                 handler = Runner(stage, condition, handler).run
         return handler
 
-    upstream_end = nest([phase for phase in Phase if phase > Phase.MODEL], lambda call: Attempt(call).start())
+    upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], lambda call: Attempt(call).start())
 
     async def addressed(call: Call) -> Reply:
         reply = await upstream_end(call.addressed())
         echo = dialect.echo_of(call.request.view.body, call.view.body)
         return reply.through(echo) if echo else reply
 
-    model = nest([Phase.MODEL], addressed)
+    model = nest([Phase.MODEL, Phase.REMIND], addressed)
 
     async def last_words(call: Call, words: str) -> Reply:
         return call.answer(words, "end")
@@ -62,7 +66,9 @@ def build_chain(
         return Reply(_Trace(reply, session, dialect).read, reply.headers)
 
     if tool_stages and dialect.tools:
-        return TurnLoop(chain, tracked, ToolChain(tool_stages), dialect.tools, max_hidden_turns).run
+        return TurnLoop(
+            chain, tracked, ToolChain(tool_stages, limits.parallel_tools), dialect.tools, limits.hidden_turns
+        ).run
     return tracked if any(stage.follows_sessions or (when and when.needs_session) for stage, when in stages) else chain
 
 

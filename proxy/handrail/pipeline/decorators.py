@@ -6,6 +6,7 @@ A function may be `async`. One that is not runs in a thread, so that it can bloc
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeAlias, TypeVar, overload
 
@@ -23,6 +24,8 @@ Perhaps: TypeAlias = T | Awaitable[T]
 
 BeforeModel = Callable[[Call], Perhaps[Call | End | Deny | None]]
 AfterModel = Callable[[Call, Message], Perhaps[str | End | Deny | None]]
+
+_THREADS = ThreadPoolExecutor(64, "hook")  # Not the default pool, in which long texts are masked.
 
 
 def wrap_model_call(function: Callable[[Call, ModelHandler], Awaitable[ModelOutcome]]) -> type[Stage]:
@@ -100,7 +103,7 @@ def after_tool(function: Callable[[ToolCall, str], Perhaps[str | End | Deny | No
     """Once for each tool result, when it arrives. Return what the model gets in its place, End, Deny or None."""
 
     async def hook(stage: Stage, call: Call, proceed: ModelHandler) -> ModelOutcome:
-        arrivals = Arrivals(call, stage.name)
+        arrivals = Arrivals(call, stage)
         outcome = await arrivals.handled(partial(_run, function, (str, End, Deny, None)))
         return arrivals.noting_calls(await proceed(outcome)) if isinstance(outcome, Call) else outcome
 
@@ -142,7 +145,7 @@ def _after(function: AfterModel, *, buffer: bool, phase: Phase) -> type[Stage]:
 
 async def _run(function: Callable[..., Any], kinds: tuple[type | None, ...], *arguments: Any) -> Any:
     is_async = inspect.iscoroutinefunction(function)
-    outcome = function(*arguments) if is_async else await asyncio.to_thread(function, *arguments)
+    outcome = function(*arguments) if is_async else await asyncio.wrap_future(_THREADS.submit(function, *arguments))
     outcome = await outcome if inspect.isawaitable(outcome) else outcome
     if not any(outcome is None if kind is None else isinstance(outcome, kind) for kind in kinds):
         wanted = " or ".join(kind.__name__ if kind else "None" for kind in kinds)

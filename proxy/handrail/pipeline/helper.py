@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from typing import TypeVar
 
 from handrail.dialects.base import Dialect
@@ -36,17 +38,25 @@ class Helper:
     timeout: float
 
     async def veiled(self, write: Callable[[Rewriter], T]) -> tuple[T, Rewriter]:
-        return await veiled(self.call, write, trusted=self._addressee.target.upstream.trusted)
+        """Also for a trusted helper, which gets the values back once the text is cut: it could pass half of one on."""
+        return await veiled(self.call, write, trusted=False, for_model=True)
+
+    def as_sent(self, text: str, restore: Rewriter) -> str:
+        return restore(text) if self._addressee.target.upstream.trusted else text
 
     async def ask(self, write: Callable[[Rewriter], tuple[str, str]]) -> str:
         """`write` gives the system prompt and the question. They go as Chat, which every upstream can be sent."""
         texts, restore = await self.veiled(write)
         messages = [
-            {"role": role, "content": text} for role, text in zip(("system", "user"), texts, strict=True) if text
+            {"role": role, "content": self.as_sent(text, restore)}
+            for role, text in zip(("system", "user"), texts, strict=True)
+            if text
         ]
         with self.call.request.record.helping(self.stage):
             transcript = Transcript()
-            transcript.add(await (await self._send(CHAT, {"messages": messages})).read())
+            for finish in transcript.add(await (await self._send(CHAT, {"messages": messages})).read()):
+                whole: Json = finish.frame.data if finish.frame else {}
+                self._check_ending(reduce(getitem, finish.path, whole))
             answer = transcript.message(0).text.strip()
             if answer.startswith("<think>"):  # Some servers leave the reasoning in the text.
                 answer = answer.partition("</think>")[2].strip()
@@ -55,13 +65,13 @@ class Helper:
         return restore(answer)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """For texts that have been `veiled`."""
+        """For texts that have been `veiled`, and then passed through `as_sent`."""
         with self.call.request.record.helping(self.stage):
             frame = (await (await self._send(EMBEDDINGS, {"input": list(texts)})).read())[-1].frame
             listed = enumerate(map(mapping, sequence(frame and frame.data.get("data"))))
             by_index = {str(each.get("index", at)): sequence(each.get("embedding")) for at, each in listed}
             vectors = [by_index.get(str(at), []) for at in range(len(texts))]
-            numbers = all(isinstance(each, int | float) for vector in vectors for each in vector)
+            numbers = all(isinstance(each, int | float) and abs(each) < 1e30 for vector in vectors for each in vector)
             if not (numbers and vectors[0] and len(set(map(len, vectors))) == 1):
                 raise HelperFailed("did not give one vector for each text")
         return vectors
@@ -72,6 +82,12 @@ class Helper:
         record.decide(self.stage, "helper_failed", "enforce")
         record.failures.append((self.stage, error))
         log.warning("helper_failed", request_id=record.id, stage=self.stage, cause=str(error))
+
+    def _check_ending(self, reason: Json) -> None:
+        """Where the operator has set a limit, an answer that runs into it is what they asked for."""
+        has_limit = not self._addressee.target.set.keys().isdisjoint(("max_tokens", "max_completion_tokens"))
+        if reason == "content_filter" or (reason == "length" and not has_limit):
+            raise HelperFailed(f"was cut off ({reason})", overflowed=reason == "length")
 
     @property
     def _addressee(self) -> Call:

@@ -20,7 +20,7 @@ from handrail.detect.scanner import Scanner, without_overlaps
 from handrail.dialects.registry import EMBEDDINGS
 from handrail.dialects.view import Part
 from handrail.jsonio import REMOVE, Json, Path
-from handrail.pipeline.vault import Owner, Value, Vault, colliding
+from handrail.pipeline.vault import Owner, Value, Vault, colliding, placeholders_in
 from handrail.pipeline.veil import Concealed
 from handrail.pipeline.view import View
 from handrail.recent import Recent
@@ -102,7 +102,7 @@ class Masker:
         remembered = [*owner.open(stored, skip=values.keys() | elsewhere if elsewhere else values), *elsewhere.values()]
 
         # A value once found is masked wherever it stands, even where no rule would find it.
-        known = [*remembered, *values.values()]
+        known = [*remembered, *values.values(), *earlier.values()]
         elusive = any(map(attrgetter("elusive"), known))
         searched = await results_of([_Extras(keep_all_text=True)] * len(parts)) if elusive else results
         if present := _known_in([result.leftovers for result in searched], known):
@@ -122,11 +122,18 @@ class Masker:
         )
 
     async def conceal(
-        self, texts: Sequence[str], owner: Owner, stored: Mapping[str, bytes], earlier: Mapping[str, Value]
+        self,
+        texts: Sequence[str],
+        owner: Owner,
+        stored: Mapping[str, bytes],
+        earlier: Mapping[str, Value],
+        for_model: bool,
     ) -> Concealed:
         masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier)
         new = [masked.edits.get(("input", at), text) for at, text in enumerate(texts)]
-        return Concealed(new, partial(Vault(list(masked.values.values())).restored, but_for=texts))
+        vault = Vault([value for value in masked.values.values() if value.spreads or not for_model])
+        # A placeholder that was there already, as one that `restore_in_tools` kept, stays one.
+        return Concealed(new, partial(vault.restored, but_for=placeholders_in(texts)))
 
     def hits(self, text: str) -> list[Hit]:
         """What would be masked in a text that stands alone."""

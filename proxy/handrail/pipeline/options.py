@@ -1,10 +1,11 @@
 """Types for the values in a policy."""
 
+import os
 import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema
 
 from handrail.detect.patterns import operator_pattern
 
@@ -64,6 +65,18 @@ def check_header_value(value: str) -> str:
     return value
 
 
+def folder_of(info: ValidationInfo) -> str:
+    """The policy's."""
+    return str((info.context or {}).get("folder", "."))
+
+
+def _folder(path: str, info: ValidationInfo) -> str:
+    folder = os.path.normpath(os.path.join(folder_of(info), path))
+    if not os.path.isdir(folder):
+        raise ValueError(f"is not a folder: {folder}")
+    return folder
+
+
 def _pattern(source: str) -> str:
     operator_pattern(source)
     return source
@@ -83,6 +96,9 @@ _TEN_YEARS = 10 * 365 * 86400
 Delay = Annotated[float, Field(le=_TEN_YEARS), _DURATION, _NUMBER_OR_TEXT]
 Duration = Annotated[float, Field(gt=0, le=_TEN_YEARS), _DURATION, _NUMBER_OR_TEXT]
 Size = Annotated[float, Field(ge=1, le=2**30), _SIZE, _NUMBER_OR_TEXT]
+OutputSize = Annotated[float, Field(ge=100, le=2**20), _SIZE, _NUMBER_OR_TEXT]
+Folder = Annotated[str, AfterValidator(_folder)]
+LargeSize = Annotated[float, Field(ge=2**20, le=2**40), _SIZE, _NUMBER_OR_TEXT]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Words = Annotated[str, Field(pattern=r"\S")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]

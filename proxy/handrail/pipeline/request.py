@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from handrail.dialects.base import Dialect
+from handrail.dialects.tools import ToolSpec
+from handrail.executors.keeper import Keeper, Kept, Plan
 from handrail.jsonio import Json
 from handrail.pipeline.pause import Pause
 from handrail.pipeline.session import Session
@@ -17,6 +19,8 @@ from handrail.upstream.webhooks import Webhooks
 if TYPE_CHECKING:
     from handrail.pipeline.veil import Concealer
 
+T = TypeVar("T", bound=Kept)
+
 # Headers can carry personal data that no stage reads, so only these go on.
 _FORWARDED = ("accept", "user-agent", "openai-beta", "anthropic-version", "anthropic-beta")
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "openai-organization", "openai-project")
@@ -27,6 +31,14 @@ class Caller(NamedTuple):
     scope: str  # A hash that stands for the caller in the store.
     key_name: str
     key_metadata: Mapping[str, Json]
+
+
+class Offer(NamedTuple):
+    """A tool that Handrail itself runs."""
+
+    stage: str
+    owner: str  # Its MCP server, or Handrail.
+    spec: ToolSpec
 
 
 class Request(NamedTuple):
@@ -48,7 +60,13 @@ class Request(NamedTuple):
     own_url: str
     client: Client
     concealers: Sequence["Concealer"]
+    keeper: Keeper
     state: dict[str, Json]  # Filled in for users' stages.
+    offered: dict[str, Offer]  # Our own tools, by the names that the model is given.
+
+    def kept(self, plan: Plan[T]) -> T:
+        """It stays open until the request ends."""
+        return self.resources.enter_context(self.keeper.using(plan))
 
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:

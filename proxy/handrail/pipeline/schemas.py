@@ -1,6 +1,5 @@
 """An operator's JSON Schema. It fetches nothing, and its patterns run in linear time."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +14,6 @@ from handrail.spelling import nearest
 _MOST_FAULTS = 5
 _LONGEST_DETAIL = 300
 _MANY_VALUES = 10_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 _SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _SCHEMAS = (
@@ -43,7 +41,7 @@ class Schema:
         try:
             linear = jsonschema_rs.RegexOptions()
             self._validator = jsonschema_rs.validator_for(
-                schema, offline=True, validate_formats=True, pattern_options=linear
+                schema, offline=True, validate_formats=True, ignore_unknown_formats=False, pattern_options=linear
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = str(error).splitlines()[0]
@@ -54,7 +52,7 @@ class Schema:
     def faults(self, value: Json) -> list[Fault]:
         data = jsonio.dumps(value)
         if b"\\ud" in data:  # The validator takes only well-formed text.
-            value = _well_formed(value)
+            value = jsonio.well_formed(value)
         if self._validator.is_valid(value):
             return []
         if data.count(b",") < _MANY_VALUES:
@@ -86,11 +84,3 @@ def _slips(schema: Json) -> Iterator[str]:
         )
         for each in inner:
             yield from _slips(each)
-
-
-def _well_formed(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {_well_formed(key): _well_formed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_well_formed, value))
-    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value

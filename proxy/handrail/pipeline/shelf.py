@@ -70,6 +70,7 @@ class Shelf:
         return found
 
     async def put(self, items: Mapping[str, bytes]) -> None:
+        """An empty item counts as absent."""
         session = self._session
         sealed = {key: session.keyring.seal(item, key.encode()) for key, item in items.items()}
         try:

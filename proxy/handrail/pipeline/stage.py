@@ -1,13 +1,14 @@
 """A stage is one class: its options, as a strict model, and its two hooks."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from enum import IntEnum
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from handrail.dialects.base import Traffic
 from handrail.errors import Refusal, StageFailed, Unavailable
+from handrail.executors.keeper import Plan
 from handrail.jsonio import Path
 from handrail.pipeline.call import Call
 from handrail.pipeline.helper import Helper
@@ -27,11 +28,12 @@ ToolAction = Literal["skip", "end", "deny"]
 class Phase(IntEnum):
     """Outermost first. File order holds within a phase."""
 
-    RUN = 0  # Sees the history as the client sent it, and each reply as the client gets it.
+    RUN = 0  # Sees the history as the client sent it, and each turn's reply after all other stages.
     MODEL = 1
-    MASK = 2  # From here on, a stage runs on every attempt, once the destination is known.
-    CACHE = 3
-    HINT = 4
+    REMIND = 2  # After every cut of the history and every change of the system prompt.
+    MASK = 3  # From here on, a stage runs on every attempt, once the destination is known.
+    CACHE = 4
+    HINT = 5
 
 
 class ToolPhase(IntEnum):
@@ -41,7 +43,9 @@ class ToolPhase(IntEnum):
     INSPECT = 1  # May both rewrite and refuse, so the rules come after it, and a person's edit passes it again.
     JUDGE = 2
     APPROVE = 3
-    RUN = 4
+    EMULATE = 4  # The last three nest, so a call goes through them in one go.
+    RETRY = 5
+    RUN = 6
 
 
 class Stage(Options):
@@ -54,6 +58,7 @@ class Stage(Options):
     needs_history: ClassVar[bool] = False
     needs_session: ClassVar[bool] = False
     sees_hosted_tools: ClassVar[bool] = False
+    sees_outcomes_in_shadow: ClassVar[bool] = False  # Its tool hook gets the real `proceed`, and must change nothing.
     can_refuse: ClassVar[bool] = True
     may_be_slow: ClassVar[bool] = False  # In shadow, the request does not wait for it.
 
@@ -96,6 +101,13 @@ class Stage(Options):
     def models_named(self) -> dict[Path, str]:
         """For the loader to check against the policy's aliases, by their place in the stage's options."""
         return {}
+
+    def check_machine(self) -> None:
+        """Raises NotInstalled if the stage cannot work here."""
+
+    def plans(self) -> Sequence[Plan[Any]]:
+        """What it needs kept open."""
+        return ()
 
     def conditions(self) -> dict[Path, str]:
         """For the loader to check."""

@@ -13,8 +13,9 @@ MAX_BYTES = 4 << 20
 _MAX_STREAM_BYTES = 64 << 20
 
 _FORM = ("stream", "stream_options")
+_ORDERED = ("tools", "response_format", "text", "output_config")  # A model writes a schema's keys in their order.
 _HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
-_ID = re.compile(rb'"(?:id|call_id|tool_call_id|tool_use_id)": "([^"\\]*)"')
+_ID = re.compile(rb'"(?:id|call_id|tool_call_id|tool_use_id)": "([^"\\]{6,})"')
 
 
 class StoredReplies:
@@ -37,6 +38,7 @@ class StoredReplies:
         numbers = {id: b"#%d" % number for number, id in enumerate(calls)}
         body = jsonio.canonical({key: value for key, value in call.view.body.items() if key not in _FORM})
         body = _ID.sub(lambda match: numbers.get(match[1], match[0]), body) if numbers else body
+        body += jsonio.dumps([call.view.body.get(key) for key in _ORDERED])
         upstream, headers = call.target.upstream, call.request.headers
         return [
             upstream.name,

@@ -46,6 +46,10 @@ class Value(NamedTuple):
     def placeholder(self, ambiguous: Container[str]) -> str:
         return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
 
+    def in_place_of(self, placeholder: Hit) -> str:
+        """A value read from a JSON file and written back between quotes needs its escapes again."""
+        return self.written if placeholder.after_quote and jsonio.escape(self.text) != self.text else self.text
+
     def redacted(self) -> str:
         return f"[REDACTED_{self.entity.upper()}]"
 
@@ -87,6 +91,10 @@ class Owner(NamedTuple):
         return f"value:{self.scope}:{digest}"
 
 
+def placeholders_in(texts: Sequence[str]) -> set[str]:
+    return {each for text in texts if "[" in text for each in _PLACEHOLDER.findall(text)}
+
+
 def colliding(values: Sequence[Value]) -> frozenset[str]:
     """Short placeholders that several values share. These values get long ones, and the short one stands for none."""
     if len(set(map(attrgetter("short"), values))) == len(values):
@@ -101,20 +109,14 @@ class Vault:
     def __init__(self, values: Sequence[Value] = ()) -> None:
         self._values = values
 
-    def restore(self, hit: Hit) -> str | None:
-        value = self._by_placeholder.get(hit.value) or self._by_digest.get(hit.value[-33:-1])
-        if value is None:
-            return None
-        # A value read from a JSON file and written back between quotes needs its escapes again.
-        return value.written if hit.after_quote and jsonio.escape(value.text) != value.text else value.text
+    def find(self, placeholder: Hit) -> Value | None:
+        return self._by_placeholder.get(placeholder.value) or self._by_digest.get(placeholder.value[-33:-1])
 
-    def restored(self, text: str, but_for: Sequence[str]) -> str:
-        """A placeholder that stood in `but_for` is not one that we put there, and stays."""
+    def restored(self, text: str, but_for: Container[str]) -> str:
         reading = reading_of(text)
         hits = list(reading.hits(PLACEHOLDERS_ONLY.scan(reading.plain).spans))
-        given = {each for original in but_for for each in _PLACEHOLDER.findall(original)} if hits else set()
-        pairs = ((hit, self.restore(hit)) for hit in hits if hit.value not in given)
-        return apply_edits(text, edits_for([(hit, value) for hit, value in pairs if value is not None]))
+        pairs = ((hit, self.find(hit)) for hit in hits if hit.value not in but_for)
+        return apply_edits(text, edits_for([(hit, value.in_place_of(hit)) for hit, value in pairs if value]))
 
     def holds(self, text: str) -> bool:
         return fold(text) in self._texts

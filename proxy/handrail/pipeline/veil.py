@@ -15,13 +15,16 @@ class Concealed(NamedTuple):
 
 
 class Concealer(Protocol):
-    async def conceal(self, call: Call, texts: Sequence[str]) -> Concealed: ...
+    async def conceal(self, call: Call, texts: Sequence[str], for_model: bool) -> Concealed: ...
 
 
-async def veiled(call: Call, write: Callable[[Rewriter], T], *, trusted: bool) -> tuple[T, Rewriter]:
+async def veiled(
+    call: Call, write: Callable[[Rewriter], T], *, trusted: bool, for_model: bool = False
+) -> tuple[T, Rewriter]:
     """What `write` makes, and the way back. It is run twice, and must pass each text whole to its argument.
 
     Cut or quote a text only after that: half a value, or an escaped one, would not be found.
+    If what comes back is `for_model`, a value that masking would not know again keeps its placeholder.
     """
     if trusted or not call.request.concealers:
         return write(str), str
@@ -35,7 +38,7 @@ async def veiled(call: Call, write: Callable[[Rewriter], T], *, trusted: bool) -
     texts: Sequence[str] = list(originals)
     restores: list[Rewriter] = []
     for concealer in call.request.concealers:
-        texts, restore_one = await concealer.conceal(call, texts)
+        texts, restore_one = await concealer.conceal(call, texts, for_model)
         restores.insert(0, restore_one)
 
     def restore(text: str) -> str:

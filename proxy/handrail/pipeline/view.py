@@ -22,10 +22,13 @@ class View:
         self.dialect = dialect
         self.body = body
         self.unedited = unedited  # As it was before a stage first changed its messages.
+        self.uncleared: View | None = None  # As it was before old results were cleared, if that was the last change.
         self._user_text = user_text
 
     def with_body(self, body: dict[str, Json]) -> "View":
-        return View(self.dialect, body, self.unedited, self._user_text)
+        view = View(self.dialect, body, self.unedited, self._user_text)
+        view.uncleared = self.uncleared
+        return view
 
     def with_messages(self, messages: Sequence[Message], *, own_words: bool = False) -> "View":
         """`own_words` says that new messages are ours, and must not be taken for the user's last word."""
@@ -137,9 +140,13 @@ class View:
         return self.dialect.tools.declared(self.body) if self.dialect.tools else set()
 
     @property
-    def tools_offered(self) -> list[tuple[str, str]]:
+    def dispensable_tools(self) -> list[tuple[str, str]]:
         """The name and description of each tool that the request can do without."""
-        return [offer[1:] for offer in self.dialect.tools.offers(self.body)] if self.dialect.tools else []
+        return [tool[1:] for tool in self.dialect.tools.dispensable(self.body)] if self.dialect.tools else []
+
+    def definition(self, name: str) -> Json:
+        """How the request declares this tool, if it does."""
+        return self.dialect.tools.definition(self.body, name) if self.dialect.tools else None
 
     @property
     def needs_tools(self) -> bool:

@@ -108,8 +108,16 @@ class Source:
             *_upstream_problems(options),
             *_model_problems(options, stages),
             *self._state_problems(options),
+            *self._machine_problems(stages),
         ]
         return Policy(options, in_effective_order(list(stages.values())), conditions)
+
+    def _machine_problems(self, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+        for index, stage in stages.items():
+            try:
+                stage.check_machine()
+            except NotInstalled as error:
+                yield Problem(("stages", index), str(error), not_installed=True)
 
     def _state_problems(self, options: PolicyFile) -> Iterator[Problem]:
         if options.store != "memory" and not options.secret:
@@ -145,7 +153,11 @@ def _stages(listed: list[Any], own_stages: OwnStages, problems: list[Problem]) -
             own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
             del own["use"]
             if stage := decode(
-                kind, own if use in STAGES else with_typed_values(kind, own), ("stages", index), problems
+                kind,
+                own if use in STAGES else with_typed_values(kind, own),
+                ("stages", index),
+                problems,
+                str(own_stages.folder),
             ):
                 if any(other.name == stage.name for other in stages.values()):
                     problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))

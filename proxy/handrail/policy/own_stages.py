@@ -1,6 +1,7 @@
 """Finds the class that `use: module:Class` names, in a file beside the policy or in an installed package."""
 
 import importlib
+import pkgutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,13 +15,15 @@ from handrail.pipeline.stage import Stage
 from handrail.policy.problems import described
 from handrail.spelling import with_hint
 
+_on_path: list[Path] = []  # The folder that we added, if any.
+
 
 class OwnStages:
     """For one load of a policy. A file beside it is run afresh, once."""
 
     def __init__(self, folder: Path, given: Mapping[str, type[Stage]]) -> None:
         self._given = given
-        self._folder = folder
+        self.folder = folder
         self._modules: dict[str, ModuleType] = {}
 
     def find(self, use: str) -> type[Stage]:
@@ -38,10 +41,9 @@ class OwnStages:
         return adopted(getattr(module, name), use)
 
     def _load(self, name: str) -> ModuleType:
-        if str(self._folder) not in sys.path:  # Last, so that its files can be imported and hide no library.
-            sys.path.append(str(self._folder))
-        importlib.invalidate_caches()
-        file = self._folder / f"{name}.py"
+        if not self._modules:
+            _import_from(self.folder)
+        file = self.folder / f"{name}.py"
         try:
             return _run(file) if file.is_file() else importlib.import_module(name)
         except NotInstalled:
@@ -53,8 +55,26 @@ class OwnStages:
                 and not file.is_file()
             ):
                 cause = f"there is no file {name.replace('.', '/')}.py beside the policy, and no such package"
-                raise ValueError(with_hint(cause, name, (each.stem for each in self._folder.glob("*.py")))) from None
+                raise ValueError(with_hint(cause, name, (each.stem for each in self.folder.glob("*.py")))) from None
             raise ValueError(f"'{name}' could not be imported: {described(error)}") from None
+
+
+def _import_from(folder: Path) -> None:
+    """Forgets the folder of the last load, and the modules that came from it."""
+    while _on_path:
+        earlier = _on_path.pop()
+        own = {each.name for each in pkgutil.iter_modules([str(earlier)])} | {each.name for each in earlier.glob("*/")}
+        for top in own & sys.modules.keys():
+            spec = sys.modules[top].__spec__
+            places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+            if any(Path(place).parent == earlier for place in places):
+                for name in [name for name in sys.modules if name.partition(".")[0] == top]:
+                    del sys.modules[name]
+        sys.path[:] = [each for each in sys.path if each != str(earlier)]
+    if str(folder) not in sys.path:  # Last, so that it hides no library.
+        sys.path.append(str(folder))
+        _on_path.append(folder)
+    importlib.invalidate_caches()
 
 
 def _run(file: Path) -> ModuleType:

@@ -11,16 +11,15 @@ from handrail.policy.problems import PolicyError
 from handrail.policy.runtime import Pools, Runtime
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
-from handrail.upstream.client import Client
 
 _POLL = 0.2
 
 
 class LivePolicy:
-    def __init__(self, source: Source, metrics: Metrics, client: Client) -> None:
+    def __init__(self, source: Source, metrics: Metrics, pools: Pools) -> None:
         self._source = source
         self._metrics = metrics
-        self._pools = Pools(client)
+        self._pools = pools
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
         self.name = source.name
@@ -29,6 +28,7 @@ class LivePolicy:
 
     async def watch(self) -> None:
         previous = self._content
+        self._pools.keep_for(self.current.policy)
         while True:
             await asyncio.sleep(_POLL)
             content = await asyncio.to_thread(self._read)
@@ -64,6 +64,7 @@ class LivePolicy:
             self.error = f"It could not be built ({type(error).__name__}); see the log."
             log.crash("policy_reload_failed", error, kept="the previous policy")
         else:
+            self._pools.keep_for(self.current.policy)
             self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
         self._metrics.reloads("error" if self.error else "ok").inc()

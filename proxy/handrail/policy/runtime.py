@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
+from handrail.executors.keeper import Keeper
 from handrail.pipeline.callers import Callers
-from handrail.pipeline.chain import build_chain
+from handrail.pipeline.chain import LoopLimits, build_chain
 from handrail.pipeline.echo import EchoModel
 from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.session import Sessions
@@ -33,6 +34,7 @@ class Runtime:
     chains: Mapping[Dialect, ModelHandler]
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
     client: Client
+    keeper: Keeper
     webhooks: Webhooks
     concealers: Sequence[Concealer]
 
@@ -42,10 +44,11 @@ class Runtime:
 
 
 class Pools:
-    """What outlives a reload: connections, the memory store, and the secret of a policy that has none."""
+    """What outlives a reload: connections, shells, the memory store, and the secret of a policy that has none."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, keeper: Keeper) -> None:
         self._client = client
+        self._keeper = keeper
         self._stores: dict[str, Store] = {}
         self._secret = secrets.token_hex(32)
 
@@ -54,14 +57,16 @@ class Pools:
         if options.store not in self._stores:
             self._stores[options.store] = _open_store(options.store)
         stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
+        limits = LoopLimits(options.max_hidden_turns, options.max_parallel_tools)
         return Runtime(
             policy,
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
             Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),
-            {dialect: build_chain(stages, dialect, options.max_hidden_turns) for dialect in DIALECTS},
+            {dialect: build_chain(stages, dialect, limits) for dialect in DIALECTS},
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
             self._client,
+            self._keeper,
             Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
             [
                 each
@@ -70,7 +75,12 @@ class Pools:
             ],
         )
 
+    def keep_for(self, policy: Policy) -> None:
+        """Call it on the event loop, once `policy` is in force."""
+        self._keeper.keep(plan for stage in policy.stages if stage.mode == "enforce" for plan in stage.plans())
+
     async def close(self) -> None:
+        await self._keeper.close()
         await self._client.close()
         for store in self._stores.values():
             await store.close()

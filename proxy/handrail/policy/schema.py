@@ -148,6 +148,8 @@ class PolicyFile(Options):
     """The largest request body, before and after decompression."""
     max_hidden_turns: Count = 10
     """How often one request may ask the model again after a stage has answered its tool calls."""
+    max_parallel_tools: int = Field(8, ge=1, le=1000)
+    """How many of one reply's calls Handrail itself runs at a time."""
     keep_alive: Duration = 15
     """How long a stream may be silent before an empty chunk is sent."""
     stages: list[Any] = []

@@ -15,6 +15,7 @@ from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
 from handrail.pipeline.approvals import Approvals, Decision
 from handrail.pipeline.callers import bearer_token
+from handrail.pipeline.tools import todos
 from handrail.pipeline.tools.call import Unreadable, read_arguments
 from handrail.policy import preview
 from handrail.policy.reloading import LivePolicy
@@ -41,6 +42,7 @@ class Admin:
         self.router.add_api_route("/approvals", self._pending)
         self.router.add_api_route("/approvals/{id}", self._decide, methods=["POST"])
         self.router.add_api_route("/decisions", self._decisions)
+        self.router.add_api_route("/todos", self._todos)
         self.router.add_api_route("/policy", self._show_policy)
         self.router.add_api_route("/scan", self._scan, methods=["POST"])
 
@@ -74,6 +76,9 @@ class Admin:
 
     async def _decisions(self) -> Response:
         return _json({"data": await self._feed.latest()})
+
+    async def _todos(self) -> Response:
+        return _json({"data": await todos.latest(self._policy.current.sessions)})
 
     def _show_policy(self) -> Response:
         live, policy = self._policy, self._policy.current.policy

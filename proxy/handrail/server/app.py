@@ -12,8 +12,10 @@ from starlette.types import Message, Receive, Scope, Send
 
 from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest, HandrailError
+from handrail.executors.keeper import Keeper
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
+from handrail.policy.runtime import Pools
 from handrail.server import console
 from handrail.server.admin import Admin
 from handrail.server.feed import Feed
@@ -25,9 +27,9 @@ from handrail.upstream.client import Client
 
 
 class App:
-    def __init__(self, source: Source, client: Client | None = None) -> None:
+    def __init__(self, source: Source, pools: Pools | None = None) -> None:
         self._metrics = Metrics()
-        self._policy = LivePolicy(source, self._metrics, client or Client())
+        self._policy = LivePolicy(source, self._metrics, pools or Pools(Client(), Keeper()))
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
         self._feed = Feed(lambda: self._policy.current.sessions)
         self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)

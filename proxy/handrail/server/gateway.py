@@ -141,6 +141,8 @@ class Visit:
             self._own_url(),
             runtime.client,
             runtime.concealers,
+            runtime.keeper,
+            {},
             {},
         )
         return Call(request, view, raw, model, target, Turn())

@@ -80,7 +80,8 @@ class Approval(Stage):
         if not self.notify:
             return
         # The model wrote the name, and could have put anything in it.
-        name = tool.name if tool.name in tool.call.view.tools_declared or tool.name in self.tools else "(undeclared)"
+        known = tool.offer or tool.name in tool.call.tools or tool.name in self.tools
+        name = tool.name if known else "(undeclared)"
         url = f"{request.own_url}/console#{id}"
         notice = {
             "version": 1,

@@ -22,6 +22,7 @@ class Cache(Stage):
             return await proceed(call)
         shelf = Shelf(call, f"{self.name}:{self.mode}", self.ttl)
         key = shelf.key(*replies.identity())
+        call.turn.on_rejection.append(lambda: shelf.put({key: b""}))
         found = await shelf.claim(key, call.target.upstream.first_token_timeout if self.mode == "enforce" else 0)
         if isinstance(found, bytes):
             self.decide(call, "hit")

@@ -2,7 +2,7 @@ from bisect import bisect_left
 
 from pydantic import Field
 
-from handrail import Call, Message, ModelHandler, Reply, Stage
+from handrail import Call, ModelHandler, Reply, Stage
 from handrail.pipeline.context.conversation import Conversation, size_of
 from handrail.pipeline.context.trigger import DEFAULT_TRIGGER, Size, Trigger
 from handrail.pipeline.options import Words
@@ -31,10 +31,7 @@ class ContextEdit(Stage):
         if not cleared:
             return await proceed(call)
         self.decide(call, "clear", len(cleared))
-        messages: list[Message] = conversation.unbound(call.messages, cleared[0], made_at)
-        for at in cleared:
-            messages[at] = messages[at].with_text(self.placeholder)
-        return await proceed(conversation.call_with(messages))
+        return await proceed(conversation.cleared(cleared, made_at, self.placeholder))
 
     def _last_cut(self, conversation: Conversation) -> tuple[list[int], int]:
         """Goes through the conversation's earlier requests, so that it needs no store to cut where they did."""

@@ -132,11 +132,18 @@ class Pii(Stage):
             return reply.through(Rewrite(self.scanner, on_hit, forbids=partial(_is_models_own, vault)))
         return reply.through(Rewrite(PLACEHOLDERS_ONLY, on_hit))
 
-    async def conceal(self, call: Call, texts: Sequence[str]) -> Concealed:
+    async def conceal(self, call: Call, texts: Sequence[str], for_model: bool) -> Concealed:
         owner = Owner(call.request.session.keyring, call.request.session.scope)
         stored = await self._stored_values(call)
         seen = await self.masker.mask(call.view.unedited or call.view, owner, stored, {})
-        return await self.masker_for_helpers.conceal(texts, owner, stored, seen.values)
+        return await self.masker_for_helpers.conceal(
+            texts, owner, stored, {**seen.values, **self._restored(call)}, for_model
+        )
+
+    def _restored(self, call: Call) -> dict[str, Value]:
+        """The values that we have put into the request's replies, where no rule might find them again."""
+        values: dict[str, Value] = call.request.notes.setdefault(self.name, {})
+        return values
 
     def _restorable(self, values: Mapping[str, Value]) -> Mapping[str, Value]:
         if not self.actions:
@@ -193,12 +200,13 @@ class Pii(Stage):
         # The echo model, a stand-in, is there to show the placeholders.
         if hit.entity != INERT or not hit.value.startswith("[") or call.target.upstream.stand_in:
             return Verdict.KEEP
-        restored = vault.restore(hit)
-        if restored is None:
+        meant = vault.find(hit)
+        if meant is None:
             self.decide(call, "unknown_placeholder")
         elif channel.call is None or self._restores_in(channel.tool):
             self.decide(call, "restore")
-            return restored
+            self._restored(call)[meant.digest] = meant._replace(spreads=True, elusive=True)
+            return meant.in_place_of(hit)
         return Verdict.KEEP
 
     def _restores_in(self, tool: str) -> bool:

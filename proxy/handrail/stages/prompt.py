@@ -25,6 +25,10 @@ def _fixed_host(url: str) -> str:
     return url
 
 
+def _empty_segments(url: str) -> int:
+    return url.partition("?")[0].split("/").count("")
+
+
 class Prompt(Stage):
     """Adds to the system prompt, or replaces it, from a template."""
 
@@ -80,6 +84,8 @@ class Prompt(Stage):
         url = template.render(values)
         if len(url) > _LONGEST_URL or {".", ".."}.intersection(urlsplit(url).path.split("/")):
             raise Unavailable("a value makes its lookup's URL too long, or would lead it to another path")
+        if _empty_segments(url) > _empty_segments(self.lookup or ""):  # With no id, it would ask for a collection.
+            return {}
         if not self.ttl:
             return await self._fetch(call, url)
         shelf = Shelf(call, self.name, self.ttl)

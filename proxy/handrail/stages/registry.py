@@ -7,6 +7,7 @@ from handrail.stages.context_edit import ContextEdit
 from handrail.stages.fallback import Fallback
 from handrail.stages.flow_guard import FlowGuard
 from handrail.stages.loop_guard import LoopGuard
+from handrail.stages.mcp import Mcp
 from handrail.stages.model_call_limit import ModelCallLimit
 from handrail.stages.pii import Pii
 from handrail.stages.prompt import Prompt
@@ -15,9 +16,13 @@ from handrail.stages.respond import Respond
 from handrail.stages.response_filter import ResponseFilter
 from handrail.stages.retry import Retry
 from handrail.stages.route import Route
+from handrail.stages.shell import Shell
 from handrail.stages.summarize import Summarize
+from handrail.stages.todo_list import TodoList
 from handrail.stages.tool_args import ToolArgs
 from handrail.stages.tool_call_limit import ToolCallLimit
+from handrail.stages.tool_emulator import ToolEmulator
+from handrail.stages.tool_retry import ToolRetry
 from handrail.stages.tool_rules import ToolRules
 from handrail.stages.tool_selector import ToolSelector
 from handrail.stages.trim import Trim
@@ -27,5 +32,6 @@ from handrail.stages.webhook import Webhook
 _GUARDS = (Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook)
 _SHAPERS = (Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim)
 _TOOL_STAGES = (Approval, FlowGuard, LoopGuard, ToolArgs, ToolCallLimit, ToolRules)
+_TOOL_RUNNERS = (Mcp, Shell, TodoList, ToolEmulator, ToolRetry)
 
-STAGES: dict[str, type[Stage]] = {stage.use: stage for stage in (*_GUARDS, *_SHAPERS, *_TOOL_STAGES)}
+STAGES: dict[str, type[Stage]] = {stage.use: stage for stage in (*_GUARDS, *_SHAPERS, *_TOOL_STAGES, *_TOOL_RUNNERS)}

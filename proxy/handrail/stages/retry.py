@@ -1,28 +1,19 @@
-import random
-
 from pydantic import Field
 
-from handrail import Call, ModelHandler, Reply, Stage
+from handrail import Call, ModelHandler, Reply
 from handrail.errors import UpstreamError
-from handrail.pipeline.options import Delay, Duration
+from handrail.pipeline.retrying import RetryingStage
 from handrail.pipeline.stage import Traffic
 from handrail.pipeline.triggers import TRANSIENT, Trigger, is_triggered
 from handrail.upstream.failures import retry_after
 
 
-class Retry(Stage):
+class Retry(RetryingStage):
     """Tries the same model again if it fails before its first content."""
 
     use = "retry"
-    can_refuse = False
     runs_on = Traffic.REQUEST
 
-    attempts: int = Field(3, ge=1, le=20)
-    """In all, the first included."""
-    backoff: Delay = 0.5
-    """The first wait. It doubles each time, and jitter takes off up to half."""
-    max_backoff: Duration = 30
-    """The longest wait. If `retry-after` asks for more, the error is passed on at once."""
     errors: list[Trigger] = Field(TRANSIENT, min_length=1)
     """Kinds of error, or HTTP statuses, that are tried again."""
 
@@ -36,7 +27,5 @@ class Retry(Stage):
                 if hopeless or asked_for > self.max_backoff or not is_triggered(self.errors, error):
                     raise
             self.decide(call, "retry")
-            step = min(self.backoff * 2**retries, self.max_backoff)
-            # Jitter goes on top of `retry-after` too, or every client would come back at the same moment.
-            await call.pause(max(asked_for, step / 2) + random.uniform(0, step / 2))
+            await call.pause(self.wait_after(retries, asked_for))
         return await proceed(call)

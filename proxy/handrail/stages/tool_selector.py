@@ -19,7 +19,7 @@ _RECENT_MESSAGES = 6
 _LENGTH = 2000
 _DESCRIPTION_LENGTH = 300
 _NAME = re.compile(r'(?<=")[^"\s,\[\]]+(?=")|[\w-]+(?:[./:][\w-]+)*', re.ASCII)
-_EMPTY_LIST = re.compile(r"\[\s*\]")
+_LIST = re.compile(r"\[([^][]*)\]")
 
 
 class ToolSelector(Stage):
@@ -43,7 +43,9 @@ class ToolSelector(Stage):
         return {("model",): self.model} if self.model else {}
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        offers = {name: about for name, about in call.view.tools_offered if not named_by(self.always_include, [name])}
+        offers = {
+            name: about for name, about in call.view.dispensable_tools if not named_by(self.always_include, [name])
+        }
         if len(offers) <= (self.max_tools or 1):
             return await proceed(call)
         if self.mode == "shadow":
@@ -80,8 +82,9 @@ class ToolSelector(Stage):
         helper = Helper(call, self.name, self.model, self.timeout)
         try:
             answer = await helper.ask(write)
-            picked = [name for name in dict.fromkeys(_NAME.findall(answer)) if name in offers]
-            if not picked and not _EMPTY_LIST.search(answer):
+            listed = next(reversed(_LIST.findall(answer)), answer)  # Small models write prose too, or only that.
+            picked = [name for name in dict.fromkeys(_NAME.findall(listed)) if name in offers]
+            if not picked and listed.strip():
                 raise HelperFailed("named no tool that the request has")
         except HelperFailed as error:
             helper.gave_up(error)

@@ -55,6 +55,8 @@ class Validate(Stage):
             if message is None:
                 # What is said in a hidden turn would be joined to the answer that follows it.
                 return reply.with_text("") if call.turn.may_be_hidden and messages[0].tool_calls else reply
+            if self.mode == "enforce":
+                await asked.turn.reject_reply()
             if attempt < self.attempts:
                 self.decide(call, "retry")
                 asked = call.followed_by(message, self._correction(faults))

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label comes from a fixed set or from the policy, but for `model`."""
+"""Prometheus metrics. Every label comes from a fixed set or from the policy, but for `model` and `tool`."""
 
 import os
 import re
@@ -8,27 +8,29 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
 MAX_MODEL_LABELS = 100
+MAX_TOOL_LABELS = 300
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 _OVERHEAD_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 # A client can put anything in `model`, so a name must not look like an address, a number or a key.
-_MODEL_NAME = re.compile(r"(?!sk-|eyJ|AKIA)(?!.*(?:\w{32}|\d{9}|\d{3}[.-]\d{2,4}[.-]\d{4}))[\w./:-]{1,80}", re.ASCII)
+_PLAIN_NAME = re.compile(r"(?!sk-|eyJ|AKIA)(?!.*(?:\w{32}|\d{9}|\d{3}[.-]\d{2,4}[.-]\d{4}))[\w./:-]{1,80}", re.ASCII)
 
 
 class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         self._models: set[str] = set()
+        self._tools: set[str] = set()
 
         # Each gives the series for its label values. `labels` itself checks them and takes a lock every time.
         def counter(name: str, about: str, *labels: str) -> Callable[..., Counter]:
             metric = Counter(name, about, labels, namespace="handrail", registry=registry)
             return cache(metric.labels) if labels else lambda: metric
 
-        def histogram(name: str, about: str, buckets: Sequence[float], by: str = "route") -> Callable[..., Histogram]:
-            return cache(Histogram(name, about, [by], "handrail", registry=registry, buckets=buckets).labels)
+        def histogram(name: str, about: str, buckets: Sequence[float], *by: str) -> Callable[..., Histogram]:
+            return cache(Histogram(name, about, by or ["route"], "handrail", registry=registry, buckets=buckets).labels)
 
         self.requests = counter("requests_total", "Requests answered.", "route", "model", "status")
         self.decisions = counter("decisions_total", "Requests on which a stage acted.", "stage", "action", "mode")
@@ -38,6 +40,8 @@ class Metrics:
         self.cached_tokens = counter("cached_tokens_total", "Input tokens in providers' caches.", "model", "type")
         self.helper_calls = counter("helper_calls_total", "Calls that stages made themselves.", "stage", "outcome")
         self.helper_duration = histogram("helper_duration_seconds", "How long those took.", _SECONDS, "stage")
+        self.tool_calls = counter("tool_calls_total", "Tool calls that Handrail ran.", "stage", "tool", "outcome")
+        self.tool_duration = histogram("tool_duration_seconds", "How long those took.", _SECONDS, "stage", "tool")
         self.hidden_turns = counter("hidden_turns_total", "Times that a model was asked again for one reply.")
         self.store_errors = counter("store_errors_total", "Steps that the store failed.")
         self.reloads = counter("policy_reloads_total", "Saves of the policy file.", "result")
@@ -58,10 +62,15 @@ class Metrics:
         """Names that no upstream served get only half the room, so that junk cannot crowd out real ones."""
         if not model or model in self._models or model in aliases:
             return model
-        if len(self._models) < MAX_MODEL_LABELS // (1 if served else 2) and _MODEL_NAME.fullmatch(model):
+        if len(self._models) < MAX_MODEL_LABELS // (1 if served else 2) and _PLAIN_NAME.fullmatch(model):
             self._models.add(model)
             return model
         return "other"
+
+    def tool_label(self, tool: str) -> str:
+        if len(self._tools) < MAX_TOOL_LABELS and _PLAIN_NAME.fullmatch(tool):
+            self._tools.add(tool)
+        return tool if tool in self._tools else "other"
 
     def render(self) -> bytes:
         if SHARED_FOLDER not in os.environ:

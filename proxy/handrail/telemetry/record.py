@@ -109,6 +109,11 @@ class Record:
             self._metrics.helper_calls(stage, outcome).inc()
             self._metrics.helper_duration(stage).observe(took)
 
+    def tool_ran(self, stage: str, tool: str, outcome: str, seconds: float) -> None:
+        label = self._metrics.tool_label(tool)
+        self._metrics.tool_calls(stage, label, outcome).inc()
+        self._metrics.tool_duration(stage, label).observe(seconds)
+
     def store_failed(self, cause: str) -> None:
         self._metrics.store_errors().inc()
         log.warning("store_error", request_id=self.id, cause=cause)

@@ -80,6 +80,11 @@ class Reply(Options):
     status: int = Field(200, ge=200, le=599)
 
 
+class ToolResult(Options):
+    text: str = ""
+    error: Words | None = None
+
+
 class Decision(Options):
     decision: Literal["approve", "edit", "reject", "respond"]
     arguments: Anything | None = None
@@ -121,6 +126,7 @@ class Case(Options):
     replies: Annotated[list[Annotated[Reply, _or_text("text")]], Field(min_length=1), _OR_ONE] = [Reply(text="ok")]
     webhook: dict[Literal["request", "reply", "tool_call"], Anything] = {}
     lookup: Anything = {}
+    results: dict[Words, Annotated[list[Annotated[ToolResult, _or_text("text")]], Field(min_length=1), _OR_ONE]] = {}
     approvals: Annotated[list[Annotated[Decision, _or_text("decision")]], _OR_ONE] = []
     expect: Expectation
 

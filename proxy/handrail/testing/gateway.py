@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +54,7 @@ class Gateway:
     embeddings: Script
     webhook: Script
     lookup: Script
+    tools: dict[str, str | Callable[[dict[str, Json]], str]]
 
     def __init__(
         self,
@@ -67,10 +68,11 @@ class Gateway:
             raise TypeError("Give a policy or stages, not both.")
         with ExitStack() as stack:
             stack.enter_context(mock.patch.dict(os.environ, env or {}))
+            self.tools = {}
             self.model = world = World()
             stack.callback(world.stop)
             self.embeddings, self.webhook, self.lookup = world.embeddings, world.webhook, world.lookup
-            self._app = OfflineApp(OfflineSource(Path(policy)) if policy else _source_of(stages), world)
+            self._app = OfflineApp(OfflineSource(Path(policy)) if policy else _source_of(stages), world, self.tools)
             running = Running(self._app)
             stack.callback(running.stop)
             self.url = running.url

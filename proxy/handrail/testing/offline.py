@@ -2,17 +2,20 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from handrail import Stage
 from handrail.pipeline.adoption import adopted
 from handrail.policy.loading import Policy, Source
+from handrail.policy.problems import Problem
+from handrail.policy.runtime import Pools
 from handrail.policy.schema import UpstreamOptions
 from handrail.server.app import App
 from handrail.telemetry.record import Record
 from handrail.testing.replies import Raw
 from handrail.testing.scripted import UPSTREAM_HEADER, Script, ScriptedServer, Seen
+from handrail.testing.stand_ins import StandIns, Tools
 from handrail.upstream.client import Client, Exchange, Upstream
 
 ADMIN_KEY = "for tests"
@@ -64,13 +67,17 @@ class OfflineSource(Source):
         changes = {"store": "memory", "upstreams": upstreams, "admin_key": policy.options.admin_key or ADMIN_KEY}
         return replace(policy, options=policy.options.model_copy(update=changes))
 
+    def _machine_problems(self, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+        """No sandbox is started."""
+        return iter(())
+
     def stages_given(self) -> Mapping[str, type[Stage]]:
         return {use: adopted(kind, use) for use, kind in self.classes.items()}
 
 
 class OfflineApp(App):
-    def __init__(self, source: OfflineSource, world: World) -> None:
-        super().__init__(source, _Detour(world.url))
+    def __init__(self, source: OfflineSource, world: World, tools: Tools) -> None:
+        super().__init__(source, Pools(_Detour(world.url), StandIns(tools)))
         self._by_id: dict[str, Record] = {}
 
     @property

@@ -26,6 +26,7 @@ class Trial:
         gateway.model.says(*(partial(_reply, each) for each in case.replies))
         gateway.webhook.says(lambda seen: case.webhook.get(seen.body.get("event"), {"action": "allow"}))
         gateway.lookup.says(case.lookup)
+        gateway.tools |= {name: partial(_next_result, list(results)) for name, results in case.results.items()}
 
         request, approvals = case.request, list(case.approvals)
         messages = [message for said in request.messages for message in _messages(said)]
@@ -108,6 +109,13 @@ def _reply(reply: cases.Reply, seen: Seen) -> Say | Raw:
         tool_use(call.name, filled(jsonio.dumps(call.arguments or {}).decode())) for call in reply.tool_calls
     ]
     return Say(filled(reply.text), uses)
+
+
+def _next_result(results: list[cases.ToolResult], arguments: Json) -> str:
+    given = results.pop(0) if len(results) > 1 else results[0]
+    if given.error:
+        raise RuntimeError(given.error)
+    return given.text
 
 
 def _unlike(place: str, expected: Json, got: Json) -> Iterator[str]:

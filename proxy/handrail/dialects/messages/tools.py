@@ -20,6 +20,9 @@ class MessagesTools(Tools):
     def frame(self, data: Json) -> bytes:
         return sse.typed_frame(data)
 
+    def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json:
+        return {"name": name, "description": description, "input_schema": schema}
+
     def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
         blocks = [block for block in sequence(whole.get("content")) if block.get("type") != "text" or block.get("text")]
         return [{"role": "assistant", "content": blocks}] if blocks else []

@@ -20,6 +20,9 @@ class ChatTools(Tools):
     def frame(self, data: Json) -> bytes:
         return sse.frame(data)
 
+    def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json:
+        return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
     def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
         fields = {key: value for key, value in _message(whole).items() if value}
         return [{"role": "assistant", "content": None if fields.keys() & CALL_KEYS else "", **fields}]

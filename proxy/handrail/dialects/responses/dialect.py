@@ -15,7 +15,7 @@ from handrail.dialects.responses.items import BLANK_SCREEN, compaction_token, is
 from handrail.dialects.responses.reader import ResponsesReader
 from handrail.dialects.responses.repeats import ResponsesRepeats, original_ids
 from handrail.dialects.responses.tools import ResponsesTools
-from handrail.dialects.responses.writer import ResponsesWriter, with_instructions
+from handrail.dialects.responses.writer import ResponsesWriter, with_settings
 from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.errors import BadRequest
 from handrail.jsonio import Json, Path
@@ -23,6 +23,7 @@ from handrail.jsonio import Json, Path
 _MODELS_OWN = frozenset(
     {"reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_request", "program"}
 )
+_ECHOED: dict[str, Json] = {"instructions": None, "tools": []}
 _MEDIA = ("input_image", "input_file", "input_audio", "input_video", "computer_screenshot")
 
 
@@ -119,8 +120,8 @@ class Responses(Dialect):
         return body
 
     def echo_of(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
-        own = asked.get("instructions")
-        return None if sent.get("instructions") == own else partial(with_instructions, own)
+        own = {key: asked.get(key, unset) for key, unset in _ECHOED.items() if sent.get(key) is not asked.get(key)}
+        return partial(with_settings, own) if own else None
 
     def reader(self) -> ResponsesReader:
         return ResponsesReader()

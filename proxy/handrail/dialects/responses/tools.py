@@ -25,6 +25,9 @@ class ResponsesTools(Tools):
     def frame(self, data: Json) -> bytes:
         return sse.typed_frame(data)
 
+    def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json:
+        return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
+
     def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
         items = sequence(whole.get("output"))
         if self.is_kept(body) or not any(map(_is_bare_reasoning, items)):

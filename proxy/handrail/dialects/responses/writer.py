@@ -60,16 +60,13 @@ class ResponsesWriter(IndexedWriter):
         return [{**event, "sequence_number": 0} for event in own_replies.item_events(self._added[-1], index)]
 
 
-def with_instructions(instructions: Json, batch: Batch) -> Batch:
-    """A response repeats its request's instructions. This puts others in their place."""
+def with_settings(settings: dict[str, Json], batch: Batch) -> Batch:
+    """A response repeats much of its request. This puts other values in the place of some."""
     out: Batch = []
     for frame, events in groupby(batch, attrgetter("frame")):
         data = mapping(frame and frame.data)
-        holder = ("response",) if "response" in data else ()
-        if not mapping(data.get("response", data)).get("instructions"):
-            out += events
-            continue
-        path = (*holder, "instructions")
-        out.append(Field(frame, path, True, instructions))
-        out += (event for event in events if event.path[: len(path)] != path)
+        holder, response = (("response",), mapping(data["response"])) if "response" in data else ((), data)
+        fields = {(*holder, key): value for key, value in settings.items() if response.get(key)}
+        out += (Field(frame, path, True, value) for path, value in fields.items())
+        out += (event for event in events if event.path[: len(holder) + 1] not in fields)
     return out

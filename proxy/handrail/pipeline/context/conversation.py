@@ -8,7 +8,8 @@ import hashlib
 import marshal
 import secrets
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -75,11 +76,11 @@ class Conversation:
         return [0, *accumulate(map(size, self.messages))]
 
     def digests(self) -> list[bytes]:
-        """For each index, a hash of all that comes before it."""
+        """For each index, a hash of all that comes before it. Ids do not count, nor does the clearing of results."""
         running, digests = hashlib.sha256(), []
-        for message in self.messages:
+        for message in (self.call.view.uncleared or self.call.view).messages:
             digests.append(running.digest())
-            running.update(marshal.dumps((message.role, message.text, list(map(tuple, message.tool_calls))), 2))
+            running.update(marshal.dumps((message.role, message.text, [each[1:] for each in message.tool_calls]), 2))
         return digests
 
     def run_opening(self, at_most: int) -> int | None:
@@ -98,26 +99,41 @@ class Conversation:
 
         `stand_in` takes the place of what is gone, or stands before the message at `stand_in_at`, if that is later.
         """
-        kept = self.unbound(self.messages, cut, max(made_at, stand_in_at))
-        after = [*(self.messages[at] for at in self._pinned(cut)), *kept[cut:]]
+        kept = self._unbound(cut, max(made_at, stand_in_at))
+        rest, following = deque(kept[cut:]), cut
+        for at in reversed(self._pinned(cut)):
+            if at + 1 < following and self.messages[at].role == rest[0].role == "user":
+                rest.appendleft(Message("assistant", _REMOVED))
+            rest.appendleft(self.messages[at])
+            following = at
+        after = list(rest)
         if stand_in is not None and stand_in_at > cut:
             at = stand_in_at - len(self.messages)
             after, stand_in = _joined(after[:at], stand_in, after[at:]), None
-        return self.call_with(_joined(self.messages[: self.start], stand_in, after))
+        return self._call_with(_joined(self.messages[: self.start], stand_in, after))
 
-    def unbound(self, messages: Sequence[Message], start: int, end: int) -> list[Message]:
+    def _unbound(self, start: int, end: int) -> list[Message]:
         """Anthropic refuses thinking whose conversation has changed before it, so a cut takes it out of these."""
-        changed = list(messages)
-        for at, message in enumerate(messages[start:end], start):
+        changed = list(self.messages)
+        for at, message in enumerate(self.messages[start:end], start):
             if message.role == "assistant" and message.origin:
                 piece, text = message.origin
                 changed[at] = replace(message, origin=Origin(piece._replace(value=self._history.unbound(piece)), text))
         return changed
 
-    def call_with(self, messages: Sequence[Message]) -> Call:
+    def cleared(self, results: Sequence[int], made_at: int, placeholder: str) -> Call:
+        messages = self._unbound(results[0], made_at)
+        for at in results:
+            messages[at] = messages[at].with_text(placeholder)
+        call, view = self._call_with(messages), self.call.view
+        if len(call.messages) == len(messages):  # One that held only thinking is gone.
+            call.view.uncleared = view.uncleared or view
+        return call
+
+    def _call_with(self, messages: Sequence[Message]) -> Call:
         return self.call._replace(view=self.call.view.with_messages(messages, own_words=True), raw=None)
 
-    def _pinned(self, cut: int) -> Iterable[int]:
+    def _pinned(self, cut: int) -> list[int]:
         """System messages, the task of a run that the cut falls in, and the user's last words in that run."""
         roles = [message.role for message in self.messages[:cut]]
         pinned = {at for at in range(self.start, cut) if roles[at] in ("system", "other")}

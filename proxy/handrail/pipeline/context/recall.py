@@ -55,7 +55,7 @@ class Recall:
         recent = list(dict.fromkeys(passage for turn in reversed(turns) for message in turn for passage in message))
         if not (question and recent):
             return ""
-        vectors = await self._vectors([*question, *recent[:_MOST_PASSAGES]])
+        vectors = await self._vectors([*question, *recent[:_MOST_PASSAGES]], restore)
         nearness = (vectors[len(question) :] @ vectors[: len(question)].T).max(axis=1)
         scores = dict(zip(recent, nearness.tolist(), strict=False))
 
@@ -74,7 +74,7 @@ class Recall:
         edges = [at for at in conversation.cuts if at < cut and roles[at - 1] != "user"]
         return (range(*pair) for pair in pairwise([conversation.start, *edges, cut]))
 
-    async def _vectors(self, passages: Sequence[str]) -> "np.ndarray":
+    async def _vectors(self, passages: Sequence[str], restore: Rewriter) -> "np.ndarray":
         import numpy as np  # It is slow to import, and few policies need it.
 
         keys = {passage: self._shelf.key("vector", self._helper.model or "", passage) for passage in passages}
@@ -82,7 +82,9 @@ class Recall:
         missing = [passage for passage, key in keys.items() if key not in stored]
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
-            vectors = np.array(await self._helper.embed(batch), dtype=float)
+            vectors = np.array(
+                await self._helper.embed([self._helper.as_sent(each, restore) for each in batch]), dtype=float
+            )
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
             new = {keys[passage]: row.astype("<f2").tobytes() for passage, row in zip(batch, vectors, strict=True)}
             await self._shelf.put(new)

@@ -13,6 +13,7 @@ from propcache import cached_property
 from handrail import jsonio
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
+from handrail.pipeline.request import Offer
 from handrail.pipeline.verdicts import Deny, End, Skip
 from handrail.store.base import StoreDown
 
@@ -34,6 +35,8 @@ class ToolCall:
     cut_off: bool = False
     said: str = ""  # What the model wrote beside the call.
     place: str = ""  # Tells it from the request's other calls, and from itself before an edit.
+    offer: Offer | None = None  # If it is one of ours. `name` is then its own, and an alias the model's.
+    edited: bool = False  # By a person.
     approved_by: frozenset[str] = frozenset()
     refunds: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
 
@@ -71,7 +74,8 @@ class Result(NamedTuple):
 
     text: str
     failed: bool = False
-    ran: bool = False  # The tool really ran, here.
+    ran: bool = False  # The tool really ran, here,
+    edited_arguments: str = ""  # and with these, if a person changed them.
 
 
 class Stop(NamedTuple):

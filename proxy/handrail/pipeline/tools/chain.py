@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 from handrail.errors import HandrailError
 from handrail.pipeline.call import Call
 from handrail.pipeline.conditions import Condition
 from handrail.pipeline.stage import Stage, ToolPhase
-from handrail.pipeline.tools.call import Edited, Judged, Release, Result, Stop, ToolCall, ToolHandler
+from handrail.pipeline.tools.call import Edited, Judged, Release, Result, Stop, ToolCall, ToolHandler, skipped
 from handrail.pipeline.tools.runner import ToolRunner, release
+from handrail.pipeline.tools.toolbox import Offer, Toolbox, named
 from handrail.store.base import StoreDown
 
 Settled = Release | Result
@@ -22,7 +24,9 @@ class Ended(Exception):
 
 
 class ToolChain:
-    def __init__(self, stages: Sequence[tuple[Stage, Condition | None]]) -> None:
+    def __init__(self, stages: Sequence[tuple[Stage, Condition | None]], most_parallel: int) -> None:
+        self._most_parallel = most_parallel
+        self._toolboxes = [(stage, when) for stage, when in stages if isinstance(stage, Toolbox)]
         self._stages = [stage for stage, _ in stages]
         self._listeners = [stage for stage in self._stages if type(stage).tool_used is not Stage.tool_used]
         enforced = {stage.tool_phase for stage in self._stages if stage.mode == "enforce"}
@@ -39,8 +43,28 @@ class ToolChain:
         self._judge = nest(lambda stage: stage.tool_phase is ToolPhase.INSPECT, rules)
         self._rewrite_and_judge = nest(lambda stage: stage.tool_phase is ToolPhase.REWRITE, self._judge)
         self._approve = nest(lambda stage: stage.tool_phase is ToolPhase.APPROVE)
-        self._run = nest(lambda stage: stage.tool_phase is ToolPhase.RUN)
+        run = nest(
+            lambda stage: stage.tool_phase is ToolPhase.RUN, _release_unless_ours if self._toolboxes else release
+        )
+        retry = nest(lambda stage: stage.tool_phase is ToolPhase.RETRY, run)
+        self._run = nest(lambda stage: stage.tool_phase is ToolPhase.EMULATE, retry)
         self._offer = nest(lambda stage: stage.sees_hosted_tools)
+
+    async def offers(self, call: Call) -> dict[str, Offer]:
+        offers: list[Offer] = []
+        for stage, when in self._toolboxes:
+            try:
+                if when and not when.is_about_tools and not await when(call):
+                    continue
+                if stage.mode == "shadow":
+                    stage.decide(call, "offer")
+                else:
+                    offers += await stage.offers(call)
+            except HandrailError:
+                raise
+            except Exception as error:
+                stage.failed(call, error)
+        return named(offers, list(call.tools)) if offers else {}
 
     async def may_offer(self, hosted: ToolCall) -> bool:
         return isinstance(await self._offer(hosted), Release)
@@ -53,7 +77,9 @@ class ToolChain:
         return outcomes if self._approve is release else await _together(self._approved, outcomes)
 
     async def run(self, outcomes: list[Settled]) -> list[Settled]:
-        return outcomes if self._run is release else await _together(self._ran, outcomes)
+        if self._run is release:
+            return outcomes
+        return await _together(partial(self._ran, asyncio.Semaphore(self._most_parallel)), outcomes)
 
     async def used(self, tool: ToolCall, result: str | None = None) -> None:
         tool.refunds.clear()
@@ -75,7 +101,7 @@ class ToolChain:
         outcome = await self._approve(tool)
         while isinstance(outcome, Edited):
             await tool.refund()
-            tool = replace(outcome.tool, place=f"{outcome.tool.place}+")
+            tool = replace(outcome.tool, place=f"{outcome.tool.place}+", edited=True)
             outcome = await self._judge(tool)
             if isinstance(outcome, Release):
                 unchanged = outcome.tool.arguments == tool.arguments  # A person approves exactly what will run.
@@ -84,11 +110,18 @@ class ToolChain:
                 )
         return await _settled(tool, outcome)
 
-    async def _ran(self, tool: ToolCall) -> Settled:
-        outcome = await _settled(tool, await self._run(tool))
+    async def _ran(self, room: asyncio.Semaphore, tool: ToolCall) -> Settled:
+        async with room:
+            outcome = await _settled(tool, await self._run(tool))
         if isinstance(outcome, Result) and outcome.ran:
             await self.used(tool, outcome.text)
+            return outcome._replace(edited_arguments=tool.arguments if tool.edited else "")
         return outcome
+
+
+async def _release_unless_ours(tool: ToolCall) -> Judged:
+    """Its stage has failed, or its `when` does not hold. No client has the tool."""
+    return skipped("The tool is not available for this call.") if tool.offer else Release(tool)
 
 
 async def _settled(tool: ToolCall, outcome: Judged) -> Settled:
@@ -105,7 +138,8 @@ async def _together(step: Callable[[ToolCall], Awaitable[Settled]], outcomes: li
     going = {place: each.tool for place, each in enumerate(outcomes) if isinstance(each, Release)}
     if not going:
         return outcomes
-    outcomes, started = list(outcomes), perf_counter()
+    record = next(iter(going.values())).call.request.record
+    outcomes, started, waited = list(outcomes), perf_counter(), record.waited
 
     async def advance(place: int) -> None:
         outcomes[place] = await step(going[place])
@@ -117,5 +151,5 @@ async def _together(step: Callable[[ToolCall], Awaitable[Settled]], outcomes: li
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     finally:
-        next(iter(going.values())).call.request.record.waited += perf_counter() - started
+        record.waited = waited + perf_counter() - started
     return outcomes

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handrail import jsonio
 from handrail.dialects.base import Traffic
@@ -84,6 +84,7 @@ class _Turns:
                 self._replay += await self._pause.resume()
             except StoreDown as error:
                 self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
+        self._call.request.offered.update(await self._chain.offers(self._call))
         reply = await self._ask()
         batches = self._batches(reply)
         resources.push_async_callback(batches.aclose)
@@ -98,7 +99,9 @@ class _Turns:
             for path, names in tools.hosted(call.view.body).items()
             if not await self._chain.may_offer(_hosted(call, names))
         }
-        return await self._loop.model(call.edited(tools.without(call.view.body, refused)) if refused else call)
+        call = call.edited(tools.without(call.view.body, refused)) if refused else call
+        ours = [offer.spec._replace(name=name) for name, offer in call.request.offered.items()]
+        return await self._loop.model(call.edited(tools.declaring(call.view.body, ours)) if ours else call)
 
     async def _batches(self, reply: Reply) -> AsyncGenerator[Batch, None]:
         output = self._output
@@ -136,7 +139,9 @@ class _Turns:
 
         text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
         calls = [
-            ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}")
+            _with_offer(
+                ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}")
+            )
             for at, each in enumerate(wire)
         ]
         self._open = whole, calls
@@ -178,6 +183,8 @@ class _Turns:
             if isinstance(outcome, Result):
                 self._answered.add(call.name)
                 answers.append(Answer(call, outcome.text, outcome.failed))
+                if edited := outcome.edited_arguments:  # Or the model would take the result for that of its own call.
+                    call = call._replace(item=tools.with_arguments(call, read_arguments(edited)), arguments=edited)
             elif outcome.tool.arguments != call.arguments:
                 call = call._replace(item=tools.with_arguments(call, outcome.tool.args), arguments="")
             shown.append(None if isinstance(outcome, Result) else call.item)
@@ -234,6 +241,15 @@ class _Turns:
     def _message(self, items: list[Json]) -> Message:
         view = View(self._call.view.dialect, {self._tools.history_key: items})
         return view.message(view.turns[-1]) if view.turns else Message("assistant", "")
+
+
+def _with_offer(tool: ToolCall) -> ToolCall:
+    """Rules know one of our tools by its own name, also where the model was given another."""
+    offered, called = tool.call.request.offered, tool.name.strip().casefold()
+    offer = offered.get(tool.name) or next((offered[name] for name in offered if name.casefold() == called), None)
+    if offer is None:
+        return tool
+    return replace(tool, name=offer.spec.name, aliases=[tool.name, f"{offer.owner}__{offer.spec.name}"], offer=offer)
 
 
 def _hosted(call: Call, names: Sequence[str]) -> ToolCall:

@@ -29,7 +29,7 @@ class ToolRunner:
     async def run(self, tool: ToolCall) -> Judged:
         if not self.stage.covers(tool):
             return await self.inner(tool)
-        if self.stage.mode == "enforce":
+        if self.stage.mode == "enforce" or self.stage.sees_outcomes_in_shadow:
             return await enforce(self._hook, tool, self.inner, partial(self.stage.failed, tool.call))
         if self.stage.may_be_slow:
             tool.call.request.resources.push_async_callback(_finish, asyncio.create_task(self._shadow(tool)))

@@ -6,6 +6,7 @@ import { refreshDecisions } from "./decisions.js";
 import { byId, setText } from "./dom.js";
 import { watchSample } from "./masking.js";
 import { refreshPolicy } from "./policy.js";
+import { refreshTodos } from "./todos.js";
 
 const POLL_MS = 1000;
 let polling = false;
@@ -31,7 +32,7 @@ async function poll() {
   polling = true;
   while (true) {
     // Settled apart: with the store down, the policy can still be read.
-    const results = await Promise.allSettled([refreshApprovals(), refreshDecisions(), refreshPolicy()]);
+    const results = await Promise.allSettled([refreshApprovals(), refreshDecisions(), refreshTodos(), refreshPolicy()]);
     const errors = results.filter(({ status }) => status === "rejected").map(({ reason }) => reason);
     const refusal = errors.find((error) => error.needsSignIn);
     const isKeyUntried = !byId("sign-in").hidden && errors.length === results.length;

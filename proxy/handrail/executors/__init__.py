@@ -1,0 +1,1 @@
+"""What runs the tools that Handrail itself offers: MCP servers and sandboxed shells."""

@@ -1,0 +1,61 @@
+"""Connections and processes that outlive a request, and a reload that leaves their settings as they were."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeVar
+
+
+class Kept(Protocol):
+    async def close(self) -> None: ...
+
+
+T = TypeVar("T", bound=Kept, covariant=True)
+
+
+class Plan(Hashable, Protocol[T]):
+    """Settings that compare by value."""
+
+    def open(self) -> T: ...
+
+
+class Keeper:
+    def __init__(self) -> None:
+        self._wanted: set[Plan[Any]] = set()
+        self._open: dict[Plan[Any], Any] = {}
+        self._users: Counter[Plan[Any]] = Counter()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def keep(self, plans: Iterable[Plan[Any]]) -> None:
+        """Opens these. Any other closes once the requests that are using it have ended."""
+        self._wanted = set(plans)
+        for plan in self._wanted - self._open.keys():
+            self._open[plan] = self._opened(plan)
+        self._sweep()
+
+    @contextmanager
+    def using(self, plan: Plan[T]) -> Iterator[T]:
+        if plan not in self._open:  # For a request that began under an earlier policy.
+            self._open[plan] = self._opened(plan)
+        self._users[plan] += 1
+        try:
+            yield self._open[plan]
+        finally:
+            self._users[plan] -= 1
+            self._sweep()
+
+    async def close(self) -> None:
+        self._users.clear()
+        self.keep(())
+        await asyncio.gather(*self._closing, return_exceptions=True)
+
+    def _opened(self, plan: Plan[Any]) -> Any:
+        return plan.open()
+
+    def _sweep(self) -> None:
+        for plan in [plan for plan in self._open if plan not in self._wanted and self._users[plan] <= 0]:
+            del self._users[plan]
+            closing = asyncio.create_task(self._open.pop(plan).close())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)

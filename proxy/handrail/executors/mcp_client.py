@@ -1,0 +1,217 @@
+"""One connection to an MCP server, through the official SDK, whose contexts must stay in one task."""
+
+import asyncio
+import logging
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from importlib.metadata import version
+from time import monotonic
+from typing import Any, TextIO
+
+import anyio
+import httpx2
+import mcp_types as types
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from handrail import jsonio
+from handrail.executors.mcp import Address, NotSent, ServerDown, ServerTool
+from handrail.jsonio import Json
+from handrail.telemetry import log
+
+MAX_TOOLS = 1000
+
+_LIST_EVERY = 60
+_LAST_WORDS = 2000
+
+for _name in ("mcp", "client"):  # The SDK's messages can quote a tool's arguments and results.
+    logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
+
+
+class Connection:
+    def __init__(self, address: Address) -> None:
+        self.tools: Sequence[ServerTool] = ()
+        self.ended_at = 0.0
+        self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()  # It is ready, or has ended.
+        self._address = address
+        self._client: Client | None = None
+        self._wake = asyncio.Event()
+        self._problem = "closed the connection"
+        self._stderr = b""
+        self._task = asyncio.create_task(self._hold())
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.ended_at)
+
+    @property
+    def is_ready(self) -> bool:
+        return self._client is not None and not self.has_ended
+
+    @property
+    def is_closed(self) -> bool:
+        return self._task.done()
+
+    async def ready(self) -> Client:
+        await asyncio.wait([self.settled])
+        if self._client is None or self.has_ended:
+            raise ServerDown(self._problem)
+        return self._client
+
+    async def call(self, name: str, arguments: dict[str, Json]) -> tuple[str, bool]:
+        client = await self.ready()
+        try:
+            result = await client.call_tool(name, jsonio.well_formed(arguments))  # Or the SDK drops the connection.
+        except SessionNotFoundError:
+            self._end()
+            raise NotSent("has forgotten its session") from None
+        except ConnectionClosedError:  # For a process, `_watched` sees the end. Over HTTP, other calls can go on.
+            raise ServerDown("could not be reached, or closed the connection") from None
+        except MCPError as error:
+            return error.message, True
+        except Exception as error:
+            raise ServerDown(f"gave an answer that could not be read ({type(error).__name__})") from None
+        return _text_of(result), result.is_error
+
+    async def close(self) -> None:
+        self._end()
+        if self._client is None:
+            self._task.cancel()
+        await asyncio.wait([self._task])
+
+    def _end(self) -> None:
+        self.ended_at = self.ended_at or monotonic()
+        self._wake.set()
+        if not self.settled.done():
+            self.settled.set_result(None)
+
+    async def _hold(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                try:
+                    await self._serve(stack)
+                except TimeoutError:
+                    self._fail("did not answer within its connect_timeout")
+                except MCPError as error:
+                    self._fail(f"failed ({type(error).__name__})")
+        except Exception as error:
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            self._fail(f"failed ({type(error).__name__})")
+        finally:
+            self._end()
+
+    async def _serve(self, stack: AsyncExitStack) -> None:
+        timeout, ours = (
+            self._address.connect_timeout,
+            types.Implementation(name="handrail", version=version("handrail")),
+        )
+        transport = self._process() if self._address.command else self._http()
+        client = Client(
+            transport, client_info=ours, message_handler=self._on_message, cache=None, validate_tool_results=False
+        )
+        async with asyncio.timeout(timeout):
+            await stack.enter_async_context(client)
+        while not self.has_ended:
+            self._wake.clear()
+            async with asyncio.timeout(timeout):
+                self.tools = await _listed(client)
+            self._client = client
+            if not self.settled.done():
+                self.settled.set_result(None)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), _LIST_EVERY)
+
+    def _fail(self, problem: str) -> None:
+        self._problem = problem
+        # Only until its first call is a server's own output free of users' text.
+        said = {"stderr": self._stderr.decode(errors="replace")} if self._client is None and self._stderr else {}
+        log.warning("mcp_server_failed", server=self._address.name, cause=problem, **said)
+        self._end()
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._wake.set()
+
+    @asynccontextmanager
+    async def _http(self) -> AsyncIterator[Any]:
+        address = self._address
+        timeout = httpx2.Timeout(None, connect=address.connect_timeout)
+        async with (
+            httpx2.AsyncClient(headers=dict(address.headers), timeout=timeout, trust_env=False) as http,
+            streamable_http_client(address.url, http_client=http, keep_open_on_network_error=True) as streams,
+        ):
+            yield streams
+
+    @asynccontextmanager
+    async def _process(self) -> AsyncIterator[Any]:
+        (program, *arguments), env = self._address.command, dict(self._address.env)
+        # The SDK adds some of our own variables, so `env` takes them out again.
+        unset = [part for name in DEFAULT_INHERITED_ENV_VARS if name not in env for part in ("-u", name)]
+        found = program if os.sep in program else shutil.which(program, path=env.get("PATH")) or program
+        server = StdioServerParameters(command="env", args=[*unset, found, *arguments], env=env, cwd=self._address.cwd)
+        server.command = shutil.which("env", path=os.defpath) or "env"
+        with self._stderr_pipe() as stderr:
+            async with stdio_client(server, stderr) as (incoming, outgoing), anyio.create_task_group() as tasks:
+                to_session, watched = anyio.create_memory_object_stream[Any]()
+                tasks.start_soon(self._watched, incoming, to_session)
+                with watched:
+                    yield watched, outgoing
+                tasks.cancel_scope.cancel()
+
+    async def _watched(self, incoming: Any, to_session: Any) -> None:
+        """The SDK would notice a dead process only on the next call, which would then fail."""
+        with to_session, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for message in incoming:
+                await to_session.send(message)
+        if self._client and not self.has_ended:
+            self._fail("has exited")
+
+    @contextmanager
+    def _stderr_pipe(self) -> Iterator[TextIO]:
+        loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
+
+        def drain() -> None:
+            self._stderr = (self._stderr + os.read(reading, 1 << 16))[-_LAST_WORDS:]
+
+        loop.add_reader(reading, drain)
+        try:
+            with open(writing, "w") as pipe:
+                yield pipe
+        finally:
+            loop.remove_reader(reading)
+            os.close(reading)
+
+
+async def _listed(client: Client) -> list[ServerTool]:
+    tools: dict[str, ServerTool] = {}
+    cursor = None
+    for _ in range(MAX_TOOLS):
+        page = await client.list_tools(cursor=cursor)
+        tools |= {each.name: ServerTool(each.name, each.description or "", each.input_schema) for each in page.tools}
+        cursor = page.next_cursor
+        if not cursor or len(tools) >= MAX_TOOLS:
+            break
+    return list(tools.values())[:MAX_TOOLS]
+
+
+def _text_of(result: types.CallToolResult) -> str:
+    texts = []
+    for block in result.content:
+        if isinstance(block, types.TextContent):
+            texts.append(block.text)
+        elif isinstance(block, types.ResourceLink):
+            texts.append(f"{block.name}: {block.uri}")
+        elif isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
+            texts.append(block.resource.text)
+        else:
+            texts.append(f"[A part of type '{block.type}' was left out, as only text is passed on.]")
+    if result.structured_content is not None and not any(
+        isinstance(each, types.TextContent) for each in result.content
+    ):
+        texts.append(jsonio.dumps(result.structured_content).decode())
+    return "\n".join(texts)

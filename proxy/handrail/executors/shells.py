@@ -1,0 +1,96 @@
+"""The shells of one `shell` stage: one a session, few in all, and none for long once it is idle."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from handrail.executors.output import Output, Ran
+from handrail.executors.sandbox import Sandbox
+from handrail.executors.shell import Shell, ShellLost
+
+
+@dataclass(frozen=True)
+class ShellPlan:
+    stage: str
+    sandbox: Sandbox
+    startup: tuple[str, ...]
+    idle_timeout: float
+    max_shells: int
+
+    def open(self) -> "Shells":
+        return Shells(self)
+
+
+@dataclass
+class _Seat:
+    shell: Shell | None = None
+    users: int = 0
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    reaper: asyncio.TimerHandle | None = None
+
+
+class Shells:
+    def __init__(self, plan: ShellPlan) -> None:
+        self._plan = plan
+        self._seats: dict[str, _Seat] = {}  # The one used longest ago comes first.
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def run(self, session: str, command: str, timeout: float, most: int) -> tuple[Ran, str]:
+        """Also gives the id of the shell that ran it. A session's commands run in the order in which they came."""
+        if session not in self._seats and not self._make_room():
+            return Ran(Output(most), "Every shell is in use. Try again shortly.", failed=True), ""
+        seat = self._seats[session] = self._seats.pop(session, _Seat())
+        seat.users += 1
+        if seat.reaper:
+            seat.reaper.cancel()
+        try:
+            async with seat.turn:
+                return await self._run(seat, command, timeout, most)
+        finally:
+            seat.users -= 1
+            if not seat.users:
+                seat.reaper = asyncio.get_running_loop().call_later(self._plan.idle_timeout, self._reap, session)
+
+    async def close(self) -> None:
+        for session in list(self._seats):
+            self._reap(session)
+        await asyncio.gather(*self._closing)
+
+    async def _run(self, seat: _Seat, command: str, timeout: float, most: int) -> tuple[Ran, str]:
+        try:
+            seat.shell = seat.shell or await self._started(timeout)
+            return await seat.shell.run(command, timeout, most), seat.shell.id
+        except ShellLost as error:
+            self._close(seat.shell)
+            seat.shell = None
+            return Ran(Output(most), f"{error} The next command gets a new shell, with no files.", failed=True), ""
+
+    async def _started(self, timeout: float) -> Shell:
+        shell = Shell(self._plan.sandbox)
+        try:
+            await shell.start()
+            for number, command in enumerate(self._plan.startup, 1):
+                if note := (await shell.run(command, timeout, 0)).note:  # Its output may show the operator's secrets.
+                    raise ShellLost(f"The shell's start-up command {number} failed. {note.partition('.')[0]}.")
+        except BaseException:
+            self._close(shell)
+            raise
+        return shell
+
+    def _make_room(self) -> bool:
+        if len(self._seats) >= self._plan.max_shells:
+            if (idle := next((session for session, seat in self._seats.items() if not seat.users), None)) is None:
+                return False
+            self._reap(idle)
+        return True
+
+    def _reap(self, session: str) -> None:
+        if seat := self._seats.pop(session, None):
+            if seat.reaper:
+                seat.reaper.cancel()
+            self._close(seat.shell)
+
+    def _close(self, shell: Shell | None) -> None:
+        if shell:
+            closing = asyncio.create_task(shell.close())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)

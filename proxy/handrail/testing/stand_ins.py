@@ -1,0 +1,45 @@
+"""Scripted MCP servers and shells, so that a policy's test starts no program and runs no command."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from handrail.executors.keeper import Keeper, Plan
+from handrail.executors.mcp import Address, ServerTool
+from handrail.executors.output import Output, Ran
+from handrail.jsonio import Json
+
+# By `server__tool`, or `shell`: a result, or a function from the arguments to one. An exception is a failure.
+Tools = Mapping[str, str | Callable[[dict[str, Json]], str]]
+
+
+class StandIns(Keeper):
+    def __init__(self, tools: Tools) -> None:
+        super().__init__()
+        self._tools = tools
+
+    def _opened(self, plan: Plan[Any]) -> "_StandIn":
+        return _StandIn(self._tools, f"{plan.name}__" if isinstance(plan, Address) else "")
+
+
+class _StandIn:
+    def __init__(self, tools: Tools, prefix: str) -> None:
+        self._tools = tools
+        self._prefix = prefix
+
+    async def tools(self) -> Sequence[ServerTool]:
+        own = (name for name in self._tools if name.startswith(self._prefix))
+        return [ServerTool(name.removeprefix(self._prefix), "", {}) for name in own]
+
+    async def call(self, name: str, arguments: dict[str, Json]) -> tuple[str, bool]:
+        result = self._tools.get(self._prefix + name, "")
+        try:
+            return result if isinstance(result, str) else result(arguments), False
+        except Exception as error:
+            return str(error), True
+
+    async def run(self, session: str, command: str, timeout: float, most: int) -> tuple[Ran, str]:
+        text, failed = await self.call("shell", {"command": command})
+        return Ran(Output(most).add(text.encode(errors="replace")), failed=failed), "scripted"
+
+    async def close(self) -> None:
+        """It holds nothing."""
