@@ -61,6 +61,7 @@ def tokens_in(llama, body):
     return len(httpx.post(f"{root}/tokenize", json={"content": prompt}, trust_env=False).json()["tokens"])
 
 
+@pytest.mark.timeout(3600)
 def test_a_200_turn_agent_outgrows_the_context_and_finishes(spawn, write_policy, llama):
     models = {"summarizer": {"set": {"max_tokens": 120, "temperature": 0}}}
     gateway = spawn("--policy", write_policy(SUMMARIZE, {"use": "pii"}, main={"url": llama.url}, models=models))

@@ -7,9 +7,10 @@ import psutil
 import pytest
 import yaml
 
+from handrail.executors.input_schemas import for_providers
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
-from handrail.testing import Say, tool_use
+from handrail.testing import Say, failure, tool_use
 from handrail.testing.conversations import tools_in
 from tests.support.clients import DIALECTS
 from tests.support.executors import SERVER, HttpServer, leave_during, run
@@ -147,7 +148,7 @@ def test_without_a_server_the_request_goes_on_and_the_log_says_why(serve, upstre
     assert (gateway.ask("Go.").content, "tools" in upstream.seen[0].body) == ("ok", False)
     assert gateway.decided("mcp", "server_down") == 1
     (failed, *_) = (record.fields for record in caplog.records if record.msg == "mcp_server_failed")
-    assert ("no token" in failed.get("stderr", "")) == ("no token" in str(broken))
+    assert ("no token" in failed.get("said", "")) == ("no token" in str(broken))
 
 
 def test_a_server_that_starts_late_is_found(serve, upstream, closing):
@@ -250,3 +251,49 @@ def test_the_selector_picks_among_our_tools_and_the_older_functions_field_is_kep
 def test_mistakes_are_named_at_load(write_policy, server, cause):
     with pytest.raises(PolicyError, match=cause):
         Source(write_policy(mcp(server))).load()
+
+
+GROWING = """
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+server = MCPServer("growing")
+
+@server.tool()
+async def grow(context: Context) -> str:
+    server.add_tool(lambda: "new", name="new")
+    await context.notify_tools_changed()
+    return "grown"
+
+server.run()
+"""
+
+
+def test_a_change_that_the_server_announces_is_followed(serve, upstream):
+    gateway = serve(mcp({"command": [sys.executable, "-c", GROWING]}))
+    assert run(gateway, upstream, "grow") == "grown"
+    eventually(lambda: gateway.ask("Go.") and upstream.seen[-1].tools == {"grow", "new"})
+
+
+def test_a_listing_that_waits_behind_a_call_does_not_end_it(serve, upstream, closing, monkeypatch):
+    monkeypatch.setattr("handrail.executors.mcp_client._LIST_EVERY", 0.1)
+    gateway = serve(mcp({"url": closing(HttpServer()).url, "connect_timeout": "3s"}))
+    assert run(gateway, upstream, "big", block=4) == '{"block": 4}'
+
+
+def test_the_log_has_the_status_of_a_refusal(serve, backup, caplog):
+    backup.says(failure(401))
+    serve(mcp({"url": backup.url})).ask("Go.")
+    assert "HTTP 401" in str([record.fields for record in caplog.records if record.msg == "mcp_server_failed"])
+
+
+def test_schemas_that_providers_refuse_are_mended():
+    lists = {"a": {"type": "array"}, "b": {"anyOf": [{"type": ["array", "null"]}], "default": {"type": "array"}}}
+    schema = {"oneOf": [{"properties": lists, "required": ["a"]}, {"properties": {"type": {"type": "string"}}}]}
+    assert for_providers(schema) == {
+        "type": "object",
+        "properties": {
+            "a": {"type": "array", "items": {}},
+            "b": {"anyOf": [{"type": ["array", "null"], "items": {}}], "default": {"type": "array"}},
+            "type": {"type": "string"},
+        },
+    }

@@ -3,9 +3,11 @@ import os
 import secrets
 import socket
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import openai
 import psutil
 import pytest
 import yaml
@@ -13,7 +15,8 @@ import yaml
 from handrail.executors.sandbox import Sandbox
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
-from handrail.testing import Say, tool_use
+from handrail.testing import Say, failure, tool_use, user
+from handrail.testing.replies import Raw
 from tests.support.clients import every_dialect
 from tests.support.executors import leave_during, run
 from tests.support.gateway import eventually
@@ -99,6 +102,8 @@ def test_callers_do_not_share_a_session_of_one_name(start, upstream):
         ("echo early; sleep 600", "early\nThe command timed out after 1 s"),
         ("trap '' TERM INT; while :; do :; done", "timed out"),
         ("kill -STOP $$", "timed out"),
+        ("kill 0", "The shell exited"),
+        ("set -e; true", "(no output)"),
         ("yes", "The command wrote over 16 MB"),
         ("seq 100000", "100000"),
         ("echo 'unclosed", "Exit code 2."),
@@ -278,3 +283,53 @@ def test_with_no_sandbox_the_policy_does_not_load(write_policy, docker_log, monk
             monkeypatch.setenv("PATH", folder)
         with pytest.raises(PolicyError, match=cause):
             Source(write_policy({**SHELL, **options})).load()
+
+
+def test_everyday_commands_do_no_lasting_harm(start):
+    sh = start(processes=16, timeout="2s")
+    assert "localhost" in sh("cd /tmp; A=1; echo kept > f; set -e; getent hosts localhost")
+    assert sh("[ -f nope ] && echo yes") == "Exit code 1."
+    assert "exited" in sh("for name in /proc/[0-9]*; do kill ${name#/proc/}; done; kill $$")
+    assert "No space" in sh("B=2; head -c 99M /dev/zero > /dev/shm/full")
+    sh("exit")
+    assert sh("rm /dev/shm/full; echo $A; cat f") == "1\nkept"
+    while "timed out" not in sh("sleep 600 &"):
+        pass
+    assert sh("echo $A $PWD") == "1 /tmp"
+
+
+def test_two_continued_replies_to_one_request_get_a_shell_each(serve, upstream, any_store):
+    gateway, opening = serve(SHELL, **any_store), [user("Hi.")]
+    upstream.says(lambda _: secrets.token_hex(8))
+    opening += [gateway.ask(opening).message, user("Start.")]
+    for command, reply in zip(("echo mine > f", "ls"), [gateway.ask(opening).message for _ in range(2)], strict=True):
+        upstream.says(Say(calls=[tool_use("shell", command=command)]), "Done.")
+        gateway.ask([*opening, reply, user("Go on.")])
+    assert upstream.seen[-1].last.startswith("(This ran in a new shell")
+
+
+def test_a_shell_is_kept_for_all_of_a_requests_turns(start, upstream):
+    sh, gate = start(max_shells=1), threading.Event()
+    waiting = lambda seen: Raw([gate, *Say(calls=[tool_use("shell", command="cat f")]).render(seen).steps])  # noqa: E731
+    upstream.says(Say(calls=[tool_use("shell", command="echo kept > f")]), waiting)
+    with ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(sh.gateway.ask, "Go.")
+        eventually(lambda: len(upstream.seen) == 2)
+        assert "Every shell is in use" in sh("true", "other")
+        upstream.says(lambda seen: seen.last)
+        gate.set()
+        assert asking.result().content == "kept"
+
+
+def test_an_sdk_does_not_retry_a_request_whose_command_has_run(serve, upstream):
+    upstream.says(Say(calls=[tool_use("shell", command="true")]), failure(500))
+    with pytest.raises(openai.InternalServerError):
+        serve(SHELL).sdk.with_options(max_retries=2).chat.completions.create(model="m", messages=[user("Go.")])
+    assert len(upstream.seen) == 2
+
+
+def test_a_tool_that_is_no_longer_offered_is_not_released(serve, upstream):
+    gateway = serve({**SHELL, "when": "user_text == 'Go.'"})
+    run(gateway, upstream, "shell", command="true")
+    upstream.says(Say(calls=[tool_use("shell", command="true")]), lambda seen: seen.last)
+    assert "not available" in gateway.ask("Thanks.", session="s").content

@@ -90,3 +90,13 @@ def test_values_in_the_list_stay_masked_and_a_clients_own_tool_keeps_its_name():
         gateway.ask("And?", **options)
         seen = gateway.model.seen[-1]
         assert ("with handrail__write_todos" in seen.system, "[pending] [EMAIL_ADDRESS" in seen.system) == (True, True)
+
+
+def test_bulky_hidden_turns_do_not_push_the_list_out(serve, upstream, monkeypatch):
+    monkeypatch.setattr("handrail.pipeline.notes.MAX_BYTES", 5000)
+    gateway = serve(TODOS)
+    run(gateway, upstream, "write_todos", todos=PLAN)
+    for turn in range(5):
+        upstream.says(writing("x" * 2000), f"Done {turn}.")
+        gateway.ask(f"Turn {turn}.", session="s")
+    assert "Fix the bug" in upstream.seen[-1].system

@@ -47,7 +47,7 @@ async def test_a_refund_makes_room_and_stops_at_zero(store):
 
 async def test_the_first_continuation_inherits_the_session_and_another_forks(store):
     await store.leave("me", LEFT, Parting("s", ["link", "other"], {"field": b"\xff\x00"}), TTL)
-    assert await follow(store, ("missing", True), ("link", True)) == (LEFT, "", {"field": b"\xff\x00"}, {})
+    assert (await follow(store, ("missing", True), ("link", True)))[:4] == (LEFT, "", {"field": b"\xff\x00"}, {})
     assert (await follow(store, continues_run=False)).place == Place("s", "new", {"calls": 4}, {})
 
     fork = await follow(store, ("other", True), continuation="b", charge=Charge("calls"))
@@ -61,7 +61,7 @@ async def test_the_first_continuation_inherits_the_session_and_another_forks(sto
 async def test_a_doubt_passes_on_counts_and_nothing_else(store, owners, sure):
     for owner in owners:
         await store.leave("me", LEFT, Parting(owner, ["link"], {"field": b"x"}), TTL)
-    assert await follow(store, ("link", sure)) == (LEFT._replace(session="new", run="new"), "", {}, {})
+    assert (await follow(store, ("link", sure)))[:4] == (LEFT._replace(session="new", run="new"), "", {}, {})
 
 
 async def test_a_spent_link_gives_way_to_a_newer_one_but_not_to_a_strangers_session(store):
@@ -143,7 +143,12 @@ async def test_everything_expires(store):
     await store.enter("me", START, None, Charge("calls"), 0.05)
     await store.leave("me", START._replace(run="old"), Parting("s", ["link"], {"field": b"x"}), 0.05)
     await asyncio.sleep(0.15)
-    assert await follow(store, charge=Charge("calls")) == (Place("new", "new", {"calls": 1}, {"calls": 1}), "", {}, {})
+    assert (await follow(store, charge=Charge("calls")))[:4] == (
+        Place("new", "new", {"calls": 1}, {"calls": 1}),
+        "",
+        {},
+        {},
+    )
 
 
 async def test_memory_forgets_idle_sessions_before_busy_ones():
@@ -164,3 +169,10 @@ async def test_items_are_per_scope_and_last_from_their_last_use_only_if_asked(st
     await store.fetch("me", ["a", "b"], 0)
     await asyncio.sleep(1.1)
     assert await store.fetch("me", ["a", "b"], 0) == [b"1", b""]
+
+
+async def test_replies_with_one_turn_id_have_one_heir(store):
+    for link in ("link", "sibling"):
+        await store.leave("me", LEFT, Parting("s", [link], turn="same"), TTL)
+    first, second = await follow(store), await follow(store, ("sibling", True), continuation="b")
+    assert (first.followed, first.place.session, second.place.session != "s") == ("same", "s", True)

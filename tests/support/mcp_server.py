@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -53,6 +54,8 @@ async def call_tool(context, params):
         text, failed = f"try {calls[name]}", calls[name] <= args["failures"]
     elif name == "wait":
         await wait(**args)
+    elif name == "big" and "block" in args:
+        time.sleep(args["block"])
     elif name == "die":
         os._exit(1)
     elif name == "big":

@@ -113,11 +113,8 @@ class Tools(ABC):
     def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json: ...
 
     def declaring(self, body: dict[str, Json], specs: Sequence[ToolSpec]) -> dict[Path, Json]:
-        """The edits that add these tools. Providers refuse a schema that lacks its type or its properties."""
-        added = [
-            self.declaration(name, about, {"properties": {}, **schema, "type": "object"})
-            for name, about, schema in specs
-        ]
+        """The edits that add these tools."""
+        added = [self.declaration(*spec) for spec in specs]
         if sequence(body.get("functions")) and not body.get("tools"):  # OpenAI refuses the two together.
             return {("functions",): [*body["functions"], *map(_definition, added)]}
         return {("tools",): [*sequence(body.get("tools")), *added]}

@@ -53,18 +53,13 @@ class Server:
         self._retired: list[Connection] = []
         self._name = address.name
         self._known: Sequence[ServerTool] = ()
-        self._has_failed = False
+        self._patience: float | None = None  # How long a request waits for its first list.
 
     async def tools(self) -> Sequence[ServerTool]:
         """While it is down, those that it last had, so that the prompt stays the same. Raises ServerDown if none."""
         connection = self._current()
-        if not (connection.is_ready or self._known or self._has_failed):  # Only its first try holds requests up.
-            try:
-                await connection.ready()
-            finally:
-                self._has_failed = connection.has_ended
-        elif not (connection.is_ready or self._known):
-            await asyncio.wait([connection.settled], timeout=_PAUSE_AFTER_FAILURE)
+        if not (connection.is_ready or self._known):
+            await asyncio.wait([connection.settled], timeout=self._patience)
         if connection.is_ready:
             self._known = connection.tools
         elif not self._known:
@@ -86,6 +81,7 @@ class Server:
         if old.has_ended and (old.tools or at_once or monotonic() - old.ended_at > _PAUSE_AFTER_FAILURE):
             log.info("mcp_reconnecting", server=self._name)
             self._known = old.tools or self._known
+            self._patience = _PAUSE_AFTER_FAILURE if old.ended_at - old.started_at < _PAUSE_AFTER_FAILURE else 0
             self._retired = [each for each in (*self._retired, old) if not each.is_closed]
             self._connection = self._new_connection()
         return self._connection

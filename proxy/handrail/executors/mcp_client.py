@@ -19,6 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from handrail import jsonio
+from handrail.executors.input_schemas import for_providers
 from handrail.executors.mcp import Address, NotSent, ServerDown, ServerTool
 from handrail.jsonio import Json
 from handrail.telemetry import log
@@ -35,13 +36,13 @@ for _name in ("mcp", "client"):  # The SDK's messages can quote a tool's argumen
 class Connection:
     def __init__(self, address: Address) -> None:
         self.tools: Sequence[ServerTool] = ()
-        self.ended_at = 0.0
+        self.started_at, self.ended_at = monotonic(), 0.0
         self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()  # It is ready, or has ended.
         self._address = address
         self._client: Client | None = None
-        self._wake = asyncio.Event()
+        self._ended, self._changed = asyncio.Event(), asyncio.Event()
         self._problem = "closed the connection"
-        self._stderr = b""
+        self._said = b""
         self._task = asyncio.create_task(self._hold())
 
     @property
@@ -85,7 +86,7 @@ class Connection:
 
     def _end(self) -> None:
         self.ended_at = self.ended_at or monotonic()
-        self._wake.set()
+        self._ended.set()
         if not self.settled.done():
             self.settled.set_result(None)
 
@@ -96,12 +97,11 @@ class Connection:
                     await self._serve(stack)
                 except TimeoutError:
                     self._fail("did not answer within its connect_timeout")
-                except MCPError as error:
-                    self._fail(f"failed ({type(error).__name__})")
         except Exception as error:
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
-            self._fail(f"failed ({type(error).__name__})")
+            refused = isinstance(error, MCPError) and self._client is None  # It can quote no user yet.
+            self._fail(f"failed ({str(error)[:200] if refused else type(error).__name__})")
         finally:
             self._end()
 
@@ -116,33 +116,64 @@ class Connection:
         )
         async with asyncio.timeout(timeout):
             await stack.enter_async_context(client)
-        while not self.has_ended:
-            self._wake.clear()
-            async with asyncio.timeout(timeout):
-                self.tools = await _listed(client)
-            self._client = client
-            if not self.settled.done():
-                self.settled.set_result(None)
+            self.tools = await _listed(client)
+        self._client = client
+        if not self.settled.done():
+            self.settled.set_result(None)
+        chores = [asyncio.create_task(each) for each in (self._listen(client), self._keep_listing(client))]
+        try:
+            await self._ended.wait()
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await asyncio.wait(chores)
+
+    async def _listen(self, client: Client) -> None:
+        """A server from before the 2026 protocol needs no asking, and its news comes to `_on_message`."""
+        while True:
+            with suppress(Exception):
+                async with client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self._changed.set()
+            await asyncio.sleep(_LIST_EVERY)
+
+    async def _keep_listing(self, client: Client) -> None:
+        """A server that is too busy to answer keeps its list, and its calls."""
+        while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _LIST_EVERY)
+                await asyncio.wait_for(self._changed.wait(), _LIST_EVERY)
+            self._changed.clear()
+            try:
+                self.tools = await asyncio.wait_for(_listed(client), self._address.connect_timeout)
+            except SessionNotFoundError:
+                self._end()
+            except Exception as error:
+                log.warning("mcp_listing_failed", server=self._address.name, cause=type(error).__name__)
 
     def _fail(self, problem: str) -> None:
         self._problem = problem
         # Only until its first call is a server's own output free of users' text.
-        said = {"stderr": self._stderr.decode(errors="replace")} if self._client is None and self._stderr else {}
+        said = {"said": self._said.decode(errors="replace")} if self._client is None and self._said else {}
         log.warning("mcp_server_failed", server=self._address.name, cause=problem, **said)
         self._end()
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self._wake.set()
+            self._changed.set()
+
+    async def _note_refusal(self, response: httpx2.Response) -> None:
+        """The SDK's own error leaves the status out."""
+        self._said = b"HTTP %d" % response.status_code if response.is_error else b""
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
         address = self._address
         timeout = httpx2.Timeout(None, connect=address.connect_timeout)
+        hooks = {"response": [self._note_refusal]}
         async with (
-            httpx2.AsyncClient(headers=dict(address.headers), timeout=timeout, trust_env=False) as http,
+            httpx2.AsyncClient(
+                headers=dict(address.headers), timeout=timeout, trust_env=False, event_hooks=hooks
+            ) as http,
             streamable_http_client(address.url, http_client=http, keep_open_on_network_error=True) as streams,
         ):
             yield streams
@@ -176,7 +207,7 @@ class Connection:
         loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
 
         def drain() -> None:
-            self._stderr = (self._stderr + os.read(reading, 1 << 16))[-_LAST_WORDS:]
+            self._said = (self._said + os.read(reading, 1 << 16))[-_LAST_WORDS:]
 
         loop.add_reader(reading, drain)
         try:
@@ -192,7 +223,10 @@ async def _listed(client: Client) -> list[ServerTool]:
     cursor = None
     for _ in range(MAX_TOOLS):
         page = await client.list_tools(cursor=cursor)
-        tools |= {each.name: ServerTool(each.name, each.description or "", each.input_schema) for each in page.tools}
+        tools |= {
+            each.name: ServerTool(each.name, each.description or "", for_providers(each.input_schema))
+            for each in page.tools
+        }
         cursor = page.next_cursor
         if not cursor or len(tools) >= MAX_TOOLS:
             break

@@ -23,6 +23,7 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/ca-trust")
 _NETWORK_SETTINGS = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 _ACCOUNTS = {"/etc/passwd": f"agent:x:{_USER}:{_USER}::{WORKSPACE}:/bin/sh\n", "/etc/group": f"agent:x:{_USER}:\n"}
+_HOSTS = {"/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n", "/etc/nsswitch.conf": "hosts: files\n"}
 
 
 class NoSandbox(Exception):
@@ -67,7 +68,8 @@ class Sandbox:
                 started = self.start(theirs)
             try:
                 ours.settimeout(_PROBE_TIMEOUT)
-                ours.sendall(f"{self.limits} && echo started; exit\n".encode())
+                with suppress(ConnectionError):  # It has exited already, and its last words say why.
+                    ours.sendall(f"{self.limits} && echo started; exit\n".encode())
                 said = b"".join(_until_closed(ours)).decode(errors="replace").strip()
             except OSError as error:
                 said = str(error)
@@ -77,13 +79,15 @@ class Sandbox:
             raise NoSandbox(" ".join(said.split())[-500:] or "it exited without a word")
 
     def _start_bubblewrap(self, program: str, streams: dict[str, Any]) -> "Started":
-        accounts = {path: _readable(text) for path, text in _ACCOUNTS.items()}
+        own_files = {
+            path: _readable(text) for path, text in (_ACCOUNTS if self.network else _ACCOUNTS | _HOSTS).items()
+        }
         command = [
             *(program, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
             *("--as-pid-1", "--cap-drop", "ALL", "--uid", str(_USER), "--gid", str(_USER), "--hostname", "sandbox"),
             *(["--share-net"] if self.network else []),
             *_system(_SETTINGS + _NETWORK_SETTINGS if self.network else _SETTINGS, self.private),
-            *(part for path, file in accounts.items() for part in ("--ro-bind-data", str(file), path)),
+            *(part for path, file in own_files.items() for part in ("--ro-bind-data", str(file), path)),
             *("--proc", "/proc", "--dev", "/dev", "--size", str(_SHARED_MEMORY), "--tmpfs", "/dev/shm"),
             *(part for path in ("/tmp", WORKSPACE) for part in ("--size", str(self.disk), "--tmpfs", path)),
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE, *_FIRST_PROCESS),
@@ -93,10 +97,10 @@ class Sandbox:
         env = {**_ENVIRONMENT, "PATH": "/usr/local/bin:/usr/bin:/bin", "USER": "agent"}
         try:
             return Started(
-                subprocess.Popen(command, env=env, cwd="/", pass_fds=[*accounts.values()], **streams, **user)
+                subprocess.Popen(command, env=env, cwd="/", pass_fds=[*own_files.values()], **streams, **user)
             )
         finally:
-            for file in accounts.values():
+            for file in own_files.values():
                 os.close(file)
 
     def _start_docker(self, program: str, streams: dict[str, Any]) -> "Started":

@@ -22,28 +22,30 @@ _RESTARTED = "The shell was restarted: files remain, and its directory and varia
 
 _SET_UP = """\
 {limits} && own=$(mktemp -d /dev/shm/.shell.XXXXXX) || exit
-exec 2>/dev/null; set -m; trap : PIPE; trap 'rm -rf "$own"' EXIT
+exec 2>/dev/null; set -m; trap : PIPE
 """
-# Through `cat`, since a command cannot open /dev/stdout if that is our socket.
+# Through `cat`, since a command cannot open /dev/stdout if that is our socket. Both outlive a `pkill` or a `kill 0`.
 _NEW_WORKER = """\
 exec 5>&-; mkdir -p "$own"; rm -f "$own/in"; mkfifo "$own/in"
-( set +m; __state="$own/state" ${{BASH:-sh}} <"$own/in"; printf '\\n{mark} exited %d\\n' $? ) 2>&1 | cat &
+( set +m; trap : HUP INT TERM
+  __state="$own/state" ${{BASH:-sh}} <"$own/in"; printf '\\n{mark} exited %d\\n' $? ) 2>&1 |
+  ( trap '' HUP INT TERM; exec cat ) &
 exec 5>"$own/in"; printf '%s\\n' {prologue} >&5
 """
+# Saving needs no new process, and two files take turns, so that a full disk or process table loses nothing.
 _PROLOGUE = """\
-exec 9>&1; __at=$__state; unset __state
+exec 9>&1; __own=$__state; unset __state
 __save() {{
-  if [ -n "${{BASH-}}" ]; then
-    shopt -s extglob; declare -f
-    declare -p $(compgen -v -X '@(BASH*|_|__*|*RANDOM|SECONDS|EPOCH*|LINENO|SHLVL|PIPESTATUS|FUNCNAME|DIRSTACK)')
-  else set; export -p; fi
-  command echo 'command cd "$PWD"'
+  __slot=$((1 - ${{__slot:-0}}))
+  {{ if [ -n "${{BASH-}}" ]; then declare -f; declare -p; else set; export -p; fi && command echo 'command cd "$PWD"'
+  }} >|"$__own.$__slot" && command echo "$__own.$__slot" >|"$__own" || __slot=$((1 - __slot))
 }}
-[ -f "$__at" ] && command . "$__at" >/dev/null 2>&1
+{{ read -r __last <"$__own" && command . "$__last"; }} >/dev/null 2>&1
 printf '\\n{mark} ready 0\\n'"""
+# `set -e` holds only for the command that says it.
 _RUN = """\
-command eval {command} </dev/null >&9 2>&9 9>&-; {{ __status=$?; (unset IFS; __save) >|"$__at" || :
-command printf '\\n{mark} done %d\\n' $__status >&9; }} 2>/dev/null"""
+command eval {command} </dev/null >&9 2>&9 9>&-; {{ __status=$?; set +e; __save
+command printf '\\n{mark} done %d\\n' "$__status" >&9; }} 2>/dev/null"""
 # Only as a namespace's first process is it safe to signal every other.
 _STOP = "if [ $$ = 1 ]; then kill -9 -1; else kill -9 %%; fi; wait\n"
 

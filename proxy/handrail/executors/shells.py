@@ -1,6 +1,7 @@
 """The shells of one `shell` stage: one a session, few in all, and none for long once it is idle."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from handrail.executors.output import Output, Ran
@@ -34,21 +35,24 @@ class Shells:
         self._seats: dict[str, _Seat] = {}  # The one used longest ago comes first.
         self._closing: set[asyncio.Task[None]] = set()
 
-    async def run(self, session: str, command: str, timeout: float, most: int) -> tuple[Ran, str]:
-        """Also gives the id of the shell that ran it. A session's commands run in the order in which they came."""
+    async def run(
+        self, session: str, command: str, timeout: float, most: int, request: AsyncExitStack
+    ) -> tuple[Ran, str]:
+        """Also gives the id of the shell, which is in use until `request` ends. Commands run in the order they came."""
         if session not in self._seats and not self._make_room():
             return Ran(Output(most), "Every shell is in use. Try again shortly.", failed=True), ""
         seat = self._seats[session] = self._seats.pop(session, _Seat())
         seat.users += 1
+        request.callback(self._leave, session, seat)
         if seat.reaper:
             seat.reaper.cancel()
-        try:
-            async with seat.turn:
-                return await self._run(seat, command, timeout, most)
-        finally:
-            seat.users -= 1
-            if not seat.users:
-                seat.reaper = asyncio.get_running_loop().call_later(self._plan.idle_timeout, self._reap, session)
+        async with seat.turn:
+            return await self._run(seat, command, timeout, most)
+
+    def _leave(self, session: str, seat: _Seat) -> None:
+        seat.users -= 1
+        if not seat.users:
+            seat.reaper = asyncio.get_running_loop().call_later(self._plan.idle_timeout, self._reap, session)
 
     async def close(self) -> None:
         for session in list(self._seats):
@@ -70,7 +74,9 @@ class Shells:
             await shell.start()
             for number, command in enumerate(self._plan.startup, 1):
                 if note := (await shell.run(command, timeout, 0)).note:  # Its output may show the operator's secrets.
-                    raise ShellLost(f"The shell's start-up command {number} failed. {note.partition('.')[0]}.")
+                    raise ShellLost(
+                        f"The shell's start-up command {number} failed. {note.partition(', and')[0].rstrip('.')}."
+                    )
         except BaseException:
             self._close(shell)
             raise

@@ -68,7 +68,8 @@ class Marks:
 
     def continuation(self) -> Mark:
         end = len(self._view.turns)
-        return b"next" + b"".join(self._window(end, end - self._view.answered))
+        since_the_reply = self._window(end, end - self._view.answered + 1)
+        return b"next" + b"".join(since_the_reply) + jsonio.utf8(self._view.user)
 
     def run_opening(self) -> Mark:
         """For a run whose earlier calls we never saw."""

@@ -10,6 +10,8 @@ from handrail.pipeline.keyring import Keyring
 MAX_NOTES = 1000
 MAX_BYTES = 4 << 20
 
+_BULKY = ("turns:", "after:")  # Hidden turns. They go first, as a history is valid without them.
+
 
 class _Note(NamedTuple):
     field: str
@@ -47,7 +49,7 @@ class Notes:
         self._changes[field] = sealed
         size = sum(note.size for note in self._notes.values())
         while size > MAX_BYTES or len(self._notes) > MAX_NOTES:
-            oldest = next(iter(self._notes))
+            oldest = next((name for name in self._notes if name.startswith(_BULKY)), next(iter(self._notes)))
             size -= self._notes[oldest].size
             self.forget(oldest)
 

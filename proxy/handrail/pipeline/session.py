@@ -43,6 +43,7 @@ class Session:
         self._namespace = f"{scope}:{named or ''}:".encode()
         self._place = Place(named or self._fresh, self._fresh, {}, {})
         self._found = False
+        self._came_from = ""
         self._failure: StoreDown | None = None
         self._lock = asyncio.Lock()
         self._stored: Mapping[str, bytes] = {}
@@ -127,7 +128,9 @@ class Session:
         try:
             await self._enter(None)
             owner = self._place.run if self._name else self._place.session
-            await self.store.leave(self.scope, self.place, Parting(owner, links, values, notes), self.ttl)
+            await self.store.leave(
+                self.scope, self.place, Parting(owner, links, values, notes, self._turn_id()), self.ttl
+            )
         except StoreDown as error:
             self._fail(error)
 
@@ -147,6 +150,7 @@ class Session:
             if search:
                 self._found, self._stored, self._sealed_notes = True, entry.values, entry.notes
                 self._record.session = entry.place.session
+                self._came_from = entry.followed and search.continuation and entry.followed + search.continuation
             return entry.exceeded
 
     def _search(self) -> Search:
@@ -164,6 +168,10 @@ class Session:
             marks, continuation = [], ""
         clues = [Clue(link, sure) for mark, sure in marks for link in self.keyring.digests(mark)]
         return Search(clues, continuation, self._fresh, bool(self._name), continues_run)
+
+    def _turn_id(self) -> str:
+        """The same for a request and its retry. If both replies are continued, it was no retry, and they part."""
+        return self._came_from and self.keyring.digest(utf8(self._place.session + self._came_from))[:24]
 
     def _mark_of(self, reply_name: str) -> bytes:
         """The same in every session of the caller: fetching a stored response names none."""

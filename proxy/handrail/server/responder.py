@@ -68,10 +68,11 @@ class Responder:
     async def fail(self, error: HandrailError, error_body: Callable[[HandrailError], bytes]) -> None:
         self._record.error, self._record.failed_with = error.code, error.status
         answer = error.answer if isinstance(error, UpstreamError) else None
+        final = {"x-should-retry": "false"} if self._record.has_acted else {}  # An SDK's retry would run it again.
         if self._status is None and answer:
-            await self.whole(answer.status, answer.headers, answer.body)
+            await self.whole(answer.status, {**answer.headers, **final}, answer.body)
         elif self._status is None:
-            await self.whole(error.status, error.headers, error_body(error))
+            await self.whole(error.status, {**error.headers, **final}, error_body(error))
         elif self._writer and not self._finished:
             await self.write(self._writer.error(answer.payload if answer else error_body(error)), last=True)
         # Any other body has no form for an error. It is left unfinished, and the server drops the connection.

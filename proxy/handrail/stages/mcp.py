@@ -74,7 +74,8 @@ class Mcp(Toolbox):
         import_module("handrail.executors.mcp_client")  # Here, it holds up no request.
 
     async def offers(self, call: Call) -> Sequence[Offer]:
-        return [offer for name in self.servers for offer in await self._offers_of(call, name)]
+        listed = await asyncio.gather(*(self._offers_of(call, name) for name in self.servers))
+        return [offer for offers in listed for offer in offers]
 
     async def _offers_of(self, call: Call, name: str) -> list[Offer]:
         try:

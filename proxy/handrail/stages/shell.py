@@ -86,12 +86,13 @@ class Shell(Toolbox):
         command, session = tool.args.get("command"), tool.call.request.session
         if not isinstance(command, str) or "\0" in command or len(command) > _LONGEST_COMMAND:
             return skipped(f"Its 'command' must be a string of at most {_LONGEST_COMMAND} characters, with no NUL.")
-        notes, shells = await session.notes(), tool.call.request.kept(self.plan)
-        ran, shell = await shells.run(
-            session.scope + session.place.session, command, self.timeout, int(self.max_output)
-        )
+        notes, request = await session.notes(), tool.call.request
+        owner, limits = session.scope + session.place.session, (self.timeout, int(self.max_output))
+        ran, shell = await request.kept(self.plan).run(owner, command, *limits, request.resources)
         earlier = notes.get(f"shell:{self.name}")
         if shell and shell != earlier:
             notes.set(f"shell:{self.name}", shell)
-            ran = ran._replace(note=f"{ran.note}\n{_NEW_SHELL}".strip()) if earlier else ran
+            request.notes[self.name] = earlier and tool.place
+        if request.notes.get(self.name) == tool.place:  # Also on a retry, whose result is the one that the model gets.
+            ran = ran._replace(note=f"{ran.note}\n{_NEW_SHELL}".strip())
         return await as_result(tool.call, ran)

@@ -35,6 +35,7 @@ class TodoList(Toolbox):
     use = "todo_list"
     phase = Phase.REMIND
     needs_history = True
+    acts = False
 
     prompt: Words = _GUIDANCE
     """Added to the system prompt."""
@@ -62,13 +63,17 @@ class TodoList(Toolbox):
                 f"{_LONGEST_TODO} characters and a 'status' of {', '.join(_STATUSES)}."
             )
         notes = await tool.call.request.session.notes()
-        notes.set(f"todos:{self.name}", [*await self._versions(tool.call), listed][-_VERSIONS:])
+        notes.set(self._note(tool.call), [*await self._versions(tool.call), listed][-_VERSIONS:])
         await todos.show(tool.call, listed)
         done = sum(todo["status"] == "completed" for todo in listed)
         return Result(f"The to-do list is saved: {done} of {len(listed)} completed.", ran=True)
 
     async def _versions(self, call: Call) -> list[list[Json]]:
-        return list((await call.request.session.notes()).get(f"todos:{self.name}") or ())
+        return list((await call.request.session.notes()).get(self._note(call)) or ())
+
+    def _note(self, call: Call) -> str:
+        """A fork copies the notes, and must not see what was written after its histories parted."""
+        return f"todos:{self.name}:{call.request.session.place.session}"
 
 
 def _listed(args: Json) -> list[Json] | None:

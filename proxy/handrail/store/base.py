@@ -68,6 +68,7 @@ class Entry(NamedTuple):
     exceeded: str  # "session", "run", or empty if the charge was taken.
     values: Mapping[str, bytes]  # The session's sealed values, after a search,
     notes: Mapping[str, bytes]  # and its sealed notes.
+    followed: str = ""  # The id of the turn that the search led to.
 
 
 class Parting(NamedTuple):
@@ -77,6 +78,7 @@ class Parting(NamedTuple):
     links: Sequence[str]
     values: Mapping[str, bytes] = {}
     notes: Mapping[str, bytes] = {}  # An empty one is deleted.
+    turn: str = ""  # Replies that give one id are one turn, which only one continuation inherits. Default: a new id.
 
 
 class Store(Protocol):

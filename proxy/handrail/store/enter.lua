@@ -17,7 +17,7 @@ local function follow()
       end
     end
   end
-  if not first then return place end
+  if not first then return place, '' end
 
   local turn, latest = first.turn, (chosen or first).turn
   local ambiguous, found = first.ambiguous or latest.owner ~= turn.owner, latest.place
@@ -38,7 +38,7 @@ local function follow()
   if not search.continues_run then
     found.run, found.run_tallies, found.memo = search.fresh, {}, ''
   end
-  return found
+  return found, turn.id
 end
 
 local function fetch(kind)
@@ -46,9 +46,9 @@ local function fetch(kind)
   return redis.call('PEXPIRE', key, ttl) == 1 and redis.call('HGETALL', key) or {}
 end
 
-local values, notes = {}, {}
+local values, notes, followed = {}, {}, ''
 if search then
-  place = follow()
+  place, followed = follow()
   values, notes = fetch('values'), fetch('notes')
 end
 
@@ -73,4 +73,4 @@ if charge then
   end
 end
 
-return {cjson.encode(place), exceeded, values, notes}
+return {cjson.encode(place), exceeded, followed, values, notes}

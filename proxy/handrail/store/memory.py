@@ -23,7 +23,6 @@ class _Turn:
     owner: str
     place: Place
     expires: float
-    followed_by: str | None = None
 
 
 @dataclass(slots=True)
@@ -67,6 +66,7 @@ class _Hashes:
 class MemoryStore:
     def __init__(self) -> None:
         self._links: Recent[_Link] = Recent(_MAX_LINKS)
+        self._followers: Recent[str] = Recent(_MAX_LINKS)
         self._counts: Recent[tuple[int, float]] = Recent(_MAX_COUNTS)
         self._values = _Hashes(_MAX_VALUE_BYTES)
         self._notes = _Hashes(_MAX_NOTE_BYTES)
@@ -77,13 +77,14 @@ class MemoryStore:
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
         values: Mapping[str, bytes] = {}
         notes: Mapping[str, bytes] = {}
+        followed = ""
         if search:
-            place = self._follow(scope, place, search, ttl)
+            place, followed = self._follow(scope, place, search, ttl)
             values, notes = self._values.get(scope + place.session, ttl), self._notes.get(scope + place.session, ttl)
         exceeded = ""
         if charge:
             place, exceeded = self._take(scope, place, charge, ttl)
-        return Entry(place, exceeded, values, notes)
+        return Entry(place, exceeded, values, notes, followed)
 
     def _link(self, scope: str, key: str) -> _Link | None:
         link = self._links.get(scope + key)
@@ -93,10 +94,10 @@ class MemoryStore:
         count, expires = self._counts.get(key) or (0, 0)
         return count if expires > monotonic() else inherited
 
-    def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> Place:
+    def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> tuple[Place, str]:
         found = [(link, clue.sure) for clue in search.clues if (link := self._link(scope, clue.link))]
         if not found:
-            return place
+            return place, ""
         first, sure = found[0]
         latest = next((link for link, _ in found if link.unspent), first).turn
         for link, _ in found:
@@ -109,15 +110,16 @@ class MemoryStore:
         elif ambiguous or not sure:
             session = run = search.fresh
         elif search.continuation:
-            turn.followed_by = turn.followed_by or search.continuation
-            if turn.followed_by != search.continuation:
+            follower = self._followers.get(turn.id) or search.continuation
+            self._followers.set(turn.id, follower)
+            if follower != search.continuation:
                 notes = self._notes.get(scope + session)
                 session = run = turn.id + search.continuation
                 if notes and not self._notes.get(scope + session):
                     self._notes.update(scope + session, notes, ttl)
         if not search.continues_run:
             run, run_tallies, memo = search.fresh, {}, ""
-        return Place(session, run, session_tallies, run_tallies, memo)
+        return Place(session, run, session_tallies, run_tallies, memo), turn.id
 
     def _take(self, scope: str, place: Place, charge: Charge, ttl: float) -> tuple[Place, str]:
         name, amount = charge.name, charge.amount
@@ -138,8 +140,8 @@ class MemoryStore:
         return Place(place.session, place.run, *tallies, place.memo), exceeded
 
     async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
-        owner, links, values, notes = parting
-        turn = _Turn(secrets.token_hex(12), owner, place, monotonic() + ttl)
+        owner, links, values, notes, id = parting
+        turn = _Turn(id or secrets.token_hex(12), owner, place, monotonic() + ttl)
         for link in links:
             old = self._link(scope, link)
             ambiguous = old is not None and (old.ambiguous or old.turn.owner != owner)

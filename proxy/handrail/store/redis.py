@@ -47,14 +47,20 @@ class RedisStore:
         if charge:
             step["charge"] = charge._asdict()
         prefix = _prefix(scope)
-        found, exceeded, *hashes = await _ask(self._enter([prefix], [prefix, _millis(ttl), jsonio.dumps(step)]))
-        return Entry(Place(**jsonio.loads(found)), exceeded.decode(), *map(_paired, hashes))
+        found, exceeded, followed, values, notes = await _ask(
+            self._enter([prefix], [prefix, _millis(ttl), jsonio.dumps(step)])
+        )
+        return Entry(
+            Place(**jsonio.loads(found)), exceeded.decode(), _paired(values), _paired(notes), followed.decode()
+        )
 
     async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
         prefix = _prefix(scope)
         keys = [f"{prefix}{kind}:{place.session}" for kind in ("values", "notes")]
         keys += (f"{prefix}link:{link}" for link in parting.links)
-        turn = jsonio.dumps({"id": secrets.token_hex(12), "owner": parting.owner, "place": place._asdict()})
+        turn = jsonio.dumps(
+            {"id": parting.turn or secrets.token_hex(12), "owner": parting.owner, "place": place._asdict()}
+        )
         pairs = chain(parting.notes.items(), islice(parting.values.items(), MAX_SESSION_VALUES))
         fields: list[Any] = list(chain.from_iterable(pairs))
         await _ask(self._leave(keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields]))

@@ -28,6 +28,7 @@ class Record:
         self.stream = False
         self.error: str | None = None
         self.failed_with: int | None = None  # The error's own status, also where a stream had its 200.
+        self.has_acted = False  # A tool has run here that may have changed something.
         self.waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
         self.attempts: list[dict[str, str]] = []
         self.failures: list[tuple[str, Exception]] = []  # By stage. For policy tests: a message may quote a request.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from handrail.executors.input_schemas import for_providers
 from handrail.executors.keeper import Keeper, Plan
 from handrail.executors.mcp import Address, ServerTool
 from handrail.executors.output import Output, Ran
@@ -28,7 +29,7 @@ class _StandIn:
 
     async def tools(self) -> Sequence[ServerTool]:
         own = (name for name in self._tools if name.startswith(self._prefix))
-        return [ServerTool(name.removeprefix(self._prefix), "", {}) for name in own]
+        return [ServerTool(name.removeprefix(self._prefix), "", for_providers({})) for name in own]
 
     async def call(self, name: str, arguments: dict[str, Json]) -> tuple[str, bool]:
         result = self._tools.get(self._prefix + name, "")
@@ -37,7 +38,7 @@ class _StandIn:
         except Exception as error:
             return str(error), True
 
-    async def run(self, session: str, command: str, timeout: float, most: int) -> tuple[Ran, str]:
+    async def run(self, session: str, command: str, timeout: float, most: int, request: object) -> tuple[Ran, str]:
         text, failed = await self.call("shell", {"command": command})
         return Ran(Output(most).add(text.encode(errors="replace")), failed=failed), "scripted"
 

@@ -11,8 +11,9 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.conditions import Condition
 from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.pipeline.tools.call import Edited, Judged, Release, Result, Stop, ToolCall, ToolHandler, skipped
+from handrail.pipeline.tools.own import named
 from handrail.pipeline.tools.runner import ToolRunner, release
-from handrail.pipeline.tools.toolbox import Offer, Toolbox, named
+from handrail.pipeline.tools.toolbox import Offer, Toolbox
 from handrail.store.base import StoreDown
 
 Settled = Release | Result
@@ -120,7 +121,7 @@ class ToolChain:
 
 
 async def _release_unless_ours(tool: ToolCall) -> Judged:
-    """Its stage has failed, or its `when` does not hold. No client has the tool."""
+    """Its stage has failed, or no longer offers it. No client has the tool."""
     return skipped("The tool is not available for this call.") if tool.offer else Release(tool)
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from handrail import jsonio
 from handrail.dialects.base import Traffic
@@ -20,6 +20,7 @@ from handrail.pipeline.tools.call import Release, Result, ToolCall, Unreadable, 
 from handrail.pipeline.tools.chain import Ended, Settled, ToolChain
 from handrail.pipeline.tools.hidden import HiddenTurns, Step
 from handrail.pipeline.tools.output import StreamOutput, WholeOutput
+from handrail.pipeline.tools.own import OwnTools
 from handrail.pipeline.view import View
 from handrail.store.base import StoreDown
 
@@ -53,11 +54,12 @@ class TurnLoop:
             call = call.edited(hidden.put_back())
         if request.dialect.traffic is not Traffic.MODEL_TURN:
             return await self.one_turn(call)
-        return await _Turns(self, call, hidden).start()
+        return await _Turns(self, call, hidden, OwnTools(call.request, notes)).start()
 
 
 class _Turns:
-    def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns) -> None:
+    def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns, ours: OwnTools) -> None:
+        self._ours = ours
         self._loop, self._chain, self._tools = loop, loop.chain, loop.tools
         self._call = call
         call.turn.may_be_hidden = loop.chain.enforces
@@ -139,7 +141,7 @@ class _Turns:
 
         text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
         calls = [
-            _with_offer(
+            self._ours.recognised(
                 ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}")
             )
             for at, each in enumerate(wire)
@@ -210,7 +212,7 @@ class _Turns:
         self._call = call.edited(edits)._replace(turn=Turn(may_be_hidden=True))
         if last_words is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
-            last_words = f"Stopped: the model kept making tool calls that were not released ({most} hidden turns)."
+            last_words = f"Stopped: the model was still making tool calls after {most} hidden turns."
         if last_words is not None:
             self._call.turn.last_words = last_words
             return await self._loop.model(self._call)
@@ -241,15 +243,6 @@ class _Turns:
     def _message(self, items: list[Json]) -> Message:
         view = View(self._call.view.dialect, {self._tools.history_key: items})
         return view.message(view.turns[-1]) if view.turns else Message("assistant", "")
-
-
-def _with_offer(tool: ToolCall) -> ToolCall:
-    """Rules know one of our tools by its own name, also where the model was given another."""
-    offered, called = tool.call.request.offered, tool.name.strip().casefold()
-    offer = offered.get(tool.name) or next((offered[name] for name in offered if name.casefold() == called), None)
-    if offer is None:
-        return tool
-    return replace(tool, name=offer.spec.name, aliases=[tool.name, f"{offer.owner}__{offer.spec.name}"], offer=offer)
 
 
 def _hosted(call: Call, names: Sequence[str]) -> ToolCall:

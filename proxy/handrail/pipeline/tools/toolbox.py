@@ -1,6 +1,5 @@
 """A stage that gives the model tools of its own, and runs them."""
 
-import re
 from collections.abc import Sequence
 from time import perf_counter
 from typing import ClassVar
@@ -13,15 +12,13 @@ from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.veil import veiled
 
-__all__ = ["Offer", "ToolSpec", "Toolbox", "as_result", "named"]
-
-_UNFIT = re.compile(r"[^A-Za-z0-9_-]")
-_LONGEST_NAME = 64
+__all__ = ["Offer", "ToolSpec", "Toolbox", "as_result"]
 
 
 class Toolbox(Stage):
     tool_phase: ClassVar[ToolPhase] = ToolPhase.RUN
     can_refuse: ClassVar[bool] = False
+    acts: ClassVar[bool] = True  # Its tools can change something outside the conversation.
 
     async def offers(self, call: Call) -> Sequence[Offer]:
         """Asked once for each request."""
@@ -38,6 +35,7 @@ class Toolbox(Stage):
         _ = tool.args  # A call whose arguments cannot be read is skipped.
         self.decide_on(tool, "run")
         tool.refunds.clear()  # It may act on the world even if its client leaves.
+        tool.call.request.record.has_acted |= self.acts
         started, outcome = perf_counter(), "abandoned"
         try:
             result = await self.run(tool, tool.offer)
@@ -48,22 +46,6 @@ class Toolbox(Stage):
             raise
         finally:
             tool.call.request.record.tool_ran(self.name, tool.name, outcome, perf_counter() - started)
-
-
-def named(offers: Sequence[Offer], taken: Sequence[str]) -> dict[str, Offer]:
-    """By the name that the model is given. One that is taken gets its owner's in front, and then a number."""
-    used, by_name = {name.casefold() for name in taken}, {}
-    for offer in offers:
-        name = _UNFIT.sub("_", offer.spec.name)[:_LONGEST_NAME] or "tool"
-        if name.casefold() in used:
-            name = long = _UNFIT.sub("_", f"{offer.owner}__{name}")[: _LONGEST_NAME - 5]
-            for number in range(2, len(used) + 2):
-                if name.casefold() not in used:
-                    break
-                name = f"{long}_{number}"
-        used.add(name.casefold())
-        by_name[name] = offer
-    return by_name
 
 
 async def as_result(call: Call, ran: Ran) -> Result:
