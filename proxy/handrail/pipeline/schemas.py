@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
-
-import jsonschema_rs
+from typing import TYPE_CHECKING, NamedTuple
 
 from handrail import jsonio
 from handrail.dialects.view import mapping, sequence
 from handrail.jsonio import Json
 from handrail.spelling import nearest
+
+if TYPE_CHECKING:
+    from jsonschema_rs import ValidationError
 
 _MOST_FAULTS = 5
 _LONGEST_DETAIL = 300
@@ -36,8 +37,11 @@ class Fault(NamedTuple):
 class Schema:
     def __init__(self, schema: dict[str, Json]) -> None:
         """Raises ValueError, with the cause."""
+        import jsonschema_rs  # It takes memory that few policies need.
+
         if slip := next(_slips(schema), None):
             raise ValueError(slip)
+        self._invalid = jsonschema_rs.ValidationError
         try:
             linear = jsonschema_rs.RegexOptions()
             self._validator = jsonschema_rs.validator_for(
@@ -59,12 +63,12 @@ class Schema:
             return list(map(_fault, islice(self._validator.iter_errors(value), _MOST_FAULTS)))
         try:  # It would list every error before giving the first.
             self._validator.validate(value)
-        except jsonschema_rs.ValidationError as error:
+        except self._invalid as error:
             return [_fault(error)]
         return []
 
 
-def _fault(error: jsonschema_rs.ValidationError) -> Fault:
+def _fault(error: "ValidationError") -> Fault:
     rule = "/".join(map(str, error.schema_path))
     rule += f" ({error.message})" if error.kind.name == "required" else ""
     where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path)

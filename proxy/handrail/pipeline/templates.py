@@ -1,7 +1,7 @@
 """Sandboxed Jinja templates. What they are given is only ever data: it is never parsed as a template."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -12,8 +12,6 @@ from handrail.errors import Unavailable
 from handrail.jsonio import Json, utf8
 from handrail.pipeline.call import Call
 from handrail.pipeline.variables import NAMES, variables
-
-VARIABLES = frozenset(name.partition(".")[0] for name in NAMES)
 
 
 class _Missing(ChainableUndefined):
@@ -67,11 +65,3 @@ class Template:
             raise Unavailable("its template printed a value that this request lacks; give it a default") from None
         except (TemplateError, ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise Unavailable(f"its template failed for this request ({type(error).__name__})") from None
-
-
-def checked(*, is_url: bool = False) -> Callable[[str], str]:
-    def check(source: str) -> str:
-        Template(source, is_url=is_url)
-        return source
-
-    return check

@@ -20,6 +20,7 @@ _GETTERS: dict[str, Callable[[Call], Json]] = {
     "tokens": lambda call: call.tokens,
 }
 NAMES = (*_GETTERS, "session")
+TOP_NAMES = frozenset(name.partition(".")[0] for name in NAMES)
 
 
 async def variables(call: Call, names: Iterable[str]) -> dict[str, Json]:

@@ -1,6 +1,6 @@
 import re
 from functools import cached_property, partial
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
@@ -11,10 +11,24 @@ from handrail.jsonio import Json
 from handrail.pipeline.options import Delay, Duration, Headers, Misspelt, Words, check_url
 from handrail.pipeline.remote import hidden_json
 from handrail.pipeline.shelf import Shelf
-from handrail.pipeline.templates import VARIABLES, Template, checked
+from handrail.pipeline.variables import TOP_NAMES
 from handrail.pipeline.veil import veiled
 
+if TYPE_CHECKING:
+    from handrail.pipeline.templates import Template
+
 _LONGEST_URL = 8000
+
+
+def _template(source: str, *, is_url: bool = False) -> "Template":
+    from handrail.pipeline.templates import Template  # Jinja takes memory that few policies need.
+
+    return Template(source, is_url=is_url)
+
+
+def _checked(source: str) -> str:
+    _template(source)
+    return source
 
 
 def _fixed_host(url: str) -> str:
@@ -36,13 +50,11 @@ class Prompt(Stage):
     can_refuse = False
     needs_history = True
 
-    system: Annotated[Words, AfterValidator(checked())]
+    system: Annotated[Words, AfterValidator(_checked)]
     """A Jinja template over the variables of conditions, and those that `lookup` gives."""
     position: Literal["append", "prepend", "replace"] = "append"
     """Where it goes, next to the client's own system prompt."""
-    lookup: Annotated[str, AfterValidator(checked(is_url=True)), AfterValidator(_fixed_host)] | None = Field(
-        None, repr=False
-    )
+    lookup: Annotated[str, AfterValidator(_checked), AfterValidator(_fixed_host)] | None = Field(None, repr=False)
     """A template for a URL, which answers a GET with a JSON object of more variables."""
     headers: Headers = Field({}, repr=False)
     """Sent to `lookup`."""
@@ -54,14 +66,14 @@ class Prompt(Stage):
     """How long the answer of `lookup` is kept."""
 
     @cached_property
-    def templates(self) -> tuple[Template, Template]:
-        return Template(self.system), Template(self.lookup or "", is_url=True)
+    def templates(self) -> tuple["Template", "Template"]:
+        return _template(self.system), _template(self.lookup or "", is_url=True)
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         system, lookup = self.templates
-        if unknown := sorted((lookup.names if self.lookup else system.names) - VARIABLES):
-            raise Misspelt("variable", unknown[0], sorted(VARIABLES))
+        if unknown := sorted((lookup.names if self.lookup else system.names) - TOP_NAMES):
+            raise Misspelt("variable", unknown[0], sorted(TOP_NAMES))
         return self
 
     @property
