@@ -33,6 +33,12 @@ class History:
         content = None if piece.role == "tool" else piece.value.get("content")
         return {**piece.value, "content": with_text(content, text, "text")}
 
+    def withheld(self, piece: Part, note: str) -> Json:
+        """As `reworded`, but a user's attachments go too."""
+        if piece.role == "user" and (blocks := sequence(mapping(piece.value).get("content"))):
+            piece = piece._replace(value={**piece.value, "content": list(filter(_is_text, blocks))})
+        return self.reworded(piece, note)
+
     def unbound(self, piece: Part) -> Json:
         """Without the reasoning that its provider accepts only after the very messages that first came before it."""
         return piece.value

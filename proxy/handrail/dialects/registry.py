@@ -5,11 +5,11 @@ import re
 from handrail.dialects.base import Dialect
 from handrail.dialects.messages.dialect import CountTokens, Messages
 from handrail.dialects.openai.chat import Chat
-from handrail.dialects.openai.common import Completions, Embeddings
+from handrail.dialects.openai.common import Completions, Embeddings, Moderations
 from handrail.dialects.responses.dialect import Compaction, InputTokens, Responses, StoredResponse
 
 MODELS_PATH = "/v1/models"
-CHAT, EMBEDDINGS, MESSAGES = Chat(), Embeddings(), Messages()
+CHAT, EMBEDDINGS, MESSAGES, MODERATIONS = Chat(), Embeddings(), Messages(), Moderations()
 
 _STORED_RESPONSE = StoredResponse()
 _STORED_RESPONSE_PATH = re.compile(r"/v1/responses/[\w-][\w.:=-]*", re.ASCII)

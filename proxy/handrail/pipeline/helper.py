@@ -9,7 +9,7 @@ from operator import getitem
 from typing import TypeVar
 
 from handrail.dialects.base import Dialect
-from handrail.dialects.registry import CHAT, EMBEDDINGS
+from handrail.dialects.registry import CHAT, EMBEDDINGS, MODERATIONS
 from handrail.dialects.view import mapping, sequence
 from handrail.errors import Unavailable, UpstreamError
 from handrail.jsonio import Json
@@ -20,6 +20,7 @@ from handrail.pipeline.transcript import Transcript
 from handrail.pipeline.veil import Rewriter, veiled
 from handrail.pipeline.view import View
 from handrail.telemetry import log
+from handrail.upstream.routing import Target
 
 T = TypeVar("T")
 
@@ -37,12 +38,16 @@ class Helper:
     model: str | None  # Default: the call's.
     timeout: float
 
+    @property
+    def target(self) -> Target:
+        return self._addressee.target
+
     async def veiled(self, write: Callable[[Rewriter], T]) -> tuple[T, Rewriter]:
         """Also for a trusted helper, which gets the values back once the text is cut: it could pass half of one on."""
         return await veiled(self.call, write, trusted=False, for_model=True)
 
     def as_sent(self, text: str, restore: Rewriter) -> str:
-        return restore(text) if self._addressee.target.upstream.trusted else text
+        return restore(text) if self.target.upstream.trusted else text
 
     async def ask(self, write: Callable[[Rewriter], tuple[str, str]]) -> str:
         """`write` gives the system prompt and the question. They go as Chat, which every upstream can be sent."""
@@ -76,6 +81,15 @@ class Helper:
                 raise HelperFailed("did not give one vector for each text")
         return vectors
 
+    async def moderate(self, texts: Sequence[str]) -> list[dict[str, Json]]:
+        """A moderation endpoint's result for each text. Mask them first, unless its upstream is trusted."""
+        with self.call.request.record.helping(self.stage):
+            frame = (await (await self._send(MODERATIONS, {"input": list(texts)})).read())[-1].frame
+            results = sequence(frame and frame.data.get("results"))
+            if len(results) != len(texts):
+                raise HelperFailed("did not give one result for each text")
+        return list(map(mapping, results))
+
     def gave_up(self, error: HelperFailed) -> None:
         """For a stage that goes on without its helper."""
         record = self.call.request.record
@@ -85,7 +99,7 @@ class Helper:
 
     def _check_ending(self, reason: Json) -> None:
         """Where the operator has set a limit, an answer that runs into it is what they asked for."""
-        has_limit = not self._addressee.target.set.keys().isdisjoint(("max_tokens", "max_completion_tokens"))
+        has_limit = not self.target.set.keys().isdisjoint(("max_tokens", "max_completion_tokens"))
         if reason == "content_filter" or (reason == "length" and not has_limit):
             raise HelperFailed(f"was cut off ({reason})", overflowed=reason == "length")
 

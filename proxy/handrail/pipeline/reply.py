@@ -66,8 +66,14 @@ class Reply:
         return self.headers.get("x-handrail-action") in ("end", "respond")
 
     async def messages(self) -> dict[int, Message]:
-        """By choice. The reply can still be read from its start, also if this fails."""
-        read, buffer, transcript = self._detach(), Buffer(), Transcript()
+        """By choice."""
+        transcript = Transcript()
+        transcript.add(await self.events())
+        return transcript.messages()
+
+    async def events(self) -> Batch:
+        """All of them. The reply can still be read from its start, also if this fails."""
+        read, buffer = self._detach(), Buffer()
 
         async def source() -> Batch:
             return buffer.release() or await read()
@@ -75,9 +81,8 @@ class Reply:
         self._source = source
         while not is_last(whole := buffer(await read())):
             pass
-        transcript.add(whole)
         self._source = Reply.of(whole, self.headers)._source
-        return transcript.messages()
+        return whole
 
     def on_end(self, listener: Callable[[dict[int, Message]], Awaitable[None]]) -> "Reply":
         """Changes this very reply: `listener` gets its messages before the last batch goes on."""

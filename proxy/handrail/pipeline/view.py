@@ -34,8 +34,10 @@ class View:
         """`own_words` says that new messages are ours, and must not be taken for the user's last word."""
         if len(messages) == len(self.messages) and all(map(is_, messages, self.messages)):
             return self
+        return self.with_pieces([*self.pieces[: self._opening], *map(self._piece_of, messages)], own_words=own_words)
+
+    def with_pieces(self, pieces: Sequence[Part], *, own_words: bool = False) -> "View":
         history = self.dialect.history
-        pieces = [*self._pieces[: self._opening], *map(self._piece_of, messages)]
         body = {**self.body, history.field: history.joined(pieces)}
         return View(self.dialect, body, self.unedited or self, self.user_text if own_words else None)
 
@@ -49,24 +51,25 @@ class View:
         return Part((), message.role, history.new(message.role, message.text))
 
     @cached_property
-    def _pieces(self) -> list[Part]:
+    def pieces(self) -> list[Part]:
+        """One for each of `messages`, after those of the system prompt."""
         history = self.dialect.history
         return history.pieces([part for part in self.parts if part.path[0] == history.field])
 
     @cached_property
     def _opening(self) -> int:
         """How many pieces are the system prompt."""
-        return next((at for at, piece in enumerate(self._pieces) if piece.role != "system"), len(self._pieces))
+        return next((at for at, piece in enumerate(self.pieces) if piece.role != "system"), len(self.pieces))
 
     @cached_property
     def messages(self) -> tuple[Message, ...]:
-        read = ((piece, self.message(piece)) for piece in self._pieces[self._opening :])
+        read = ((piece, self.message(piece)) for piece in self.pieces[self._opening :])
         return tuple(replace(message, origin=Origin(piece, message.text)) for piece, message in read)
 
     @cached_property
     def system(self) -> str:
         field = text_of(self.body.get(self.dialect.history.system_field), "\n")
-        texts = (field, *(self.message(piece).text for piece in self._pieces[: self._opening]))
+        texts = (field, *(self.message(piece).text for piece in self.pieces[: self._opening]))
         return "\n\n".join(filter(None, texts))
 
     @cached_property

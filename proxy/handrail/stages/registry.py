@@ -6,12 +6,15 @@ from handrail.stages.cache import Cache
 from handrail.stages.context_edit import ContextEdit
 from handrail.stages.fallback import Fallback
 from handrail.stages.flow_guard import FlowGuard
+from handrail.stages.judge import Judge
 from handrail.stages.loop_guard import LoopGuard
 from handrail.stages.mcp import Mcp
 from handrail.stages.model_call_limit import ModelCallLimit
+from handrail.stages.moderation import Moderation
 from handrail.stages.pii import Pii
 from handrail.stages.prompt import Prompt
 from handrail.stages.prompt_cache import PromptCache
+from handrail.stages.prompt_injection import PromptInjection
 from handrail.stages.respond import Respond
 from handrail.stages.response_filter import ResponseFilter
 from handrail.stages.retry import Retry
@@ -30,8 +33,11 @@ from handrail.stages.validate import Validate
 from handrail.stages.webhook import Webhook
 
 _GUARDS = (Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook)
+_SCREENS = (Judge, Moderation, PromptInjection)
 _SHAPERS = (Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim)
 _TOOL_STAGES = (Approval, FlowGuard, LoopGuard, ToolArgs, ToolCallLimit, ToolRules)
 _TOOL_RUNNERS = (Mcp, Shell, TodoList, ToolEmulator, ToolRetry)
 
-STAGES: dict[str, type[Stage]] = {stage.use: stage for stage in (*_GUARDS, *_SHAPERS, *_TOOL_STAGES, *_TOOL_RUNNERS)}
+STAGES: dict[str, type[Stage]] = {
+    stage.use: stage for stage in (*_GUARDS, *_SCREENS, *_SHAPERS, *_TOOL_STAGES, *_TOOL_RUNNERS)
+}

@@ -72,3 +72,10 @@ class Embeddings(OpenAIDialect):
 
     def reader(self) -> ChoicesReader:
         return ChoicesReader(has_text=False)
+
+
+class Moderations(Embeddings):
+    """Only for a stage's own calls: it is no route of ours."""
+
+    route = "moderations"
+    path = "/v1/moderations"
