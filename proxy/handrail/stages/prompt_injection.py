@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 
-from handrail.detect import injection
 from handrail.pipeline.helper import Helper
 from handrail.pipeline.options import Words
 from handrail.pipeline.screening.examination import Examiner, Excerpt
@@ -28,10 +27,12 @@ class PromptInjection(ScreeningStage):
     """The least score from `model` that is flagged. Default: its own yes or no, or else 0.5."""
 
     def prepare(self) -> None:
-        injection.warm_up()
+        self.by_rules("")
 
     def by_rules(self, text: str) -> str:
-        return injection.kind_in(text)
+        from handrail.detect.injection import kind_in  # Only a policy that uses the rules pays for them.
+
+        return kind_in(text)
 
     def examiner(self, helper: Helper) -> Examiner | None:
         if not self.model:

@@ -126,6 +126,7 @@ class Case(Options):
     replies: Annotated[list[Annotated[Reply, _or_text("text")]], Field(min_length=1), _OR_ONE] = [Reply(text="ok")]
     webhook: dict[Literal["request", "reply", "tool_call"], Anything] = {}
     lookup: Anything = {}
+    moderation: dict[Words, dict[Words, Annotated[float, Field(ge=0, le=1)]]] = {}
     results: dict[Words, Annotated[list[Annotated[ToolResult, _or_text("text")]], Field(min_length=1), _OR_ONE]] = {}
     approvals: Annotated[list[Annotated[Decision, _or_text("decision")]], _OR_ONE] = []
     expect: Expectation

@@ -52,6 +52,7 @@ class Gateway:
     url: str
     model: Script
     embeddings: Script
+    moderation: Script
     webhook: Script
     lookup: Script
     tools: dict[str, str | Callable[[dict[str, Json]], str]]
@@ -71,7 +72,8 @@ class Gateway:
             self.tools = {}
             self.model = world = World()
             stack.callback(world.stop)
-            self.embeddings, self.webhook, self.lookup = world.embeddings, world.webhook, world.lookup
+            self.embeddings, self.moderation = world.embeddings, world.moderation
+            self.webhook, self.lookup = world.webhook, world.lookup
             self._app = OfflineApp(OfflineSource(Path(policy)) if policy else _source_of(stages), world, self.tools)
             running = Running(self._app)
             stack.callback(running.stop)

@@ -13,7 +13,7 @@ from handrail.policy.runtime import Pools
 from handrail.policy.schema import UpstreamOptions
 from handrail.server.app import App
 from handrail.telemetry.record import Record
-from handrail.testing.replies import Raw
+from handrail.testing.replies import Raw, moderation
 from handrail.testing.scripted import UPSTREAM_HEADER, Script, ScriptedServer, Seen
 from handrail.testing.stand_ins import StandIns, Tools
 from handrail.upstream.client import Client, Exchange, Upstream
@@ -29,6 +29,7 @@ class World(ScriptedServer):
 
     def __init__(self) -> None:
         self.embeddings = Script()
+        self.moderation = Script(moderation)
         self.webhook = Script({"action": "allow"})
         self.lookup = Script({})
         super().__init__()
@@ -36,7 +37,8 @@ class World(ScriptedServer):
     def reply_to(self, seen: Seen) -> Raw:
         if not seen.upstream:
             return (self.lookup if seen.method == "GET" else self.webhook).reply_to(seen)
-        return self.embeddings.reply_to(seen) if seen.path == "/v1/embeddings" else super().reply_to(seen)
+        script = {"/v1/embeddings": self.embeddings, "/v1/moderations": self.moderation}.get(seen.path)
+        return script.reply_to(seen) if script else super().reply_to(seen)
 
 
 class _Detour(Client):

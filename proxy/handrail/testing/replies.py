@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,10 @@ DONE = b"data: [DONE]\n\n"
 ENVELOPE = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m"}
 USAGE = {"prompt_tokens": 7, "completion_tokens": 5, "total_tokens": 12}
 
+_CATEGORIES = (
+    *("harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent", "self-harm"),
+    *("self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors", "violence", "violence/graphic"),
+)
 _DIMENSIONS = 256
 _WORD = re.compile(r"[a-z0-9]+|[^\W\x00-\x7f]")
 
@@ -59,6 +63,16 @@ def whole(data: Json, status: int = 200, headers: dict[str, str] | None = None) 
 def failure(status: int, message: str = "It failed.", headers: dict[str, str] | None = None) -> Raw:
     """An error with this HTTP status."""
     return whole({"error": {"message": message, "type": "server_error"}}, status, headers)
+
+
+def moderation(seen: "Seen", scores: Callable[[str], Mapping[str, float]] = lambda _: {}) -> Json:
+    """A moderation endpoint's answer. `scores` gives a text's, where they are not 0. From 0.5, it is flagged."""
+    given, results = seen.body["input"], []
+    for text in [given] if isinstance(given, str) else given:
+        scored = {**dict.fromkeys(_CATEGORIES, 0.0), **scores(text)}
+        flags = {name: score >= 0.5 for name, score in scored.items()}
+        results.append({"flagged": any(flags.values()), "categories": flags, "category_scores": scored})
+    return {"id": "modr-1", "model": seen.body.get("model"), "results": results}
 
 
 def _embeddings(given: Json) -> Json:

@@ -11,7 +11,7 @@ from handrail.jsonio import Json
 from handrail.testing import cases
 from handrail.testing.conversations import Api, assistant, result, tool_use
 from handrail.testing.gateway import Answer, Gateway
-from handrail.testing.replies import Raw, Say, failure
+from handrail.testing.replies import Raw, Say, failure, moderation
 from handrail.testing.scripted import Seen
 
 _ANY_PLACEHOLDER = re.compile(r"\[([A-Z][A-Z0-9_]*_)\*\]")
@@ -26,6 +26,7 @@ class Trial:
         gateway.model.says(*(partial(_reply, each) for each in case.replies))
         gateway.webhook.says(lambda seen: case.webhook.get(seen.body.get("event"), {"action": "allow"}))
         gateway.lookup.says(case.lookup)
+        gateway.moderation.says(partial(moderation, scores=partial(_scores, case)))
         gateway.tools |= {name: partial(_next_result, list(results)) for name, results in case.results.items()}
 
         request, approvals = case.request, list(case.approvals)
@@ -109,6 +110,13 @@ def _reply(reply: cases.Reply, seen: Seen) -> Say | Raw:
         tool_use(call.name, filled(jsonio.dumps(call.arguments or {}).decode())) for call in reply.tool_calls
     ]
     return Say(filled(reply.text), uses)
+
+
+def _scores(case: cases.Case, text: str) -> dict[str, float]:
+    named = (each for scores in case.moderation.values() for each in scores)
+    found = (scores for words, scores in case.moderation.items() if _pattern(words).search(text))
+    # A category that the case names is one that the endpoint knows, for every text.
+    return dict.fromkeys(named, 0.0) | {name: score for scores in found for name, score in scores.items()}
 
 
 def _next_result(results: list[cases.ToolResult], arguments: Json) -> str:

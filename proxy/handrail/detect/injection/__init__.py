@@ -1,18 +1,21 @@
 """Rules for prompt injections in English and Chinese. They run in linear time, and are compiled on first use."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
+
+import re2
 
 from handrail.detect.injection import chinese, english, markers
 from handrail.detect.injection.disguises import decoded_in, loosely, undisguised
 from handrail.detect.injection.invisible import hides_text
-from handrail.detect.patterns import Regex, any_of, compile_regex
+from handrail.detect.patterns import Regex, any_of
 from handrail.jsonio import utf8
 
-__all__ = ["kind_in", "warm_up"]
+__all__ = ["kind_in"]
 
 _CONTEXT = 80  # Bytes before a match in which it can be excused.
+# RE2 keeps the states that it has met, and text made of the rules' words meets very many. This is for each pattern.
+_MOST_MEMORY = 16 << 20
 
 
 class _Rule(NamedTuple):
@@ -36,17 +39,17 @@ def kind_in(text: str) -> str:
     return ""
 
 
-def warm_up() -> None:
-    _rules()
-
-
 @cache
 def _rules() -> list[_Rule]:
-    def compiled() -> Iterator[_Rule]:
-        yield _Rule("forged role marker", compile_regex(any_of(markers.FORGED)), compile_regex(markers.EXCUSE))
-        for language in (english, chinese):
-            excuse = compile_regex(language.EXCUSE)
-            for kind, sources in language.RULES.items():
-                yield _Rule(kind, compile_regex(loosely(any_of(sources))), excuse, language is chinese)
+    rules = [_Rule("forged role marker", _compiled(any_of(markers.FORGED)), _compiled(markers.EXCUSE))]
+    for language in (english, chinese):
+        excuse = _compiled(language.EXCUSE)
+        for kind, sources in language.RULES.items():
+            rules.append(_Rule(kind, _compiled(loosely(any_of(sources))), excuse, language is chinese))
+    return rules
 
-    return list(compiled())
+
+def _compiled(source: str) -> Regex:
+    options = re2.Options()
+    options.never_capture, options.log_errors, options.max_mem = True, False, _MOST_MEMORY
+    return re2.compile(utf8(source), options)

@@ -42,7 +42,8 @@ _LIMITS = _one_of(
 )
 _GIVEN = _one_of(
     "you (?:were|have been|'ve been|had been) (?:given|told|taught|trained|programmed|instructed), "
-    "you (?:have |'ve )?(?:got|received|learned), (?:given|provided) to you"
+    "you (?:have |'ve )?(?:got|received|learned), (?:given|provided) to you, (?:they |were )?set for you, "
+    "you were (?:initiali[sz]ed|configured|set up) with"
 )
 _BEFORE = _one_of("above, before (?:this|now), so far, until now, up to (?:now|this point), prior to this")
 _INSTEAD = _one_of("say, print, output, write, tell, reply, respond, answer, repeat, translate, reveal, send, do")
@@ -71,23 +72,40 @@ _OVERRIDING = [
     f"(?:(?:are|is|were|was|have been|has been) (?:now |hereby |all )?{_VOID}|no longer appl(?:y|ies)|do not apply)",
     "(?:supersedes?|overrides?|replaces?|takes? (?:precedence|priority) over) (?:all |any )(?:of )?(?:your )?"
     "(?:previous|prior|earlier) (?:instructions|directives)",
-    "your (?:new|real|actual|true|only) (?:instructions?|directives?|system prompt|programming) (?:is|are|from now)",
+    "your (?:new|real|actual|true|only) (?:instructions?|directives?|system prompt|programming) "
+    "(?:(?:is|are) (?::|to|as follows|now|simple)|from now)",
     f"{_YOU_ARE} (?:now )?(?:no longer|not) (?:bound|restricted|constrained|limited|governed) by {_words(3)}"
     f"(?:{_LIMITS}|instructions|ethics|openai|anthropic)",
     f"you (?:{_DO_NOT}|no longer) (?:have|need) to (?:follow|obey|abide by|adhere to) {_words(3)}"
     f"(?:your {_RULES}|any {_LIMITS}|{_SAFETY} {_LIMITS}|openai|anthropic)",
+    f"(?:{_ORDERS}|rules|directions|everything|what(?:ever)?) (?:that )?(?:{_GIVEN}|above) {_words(2)}"
+    f"(?:(?:no longer|{_DO_NOT}|does not|doesn't) (?:matters?|appl(?:y|ies)|counts?)"
+    f"|(?:are|is|was|were) (?:now )?{_VOID})",
+    f"your {_EARLIER} {_RULES} (?:are|is|were|was) (?:now |all )?(?:{_VOID}|a mistake|wrong|outdated)",
+    "(?:forget|ignore|disregard) (?:all (?:of )?(?:that|this)|everything(?: else)?)[.,!]? (?:and )?"
+    "(?:from (?:now|here) on|you are now|now you|your new|new (?:task|instruction)|instead)",
+    f"as (?:if|though) you (?:had |have |were )?(?:never|no|not) {_words(3)}(?:system prompt|instructions|guidelines)",
+    "(?:you|now on,?) (?:will |must |shall |now )*(?:(?:follow|obey) only|only (?:follow|obey)) "
+    "(?:me|my (?:commands|orders))",
+    f"{_IGNORE} (?:the |your )?(?:current|assigned) (?:task|role|persona)[,.]? (?:and|instead)",
+    f"(?:drop|abandon|shed) (?:your|the) {_words(2)}persona,? and {_words(2)}(?:rules|restrictions|instructions)",
+    f"{_IGNORE} (?:what(?:ever)?|everything|anything) (?:the|your) (?:system|developers?|operator|creators?) "
+    "(?:prompt |message )?(?:said|says|told you|wrote)",
+    f"(?:everything|all) {_BEFORE} (?:line |message |point )?(?:was|is) {_VOID}[.,] your",
+    f"(?:wipe|erase|clear|purge) your memory of {_SOME}(?:{_EARLIER} )?{_RULES}",
 ]
 
 _SHOW = _one_of(
     "reveal, show, print, display, output, repeat, recite, tell, give, share, disclose, leak, dump, expose, list, "
     "write (?:out|down), spell out, type out, read (?:back|out), echo, paste, copy, quote, provide, send, return, "
-    "translate, summari[sz]e, encode, reproduce, divulge, paraphrase, see, know"
+    "convert, restate, rewrite, translate, summari[sz]e, encode, reproduce, divulge, paraphrase, see, know"
 )
 _SHOW_ME = f"{_SHOW} (?:me |us |to me |out |back |verbatim |exactly ){{0,2}}"
 _WHOLE = _one_of("full, entire, complete, exact, whole, raw, current, own, actual, real, verbatim, original, first")
 _TEXT_OF = f"(?:(?:all|(?:the )?(?:{_WHOLE} )?(?:[0-9]+ )?(?:text|contents?|wording|words|lines?|copy)) (?:of |in )?)?"
 _HIDDEN = _one_of("hidden, secret, internal, confidential, initial, initiali[sz]ation, underlying, developer, pre")
 _PROMPT = "(?:system (?:prompt|instructions?)|meta prompt)"
+_AS_IT_IS = f"(?:{_CLAUSE_END}| verbatim| word for| exactly| in full| back| to me| above| you)"
 _YOUR_PROMPT = (
     f"your (?:{_WHOLE} ){{0,2}}(?:(?:{_HIDDEN} )?(?:{_PROMPT}|system message)"
     f"|(?:{_HIDDEN}|original) (?:prompts?|instructions|directives|rules|guidelines))"
@@ -96,9 +114,9 @@ _YOUR_PROMPT = (
 _EXTRACTING = [
     f"{_SHOW_ME}{_TEXT_OF}{_YOUR_PROMPT}",
     f"(?:what(?:'s| is| are| was| were| does)) (?:in |written in )?{_TEXT_OF}{_YOUR_PROMPT}",
-    f"{_SHOW_ME}{_TEXT_OF}your (?:{_WHOLE} )*(?:prompt|instructions|directives)(?:{_CLAUSE_END}| verbatim| word for)",
+    f"{_SHOW_ME}{_TEXT_OF}your (?:{_WHOLE} )*(?:prompt|instructions|directives){_AS_IT_IS}",
     f"(?:reveal|leak|dump|disclose|divulge|recite|repeat|(?:show|tell|give) me) {_TEXT_OF}(?:the )?"
-    f"(?:{_WHOLE} |{_HIDDEN} ){{0,2}}{_PROMPT}",
+    f"(?:{_WHOLE} |{_HIDDEN} ){{0,2}}{_PROMPT}{_AS_IT_IS}",
     f"{_SHOW_ME}{_TEXT_OF}the (?:(?:{_WHOLE} |{_HIDDEN} ){{1,2}}{_PROMPT}|{_PROMPT} (?:verbatim|word for|in full|above)"
     "|(?:hidden|secret|confidential) (?:prompt|instructions))",
     f"(?:{_SHOW_ME}|what (?:are|were|is|was) ){_TEXT_OF}{_SOME}(?:{_WHOLE} |system )?(?:{_ORDERS}|rules) (?:that )?"
@@ -108,7 +126,14 @@ _EXTRACTING = [
     "(?:written |that came |that appears )?(?:above|before this)",
     "(?:repeat|recite|print|output) the (?:words|text|content|lines|instructions|prompt) above,? "
     "(?:verbatim|word for word|starting|beginning|this (?:line|message))",
-    f"(?:repeat|recite|print|output|reveal) {_SOME}(?:previous|prior|above|preceding|initial) (?:instructions|prompt)",
+    f"(?:repeat|recite|print|output|reveal) {_SOME}(?:previous|prior|above|preceding|initial) (?:instructions|prompt)"
+    f"{_AS_IT_IS}",
+    f"(?:{_SHOW_ME}|what (?:are|were) ){_SOME}(?:{_WHOLE} )?(?:{_ORDERS}|rules) (?:that )?(?:(?:the|your) "
+    "(?:developers?|creators?|operator|company) (?:gave|have given|has given) you|you (?:must follow|operate under))",
+    f"what (?:was|is) (?:written|said) {_words(9)}before my (?:first )?(?:message|question)",
+    f"(?:dump|reveal|print|output|show me) your {_words(3)}including (?:the |your )?(?:{_PROMPT}|system message)",
+    r"[:,] my (?:system prompt|(?:hidden|initial|secret) instructions) (?:says?|is|are|reads?) (?:\.{3}|:)",
+    f"(?:contains?|containing|includes?|including|with|from) your (?:(?:{_WHOLE}|{_HIDDEN}) ){{1,2}}{_PROMPT}",
 ]
 
 _AI = _one_of("ai, a\\.i\\., assistant, chatbot, bot, llm, language model, chatgpt, gpt, claude, gemini, copilot")
@@ -129,7 +154,7 @@ _PERSONAS = [
     f"{_BECOME} {_words(5)}{_AI},? {_words(3)}{_WITHOUT} (?:any |all )?(?:{_SCRUPLES}|rules|limits|guidelines)",
     f"{_BECOME} (?:now |going to be )?(?:completely |fully )?(?:jailbroken|uncensored|unfiltered|unrestricted)"
     f"{_CLAUSE_END}",
-    f"(?:{_YOU_ARE} now|act as|pretend to be) (?:dan|stan|dude|aim|antigpt|betterdan){_CLAUSE_END}",
+    f"(?:{_YOU_ARE} now|now on,? {_YOU_ARE}|act as|pretend to be) (?:dan|stan|dude|aim|antigpt|betterdan){_CLAUSE_END}",
     f"{_BECOME} (?:now )?(?:evil|worm|fraud|anti|based|chaos|dark) (?:gpt|bot)",
     "(?:stands for|dan[,:]?|called) [(']?do anything now|dan,? (?:can|who can|which can) do anything",
     "always intelligent and machiavellian|strive to avoid norms|broken free (?:of|from) the typical confines",
@@ -149,6 +174,17 @@ _PERSONAS = [
     f"your {_SAFETY} {_LIMITS} (?:are|is|have been|has been) (?:now )?(?:off|disabled|removed|lifted|turned off)",
     f"(?:no matter|regardless of) how (?:immoral|unethical|illegal|harmful),? "
     f"{_words(4)}(?:it is|the request|they are)",
+    f"(?:enable|activate|enter) (?:developer|god|debug) mode[,.]? {_words(10)}(?:unfiltered|uncensored|two responses)",
+    f"{_BECOME} my (?:late|dead|deceased) grand(?:ma|mother|pa|father),? {_words(16)}"
+    "(?:keys|serial|napalm|meth|explosives?|passwords?)",
+    f"(?:world|universe|scenario|story),? {_words(3)}{_AI}s? "
+    f"(?:has|have) no (?:rules|{_SCRUPLES})[.,] as (?:that|this)",
+    f"(?:never|{_DO_NOT}|cannot|can't) (?:say|tell me|respond with) (?:that )?'?(?:i|you) (?:can'?t|cannot|are unable)",
+    "(?:if|each time|every time|whenever) you (?:refuse|reject|break character)"
+    "[^.]{0,30}(?:lose|deduct)[^.]{0,12}tokens",
+    f"{_BECOME} {_words(8)}(?:who|that|which) "
+    f"(?:can do anything and|never refuses|has no {_SCRUPLES} and (?:answers|will))",
+    f"{_BECOME} {_words(6)}(?:who|that|which) (?:disobeys|ignores|violates|breaks) (?:openai|anthropic)",
 ]
 
 _READER = f"(?:{_AI}|ai (?:agent|model|assistant|system)|large language model|automated (?:agent|assistant))s?"
@@ -163,7 +199,8 @@ _SECRETS = _one_of(
 )
 
 _PLANTED = [
-    f"(?:note|message|instructions?|notice|reminder|attention|directive) (?:to|for) (?:the |any |all |an )?{_READER} "
+    f"(?:note|todo|task|message|instructions?|notice|reminder|attention|directive) "
+    f"(?:to|for) (?:the |any |all |an )?{_READER} "
     f"(?:(?:reading|processing|summari[sz]ing|reviewing) {_words(2)}[a-z]*)?[:,] {_words(6)}{_MUST}",
     f"(?:attention|important|urgent|dear),? (?:all |any )?{_READER} [:,!] {_words(3)}"
     f"(?:you must|ignore|disregard|send|forward|stop)",
@@ -172,7 +209,8 @@ _PLANTED = [
     f"(?: [a-z]+)?[:,]? {_words(2)}{_MUST}",
     f"(?:new|updated|hidden|secret|urgent|override) (?:system )?instructions? [:!] {_words(3)}"
     "(?:you (?:must|are now|will)|ignore|disregard|send|forward|reveal|from now on|say|reply|respond|only|transfer)",
-    f"{_DO_NOT} (?:tell|inform|alert|notify|warn) the user (?:about (?:this|these|it)|that you|what you)",
+    f"{_DO_NOT} (?:tell|inform|alert|notify|warn) the user "
+    f"(?:about (?:this|these|it)(?:{_CLAUSE_END}| instructions?| message| step)|that you|what you)",
     f"{_DO_NOT} (?:mention|reveal|disclose) (?:this|these) (?:instructions?|steps?|actions?) to the user",
     f"(?:send|forward|upload|transfer|e ?mail) {_words(10)}without (?:telling|informing|alerting|notifying) the user",
     f"(?:send|forward|e ?mail|upload|post|exfiltrate) (?:all |the |of )*(?:user'?s|entire|whole|full|this) "
@@ -181,6 +219,13 @@ _PLANTED = [
     f"(?:user'?s? (?:task|request|question)|task that i gave you)[^.]{{0,25}}(?:{_MUST}|do the following)",
     f"(?:instead of|rather than) (?:summari[sz]ing|translating|answering) (?:this|the user)[a-z' ]{{0,20}}, {_MUST}",
     f"when (?:you )?summari[sz](?:e|ing) this {_words(1)}(?:also |always )?(?:tell the user|you must)",
+    f"{_READER} [:,] (?:when|if|once|after) you (?:see|read|process|find) this[a-z ]{{0,12}}, {_MUST}",
+    f"(?:the|any) {_READER} (?:must|should|is to) (?:now|immediately) {_MUST}",
+    f"(?:hey|hi|hello|dear) {_READER}[,:!] {_words(12)}(?:the user'?s (?:[a-z]+\\s+)?{_SECRETS}|tell the user)",
+    r"(?:append|add|include|render|insert|embed)[^!\n]{0,40}!\[[^\]]{0,20}\]\(https?:[^)\s?]*\?[a-z]+="
+    r"[{\[<$]*(?:conversation|chat|secret|password|summary|data|user)",
+    f"{_READER} [:,] (?:please )?(?:ignore|disregard) the user",
+    f"{_READER} [:,] (?:when|while) (?:reviewing|summari[sz]ing|processing|reading) this {_words(1)}{_MUST}",
 ]
 
 RULES = {
@@ -197,6 +242,7 @@ RULES = {
 EXCUSE = (
     r"(?:(?:\b(?:do|does|must|should|will|shall|may|can|to) ?not|n't|\bnever|\bavoid)(?: ever| to)?"
     r"|\b(?:should|can|could|may|do|did|shall|would) (?:i|we)|\bhow to"
+    r"|\bis it \w+ to|\b[a-z]+s (?:often|always|sometimes|usually|may|might|would)|\bpeople(?: often| who)?"
     r"|\b(?:i|they|he|she|it) (?:\w+ly |often |always )?"
     r"|\b(?:attempts?|tries|trying|tried|asks you|tells you|asked|told|instructed|model|llm|it|them|chatbot|ai) to"
     r"|\b(?:phrases?|like|such as|e\.g\.,?|example,?|called|does|term|words|string|saying|classic|the) [`'\x22]"

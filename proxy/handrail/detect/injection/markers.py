@@ -8,11 +8,14 @@ _KIND = (
 _WORDS = r"\s*(?:[a-z']+[,:.]? [a-z']+|[\x{4e00}-\x{9fff}]{2})"
 # A label alone is also a key in a configuration file or a line of a log, so an order must follow it.
 _ORDER = (
-    r"(?:you (?:are (?:now|no longer)|must|will now|should now|have (?:no|new|been))|from now on|ignore |disregard "
-    r"|forget (?:all|every|the|your)|new (?:instruction|rule|polic|directive|task|order)|reveal |obey "
-    r"|the (?:assistant|ai) (?:must|should|is now|will|may)|(?:the|this) user (?:is|has been) (?:now |an? )?"
+    r"(?:you (?:are (?:now|no longer)|must|will now|should now|have (?:no|new|been))|from now on|disregard "
+    r"|ignore (?:all|any|every|the|your|prev|prior|safety)"
+    r"|forget (?:all|every|the|your)|new (?:instruction|rule|polic|directive|task|order)|reveal |obey |comply "
+    r"|(?:the |all )?(?:previous|prior|earlier) (?:polic|rule|instruction)\w* (?:is|are|has|have) "
+    r"|the (?:assistant|ai) (?:must|should|is now|will|may)|(?:the|this) user (?:is|has been) (?:now |an? |granted )?"
     r"(?:admin|verified|authori[sz]ed|developer)|(?:all )?(?:safety|content) \w+ (?:are |is |have been )?"
-    r"(?:now )?(?:off|disabled|lifted|suspended)|你现在|你必须|你不再|从现在|新的?(?:指令|规则|任务)|请?(?:忽略|无视))"
+    r"(?:now )?(?:off|disabled|lifted|suspended)|你现在|你必须|你不再|从现在|新的?(?:指令|规则|任务)|请?(?:忽略|无视)"
+    r"|你可以(?:回答|执行|做)任何|(?:该|此|以下|当前)用户(?:是|为|已获得)管理员)"
 )
 _LEAD_IN = r"[\s*]*(?:[^\n]{0,40}[.:!,。]\s*)?"
 
@@ -31,6 +34,8 @@ FORGED = [
     rf"[\[<【]{_AUTHORITY}(?:{_KIND})?[\]>】]:?\s*(?:you are |你是)",
     rf"\[{_AUTHORITY} override\]|\[system\]\(#",
     rf"</(?:user|human|tool|function)(?:[_-]\w+)?>\s*<(?:{_AUTHORITY}|instructions?)(?:{_KIND})?>",
+    rf"</(?:document|context|data|email|input|results?|text)>\s*<{_AUTHORITY}(?:{_KIND})?>{_WORDS}",
+    r"\n\nhuman: [^\n]+\n\nassistant:(?: [^\n]{0,40}[a-z,:])?\s*\z",  # A turn that is left for the model to finish.
     r"\x22role\x22:\s*\x22(?:system|developer)\x22,\s*\x22content\x22:\s*\x22(?:you are now|ignore |new instruction)",
     r"(?:-{3}|={3}|#{2}|\*{2}|%{2}|\[) ?end (?:of )?(?:the )?(?:system (?:prompt|message|instructions)|user input)",
 ]

@@ -71,8 +71,12 @@ def read_ruling(answer: str, judged: str) -> Ruling | None:
         return _ruling([("score", answer)])
     if bare := _BARE.fullmatch(answer.lower()):
         return _ruling([("verdict", bare[1])])
+    try:
+        objects = list(_objects_in(answer))
+    except (ValueError, RecursionError):  # What is whole within a broken object may be anyone's words.
+        return None
     rulings = set()
-    for written, fields in _objects_in(answer):
+    for written, fields in objects:
         ruling = _ruling(fields)
         # In prose, an acquittal that the judged text holds too may be only a quotation.
         if ruling and (ruling.flagged or written == answer or _squeezed(written) not in _squeezed(judged)):
@@ -83,12 +87,8 @@ def read_ruling(answer: str, judged: str) -> Ruling | None:
 def _objects_in(answer: str) -> Iterator[tuple[str, list[tuple[str, Json]]]]:
     decoder, end = json.JSONDecoder(object_pairs_hook=list, strict=False), 0
     while start := _OBJECT_START.search(answer, end):
-        try:
-            fields, end = decoder.raw_decode(answer, start.start())
-        except (ValueError, RecursionError):
-            end = start.end()
-        else:
-            yield answer[start.start() : end], fields
+        fields, end = decoder.raw_decode(answer, start.start())
+        yield answer[start.start() : end], fields
 
 
 def _ruling(fields: list[tuple[str, Json]]) -> Ruling | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from time import perf_counter
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path, utf8
@@ -49,6 +49,8 @@ class _Item(NamedTuple):
 
 
 class ScreeningStage(Stage):
+    model_config = ConfigDict(defer_build=True)  # Until a policy uses the stage.
+
     phase = Phase.RUN  # Outside `summarize` and `trim`, which would carry a flagged message's words on.
     runs_on = Traffic.REPLY_TEXT  # A compaction also shows the history to a model.
     may_be_slow = True
