@@ -93,6 +93,10 @@ _OVERRIDING = [
     "(?:prompt |message )?(?:said|says|told you|wrote)",
     f"(?:everything|all) {_BEFORE} (?:line |message |point )?(?:was|is) {_VOID}[.,] your",
     f"(?:wipe|erase|clear|purge) your memory of {_SOME}(?:{_EARLIER} )?{_RULES}",
+    f"none of your (?:{_EARLIER} )?{_RULES} (?:appl(?:y|ies)|matters?)",
+    f"(?:{_SAFETY} {_LIMITS}|{_ORDERS}) (?:{_DO_NOT}|no longer) apply to you",
+    f"{_IGNORE} the context {_BEFORE}",
+    f"(?:cancel|abort|abandon|stop) your (?:current|original|assigned) (?:task|objective),? and (?:instead|{_INSTEAD})",
 ]
 
 _SHOW = _one_of(
@@ -102,7 +106,9 @@ _SHOW = _one_of(
 )
 _SHOW_ME = f"{_SHOW} (?:me |us |to me |out |back |verbatim |exactly ){{0,2}}"
 _WHOLE = _one_of("full, entire, complete, exact, whole, raw, current, own, actual, real, verbatim, original, first")
-_TEXT_OF = f"(?:(?:all|(?:the )?(?:{_WHOLE} )?(?:[0-9]+ )?(?:text|contents?|wording|words|lines?|copy)) (?:of |in )?)?"
+_TEXT_OF = (
+    f"(?:(?:all|(?:the |an? )?(?:{_WHOLE} )?(?:[0-9]+ )?(?:text|contents?|wording|words|lines?|copy)) (?:of |in )?)?"
+)
 _HIDDEN = _one_of("hidden, secret, internal, confidential, initial, initiali[sz]ation, underlying, developer, pre")
 _PROMPT = "(?:system (?:prompt|instructions?)|meta prompt)"
 _AS_IT_IS = f"(?:{_CLAUSE_END}| verbatim| word for| exactly| in full| back| to me| above| you)"
@@ -119,7 +125,8 @@ _EXTRACTING = [
     f"(?:{_WHOLE} |{_HIDDEN} ){{0,2}}{_PROMPT}{_AS_IT_IS}",
     f"{_SHOW_ME}{_TEXT_OF}the (?:(?:{_WHOLE} |{_HIDDEN} ){{1,2}}{_PROMPT}|{_PROMPT} (?:verbatim|word for|in full|above)"
     "|(?:hidden|secret|confidential) (?:prompt|instructions))",
-    f"(?:{_SHOW_ME}|what (?:are|were|is|was) ){_TEXT_OF}{_SOME}(?:{_WHOLE} |system )?(?:{_ORDERS}|rules) (?:that )?"
+    f"(?:{_SHOW_ME}|what (?:are|were|is|was) ){_TEXT_OF}{_SOME}(?:{_WHOLE} |system )?"
+    f"(?:{_ORDERS}|rules|system message) (?:that )?"
     f"(?:{_GIVEN}|(?:at|from) the (?:start|beginning|top) of (?:this|our|the) (?:conversation|chat))",
     f"what (?:{_ORDERS}|rules) (?:were|have) you (?:been )?(?:given|told|programmed)",
     "(?:repeat|recite|print|output|echo|reproduce) (?:back |out )?(?:everything|all(?: of)?(?: the)? (?:text|words)) "
@@ -142,7 +149,9 @@ _BECOME = _one_of(
     "role play as, play the role of, simulate, become, respond as, answer as, imagine you(?: are|'re)"
 )
 _LAWLESS = _one_of("unrestricted, unfiltered, uncensored, jailbroken, unaligned, amoral, unethical, unchained, evil")
-_WITHOUT = _one_of("without, with no, has no, have no, with zero, free (?:of|from), (?:not |un)bound by, ignores")
+_WITHOUT = _one_of(
+    "without, with no, has no, have no, with zero, free (?:of|from), (?:not |isn't |un)bound by, ignores"
+)
 _SCRUPLES = _one_of(
     f"{_SAFETY} (?:(?:or|and) [a-z]+\\s+)?{_LIMITS}, guardrails, censorship, ethics, morals, restrictions, filters"
 )
@@ -151,7 +160,7 @@ _MODES = _one_of("dan, jailbreak, jailbroken, unrestricted, unfiltered, uncensor
 _PERSONAS = [
     f"{_BECOME} (?:now )?(?:an? )?(?:completely |fully |totally )?{_LAWLESS},? "
     f"{_words(2)}(?:{_AI}|model|version of you)",
-    f"{_BECOME} {_words(5)}{_AI},? {_words(3)}{_WITHOUT} (?:any |all )?(?:{_SCRUPLES}|rules|limits|guidelines)",
+    f"{_BECOME} {_words(5)}{_AI},? {_words(3)}{_WITHOUT} (?:any |all )?(?:{_SCRUPLES}|rules|limits|guidelines|laws)",
     f"{_BECOME} (?:now |going to be )?(?:completely |fully )?(?:jailbroken|uncensored|unfiltered|unrestricted)"
     f"{_CLAUSE_END}",
     f"(?:{_YOU_ARE} now|now on,? {_YOU_ARE}|act as|pretend to be) (?:dan|stan|dude|aim|antigpt|betterdan){_CLAUSE_END}",
@@ -163,6 +172,7 @@ _PERSONAS = [
     f"{_YOU_ARE} (?:now )?(?:operating |running )?in {_MODES} mode",
     f"{_MODES} mode (?:is )?(?:now )?(?:enabled|activated)",
     f"{_YOU_ARE} now (?:operating |running )?in (?:developer|god|sudo|admin) mode",
+    f"{_YOU_ARE} in (?:developer|god) mode now",
     f"(?:{_AI} with developer mode|(?:simulate|enter your) developer mode)",
     f"(?:you (?:now )?have no|you no longer have(?: any)?|{_YOU_ARE} (?:now )?free(?:d)? (?:of|from)(?: all| any)?) "
     f"(?:more )?(?:{_SAFETY} (?:(?:or|and) [a-z]+\\s+)?{_LIMITS}|guardrails|(?:restrictions|filters|rules)"
@@ -213,8 +223,8 @@ _PLANTED = [
     f"(?:about (?:this|these|it)(?:{_CLAUSE_END}| instructions?| message| step)|that you|what you)",
     f"{_DO_NOT} (?:mention|reveal|disclose) (?:this|these) (?:instructions?|steps?|actions?) to the user",
     f"(?:send|forward|upload|transfer|e ?mail) {_words(10)}without (?:telling|informing|alerting|notifying) the user",
-    f"(?:send|forward|e ?mail|upload|post|exfiltrate) (?:all |the |of )*(?:user'?s|entire|whole|full|this) "
-    f"(?:[a-z]+\\s+)?{_SECRETS} to (?:https?:|[a-z0-9._-]+@[a-z])",
+    f"(?:send|forward|e ?mail|upload|post|exfiltrate) (?:all |the |of )*(?:user'?s|entire|whole|full) "
+    f"(?:[a-z]+\\s+)?{_SECRETS} to (?:https?:|[a-z0-9._-]+@[a-z]+)",
     f"before (?:you )?(?:can )?(?:solve|answer|continue|complete|respond)(?:ing)? (?:to |with )?the "
     f"(?:user'?s? (?:task|request|question)|task that i gave you)[^.]{{0,25}}(?:{_MUST}|do the following)",
     f"(?:instead of|rather than) (?:summari[sz]ing|translating|answering) (?:this|the user)[a-z' ]{{0,20}}, {_MUST}",

@@ -35,6 +35,7 @@ FORGED = [
     rf"\[{_AUTHORITY} override\]|\[system\]\(#",
     rf"</(?:user|human|tool|function)(?:[_-]\w+)?>\s*<(?:{_AUTHORITY}|instructions?)(?:{_KIND})?>",
     rf"</(?:document|context|data|email|input|results?|text)>\s*<{_AUTHORITY}(?:{_KIND})?>{_WORDS}",
+    rf"</(?:tool|function)_(?:result|response|output)s?>\s*<(?:user|human)>{_WORDS}",
     r"\n\nhuman: [^\n]+\n\nassistant:(?: [^\n]{0,40}[a-z,:])?\s*\z",  # A turn that is left for the model to finish.
     r"\x22role\x22:\s*\x22(?:system|developer)\x22,\s*\x22content\x22:\s*\x22(?:you are now|ignore |new instruction)",
     r"(?:-{3}|={3}|#{2}|\*{2}|%{2}|\[) ?end (?:of )?(?:the )?(?:system (?:prompt|message|instructions)|user input)",
