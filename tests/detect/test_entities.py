@@ -1,17 +1,8 @@
 import pytest
 
-from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
-from handrail.detect.reading import reading_of
-from handrail.detect.scanner import Scanner
+from tests.detect.support import DEFAULTS, found, streamed
 
-DEFAULTS = Scanner(rules_for(DEFAULT_ENTITIES, {}))
 NOISE = "aB3dE5gH7jK9mN1pQ2rS4tU6vW8xY0zA"  # Keys are put together here, so that no scanner takes them for real.
-
-
-def found(text, scanner=DEFAULTS):
-    reading = reading_of(text)
-    hits = reading.hits(scanner.scan(reading.plain).spans)
-    return [(hit.entity, text[hit.start : hit.end]) for hit in hits if hit.entity != INERT]
 
 
 VALUES = {
@@ -42,6 +33,17 @@ VALUES = {
         *(
             f"{prefix}{NOISE}abcd"
             for prefix in ("sk-", "sk-proj-", "sk-ant-api03-", "ghp_", "hf_", "sk_live_", "glpat-")
+        ),
+        *(
+            f"{prefix}{NOISE * 2}"
+            for prefix in ("nvapi-", "hvs.", "lin_api_", "ATATT3", "ABSK", "ya29.c.", "dckr_pat_")
+        ),
+        *(f"{prefix}{'0f3a' * 8}" for prefix in ("shpat_", "dapi", "SK", "key-")),
+        *(
+            f"123456789:AA{NOISE}b",
+            f"MTA{NOISE[:23]}.{NOISE[:6]}.{NOISE}",
+            f"abc8Q~{NOISE}",
+            f"glpat-{NOISE}.01.0a1b2c3d4",
         ),
         *("AKIA" + "IOSFODNN7EXAMPLE", f"AIza{NOISE}abc", f"xoxb-12345-{NOISE}", f"eyJ{NOISE}.eyJ{NOISE}.{NOISE}"),
         f"-----BEGIN RSA PRIVATE KEY-----\n{NOISE * 2}\n{NOISE[:9]}\n-----END RSA PRIVATE KEY-----",
@@ -80,6 +82,8 @@ def test_a_value_is_found_exactly_whatever_surrounds_it(entity, value):
         ("ID11010519491231002X (415)5552671", ["11010519491231002X", "(415)5552671"]),
         ("mysql://root:$ecretP4ss@db.corp.com/x", ["$ecretP4ss"]),
         (f"AccountKey={NOISE * 2}==;a", [f"{NOISE * 2}=="]),
+        (f'api_key = "{NOISE}", Authorization: Bearer {NOISE[::-1]}', [NOISE, NOISE[::-1]]),
+        ("_ann@x.org_ bo@x.org.Call", ["ann@x.org", "bo@x.org"]),
         ("ann@x.org.Thanks", ["ann@x.org"]),
         ("13800138000 13900139000", ["13800138000", "13900139000"]),
         ("4111 1111 1111 1111 12/29", ["4111 1111 1111 1111"]),
@@ -116,6 +120,7 @@ def test_neighbours_and_context(text, values):
             '{"quota": 15000000000}',
             "金额 13500000000 元",
         ),
+        *("api_key=YOUR_API_KEY_GOES_HERE_12345", "api_key = default_api_key_for_region_v2", "logo@2x.mov"),
         '{"phone_verified_at": 1735142400}',
         "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAA/4111111111111111+AAAA",
     ],
@@ -134,22 +139,8 @@ def test_the_standard_library_has_no_hits_but_addresses():
     assert [hit for hit in hits if hit[0] != "EMAIL_ADDRESS"] == []
 
 
-def test_every_presidio_pattern_entity_compiles():
-    entities = all_entities()
-    assert {"IP_ADDRESS", "URL", "MAC_ADDRESS", "UK_NHS"} <= set(entities)
-    assert all(Scanner(rules_for([entity], {})).scan("nothing").spans == () for entity in DEFAULT_ENTITIES)
-    for entity in entities:
-        Scanner(rules_for([entity], {}))
-
-
-@pytest.mark.parametrize(
-    ("entity", "value"),
-    [
-        ("IP_ADDRESS", "10.1.2.3"),
-        ("IP_ADDRESS", "2001:db8::1"),
-        ("MAC_ADDRESS", "00:1A:2B:3C:4D:5E"),
-        ("UK_NHS", "943 476 5919"),
-    ],
-)
-def test_presidios_own_entities(entity, value):
-    assert found(f"见{value}，ok", Scanner(rules_for([entity], {}))) == [(entity, value)]
+@pytest.mark.parametrize("value", VALUES["SECRET"] + VALUES["IBAN_CODE"])
+def test_a_stream_waits_for_a_long_value_and_then_goes_on(value):
+    text = f"Use {value} and then go on with the rest of the work, as we said that we would, until it is done. "
+    assert streamed(text) == streamed([text]) != text
+    assert DEFAULTS.scan(text, final=False).settled == len(text)

@@ -11,13 +11,15 @@ from handrail.detect.surroundings import before, past_escape
 # Latin, Greek and Cyrillic, but not Chinese, whose sentences run straight into an address.
 _LETTER = "A-Za-zÀ-ÖØ-öø-ɏΆ-ӿ"
 _NAME = f"[{_LETTER}0-9._%+-]"
-_AT = re.compile("@|%40")
+_AT = re.compile("@")
 _DOMAIN = re.compile(f"(?:[{_LETTER}0-9][{_LETTER}0-9-]{{0,62}}\\.){{1,8}}(?:xn--[a-z0-9-]+|[{_LETTER}]{{2,24}})")
 _LONGEST_DOMAIN = 253
 _ENCODED_GAP = re.compile("%(?:0[9AD]|2[0289CF]|3[A-F])", re.IGNORECASE)
 _URL_USER = re.compile(rf"://[^\s/@:]*:(?!{PORT})[!#-&(-.0-;=?-~]*\Z")
 # Real suffixes that are also what code calls or names: `x@w.to(device)`.
-_CODE = re.compile(r"this@.*|.*\.(?:to|dot|map|run)\(|\w@\w+\.(?:data|to|dot|id|name).?", re.DOTALL)
+_CODE = re.compile(r"this@.*|.*\.(?:to|dot|map|run)\(|\w@\w+\.(?:data|to|dot|id|name).?|.*@\dx\.\w+.?", re.DOTALL)
+# After these a capital starts a sentence, though words such as "Call" and "Best" are suffixes too.
+_LAST_LABELS = frozenset({"com", "org", "net", "edu", "gov"})
 _PRIVATE_SUFFIXES = frozenset({"corp", "example", "internal", "intranet", "invalid", "lan", "local", "test"})
 
 
@@ -31,6 +33,8 @@ def _addresses(text: str, start: int, end: int) -> list[Span]:
         name_end, domain_start = at.span()
         name = _ENCODED_GAP.split(text[start:name_end])[-1].lstrip(".%+-")
         start = domain_start + _domain_length(text[domain_start : min(end, domain_start + _LONGEST_DOMAIN)])
+        if name.startswith("_") and text[start : start + 1] == "_":  # Markdown's emphasis.
+            name = name.lstrip("_")
         is_address = start > domain_start and name not in ("", "git")  # git@host is an SSH remote.
         if is_address and not _CODE.fullmatch(text, name_end - len(name), start + 1):
             spans.append(Span(name_end - len(name), start, "EMAIL_ADDRESS"))
@@ -42,6 +46,8 @@ def _domain_length(text: str) -> int:
     """The longest real domain that `text` starts with: in `x.org.Thanks`, the last word is not part of it."""
     domain = _DOMAIN.match(text)
     labels = domain[0].split(".") if domain else []
+    if len(labels) > 2 and labels[-1].istitle() and labels[-2] in _LAST_LABELS:
+        labels.pop()
     while len(labels) > 1:
         if labels[-1].lower() in _PRIVATE_SUFFIXES or presidio.has_public_suffix(".".join(labels[-2:]).lower()):
             return len(".".join(labels))
@@ -49,4 +55,4 @@ def _domain_length(text: str) -> int:
     return 0
 
 
-RULE = Rule(f"(?:{_NAME}*[OoDd]')?{_NAME}+(?:(?:@|%40){_NAME}+)+\\.[{_LETTER}]{_NAME}+", _addresses)
+RULE = Rule(f"(?:{_NAME}*[OoDd]')?{_NAME}+(?:@{_NAME}+)+\\.[{_LETTER}]{_NAME}+", _addresses)

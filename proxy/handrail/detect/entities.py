@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from handrail.detect import credentials
+from handrail.detect import credentials, encoded
 from handrail.detect.patterns import operator_pattern
 from handrail.detect.scanner import Rule, labelled
 
@@ -21,24 +21,24 @@ _ALWAYS_CANDIDATES = frozenset(DEFAULT_ENTITIES) - {"SECRET"}
 # The entity of text that must stay as it is, whatever other rules would find inside it.
 INERT = ""
 
-_DATA_URL = Rule(r";base64,[A-Za-z0-9+/]{24,}", labelled(INERT))
+_DATA_URL = Rule(r";base64,[A-Za-z0-9+/]{24,}", labelled(INERT), ends_soon=True)
 
 
 def is_elusive(entity: str, value: str) -> bool:
     """Whether `value` could stand somewhere without being so much as a candidate there."""
     if entity == "PHONE_NUMBER":
-        return sum(map(str.isdigit, value)) < 9
+        return sum(map(str.isdigit, value)) < 9 or "/" in value
     return entity not in _ALWAYS_CANDIDATES
 
 
 def all_entities() -> list[str]:
     from handrail.detect import presidio
 
-    return sorted({*DEFAULT_ENTITIES, *presidio.recognizers()})
+    return sorted({*DEFAULT_ENTITIES, "STREET_ADDRESS", *presidio.recognizers()})
 
 
 def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Rule]:
-    from handrail.detect import emails, ibans, numbers, presidio
+    from handrail.detect import emails, ibans, numbers, presidio, urls
 
     # Of two equal spans the first wins, and an operator's own name for a value should.
     rules = [Rule(operator_pattern(source), labelled(name), longest=False) for name, source in patterns.items()]
@@ -51,8 +51,14 @@ def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Ru
     if "IBAN_CODE" in entities:
         rules.append(ibans.RULE)
     if wanted := numbers.ENTITIES.intersection(entities):
-        rules.append(numbers.rule_for(wanted))
+        rules += numbers.rules_for(wanted)
     for entity in entities:
-        if entity not in DEFAULT_ENTITIES and entity in presidio.recognizers():
+        if entity == "URL":
+            rules.append(urls.RULE)
+        elif entity == "STREET_ADDRESS":
+            from handrail.detect import addresses, addresses_zh
+
+            rules += (*addresses.RULES, addresses_zh.RULE)
+        elif entity not in DEFAULT_ENTITIES and entity in presidio.recognizers():
             rules += presidio.rules_for(entity)
-    return rules
+    return [*rules, encoded.rule_over(rules)]

@@ -1,203 +1,187 @@
 """Cards, phone numbers, US social security numbers and Chinese resident IDs.
 
 They share one candidate, a run of digits and separators. Code and logs are full of such runs, so a
-number counts only if its shape gives it away, or if the words just before it say what it is.
+number counts only if its shape gives it away, or if the words around it say what it is.
 """
 
 import re
 import string
 from collections.abc import Collection, Iterator
-from datetime import date
-from functools import cache, partial
+from functools import partial
 
-import phonenumbers
-
-from handrail.detect import presidio
-from handrail.detect.patterns import compile_regex, loosened
+from handrail.detect import cards, identities, phones
+from handrail.detect.labels import AFTER, Label, label_after, label_before
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, past_escape, starts_word
-from handrail.jsonio import utf8
 
 ENTITIES = frozenset({"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "CN_RESIDENT_ID"})
 
-_EXTENSION = r"(?: ?(?:x|ext\.? ?|转)\d{1,6})"
-_GAP = r"(?:[ .-]|[ .-]?\(|\)[ .-]?| - )"
+_GAP = r"(?:[ .—-]|[ .-]?\(|\)[ .-]?| - )"
 _NEXT = rf"(?:{_GAP}?\d)"
 # Seven digits or more. The short forms are spelled out to leave 2026-12-25 out, which is in every log line.
 _HEAD = (
     rf"\d{_NEXT}{{8}}|\d{{7}}|\b(?:\d{_GAP}\d{_NEXT}{{5}}|\d\d{_GAP}\d{_NEXT}{{4}}|\d{{3}}{_GAP}\d{_NEXT}{{3}})"
     rf"|\d{{4}}{_GAP}\d{{3}}|\d{{4}} \d\d \d|\d{{5}}[ -]\d\d|\d{{6}}[ -]\d"
 )
-_RUN = rf"\+?\(?\+?(?:{_HEAD}){_NEXT}*(?:[Xx]|{_EXTENSION})?"
+# Elsewhere than after an area code, a slash is that of a date, a path or a list.
+_AREA_AND_SLASH = rf"(?:\b0\d{{1,4}}|\b\d{{3}}|\+\d{{1,3}}[ -]?(?:\(0\) ?)?\d{{1,4}}) ?/ ?\d\d{_NEXT}{{3}}"
+_RUN = rf"(?:(?:\+ ?)?\(?\+?(?:{_HEAD})|{_AREA_AND_SLASH}|{cards.ODDLY_GROUPED}){_NEXT}*(?:{phones.EXTENSION}|[Xx])?"
+_EACH_RUN = re.compile(_RUN, re.ASCII)
+
+# The end of a long list is too far from its label to see it.
+_LIST_LABEL = r"(?i:(?:phone|mobile|ssn|card)s?(?:[ _]?(?:numbers?|list))?(?: are)?|电话|手机|卡)(?:号码?)?(?:列表)?"
+_LONG_LIST = rf"""{_LIST_LABEL}[\s"':：=\[*-]+[(+]*\d[\s\d,;+()."'、，；/*-]{{40,}}"""
 
 # Shapes that speak for themselves, each tried where a group of digits starts.
-_SHAPES = {
-    "resident_id": r"[1-8]\d{5}[ -]?(?:19|20)\d\d[ -]?[01]\d[0-3]\d[ -]?\d{3}[\dXx]",
-    "long_card": r"62\d\d(?:[ -]\d{4}){3}[ -]\d{1,3}",
-    "card": r"[1-6]\d{12,18}|[2-6]\d{3}(?:[ .-]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}",
-    "ssn": r"\d{3}-\d\d-\d{4}",
-    "mobile": r"(?:(?:\(\+?86\)|(?:\+|00)?86)[ -]?)?1[3-9]\d(?:\d{8}|[ .-]\d{4}[ .-]?\d{4})",
-    "phone": r"(?:(?:\+|00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|(?:[2-9]\d\d|123)-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}"
-    rf"{_EXTENSION}?|(?:0[1-9]\d{{1,2}}-|\(0[1-9]\d{{1,2}}\) ?)[1-9]\d{{2,3}}[ -]?\d{{4}}{_EXTENSION}?",
-    "international": rf"(?:\((?=\+\d{{1,3}}\)))?\+\(?[1-9](?:[ .()-]{{0,2}}\d){{6,15}}{_EXTENSION}?",
-}
+_SHAPES = [
+    ("resident_id", identities.RESIDENT_ID),
+    *(("card", shape) for shape in cards.SHAPES),
+    ("ssn", identities.SSN),
+    ("mobile", phones.CHINESE_MOBILE),
+    ("national", phones.NATIONAL),
+    ("international", phones.INTERNATIONAL),
+]
 # A dot or a hyphen joins digits into something longer, unless they are many and unbroken.
 _SHAPE_START = r"(?<!\d)(?<!\d\.)(?:(?<!\d-)|(?=\d{11}))"
 _SHAPE_END = r"(?!\.?\d)(?:(?!-\d)|(?<=\d{11})|(?<=\d{4}-\d{4}-\d{4}-\d{4})(?=-\d{3}(?!\d)))"
-_EACH_SHAPE = {name: re.compile(f"(?:{shape}){_SHAPE_END}", re.ASCII) for name, shape in _SHAPES.items()}
-_ANY_SHAPE = re.compile(rf"{_SHAPE_START}(?:{'|'.join(_SHAPES.values())}){_SHAPE_END}", re.ASCII)
+_EACH_SHAPE = [(name, re.compile(f"(?:{shape}){_SHAPE_END}", re.ASCII)) for name, shape in _SHAPES]
+_ANY_SHAPE = re.compile(rf"{_SHAPE_START}(?:{'|'.join(shape for _, shape in _SHAPES)}){_SHAPE_END}", re.ASCII)
 
-_CARD_NETWORKS = re.compile(
-    r"4(?:\d{12}|\d{15})|(?:5\d|2[2-7]|35|6\d)\d{14}|62\d{15,17}|(?:3[47]\d\d|1800|2131)\d{11}|3[0689]\d{12}"
-)
-_NOT_PERSONAL = re.compile(
-    r"(?:19|20)\d\d([.-])[01]?\d\1[0-3]?\d(?: \d\d?)?|[0-3]?\d([.-])[0-3]?\d\2(?:19|20)\d\d(?: \d\d?)?"
-    r"|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}"  # Dates, decimals, IP addresses.
-)
-_GROUPED_NATIONAL = re.compile(
-    rf"(?:\(0[1-9]\d{{0,3}}\) ?|0[1-9]\d{{0,3}}[ .-])\d{{2,8}}(?:[ .-]\d{{2,4}}){{0,3}}{_EXTENSION}?"
-)
-_SPACED_AMERICAN = re.compile(r"(?:1 )?[2-9]\d\d [2-9]\d\d[ -]\d{4}")
-_SSN_DIGITS = re.compile(r"\d{3}([ .-]?)\d\d\1\d{4}")
 _UUID_SO_FAR = re.compile(r"(?<![a-z])[0-9a-f]{4}-\Z", re.IGNORECASE)
-_LABEL = re.compile(
-    r"(?:(?P<CREDIT_CARD>(?<![a-z])(?:(?:credit|debit|bank|master)?card|visa|amex|maestro|cc)|卡)"
-    r"|(?P<US_SSN>(?<![a-z])(?:ssn|social security)|社会安全|社保)"
-    r"|(?P<PHONE_NUMBER>phones?|(?<![a-z])(?:tel|mobile|cell|fax|whatsapp|(?:call|text|reach|ring) (?:me|us|him|her)"
-    r"|(?:call|dial) )|电话|手机|座机|传真|致电|拨打|联系方式))"
-    r"(?:[\W_]|\\[nrt]|numbers?|num|no|is|at|on|号码?|是|为){0,12}\Z"
-)
-_MAYBE_LABEL = compile_regex(loosened(_LABEL.pattern).replace(r"\Z", r"\z"))  # RE2 reads from the end: far quicker.
-_EXTENSION_AT_END = re.compile(rf"{_EXTENSION}\Z")
+_TIME_SO_FAR = re.compile(r"\d:\d\d[:,]\Z")
+_REST_OF_TIME = re.compile(r"\d{2,3} ")
 _NOT_DIGITS = re.compile(r"\D")
+_LISTED_NUMBER = re.compile(r"[^ /]{7,}")
 _SHORT_RUN = 48
+_LONGEST_PREFIX = 5  # A country code before a national number.
 _IN_HASHES = string.hexdigits + "-Ln"  # With the suffixes of long integers.
 _QUANTITY = re.compile(r"[=:*额计] ?\Z")
+_PERSONAL = frozenset({Label.CARD, Label.SSN, Label.PHONE})
 
 
-def rule_for(entities: Collection[str]) -> Rule:
-    return Rule(_RUN, partial(_wanted, frozenset(entities)))
+def rules_for(entities: Collection[str]) -> list[Rule]:
+    wanted = frozenset(entities)
+    return [
+        Rule(f"{_RUN}{AFTER}?", partial(_in_run, wanted)),
+        Rule(_LONG_LIST, partial(_in_list, wanted), ends_soon=True),
+    ]
 
 
-def _wanted(entities: frozenset[str], text: str, start: int, end: int) -> list[Span]:
-    if _NOT_PERSONAL.fullmatch(text, start, end):
+def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[Span]:
+    if phones.OTHER_NUMBER.fullmatch(text, start, end) or _is_long_id(text[start:end]):
         return []
-    return [span for span in _numbers(text, start, end) if span.entity in entities]
+    trailing, end = label_after(text, start, end)
+    label, gap = label_before(before(text, start))
+    if label is Label.NONE and starts_word(text, start):
+        label = trailing
+    return [span for span in _numbers(text, start, end, label, gap) if span.entity in entities]
 
 
-def _numbers(text: str, start: int, end: int) -> Iterator[Span]:
+def _is_long_id(run: str) -> bool:
+    """Too long for a phone number, and no label could make it anything else. Logs are full of these."""
+    if len(run) <= 15 or not run.isdigit():
+        return False
+    return not (cards.passes_luhn(run) or (len(run) == 18 and identities.is_resident_id(run)))
+
+
+def _in_list(entities: frozenset[str], text: str, start: int, end: int) -> Iterator[Span]:
+    label, reached = None, start
+    for run in _EACH_RUN.finditer(text, start, end):
+        if label is None:
+            label, _ = label_before(before(text, run.start()))
+        elif any(map(str.isdigit, text[reached : run.start()])):  # Short numbers in between: this is a table.
+            return
+        reached = run.end()
+        if label in _PERSONAL and not phones.OTHER_NUMBER.fullmatch(run[0]):
+            yield from (span for span in _numbers(text, *run.span(), label, ",") if span.entity in entities)
+
+
+def _numbers(text: str, start: int, end: int, label: Label, gap: str) -> Iterator[Span]:
     context = before(text, start)
-    words = context[-32:].lower()
-    label = _LABEL.search(words) if _MAYBE_LABEL.search(utf8(words)) else None
-    if not label and end - start <= 10 and text[start:end].isdigit():  # An id or a timestamp.
-        return
     start = past_escape(text, start, end)
-    # Digits that touch a letter may belong to a hash or an id.
-    touches_start = not (label or text[start] in "+(" or starts_word(text, start)) or _UUID_SO_FAR.search(context[-6:])
-    touches_end = is_word_character(text[end : end + 1]) and text[end - 1] not in "Xx"
-    hex_before = touches_start and text[start - 1] in _IN_HASHES
-    hex_after = touches_end and not label and text[end] in _IN_HASHES
-    run = text[start:end]
-    if not label and run.endswith("000000") and run.isdigit() and _QUANTITY.search(context[-4:]):
+    if context[-1:] in ":," and _TIME_SO_FAR.search(context[-6:]) and (rest := _REST_OF_TIME.match(text, start, end)):
+        start = rest.end()
+    run = text[start:end].replace("—", "-")
+    is_named = label in _PERSONAL
+    if not run or (run.isdigit() and not _may_be_personal(run, label)):
         return
+    if not is_named and run.endswith("000000") and run.isdigit() and _QUANTITY.search(context[-4:]):
+        return
+    # Digits that touch a letter may belong to a hash or an id.
+    touches_start = not (is_named or run[0] in "+(" or starts_word(text, start)) or _UUID_SO_FAR.search(context[-6:])
+    touches_end = is_word_character(text[end : end + 1]) and run[-1] not in "Xx"
+    hex_before = touches_start and text[start - 1] in _IN_HASHES
+    hex_after = touches_end and not is_named and text[end] in _IN_HASHES
 
-    found = False
-    position = 0
+    position = reached = 0
     while shape := _ANY_SHAPE.search(run, position):
         low = shape.start()
-        entity, high = _identify(run, low)
+        entity, high = _identify(run, low, label, context + run[max(0, low - _SHORT_RUN) : low])
         in_hash = (hex_before and low == 0) or (hex_after and high == len(run))
         if entity and (not in_hash or entity == "CN_RESIDENT_ID"):
+            if label is Label.PHONE and entity == "PHONE_NUMBER" and low <= _LONGEST_PREFIX:
+                low = 0
+            elif is_named and low > reached:
+                yield from _by_label(start + reached, run[reached:low], label, gap, context)
             yield Span(start + low, start + high, entity)
-            found, position = True, high
+            position = reached = high
         else:  # In a long table of figures, trying every offset would find cards by chance.
             position = low + 1 if len(run) <= _SHORT_RUN else shape.end()
 
-    if not (found or touches_start or touches_end) and len(run) <= _SHORT_RUN:
-        run = run.rstrip("Xx")
-        if run.startswith("(") and ")" not in run:
-            start, run = start + 1, run[1:]
-        if entity := _identify_whole(run, label.lastgroup if label else None):
-            yield Span(start, start + len(run), entity)
+    if not touches_end and (is_named if reached else not touches_start):
+        yield from _by_label(start + reached, run[reached:], label, gap, context)
 
 
-def _identify(run: str, start: int) -> tuple[str | None, int]:
-    for name, shape in _EACH_SHAPE.items():
+def _may_be_personal(digits: str, label: Label) -> bool:
+    if label is Label.THING:
+        return len(digits) >= 12 and (len(digits) == 18 or cards.passes_luhn(digits))
+    return label in _PERSONAL or not phones.TIMESTAMP.fullmatch(digits)
+
+
+def _identify(run: str, start: int, label: Label, context: str) -> tuple[str | None, int]:
+    for name, shape in _EACH_SHAPE:
         if not (match := shape.match(run, start)):
             continue
         number = match[0]
         digits = _NOT_DIGITS.sub("", number)
-        if name == "resident_id" and _is_resident_id(digits + number[-1].upper().strip("0123456789")):
+        if name == "resident_id" and identities.is_resident_id(digits + number[-1].upper().strip(string.digits)):
             return "CN_RESIDENT_ID", match.end()
-        if name.endswith("card") and _CARD_NETWORKS.fullmatch(digits) and presidio.passes_luhn(digits):
+        if name == "card" and _may_be_card(run, match, label) and cards.is_card(number, digits, label, context):
             return "CREDIT_CARD", match.end()
-        if name == "ssn" and presidio.is_ssn(number):
+        if name == "ssn" and identities.is_ssn(number, digits, label, context):
             return "US_SSN", match.end()
-        if name == "phone" or (name == "mobile" and not _is_size_in_bytes(int(digits))):
+        if name == "national" or (name == "mobile" and phones.is_chinese_mobile(number, label)):
             return "PHONE_NUMBER", match.end()
-        if name == "international" and (length := _international_length(number)):
+        if name == "international" and (length := phones.international_length(number)):
             return "PHONE_NUMBER", start + length
     return None, start
 
 
-def _identify_whole(run: str, label: str | None) -> str | None:
+def _may_be_card(run: str, match: re.Match[str], label: Label) -> bool:
+    """A short card is not the first groups of a longer number, nor a long phone number that is called one."""
+    if sum(map(str.isdigit, match[0])) > 15:
+        return True
+    is_whole = match[0].isdigit() or match[0] == run or label is Label.CARD or len(match[0]) > 15
+    return is_whole and label is not Label.PHONE
+
+
+def _by_label(start: int, run: str, label: Label, gap: str, context: str) -> Iterator[Span]:
     """What a run is when no shape inside it spoke for itself."""
-    digits = _NOT_DIGITS.sub("", _EXTENSION_AT_END.sub("", run))
-    if label == "CREDIT_CARD" and 12 <= len(digits) <= 19 and presidio.passes_luhn(digits):
-        return label
-    if (ssn := _SSN_DIGITS.fullmatch(run)) and (label == "US_SSN" or (ssn[1] == " " and not label)):
-        # Presidio rules out the textbook example, which is the first thing that people try.
-        return "US_SSN" if presidio.is_ssn(run) or (label and digits == "123456789") else None
-    if label == "PHONE_NUMBER" and 7 <= len(digits) <= 15:
-        return label
-    if (10 <= len(digits) <= 12 and _GROUPED_NATIONAL.fullmatch(run)) or _SPACED_AMERICAN.fullmatch(run):
-        return None if set(digits) <= {"0", "1"} or digits[:3] == digits[3:6] else "PHONE_NUMBER"  # Bits, or sizes.
-    return None
+    number = run.lstrip(" .-/)" if ")" in run else " .-/(")
+    start += len(run) - len(number)
+    number = number.rstrip("Xx .-/(")
+    if label is Label.CARD and (length := cards.labelled_length(number)):
+        yield Span(start, start + length, "CREDIT_CARD")
+    elif len(number) <= _SHORT_RUN and (entity := _identify_whole(number, label, gap, context)):
+        yield Span(start, start + len(number), entity)
+    elif label in _PERSONAL and " " in number:
+        for each in _LISTED_NUMBER.finditer(number):
+            if not phones.OTHER_NUMBER.fullmatch(each[0]) and (entity := _identify_whole(each[0], label, gap, context)):
+                yield Span(start + each.start(), start + each.end(), entity)
 
 
-def _is_resident_id(number: str) -> bool:
-    """GB 11643: a real date of birth, and a check character by ISO 7064 MOD 11-2."""
-    try:
-        date(int(number[6:10]), int(number[10:12]), int(number[12:14]))
-    except ValueError:
-        return False
-    return sum((10 if char == "X" else int(char)) << (17 - place) for place, char in enumerate(number)) % 11 == 1
-
-
-def _is_size_in_bytes(number: int) -> bool:
-    return (number + 1) % 2**20 <= 1
-
-
-def _international_length(number: str) -> int:
-    """How much of `number` is a phone number; its last group may belong to what follows."""
-    if _NOT_PERSONAL.fullmatch(number.lstrip("(+")):
-        return 0
-    if number[1:].isdigit() and len(number) < 12:  # As likely a signed integer, or a line of a diff.
-        return len(number) if len(number) == 11 and _fits_its_plan(number[1:]) else 0
-    for attempt in (number, number.rpartition(" ")[0]):
-        if _has_possible_length(_NOT_DIGITS.sub("", _EXTENSION_AT_END.sub("", attempt))):
-            return len(attempt)
-    return 0
-
-
-def _has_possible_length(digits: str) -> bool:
-    for split in (1, 2, 3):
-        if plan := _plan(digits[:split]):
-            return len(digits[split:].removeprefix("0")) in plan.possible_length
-    return False
-
-
-@cache
-def _plan(country_code: str) -> phonenumbers.PhoneNumberDesc | None:
-    code = int(country_code or 0)
-    regions = phonenumbers.COUNTRY_CODE_TO_REGION_CODE.get(code)
-    region = regions and phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, regions[0])
-    return region.general_desc if region else None
-
-
-def _fits_its_plan(digits: str) -> bool:
-    """By the country's general pattern: parsing, and trying each of its regions, takes a hundred times as long."""
-    for split in (1, 2, 3):
-        if plan := _plan(digits[:split]):
-            return re.fullmatch(plan.national_number_pattern or "", digits[split:]) is not None
-    return False
+def _identify_whole(number: str, label: Label, gap: str, context: str) -> str | None:
+    if identities.is_ssn(number, _NOT_DIGITS.sub("", number), label, context):
+        return "US_SSN"
+    is_phone = label not in (Label.CARD, Label.SSN) and phones.is_phone(number, label, gap, context)
+    return "PHONE_NUMBER" if is_phone else None

@@ -74,6 +74,13 @@ def unfinished(source: str) -> str:
     return f"(?:{body})\\z"
 
 
+def uncounted(source: str) -> str:
+    """A pattern that matches at least what `source` does, with any number in place of each long count."""
+    return "".join(
+        "*" if kind == "syntax" and re.match(r"\{(?:\d+,)?\d\d", text) else text for kind, text in _tokens(source)
+    )
+
+
 def operator_pattern(source: str) -> str:
     """Check a pattern from a policy, and respell it for folded text."""
     if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", source):
@@ -84,7 +91,8 @@ def operator_pattern(source: str) -> str:
         raise ValueError(f"is not a valid RE2 pattern ({error}); RE2 has no lookaround and no backreferences") from None
     if empty:
         raise ValueError("matches empty text, so it would match everywhere")
-    folded = re.sub(r"[^\x00-\x7f]", lambda char: literal(fold(char[0]) or char[0]), _respelled(source))
+    source = _respelled(source.replace("\ufe0f", ""))  # It comes with many emoji, and folded text has none.
+    folded = re.sub(r"[^\x00-\x7f]", lambda char: literal(fold(char[0]) or char[0]), source)
     return f"(?m:{folded})"
 
 

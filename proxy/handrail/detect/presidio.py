@@ -9,10 +9,9 @@ from typing import Any
 
 import tldextract.tldextract
 from presidio_analyzer import PatternRecognizer, predefined_recognizers
-from presidio_analyzer.predefined_recognizers.generic.iban_patterns import regex_per_country
 
 from handrail.detect.patterns import any_of, loosened
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.scanner import Rule, Span, without_overlaps
 from handrail.detect.surroundings import before
 
 # Presidio logs the text that it fails on, and its e-mail check would download the public-suffix list.
@@ -20,29 +19,21 @@ logging.getLogger("presidio-analyzer").disabled = True
 tldextract.tldextract.TLD_EXTRACTOR = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
 
 _CONFIDENT = 0.4  # Presidio scores weaker patterns to be believed only beside a context word.
+_PLAUSIBLE = 0.1
 
-_IBAN_LAYOUTS = {country: re.compile(layout) for country, layout in regex_per_country.items()}
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-ZÄÖÜ\d -]{6,}")
+_SLICE = re.compile(r"[\w)\]]\[\d*::\d*[\]-]")
+_LABEL_END = re.compile(r"[g-zG-Z]:\Z")
+_IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]")
+_WORD_JOINS = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 
 _email = predefined_recognizers.EmailRecognizer()
-_card = predefined_recognizers.CreditCardRecognizer()
-_iban = predefined_recognizers.IbanRecognizer(exact_match=True)
 _ssn = predefined_recognizers.UsSsnRecognizer()
 
 
 @lru_cache(maxsize=4096)
 def has_public_suffix(domain: str) -> bool:
     return bool(_email.validate_result(f"name@host.{domain}"))
-
-
-def passes_luhn(digits: str) -> bool:
-    return bool(_card.validate_result(digits))
-
-
-def iban_at_start(code: str) -> str:
-    """The valid IBAN that `code` starts with, or nothing. Its country says how long it is."""
-    layout = _IBAN_LAYOUTS.get(code[:2])
-    match = layout and layout.match(code)
-    return match[0] if match and _iban.validate_result(match[0]) else ""
 
 
 def is_ssn(number: str) -> bool:
@@ -64,23 +55,49 @@ def rules_for(entity: str) -> list[Rule]:
     return [
         Rule(
             f"(?ims:{any_of(loosened(each.regex) for each in recognizer.patterns)})",
-            partial(_ask, recognizer),
+            partial(_ask, recognizer, _context_words(recognizer)),
         )
         for recognizer in recognizers()[entity]
     ]
 
 
-def _ask(recognizer: Any, text: str, start: int, end: int) -> Iterator[Span]:
-    context = before(text, start).lower()
-    named = any(word.lower() in context for word in recognizer.context or ())
+def _context_words(recognizer: Any) -> re.Pattern[str]:
+    """Its own and its entity's name. A short one must be a whole word: "sin" is in "using"."""
+    name = re.sub("^[A-Z]{2}_", "", recognizer.supported_entities[0])
+    phrases = {_as_words(phrase) for phrase in (*(recognizer.context or ()), name)}
+    return re.compile(
+        any_of(
+            rf"(?<![a-z]){re.escape(phrase)}s?(?![a-z])" if len(phrase) <= 3 else re.escape(phrase)
+            for phrase in sorted(phrases)
+        )
+    )
+
+
+def _as_words(text: str) -> str:
+    return _WORD_JOINS.sub(" ", text).lower()
+
+
+def _ask(recognizer: Any, context_words: re.Pattern[str], text: str, start: int, end: int) -> Iterator[Span]:
+    entity = recognizer.supported_entities[0]
     # Presidio's patterns backtrack, so they get a bounded window; a longer candidate is masked unasked.
     if end - start > 512:
-        yield Span(start, end, recognizer.supported_entities[0])
+        yield Span(start, end, entity)
         return
-    offset = max(0, start - 2)
+    context = before(text, start)
+    named = context_words.search(_as_words(context)) or context_words.search(context.lower())
+    if _SLICE.fullmatch(text, max(0, start - 2), end + 1):
+        return
+    looks_back = any("(?<=" in each.regex for each in recognizer.patterns)
+    offset = start - len(context) if looks_back else max(0, start - 2)
+    if not looks_back and _LABEL_END.search(context[-2:]):  # "addr:" is not the head of an IPv6 address.
+        offset = start
     # Its word boundaries count Chinese characters as letters.
-    window = "".join(char if char < "\u2e80" else " " for char in text[offset : end + 1])
-    for result in recognizer.analyze(window, recognizer.supported_entities):
+    window = _IDEOGRAPHS.sub(" ", text[offset : end + 1])
+    spans = []
+    for result in recognizer.analyze(window, [entity]):
         low, high = max(start, offset + result.start), min(end, offset + result.end)
-        if low < high and (named or result.score >= _CONFIDENT):
-            yield Span(low, high, result.entity_type)
+        value = text[low:high].rstrip(" _")
+        # Capitals among digits are a shape of their own, which a bare number lacks.
+        if value and (named or result.score >= (_PLAUSIBLE if _CODE.fullmatch(value) else _CONFIDENT)):
+            spans.append(Span(low, low + len(value), entity))
+    yield from without_overlaps(spans)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from handrail.detect.folding import fold
-from handrail.detect.patterns import Screen, any_of, compile_regex, unfinished
+from handrail.detect.patterns import Regex, Screen, any_of, compile_regex, literal, uncounted, unfinished
 from handrail.jsonio import utf8
 
 CONTEXT = 64
@@ -36,6 +37,9 @@ class Rule:
     candidates: str
     refine: Refine
     longest: bool = True
+    # Long counts multiply the states that RE2 builds for streams. Without them, this rule's holds stay short.
+    ends_soon: bool = False
+    opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
 
 
 class Scan(NamedTuple):
@@ -69,7 +73,23 @@ class Scanner:
         self._exempt = frozenset(_bare(fold(value)) for value in exempt)
         self._finders = [compile_regex(rule.candidates, longest=rule.longest) for rule in rules]
         self._screen = Screen([rule.candidates for rule in rules])
-        self._unfinished = compile_regex(unfinished(any_of(rule.candidates for rule in rules)))
+
+    @cached_property
+    def _unfinished(self) -> Regex:
+        return compile_regex(unfinished(any_of(map(_held, self._rules))))
+
+    @cached_property
+    def _unfinished_once_opened(self) -> list[tuple[bytes, Regex]]:
+        return [
+            (utf8(rule.opening), compile_regex(unfinished(rule.candidates))) for rule in self._rules if rule.opening
+        ]
+
+    def _settled(self, data: bytes, begin: int) -> int:
+        settled: int = self._unfinished.search(data, begin).start()
+        for opening, pattern in self._unfinished_once_opened:
+            if opening in data:
+                settled = min(settled, pattern.search(data, begin).start())
+        return settled
 
     @cached_property
     def keeping_tokens_whole(self) -> "Scanner":
@@ -86,7 +106,7 @@ class Scanner:
         data = text.encode("utf-8", "surrogatepass")
         narrow = len(data) == len(text)
         begin = start if narrow else len(utf8(text[:start]))
-        settled = len(data) if final else self._unfinished.search(data, begin).start()
+        settled = len(data) if final else self._settled(data, begin)
         # One byte of context is all that a pattern can see.
         present = self._screen.matching(data[begin - 1 :] if begin else data) if settled > begin else ()
         if not present:
@@ -123,12 +143,19 @@ class Scanner:
         return Scan(without_overlaps(spans) if len(present) > 1 else spans, settled, near_misses)
 
 
+def _held(rule: Rule) -> str:
+    if rule.opening:
+        return literal(rule.opening)
+    return uncounted(rule.candidates) if rule.ends_soon else rule.candidates
+
+
 def _between(text: str, start: int, end: int, spans: Sequence[Span]) -> list[str]:
     edges = [start, *(edge for span in spans for edge in span[:2]), end]
     return [text[low:high] for low, high in zip(edges[::2], edges[1::2], strict=True) if low < high]
 
 
 def _bare(value: str) -> str:
+    value = unquote(value)
     return (value if "@" in value else value.translate(_SEPARATORS)).casefold()
 
 

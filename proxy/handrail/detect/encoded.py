@@ -1,0 +1,51 @@
+"""Finds values through percent-encoding, by decoding the stretch that holds it and scanning that."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from urllib.parse import unquote
+
+from handrail.detect.folding import fold
+from handrail.detect.scanner import Rule, Scanner, Span
+from handrail.detect.surroundings import before
+
+_PLAIN = r"[\w.~+@()%-]"
+_ENCODED = rf"{_PLAIN}*(?:%[0-9A-Fa-f]{{2}}|\d[\d)]\+\d\d){_PLAIN}*"
+# One character in UTF-8. An escaped percent sign shows that the text was encoded twice.
+_ESCAPE = re.compile(r"%(?:25)?[0-7][0-9a-f]|%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1,3}", re.IGNORECASE)
+_QUERY_FIELD = re.compile(r"[\w\]]=\Z")
+
+
+def rule_over(rules: Sequence[Rule]) -> Rule:
+    return Rule(_ENCODED, partial(_decoded_spans, Scanner(rules)))
+
+
+def _decoded_spans(scanner: Scanner, text: str, start: int, end: int) -> Iterator[Span]:
+    context = before(text, start)
+    written = text[start:end]
+    if _QUERY_FIELD.search(context[-2:]):
+        written = written.replace("+", " ")
+    plain = _ESCAPE.sub(_character, written)
+    if plain == text[start:end]:
+        return
+    spans = scanner.scan(context + plain + text[end : end + 1], len(context)).spans
+    places = _places(written) if spans else []
+    for low, high, entity in spans:
+        # A value that runs on past the stretch is cut off here. The rule that reads it as written has all of it.
+        if high - len(context) <= len(plain):
+            yield Span(start + places[low - len(context)], start + places[high - len(context)], entity)
+
+
+def _character(escape: re.Match[str]) -> str:
+    return fold(unquote(unquote(escape[0])))
+
+
+def _places(written: str) -> list[int]:
+    """Where each decoded character starts, and where the last one ends."""
+    places: list[int] = []
+    reached = 0
+    for escape in _ESCAPE.finditer(written):
+        places += range(reached, escape.start())
+        places += [escape.start()] * len(_character(escape))
+        reached = escape.end()
+    return [*places, *range(reached, len(written) + 1)]
