@@ -22,6 +22,7 @@ from handrail.pipeline.options import (
     check_url,
 )
 from handrail.stages.registry import STAGES
+from handrail.store.address import check_store
 
 VERSION = 1
 
@@ -34,14 +35,6 @@ def check_upstream_url(url: str) -> str:
         raise ValueError("must not hold a user name or password; use api_key or headers")
     if not parts.path.strip("/") or parts.path.rstrip("/").endswith("/completions"):
         raise ValueError("must be the API's base URL, which ends in /v1")
-    return url
-
-
-def _store(url: str) -> str:
-    parts = urlsplit(url)
-    is_redis = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
-    if url != "memory" and not (is_redis and re.fullmatch(r"(/\d*)?", parts.path)):
-        raise ValueError("must be 'memory' or a Redis URL, such as redis://localhost:6379/0")
     return url
 
 
@@ -130,7 +123,7 @@ class PolicyFile(Options):
     """What happens to a model that is not an alias."""
     passthrough: list[Annotated[str, AfterValidator(_route)]] = []
     """Other routes to relay to the default upstream, with no stage applied."""
-    store: Annotated[str, AfterValidator(_store)] = Field("memory", repr=False)
+    store: Annotated[str, AfterValidator(check_store)] = Field("memory", repr=False)
     """`memory`, or a Redis URL."""
     secret: Secrets | None = Field(None, repr=False)
     """Keys placeholders and hashes, and encrypts stored text. `[new, old]` rotates it."""

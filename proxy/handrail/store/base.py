@@ -15,6 +15,7 @@ from handrail.errors import Unavailable
 MAX_SESSION_VALUES = 5000
 MAX_FIELDS = 1000
 MAX_LIST_ITEMS = 200
+SLICES = 60
 
 
 class StoreDown(Unavailable):
@@ -81,12 +82,38 @@ class Parting(NamedTuple):
     turn: str = ""  # Replies that give one id are one turn, which only one continuation inherits. Default: a new id.
 
 
+class Quota(NamedTuple):
+    """A window that slides. Its charges are summed in SLICES, each of which lapses a window after its last."""
+
+    key: str
+    window: float
+
+
+class Draw(NamedTuple):
+    """Takes `most` from one of a quota's meters, or else all that is left, if that is at least `least`."""
+
+    limit: int | None
+    least: int
+    most: int
+
+
+class Spent(NamedTuple):
+    slice: int
+    amounts: Sequence[int]
+    short: int = -1  # The first meter that had too little. Nothing was then taken from any.
+    left: int = 0  # On that meter.
+    wait: float = 0  # Until all have enough.
+
+
 class Store(Protocol):
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
         """Move from `place` to wherever `search` leads, then take `charge` there."""
 
     async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
         """Point the links at `place`, and add to its session's values and notes."""
+
+    async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
+        """With `correcting`, each `most` is added to that slice, whatever the limits and its sign."""
 
     async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
         """Each item, or nothing in its place. Those that are there last at least `keep_for` from now."""

@@ -1,13 +1,26 @@
 """The store for one process. When it is full, what was used longest ago goes first."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from time import monotonic
 
 from handrail.recent import Recent
-from handrail.store.base import MAX_FIELDS, MAX_LIST_ITEMS, MAX_SESSION_VALUES, Charge, Entry, Parting, Place, Search
+from handrail.store.base import (
+    MAX_FIELDS,
+    MAX_LIST_ITEMS,
+    MAX_SESSION_VALUES,
+    Charge,
+    Draw,
+    Entry,
+    Parting,
+    Place,
+    Quota,
+    Search,
+    Spent,
+)
+from handrail.store.quotas import Quotas
 
 _MAX_LINKS = 30_000
 _MAX_COUNTS = 20_000
@@ -64,7 +77,8 @@ class _Hashes:
 
 
 class MemoryStore:
-    def __init__(self) -> None:
+    def __init__(self, quota_clock: Callable[[], float] = monotonic) -> None:
+        self._quotas = Quotas(quota_clock)
         self._links: Recent[_Link] = Recent(_MAX_LINKS)
         self._followers: Recent[str] = Recent(_MAX_LINKS)
         self._counts: Recent[tuple[int, float]] = Recent(_MAX_COUNTS)
@@ -151,6 +165,9 @@ class MemoryStore:
             self._values.update(scope + place.session, dict(islice(values.items(), room)), ttl)
         if notes:
             self._notes.update(scope + place.session, notes, ttl)
+
+    async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
+        return self._quotas.spend(scope, quota, draws, correcting)
 
     async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
         return [self._items.get(scope + key, keep_for).get("", b"") for key in keys]

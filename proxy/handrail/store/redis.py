@@ -18,11 +18,15 @@ from handrail.store.base import (
     MAX_FIELDS,
     MAX_LIST_ITEMS,
     MAX_SESSION_VALUES,
+    SLICES,
     Charge,
+    Draw,
     Entry,
     Parting,
     Place,
+    Quota,
     Search,
+    Spent,
     StoreDown,
 )
 
@@ -35,9 +39,9 @@ class RedisStore:
         # No retries: a charge whose answer was lost may have been taken, and a dead server must fail fast.
         pool = BlockingConnectionPool.from_url(url, max_connections=64, timeout=None, retry=Retry(NoBackoff(), 0))
         self._redis = Redis.from_pool(pool)
-        self._enter, self._leave, self._swap, self._fetch = (
+        self._enter, self._leave, self._swap, self._fetch, self._spend = (
             self._redis.register_script(files(__package__).joinpath(name).read_text())
-            for name in ("enter.lua", "leave.lua", "swap.lua", "fetch.lua")
+            for name in ("enter.lua", "leave.lua", "swap.lua", "fetch.lua", "spend.lua")
         )
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
@@ -64,6 +68,12 @@ class RedisStore:
         pairs = chain(parting.notes.items(), islice(parting.values.items(), MAX_SESSION_VALUES))
         fields: list[Any] = list(chain.from_iterable(pairs))
         await _ask(self._leave(keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields]))
+
+    async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
+        numbers = [_millis(quota.window), SLICES, correcting, *chain.from_iterable(draws)]
+        step = self._spend([f"{_prefix(scope)}quota:{quota.key}"], [-1 if each is None else each for each in numbers])
+        id, amounts, short, left, wait = await _ask(step)
+        return Spent(id, amounts, short, left, wait / 1000)
 
     async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
         return list(await _ask(self._fetch([_item(scope, key) for key in keys], [_millis(keep_for)])))
