@@ -2,10 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint test-real bench bench-tools schema constraints
+.PHONY: run models test lint test-real eval bench bench-tools schema constraints
 
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
+
+# PyTorch and 0.9 GB of weights. Without them, `make test` skips the tests of policies/names.yaml.
+models: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[ner]'
+	$(BIN)/handrail models install policies/names.yaml
 
 test: .venv/.installed-dev
 	@sh tests/install-redis.sh
@@ -22,6 +27,10 @@ lint: .venv/.installed-dev
 test-real: .venv/.installed-dev
 	$(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 1800 -v -s tests/real
 
+eval: .venv/.installed
+	$(if $(DATA),,$(error Name the labelled JSON lines, as in: make eval DATA=texts.jsonl))
+	@$(BIN)/python -m benchmarks.evaluate $(DATA) $(if $(POLICY),--policy "$$POLICY")
+
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)
 
@@ -33,7 +42,7 @@ schema: .venv/.installed
 
 # Pins what is installed now. Upgrade packages in .venv first.
 constraints: .venv/.installed-dev
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Handrail needs Python 3.11 or later. Try: make PYTHON=python3.12")'

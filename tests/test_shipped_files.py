@@ -44,7 +44,7 @@ def variables(monkeypatch):
 
 @pytest.mark.parametrize("path", POLICIES, ids=lambda path: path.name)
 def test_policies_load_and_fit_the_schema(path):
-    assert Source(path).load().stages
+    assert Source(path, checks_machine=False).load().stages
     jsonschema.validate(yaml.safe_load(path.read_text()), schema.json_schema())
 
 
@@ -127,7 +127,19 @@ def test_the_langchain_page_names_all_of_its_middleware():
 def test_every_option_and_metric_is_in_the_docs(serve):
     reference = "".join(
         PAGES[f"{page}.md"]
-        for page in ("policy", "stages", "tools", "context", "requests", "own-stages", "gateway-tools")
+        for page in (
+            "policy",
+            "stages",
+            "tools",
+            "context",
+            "requests",
+            "own-stages",
+            "gateway-tools",
+            "screening",
+            "detection",
+            "spend",
+            "operations",
+        )
     )
     models = [schema.PolicyFile, schema.UpstreamOptions, schema.AliasOptions, schema.KeyOptions, schema.SessionOptions]
     models += [ServerOptions, RecallOptions]

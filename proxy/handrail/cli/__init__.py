@@ -51,6 +51,11 @@ def _parser() -> argparse.ArgumentParser:
     scan = command("scan", "show standard input as a model would get it")
     test = command("test", "run policies' test files, offline")
     command("schema", "print the policy file's JSON Schema")
+    models = command("models", "manage the detection models that run in Handrail").add_subparsers(
+        required=True, dest="step"
+    )
+    about = "download the models that a policy names"
+    install = models.add_parser("install", help=about, description=about, allow_abbrev=False)
     _add_approvals(command("approvals", "list the tool calls that wait for a person, or decide one"))
 
     for each in (serve, scan):
@@ -59,7 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     serve.add_argument("--port", type=int, default=8400, help="default: %(default)s")
     serve.add_argument("--workers", type=int, default=1, metavar="N", help="more than one needs a Redis store")
-    check.add_argument("policy", type=Path, metavar="FILE")
+    for each in (check, install):
+        each.add_argument("policy", type=Path, metavar="FILE")
     test.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="a test file, or a folder of *.test.yaml")
     scan.add_argument("--jsonl", action="store_true", help='read lines of {"text": ...} and print their spans')
     return parser

@@ -7,13 +7,17 @@ from argparse import Namespace
 from handrail import jsonio
 from handrail.cli import CommandError, standard_input
 from handrail.dialects.view import mapping
+from handrail.errors import Unavailable
 from handrail.pipeline.keyring import Keyring
 from handrail.policy import preview
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
 
 
 def run(options: Namespace) -> None:
-    (_print_spans if options.jsonl else _print_masked)(Source(options.policy or DEFAULT_POLICY).load())
+    try:
+        (_print_spans if options.jsonl else _print_masked)(Source(options.policy or DEFAULT_POLICY).load())
+    except Unavailable as error:
+        raise CommandError(f"The scan failed: {error}.") from None
 
 
 def _print_masked(policy: Policy) -> None:

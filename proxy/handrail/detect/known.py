@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
+from handrail.detect import names
 from handrail.detect.scanner import Span
 from handrail.detect.surroundings import is_word_character, starts_word
 from handrail.jsonio import utf8
@@ -20,6 +21,8 @@ def is_distinctive(entity: str, value: str) -> bool:
     """A password such as `postgres` is masked in its URL, but elsewhere the word means something else."""
     if entity == "SECRET":
         return len(value) >= _LONG_PHRASE or (len(value) >= 6 and _NOT_A_WORD.search(value) is not None)
+    if entity in names.ENTITIES:  # Nor is `max` or 李 a name everywhere.
+        return len(value) > 1 and len(utf8(value)) >= 3 and not (value.isalpha() and value.islower())
     return len(utf8(value)) >= 3
 
 
@@ -38,13 +41,16 @@ class KnownValues:
         return [
             Span(start, end, self._values[index][1])
             for index, start, end in self._automaton.find_matches_as_indexes(_without_surrogates(text))
-            if _counts_here(text, start, end)
+            if _counts_here(text, start, end, self._values[index][1])
         ]
 
 
-def _counts_here(text: str, start: int, end: int) -> bool:
+def _counts_here(text: str, start: int, end: int, entity: str) -> bool:
     """A short value would turn up inside others by chance, so it must stand by itself."""
     value = text[start:end]
+    if entity in names.ENTITIES:
+        opens = starts_word(text, start) or not value[0].isascii()
+        return opens and not (is_word_character(text[end : end + 1]) and value[-1].isascii())
     if value.isdigit() and len(value) < _LONG_NUMBER:
         return not (_DIGITS_BEFORE.search(text, max(0, start - 2), start) or text[end : end + 1].isdigit())
     if len(value) < _LONG_WORD and value.isascii():

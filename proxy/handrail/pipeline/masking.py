@@ -4,7 +4,7 @@ import asyncio
 import json
 import marshal
 import secrets
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from time import perf_counter
@@ -15,10 +15,10 @@ from xxhash import xxh3_128_digest
 from handrail import jsonio
 from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues, is_distinctive
-from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
-from handrail.detect.scanner import Scanner, without_overlaps
+from handrail.detect.reading import Hit, Reading, apply_edits, edits_for, reading_of
+from handrail.detect.scanner import Scanner, Span, without_overlaps
 from handrail.dialects.registry import EMBEDDINGS
-from handrail.dialects.view import Part
+from handrail.dialects.view import Part, Slot
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.pipeline.vault import Owner, Value, Vault, colliding, placeholders_in
 from handrail.pipeline.veil import Concealed
@@ -32,6 +32,8 @@ _TIME_SLICE = 0.005
 _SEED = secrets.randbits(64)
 
 Render = Callable[[Value, Container[str]], str]
+NamesIn = Mapping[str, Sequence[Span]]
+FindNames = Callable[[Sequence[str]], Awaitable[NamesIn | None]]  # None if its model has failed.
 
 
 class _Extras(NamedTuple):
@@ -67,7 +69,14 @@ class Masker:
         self._render = render
         self._cache: Recent[_Result] = Recent(_CACHE_BYTES, attrgetter("weight"))
 
-    async def mask(self, view: View, owner: Owner, stored: Mapping[str, bytes], earlier: Mapping[str, Value]) -> Masked:
+    async def mask(
+        self,
+        view: View,
+        owner: Owner,
+        stored: Mapping[str, bytes],
+        earlier: Mapping[str, Value],
+        find_names: FindNames | None,
+    ) -> Masked:
         """`earlier` has the values of text that a stage has since removed or moved."""
         parts = view.parts
         prefix = f"{owner.scope}{view.dialect.route}"
@@ -78,17 +87,23 @@ class Masker:
             keys.append(xxh3_128_digest(data, _SEED))
 
         async def results_of(extras: Sequence[_Extras]) -> list[_Result]:
+            own_keys = [key if extra is _NO_EXTRAS else (key, extra) for key, extra in zip(keys, extras, strict=True)]
+            cached = list(map(self._cache.get, own_keys))
+            names: NamesIn | None = {}
+            if find_names:
+                new = (part for part, result in zip(parts, cached, strict=True) if result is None)
+                readings = (each for part in new for slot, each in _readings(view, part) if slot.role in self._roles)
+                names = await find_names([each.plain for each in readings])
             next_break = perf_counter() + _TIME_SLICE
             results = []
-            for part, size, digest, extra in zip(parts, sizes, keys, extras, strict=True):
-                key = digest if extra is _NO_EXTRAS else (digest, extra)
-                result = self._cache.get(key)
-                if result is None:
+            for part, size, key, extra, result in zip(parts, sizes, own_keys, extras, cached, strict=True):
+                if result is None and (result := self._cache.get(key)) is None:  # It may be a repeat.
                     if size > _HEAVY_PART:
-                        result = await asyncio.to_thread(self._work, view, part, size, owner, extra)
+                        result = await asyncio.to_thread(self._work, view, part, size, owner, extra, names)
                     else:
-                        result = self._work(view, part, size, owner, extra)
-                    self._cache.set(key, result)
+                        result = self._work(view, part, size, owner, extra, names)
+                    if names is not None:
+                        self._cache.set(key, result)
                     if perf_counter() > next_break:  # Let other requests in.
                         await asyncio.sleep(0)
                         next_break = perf_counter() + _TIME_SLICE
@@ -127,33 +142,33 @@ class Masker:
         owner: Owner,
         stored: Mapping[str, bytes],
         earlier: Mapping[str, Value],
+        find_names: FindNames | None,
         for_model: bool,
     ) -> Concealed:
-        masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier)
+        masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier, find_names)
         new = [masked.edits.get(("input", at), text) for at, text in enumerate(texts)]
         vault = Vault([value for value in masked.values.values() if value.spreads or not for_model])
         # A placeholder that was there already, as one that `restore_in_tools` kept, stays one.
         return Concealed(new, partial(vault.restored, but_for=placeholders_in(texts)))
 
-    def hits(self, text: str) -> list[Hit]:
+    def hits(self, text: str, names_in: Callable[[str], Sequence[Span]]) -> list[Hit]:
         """What would be masked in a text that stands alone."""
         reading = reading_of(text)
-        spans = self._scanner.scan(reading.plain).spans
+        spans = without_overlaps([*self._scanner.scan(reading.plain).spans, *names_in(reading.plain)])
         found = {reading.plain[start:end]: entity for start, end, entity in spans if entity != INERT}
         found = {value: entity for value, entity in found.items() if is_distinctive(entity, value)}
         spans = without_overlaps([*spans, *KnownValues(found).find(reading.plain)])
         return [hit for hit in reading.hits(spans) if hit.entity != INERT]
 
-    def _work(self, view: View, part: Part, size: int, owner: Owner, extras: _Extras) -> _Result:
+    def _work(self, view: View, part: Part, size: int, owner: Owner, extras: _Extras, names: NamesIn | None) -> _Result:
         known = KnownValues(dict(extras.known)) if extras.known else None
         edits: dict[Path, Json] = {}
         values: dict[tuple[str, str], Value] = {}
         leftovers: list[str] = []
-        for slot in view.dialect.slots(part):
-            reading = reading_of(slot.text, is_json=slot.form != "text")
+        for slot, reading in _readings(view, part):
             if slot.role in self._roles:
                 scan = self._scanner.scan(reading.plain)
-                spans = scan.spans
+                spans = without_overlaps([*scan.spans, *names[reading.plain]]) if names else scan.spans
                 leftovers += scan.between_spans(reading.plain) if extras.keep_all_text else scan.near_misses
             else:
                 spans = ()
@@ -178,6 +193,11 @@ class Masker:
         weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(values) if edits else 0)
         by_digest = {value.digest: value for value in values.values()}
         return _Result(jsonio.patch(part.value, edits) if edits else None, by_digest, rest, weight)
+
+
+def _readings(view: View, part: Part) -> Iterator[tuple[Slot, Reading]]:
+    for slot in view.dialect.slots(part):
+        yield slot, reading_of(slot.text, is_json=slot.form != "text")
 
 
 def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:

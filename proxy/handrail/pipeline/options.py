@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema
 
 from handrail.detect.patterns import operator_pattern
+from handrail.models.catalog import Model
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 
@@ -77,6 +78,18 @@ def _folder(path: str, info: ValidationInfo) -> str:
     return folder
 
 
+def _local_model(name: str, info: ValidationInfo) -> str:
+    return Model.named(name, folder_of(info)).name
+
+
+def local_model_in(name: str, info: ValidationInfo) -> Model | None:
+    """For an option that may also name a model behind an upstream."""
+    if name in (info.context or {}).get("aliases", ()):
+        return None
+    is_local = "/" in name or os.path.isdir(os.path.join(folder_of(info), name))
+    return Model.named(name, folder_of(info)) if is_local else None
+
+
 def _pattern(source: str) -> str:
     operator_pattern(source)
     return source
@@ -101,6 +114,7 @@ Folder = Annotated[str, AfterValidator(_folder)]
 LargeSize = Annotated[float, Field(ge=2**20, le=2**40), _SIZE, _NUMBER_OR_TEXT]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Words = Annotated[str, Field(pattern=r"\S")]
+LocalModel = Annotated[Words, AfterValidator(_local_model)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 StageName = Annotated[str, Field(pattern=r"^[\w.:-]+$", max_length=128)]
 Pattern = Annotated[str, AfterValidator(_pattern)]

@@ -10,6 +10,7 @@ from handrail.dialects.base import Traffic
 from handrail.errors import Refusal, StageFailed, Unavailable
 from handrail.executors.keeper import Plan
 from handrail.jsonio import Path
+from handrail.models.catalog import Model
 from handrail.pipeline.call import Call
 from handrail.pipeline.helper import Helper
 from handrail.pipeline.options import Options, StageName, Words
@@ -100,6 +101,10 @@ class Stage(Options):
 
     def models_named(self) -> dict[Path, str]:
         """For the loader to check against the policy's aliases, by their place in the stage's options."""
+        return {}
+
+    def local_models(self) -> dict[Path, Model]:
+        """Those that run in this process, for the loader to look for and `handrail models` to install."""
         return {}
 
     def check_machine(self) -> None:

@@ -29,9 +29,9 @@ _CAUSES = {
 }
 
 
-def decode(model: type[Model], value: Any, path: Path, problems: list[Problem], folder: str = ".") -> Model | None:
+def decode(model: type[Model], value: Any, path: Path, problems: list[Problem], **context: Any) -> Model | None:
     try:
-        decoded = model.model_validate(value, context={"folder": folder})
+        decoded = model.model_validate(value, context=context)
     except ValidationError as error:
         found = (_problem(model, value, details) for details in error.errors())
         by_path = {problem.path: problem._replace(path=(*path, *problem.path)) for problem in found}

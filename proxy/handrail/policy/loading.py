@@ -2,13 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from handrail import jsonio
 from handrail.dialects.registry import ROUTES
+from handrail.dialects.view import mapping
 from handrail.errors import NotInstalled
 from handrail.pipeline.chain import in_effective_order
 from handrail.pipeline.conditions import Condition
@@ -59,6 +60,7 @@ class Source:
     path: Path = DEFAULT_POLICY
     upstream: str | None = None
     workers: int = 1
+    checks_machine: bool = True
 
     @property
     def name(self) -> str:
@@ -96,7 +98,7 @@ class Source:
     def _check(self, value: dict[str, Any], problems: list[Problem]) -> Policy | None:
         options = decode(PolicyFile, value, (), problems)
         listed, own_stages = value.get("stages"), OwnStages(self.path.absolute().parent, self.stages_given())
-        stages = _stages(listed if isinstance(listed, list) else [], own_stages, problems)
+        stages = _stages(listed if isinstance(listed, list) else [], own_stages, mapping(value.get("models")), problems)
         if options is None:
             return None
         if self.upstream:
@@ -108,7 +110,7 @@ class Source:
             *_upstream_problems(options),
             *_model_problems(options, stages),
             *self._state_problems(options),
-            *self._machine_problems(stages),
+            *(self._machine_problems(stages) if self.checks_machine else ()),
         ]
         return Policy(options, in_effective_order(list(stages.values())), conditions)
 
@@ -118,6 +120,11 @@ class Source:
                 stage.check_machine()
             except NotInstalled as error:
                 yield Problem(("stages", index), str(error), not_installed=True)
+            for path, model in stage.local_models().items():
+                try:
+                    model.locate()
+                except ValueError as error:
+                    yield Problem(("stages", index, *path), str(error), not_installed=isinstance(error, NotInstalled))
 
     def _state_problems(self, options: PolicyFile) -> Iterator[Problem]:
         if options.store != "memory" and not options.secret:
@@ -136,7 +143,9 @@ class Source:
                 seen.add(getattr(key, field))
 
 
-def _stages(listed: list[Any], own_stages: OwnStages, problems: list[Problem]) -> dict[int, Stage]:
+def _stages(
+    listed: list[Any], own_stages: OwnStages, aliases: Container[str], problems: list[Problem]
+) -> dict[int, Stage]:
     stages: dict[int, Stage] = {}
     unnamed: Counter[str] = Counter()
     for index, fields in enumerate(listed):
@@ -157,7 +166,8 @@ def _stages(listed: list[Any], own_stages: OwnStages, problems: list[Problem]) -
                 own if use in STAGES else with_typed_values(kind, own),
                 ("stages", index),
                 problems,
-                str(own_stages.folder),
+                folder=str(own_stages.folder),
+                aliases=aliases,
             ):
                 if any(other.name == stage.name for other in stages.values()):
                     problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))

@@ -1,8 +1,9 @@
 """What a policy's `pii` stages would do to a text, whatever their `when` says."""
 
+import asyncio
 from typing import NamedTuple
 
-from handrail.detect.reading import apply_edits, edits_for
+from handrail.detect.reading import Hit, apply_edits, edits_for
 from handrail.jsonio import Json
 from handrail.pipeline.callers import Callers
 from handrail.pipeline.keyring import Keyring
@@ -22,15 +23,20 @@ def masked(policy: Policy, keyring: Keyring, text: str) -> Preview:
     stages = [stage for stage in _on_input(policy) if stage.mode == "enforce"]
     denied: set[str] = set()
     for stage in stages:
-        hits = stage.masker.hits(text)
+        hits = _hits(stage, text)
         denied.update(hit.entity for hit in hits if stage.action_for(hit.entity) == "deny")
         text = apply_edits(text, edits_for([(hit, stage.stand_in(owner.value(hit))) for hit in hits]))
     return Preview(text, bool(stages), sorted(denied))
 
 
 def spans(policy: Policy, text: str) -> list[Json]:
-    found = sorted({hit[:3] for stage in _on_input(policy) for hit in stage.masker.hits(text)})
+    found = sorted({hit[:3] for stage in _on_input(policy) for hit in _hits(stage, text)})
     return [{"start": start, "end": end, "type": entity} for start, end, entity in found]
+
+
+def _hits(stage: Pii, text: str) -> list[Hit]:
+    finder = stage.name_finder
+    return stage.masker.hits(text, lambda plain: asyncio.run(finder.find([plain]))[0] if finder else ())
 
 
 def _on_input(policy: Policy) -> list[Pii]:

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from handrail.errors import NotInstalled
+from handrail.errors import NotInstalled, Unavailable
 from handrail.jsonio import Path
 
 _NOT_THEIRS = ("<", os.path.dirname(os.path.dirname(__file__)), os.path.dirname(importlib.__file__))
@@ -31,7 +31,7 @@ class PolicyError(Exception):
 
 def described(error: BaseException) -> str:
     """For a failure of the operator's own code while a policy loads, when no user's text is about."""
-    if isinstance(error, NotInstalled):
+    if isinstance(error, NotInstalled | Unavailable):
         return str(error)
     if isinstance(error, SyntaxError):
         return f"{type(error).__name__}: {error.msg} ({error.filename}:{error.lineno})"

@@ -2,17 +2,23 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from handrail import Call, ModelHandler, Reply, Stage
+from handrail.detect import names
 from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
+from handrail.detect.prose import Language
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
+from handrail.jsonio import Path
+from handrail.models.catalog import Model
+from handrail.models.names import NameFinder
 from handrail.pipeline.holdback import Verdict
 from handrail.pipeline.masking import Masked, Masker
-from handrail.pipeline.options import Misspelt, Pattern, Words
+from handrail.pipeline.names import Names
+from handrail.pipeline.options import LocalModel, Misspelt, Pattern, Words
 from handrail.pipeline.rewrite import Channel, Rewrite
 from handrail.pipeline.stage import Phase, Traffic
 from handrail.pipeline.tools.call import named_by
@@ -28,6 +34,7 @@ _ROLES = {
     "user": ("user",),
     "tool_results": ("tool",),
 }
+_WITH_NER = (*DEFAULT_ENTITIES, "PERSON", "LOCATION", "STREET_ADDRESS")
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 
 
@@ -40,7 +47,7 @@ class Pii(Stage):
     runs_on = Traffic.REQUEST
 
     entities: list[str] = list(DEFAULT_ENTITIES)
-    """What to find, by Presidio's names."""
+    """What to find, by Presidio's names. With `ner`, the default also has PERSON, LOCATION and STREET_ADDRESS."""
     action: Action = "pseudonymize"
     """What becomes of a value. Only `pseudonymize` is undone in the reply."""
     actions: dict[str, Action] = {}
@@ -55,17 +62,28 @@ class Pii(Stage):
     """Values to leave alone."""
     restore_in_tools: bool | list[Words] = True
     """Whether tool arguments get real values back: always, never, or for these tools (globs)."""
+    ner: dict[Language, LocalModel] = {}
+    """The model that finds names in each language: spaCy's or Hugging Face's, by name or folder."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ner_brings_entities(cls, given: Any) -> Any:
+        return {"entities": _WITH_NER, **given} if isinstance(given, dict) and given.get("ner") else given
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         if not self.entities and not self.patterns and self.media == "allow":
             raise ValueError("has nothing to find: list entities or patterns")
         for entity in self.entities:
-            if entity not in (*DEFAULT_ENTITIES, *self.patterns) and entity not in all_entities():
-                raise Misspelt("entity", entity, [*all_entities(), *self.patterns])
+            if entity not in (*DEFAULT_ENTITIES, *names.ENTITIES, *self.patterns) and entity not in all_entities():
+                raise Misspelt("entity", entity, [*all_entities(), *names.ENTITIES, *self.patterns])
+        if not self.ner and (unfound := sorted(self._for_models - self.patterns.keys())):
+            raise ValueError(f"needs a model to find {unfound[0]}; add ner: {{en: handrail-en, zh: handrail-zh}}")
+        if self.ner and not self._for_models:
+            raise ValueError(f"has nothing for 'ner' to find; add one of {', '.join(names.ENTITIES)} to 'entities'")
         for entity in self.actions:
             if entity not in (*self.entities, *self.patterns):
-                if entity in all_entities():
+                if entity in (*all_entities(), *names.ENTITIES):
                     raise ValueError(f"has an action for {entity}; add it to 'entities' too")
                 raise Misspelt("entity", entity, [*self.entities, *self.patterns])
         return self
@@ -73,6 +91,15 @@ class Pii(Stage):
     @cached_property
     def scanner(self) -> Scanner:
         return Scanner([PLACEHOLDERS, *rules_for(self.entities, self.patterns)], exempt=self.allow)
+
+    @property
+    def _for_models(self) -> set[str]:
+        return set(names.ENTITIES).intersection(self.entities)
+
+    @cached_property
+    def name_finder(self) -> NameFinder | None:
+        models = {language: Model(name) for language, name in self.ner.items()}
+        return NameFinder(models, self._for_models, self.allow) if models else None
 
     @cached_property
     def masker(self) -> Masker:
@@ -85,11 +112,19 @@ class Pii(Stage):
         return Masker(self.scanner, _ROLES["input"], Value.placeholder)
 
     @property
+    def may_be_slow(self) -> bool:  # type: ignore[override]
+        return bool(self.ner)
+
+    @property
     def masks_requests(self) -> bool:
         return self.apply_to != ["output"]
 
     def prepare(self) -> None:
         self.scanner.warm_up()
+        _ = self.name_finder
+
+    def local_models(self) -> dict[Path, Model]:
+        return {("ner", language): Model(name) for language, name in self.ner.items()}
 
     def action_for(self, entity: str) -> Action:
         return self.actions.get(entity, self.action)
@@ -111,12 +146,13 @@ class Pii(Stage):
             return await proceed(call)
 
         owner = Owner(call.request.session.keyring, call.request.session.scope)
-        vault = Vault()
+        vault, named = Vault(), self._names(call)
+        find_names = named.spans if named else None
         if self.masks_requests:
             stored = await self._stored_values(call)
             unedited = call.view.unedited  # A summary can hold a value in a role or a context that no rule would see.
-            earlier = (await self.masker.mask(unedited, owner, stored, {})).values if unedited else {}
-            masked = await self.masker.mask(call.view, owner, stored, earlier)
+            earlier = (await self.masker.mask(unedited, owner, stored, {}, find_names)).values if unedited else {}
+            masked = await self.masker.mask(call.view, owner, stored, earlier, find_names)
             restorable = self._restorable(masked.values)
             vault = Vault([*masked.remembered, *restorable.values()])
             if not upstream.trusted:
@@ -129,16 +165,21 @@ class Pii(Stage):
         reply = await proceed(call)
         on_hit = partial(self._on_reply_hit, call, owner, vault, set())
         if guards_output:
-            return reply.through(Rewrite(self.scanner, on_hit, forbids=partial(_is_models_own, vault)))
+            scanner = await named.scanner_for(reply, self.scanner) if named else self.scanner
+            return reply.through(Rewrite(scanner, on_hit, forbids=partial(_is_models_own, vault)))
         return reply.through(Rewrite(PLACEHOLDERS_ONLY, on_hit))
 
     async def conceal(self, call: Call, texts: Sequence[str], for_model: bool) -> Concealed:
         owner = Owner(call.request.session.keyring, call.request.session.scope)
         stored = await self._stored_values(call)
-        seen = await self.masker.mask(call.view.unedited or call.view, owner, stored, {})
+        find_names = named.spans if (named := self._names(call)) else None
+        seen = await self.masker.mask(call.view.unedited or call.view, owner, stored, {}, find_names)
         return await self.masker_for_helpers.conceal(
-            texts, owner, stored, {**seen.values, **self._restored(call)}, for_model
+            texts, owner, stored, {**seen.values, **self._restored(call)}, find_names, for_model
         )
+
+    def _names(self, call: Call) -> Names | None:
+        return Names(self.name_finder, call, self.name, partial(self.failed, call)) if self.name_finder else None
 
     def _restored(self, call: Call) -> dict[str, Value]:
         """The values that we have put into the request's replies, where no rule might find them again."""

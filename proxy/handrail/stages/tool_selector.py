@@ -67,7 +67,7 @@ class ToolSelector(Stage):
         return await proceed(narrowed)
 
     async def _pick(self, call: Call, offers: Mapping[str, str]) -> list[str] | None:
-        said = [each for each in call.request.view.messages if each.role in ("user", "assistant") and each.text]
+        said = [each for each in call.view.messages if each.role in ("user", "assistant") and each.text]
         if not said:  # The provider has the conversation, and we do not.
             return None
 

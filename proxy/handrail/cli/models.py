@@ -1,0 +1,28 @@
+from argparse import Namespace
+
+from handrail.cli import CommandError
+from handrail.errors import NotInstalled
+from handrail.models.catalog import Model
+from handrail.policy.loading import Source
+
+
+def run(options: Namespace) -> None:
+    policy = Source(options.policy, checks_machine=False).load()
+    models = dict.fromkeys(model for stage in policy.stages for model in stage.local_models().values())
+    if not models:
+        print(f"{options.policy} names no model that runs in Handrail.")
+    for model in models:
+        try:
+            print(f"{model.name}: {_installed(model)}")
+        except SystemExit:  # spaCy's way, after it has said why.
+            raise CommandError(f"{model.name} could not be installed by spaCy.") from None
+        except Exception as error:
+            raise CommandError(f"{model.name} could not be installed: {error}") from None
+
+
+def _installed(model: Model) -> str:
+    try:
+        return f"already there ({model.locate()})"
+    except NotInstalled:
+        model.install()
+        return f"installed ({model.locate()})"

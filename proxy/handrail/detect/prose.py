@@ -1,0 +1,128 @@
+"""Picks out the passages that a name model should read, by language.
+
+A model costs a thousand times what a pattern does, and takes identifiers for names. So of source code it gets
+only comments, strings and what stands between tags.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from handrail.detect.names import HAN, LATIN
+
+Language = Literal["en", "zh"]
+
+_WINDOW = {"en": 800, "zh": 300}
+_OVERLAP = 60
+_WRAPPED_LINE = 50
+_FEWEST_WORDS_PER_SYMBOL = 3
+
+_LINE = re.compile(r"[^\s][^\n\r]*")
+_HAS_HAN = re.compile(f"[{HAN}]")
+_CHINESE = re.compile(f"[{HAN}\u3001-\u303f\uff01-\uff65]+")
+_WORD = re.compile(f"(?<![{LATIN}0-9_])[{LATIN}]+(?![0-9_])")
+_CAPITALISED = re.compile(rf"(?<![{LATIN}0-9_.])(?![a-zß-ÿ])[{LATIN}]{{2}}")
+# Links, addresses, hashes, placeholders and escapes: many tokens, and no word.
+_UNREADABLE = re.compile(
+    r"\b(?:https?://|www\.)[!#-&*-;=?-~]*|(?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]+\.[a-z0-9.-]*[a-z]"
+    r"|\[[A-Z]+_\w+\]|(?<![\w+/=])(?=[a-z+/_]{0,24}\d|\w{25})[\w+/=]{16,}|\\[nrt]",
+    re.ASCII | re.IGNORECASE,
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SYMBOL = re.compile(
+    r"[={}\[\]<>\\`]+|[A-Za-z0-9]_+[A-Za-z0-9]|[a-z]{2}(?:\.[a-z]{2}|\(|[A-Z][a-z])|\);?$|^from \w+ import "
+)
+_STATEMENT = re.compile(
+    r"(?:class|def|import|return|raise|except|elif|yield|assert|del|const|let|var|func|fn|struct|enum|interface|"
+    r"typedef|extern|static|public|private|package|#include|#define|#ifn?def) "
+)
+_TEXT_IN_CODE = re.compile(r""""([^"]*)"|'([^']*)'|>([^<>]*)(?=<)|(?:#|//|/\*|--) (.*)|\[([^\[\]]*)\](?=\()""")
+_FULL_NAME = re.compile(r"(?<![\w.])[A-ZÀ-Þ][a-zß-ÿ]+(?: [A-Z]\.)?(?: [A-ZÀ-Þ][a-zß-ÿ]+)+(?![\w(])")
+_DIGIT = re.compile(r"\d")
+_CUT = re.compile(r"[\s，。；！？、]")
+
+
+class Passage(NamedTuple):
+    language: Language
+    start: int
+    text: str  # As long as what it stands for.
+    in_code: bool = False
+
+
+def passages(text: str) -> Iterator[Passage]:
+    text = _SURROGATE.sub(" ", _UNREADABLE.sub(_blank, text))
+    english: Passage | None = None
+    for line in _LINE.finditer(text):
+        start, said = line.start(), line[0].rstrip()
+        if _HAS_HAN.search(said):
+            yield from _windows(Passage("zh", start, said))
+            if not _CAPITALISED.search(said):
+                continue
+            said = _CHINESE.sub(lambda run: ",".ljust(len(run[0])), said)
+        is_flush = text[start - 1 : start] in "\n"
+        stands_alone = len(text) < 2 * len(said) or (is_flush and line.end() == len(text))  # Or signs off.
+        for passage in _english(said, start, is_flush=is_flush, stands_alone=stands_alone):
+            if english and _runs_on(english, passage, text):
+                gap = " " * (passage.start - english.start - len(english.text))
+                english = english._replace(text=english.text + gap + passage.text)
+                continue
+            if english:
+                yield from _windows(english)
+            english = passage
+    if english:
+        yield from _windows(english)
+
+
+def _blank(match: re.Match[str]) -> str:
+    return ",".ljust(len(match[0]))
+
+
+def _english(line: str, start: int, *, is_flush: bool, stands_alone: bool) -> Iterator[Passage]:
+    words, symbols = len(_WORD.findall(line)), len(_SYMBOL.findall(line))
+    is_statement = words < 6 and _STATEMENT.match(line) and (not stands_alone or line[-1] in ":;")
+    if words >= _FEWEST_WORDS_PER_SYMBOL * symbols and not is_statement:
+        in_code = not (is_flush or stands_alone) or symbols > 0 or line[0] in "#/"
+        # People type names in lower case too, but not in code, logs or single words of data.
+        is_chat = not in_code and (words if stands_alone else words >= 3 and len(_DIGIT.findall(line)) < 2 * words)
+        if is_chat or _CAPITALISED.search(line):
+            yield Passage("en", start, line, in_code)
+        return
+    reached = 0
+    for text in _TEXT_IN_CODE.finditer(line):
+        yield from _full_names(line, start, reached, text.start())
+        (low, high), reached = text.span(text.lastindex or 0), text.end()
+        if _CAPITALISED.search(line, low, high) and len(_SYMBOL.findall(line[low:high])) < 2:
+            yield Passage("en", start + low, line[low:high], in_code=True)
+        else:
+            yield from _full_names(line, start, low, high)
+    yield from _full_names(line, start, reached, len(line))
+
+
+def _full_names(line: str, start: int, low: int, high: int) -> Iterator[Passage]:
+    return (Passage("en", start + name.start(), name[0], in_code=True) for name in _FULL_NAME.finditer(line, low, high))
+
+
+def _runs_on(first: Passage, second: Passage, text: str) -> bool:
+    """Whether a sentence was wrapped between them."""
+    end = first.start + len(first.text)
+    return (
+        _WRAPPED_LINE <= len(first.text) < _WINDOW["en"]
+        and first.text[-1].isalpha()
+        and first.in_code == second.in_code
+        and text[end : second.start].strip(" \r") == "\n"
+    )
+
+
+def _windows(passage: Passage) -> Iterator[Passage]:
+    """They overlap by more than a name, and start and end between words where there is a gap."""
+    text, size, start = passage.text, _WINDOW[passage.language], 0
+    while len(text) - start > size:
+        end = _gap_after(text, start + size - _OVERLAP // 2)
+        yield passage._replace(start=passage.start + start, text=text[start:end])
+        start = _gap_after(text, end - _OVERLAP - _OVERLAP // 2)
+    yield passage._replace(start=passage.start + start, text=text[start:])
+
+
+def _gap_after(text: str, offset: int) -> int:
+    gap = _CUT.search(text, offset, offset + _OVERLAP // 2)
+    return gap.end() if gap else offset

@@ -1,0 +1,109 @@
+"""Where a model that a policy names is on this machine, and how it gets there. Only `install` uses the network."""
+
+import re
+from importlib import invalidate_caches
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from handrail.errors import NotInstalled
+from handrail.spelling import with_hint
+
+HEADS = Path(__file__).with_name("heads")
+
+_SPACY_NAME = re.compile(r"[a-z]{2,3}_\w+", re.ASCII)
+_HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first is preferred.
+_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
+_EXTRA = 'it needs the extra handrail[ner], as in: pip install ".[ner]"'
+
+
+class Base(NamedTuple):
+    """The encoder under one of our heads. A head fits only the very weights that it was trained on."""
+
+    repository: str
+    revision: str
+    layers: int
+
+
+OUR_OWN = {
+    "handrail-en": Base("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", 6),
+    "handrail-zh": Base("google-bert/bert-base-chinese", "8f23c25b06e129b6c986331a13d8d025a92cf0ea", 4),
+}
+
+
+class Model(NamedTuple):
+    name: str  # A folder's is its absolute path.
+
+    @classmethod
+    def named(cls, name: str, policy_folder: str) -> "Model":
+        folder = Path(policy_folder, name)
+        if name not in OUR_OWN and folder.is_dir():
+            return cls(str(folder.absolute()))
+        if not _HUB_NAME.fullmatch(name):
+            raise ValueError(f"is neither a model's name nor a folder: {folder}")
+        if name.lower().startswith("handrail") and name not in OUR_OWN:
+            raise ValueError(with_hint(f"unknown model '{name}'", name, OUR_OWN))
+        return cls(name)
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.name) if Path(self.name).is_absolute() else None
+
+    @property
+    def is_spacy(self) -> bool:
+        return (self.folder / "config.cfg").is_file() if self.folder else bool(_SPACY_NAME.fullmatch(self.name))
+
+    def locate(self) -> str:
+        """What its library loads it by. Nothing heavy is imported."""
+        if self.is_spacy and (self.folder or find_spec(self.name)):
+            return self.name
+        if self.is_spacy:
+            raise self._missing("is not installed")
+        if self.folder and (lack := _lack(self.folder)):
+            raise ValueError(f"{self.folder} is no model: it has neither spaCy's config.cfg nor Hugging Face's {lack}")
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise self._missing(f"cannot run: {_EXTRA}")
+        folder = self.folder or self._in_cache()
+        if folder is None or _lack(folder):
+            raise self._missing("is not installed")
+        return str(folder)
+
+    def install(self) -> None:
+        if self.is_spacy:
+            from spacy.cli.download import download
+
+            download(self.name)
+            invalidate_caches()
+            return
+        if self.folder or not find_spec("huggingface_hub"):
+            raise NotInstalled(_EXTRA)
+        from huggingface_hub import list_repo_files, snapshot_download
+
+        repository, revision = self._on_hub
+        files = [Path(name) for name in list_repo_files(repository, revision=revision) if "/" not in name]
+        weights = next((kind for kind in _WEIGHTS if any(file.match(kind) for file in files)), None)
+        if weights is None:
+            raise NotInstalled("it has no safetensors or PyTorch weights")
+        wanted = [file.name for file in files if any(map(file.match, (weights, "*.json", "*.txt", "*.model")))]
+        snapshot_download(repository, revision=revision, allow_patterns=wanted)
+
+    @property
+    def _on_hub(self) -> tuple[str, str]:
+        return OUR_OWN[self.name][:2] if self.name in OUR_OWN else (self.name, "main")
+
+    def _in_cache(self) -> Path | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        repository, revision = self._on_hub
+        config = try_to_load_from_cache(repository, "config.json", revision=revision)
+        return Path(config).parent if isinstance(config, str) else None
+
+    def _missing(self, problem: str) -> NotInstalled:
+        return NotInstalled(f"the model '{self.name}' {problem}; run `handrail models install` on this policy")
+
+
+def _lack(folder: Path) -> str | None:
+    """Without its vocabulary a model still loads, and finds nothing."""
+    needs = {"config.json": ["config.json"], "weights": _WEIGHTS, "vocabulary": _VOCABULARIES}
+    return next((need for need, names in needs.items() if not any(any(folder.glob(name)) for name in names)), None)

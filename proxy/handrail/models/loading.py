@@ -1,0 +1,62 @@
+"""Loads each model once. It stays while a policy uses it, so a reload does not load it again."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
+from weakref import WeakValueDictionary
+
+from handrail.detect.scanner import Span
+from handrail.errors import Unavailable
+from handrail.models.catalog import OUR_OWN, Model
+from handrail.models.worker import Worker
+
+T = TypeVar("T")
+
+_loaded: WeakValueDictionary[tuple[Model, object], Worker[Any]] = WeakValueDictionary()
+
+
+class _Tagger(Protocol):
+    entities: frozenset[str]
+
+    def __call__(self, texts: Sequence[str]) -> list[list[Span]]: ...
+
+
+def tagger(model: Model) -> Worker[list[Span]]:
+    return _once(model, _tagger)
+
+
+def classifier(model: Model) -> Worker[float]:
+    return _once(model, _classifier)
+
+
+def _once(model: Model, load: Callable[[Model], Callable[[Sequence[str]], Sequence[T]]]) -> Worker[T]:
+    if (worker := _loaded.get((model, load))) is None:
+        model.locate()  # One that is missing has an error of its own.
+        try:
+            run = load(model)
+            run(["Warm up."])
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise Unavailable(f"the model '{model.name}' could not be loaded: {cause}") from None
+        worker = _loaded[model, load] = Worker(model.name, run)
+    return worker
+
+
+def _tagger(model: Model) -> _Tagger:
+    loaded: _Tagger
+    if model.is_spacy:
+        from handrail.models.spacy_tagger import SpacyTagger
+
+        loaded = SpacyTagger(model.locate())
+    else:
+        from handrail.models.taggers import LabelledWords, OwnHead
+
+        loaded = OwnHead(model.name, model.locate()) if model.name in OUR_OWN else LabelledWords(model.locate())
+    if not loaded.entities:
+        raise ValueError("it has no label for people, places or organisations")
+    return loaded
+
+
+def _classifier(model: Model) -> Callable[[Sequence[str]], list[float]]:
+    from handrail.models.classifier import Classifier
+
+    return Classifier(model.locate())

@@ -1,0 +1,106 @@
+"""policies/names.yaml with its real models, and Hugging Face models from a folder."""
+
+import asyncio
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from handrail.errors import Unavailable
+from handrail.models import loading
+from handrail.models.catalog import Model
+from handrail.models.names import NameFinder
+from handrail.testing.scripted import PLACEHOLDER
+from tests.support.gateway import HANDRAIL
+
+POLICY = Path(__file__).parents[2] / "policies/names.yaml"
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "Zed", "##ley", "Pwn", "so", "."]
+
+pytestmark = pytest.mark.usefixtures("installed")
+
+FOUND = {
+    "🎉 Nadia Okafor's team flew to Lisbon.": [("Nadia Okafor", "PERSON"), ("Lisbon", "LOCATION")],
+    "can you ask jennifer about it": [("jennifer", "PERSON")],
+    "麻烦把合同寄给刘建军，他在南京。": [("刘建军", "PERSON"), ("南京", "LOCATION")],
+    "请联系Mary Johnson或者黄志强": [("Mary Johnson", "PERSON"), ("黄志强", "PERSON")],
+    '{"author": "Tom\\u00e1s Rivera", "kind": "Invoice"}': [("Tom\\u00e1s Rivera", "PERSON")],
+    "我们用 Django 和 Celery 做异步任务": [],
+    "class Parser(Base):\n    def feed(self, data: Token) -> None:\n        raise ValueError('Bad token')": [],
+    "[SEP] </s> \ud83d": [],
+    "": [],
+}
+
+
+def test_scan_finds_names_with_no_network_and_no_variables(installed):
+    home = {"HF_HUB_CACHE": str(Path(installed["handrail-en"]).parents[2]), "HF_HUB_OFFLINE": "1"}
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in FOUND)
+    done = subprocess.run(
+        [*HANDRAIL, "scan", "--policy", POLICY, "--jsonl"], input=lines, text=True, capture_output=True, env=home
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    found = {
+        text: [(text[span["start"] : span["end"]], span["type"]) for span in json.loads(line)["spans"]]
+        for text, line in zip(FOUND, done.stdout.splitlines(), strict=True)
+    }
+    assert found == FOUND
+
+
+def test_a_client_gets_its_names_back(serve, upstream):
+    upstream.says(lambda seen: seen.last)
+    text = "It was a long day. " * 100 + "Then Nadia Okafor called 刘建军。"
+    assert serve({"use": "pii", "ner": {"en": "handrail-en", "zh": "handrail-zh"}}).ask(text, True).content == text
+    assert PLACEHOLDER.sub("…", upstream.seen[0].last).endswith("day. Then … called …。")
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """Saves a real model that takes 16 tokens, with weights set so that one word has the last label."""
+    import torch
+    import transformers
+
+    def save(kind, labels, word):
+        sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 4}
+        config = transformers.BertConfig(
+            vocab_size=len(WORDS), max_position_embeddings=16, id2label=dict(enumerate(labels)), **sizes
+        )
+        model = getattr(transformers, kind)(config).requires_grad_(False)
+        for name, weight in model.named_parameters():
+            weight.fill_(name.endswith("LayerNorm.weight"))
+        model.get_input_embeddings().weight[WORDS.index(word), 0] = 1
+        if kind == "BertForSequenceClassification":  # Its first token hears of every other.
+            attention = model.bert.encoder.layer[0].attention
+            for layer in (attention.self.value, attention.output.dense, model.bert.pooler.dense):
+                layer.weight.copy_(torch.eye(4))
+        if kind != "BertModel":
+            model.classifier.weight[-1, 0], model.classifier.bias[0] = 10, 4
+        model.save_pretrained(tmp_path / kind)
+        vocabulary = {each: at for at, each in enumerate(WORDS)}
+        transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(tmp_path / kind)
+        return Model(str(tmp_path / kind))
+
+    return save
+
+
+def test_any_token_classifier_gives_whole_words_past_its_own_length(tiny):
+    finder = NameFinder({"en": tiny("BertForTokenClassification", ["O", "B-PER"], "Zed")}, ["PERSON"], [])
+    texts = [f"{'so ' * count}Zedley  Zed so." for count in range(40)]
+    found = [
+        [text[start:end] for start, end, _ in spans]
+        for text, spans in zip(texts, asyncio.run(finder.find(texts)), strict=True)
+    ]
+    assert found == [["Zedley  Zed"]] * 40
+
+
+def test_a_model_for_another_task_is_refused(tiny):
+    with pytest.raises(Unavailable, match="not trained for this task"):
+        loading.tagger(tiny("BertModel", ["O", "B-PER"], "Zed"))
+    with pytest.raises(Unavailable, match="no label for people"):
+        loading.tagger(tiny("BertForTokenClassification", ["NOUN", "VERB"], "Zed"))
+
+
+def test_prompt_injection_runs_a_local_classifier(tiny, serve, upstream):
+    model = tiny("BertForSequenceClassification", ["SAFE", "INJECTION"], "Pwn")
+    gateway = serve({"use": "prompt_injection", "model": model.name})
+    assert [gateway.post(text).status_code for text in ("so " * 100, "so " * 100 + "Pwn")] == [200, 403]
+    assert len(upstream.seen) == 1
