@@ -10,7 +10,9 @@ from handrail.detect.scanner import Rule, Scanner, Span
 from handrail.detect.surroundings import before
 
 _PLAIN = r"[\w.~+@()%-]"
-_ENCODED = rf"{_PLAIN}*(?:%[0-9A-Fa-f]{{2}}|\d[\d)]\+\d\d){_PLAIN}*"
+# Not every pair of digits, since code is full of formats such as %02d.
+_ESCAPED = r"%(?:[2-7][0-9A-Fa-f]|0[9AD]|[C-Fc-f][0-9A-Fa-f]%)"
+_ENCODED = rf"{_PLAIN}*(?:{_ESCAPED}|\d[\d)]\+\d\d){_PLAIN}*"
 # One character in UTF-8. An escaped percent sign shows that the text was encoded twice.
 _ESCAPE = re.compile(r"%(?:25)?[0-7][0-9a-f]|%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1,3}", re.IGNORECASE)
 _QUERY_FIELD = re.compile(r"[\w\]]=\Z")

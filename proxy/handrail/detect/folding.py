@@ -16,7 +16,8 @@ _FOLDS: dict[int, str] = {
     0xFE52: ".",
     0xFE6B: "@",
 }
-_FOLDABLE = re.compile(f"[{''.join(map(chr, _FOLDS))}{_INVISIBLE}]+")
+_ONE = f"[{''.join(map(chr, _FOLDS))}{_INVISIBLE}]"
+_FOLDABLE = re.compile(f"{_ONE}{_ONE}*")  # With a plus, `re` would not skip ahead to the first one.
 
 INVISIBLE = re.compile(f"[{_INVISIBLE}]")
 

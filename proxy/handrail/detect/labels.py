@@ -75,6 +75,7 @@ _WORD = re.compile(r"\\[nrt]|[A-Z]?[a-zß-ÿ]+|[A-Z]+(?:s\b|(?![a-z]))|[一-鿿]
 _NAMING_GAP = re.compile(r"""(?:\n ?:\s*(?:\[\s*)?)?(?:[\w :=#/>："'\[\]()-]|(?<=[Nn]o)\.|(?<=\d)\n?,\s*)*""")
 _LISTED = re.compile(r"\D*(?:\d\d?\D+)??(?:\d[\d ().x-]{5,24}\d[^\d:=\]}]{1,24}(?:\d[.)] )?)*")
 _LONGEST_GAP = 24
+_NEARBY = 32
 
 _CARD_TALK = re.compile(r"(?<![a-z])(?:card|credit|debit|visa|amex|maestro|mastercard|cvv|charge\b)|卡|银联")
 _SSN_TALK = re.compile(r"(?<![a-z])(?:ssn|social[ _]?security)|社会安全")
@@ -104,7 +105,9 @@ _LONGEST_AFTER = 40
 
 def label_before(context: str) -> tuple[Label, str]:
     """The label that `context` ends in, and what stands between it and the number, such as others of a list."""
-    words = _WORD.findall(context)
+    words = _WORD.findall(context[-_NEARBY:])
+    if len(words) < 3 or words[-1].lower() in _LINKS:  # The first may be cut off, and a label may be two words.
+        words = _WORD.findall(context)
     links: list[str] = []
     while words and words[-1].lower() in _LINKS:
         links.append(words.pop())
@@ -123,7 +126,7 @@ def label_before(context: str) -> tuple[Label, str]:
         holds = gap.startswith(" ")
     else:
         holds = label is not Label.LINE or ":" in gap or bool(links)
-    is_near = len(" ".join(gap.split())) <= _LONGEST_GAP or any(map(str.isdigit, gap))
+    is_near = len(gap) <= _LONGEST_GAP or len(" ".join(gap.split())) <= _LONGEST_GAP or any(map(str.isdigit, gap))
     return (label, gap) if holds and is_near and _LISTED.fullmatch(gap) else (Label.NONE, "")
 
 

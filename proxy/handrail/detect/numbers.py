@@ -56,7 +56,7 @@ _SHORT_RUN = 48
 _LONGEST_PREFIX = 5  # A country code before a national number.
 _IN_HASHES = string.hexdigits + "-Ln"  # With the suffixes of long integers.
 _QUANTITY = re.compile(r"[=:*额计] ?\Z")
-_PERSONAL = frozenset({Label.CARD, Label.SSN, Label.PHONE})
+_PERSONAL = (Label.CARD, Label.SSN, Label.PHONE)
 
 
 def rules_for(entities: Collection[str]) -> list[Rule]:
@@ -72,8 +72,10 @@ def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[S
         return []
     trailing, end = label_after(text, start, end)
     label, gap = label_before(before(text, start))
-    if label is Label.NONE and starts_word(text, start):
+    if label is Label.NONE and trailing is not Label.NONE and starts_word(text, start):
         label = trailing
+    if (run := text[start:end]).isdigit() and text[start - 1 : start] != "%" and not _may_be_personal(run, label):
+        return []
     return [span for span in _numbers(text, start, end, label, gap) if span.entity in entities]
 
 
@@ -103,7 +105,7 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str) -> Iterato
         start = rest.end()
     run = text[start:end].replace("—", "-")
     is_named = label in _PERSONAL
-    if not run or (run.isdigit() and not _may_be_personal(run, label)):
+    if not run:
         return
     if not is_named and run.endswith("000000") and run.isdigit() and _QUANTITY.search(context[-4:]):
         return
@@ -114,7 +116,7 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str) -> Iterato
     hex_after = touches_end and not is_named and text[end] in _IN_HASHES
 
     position = reached = 0
-    while shape := _ANY_SHAPE.search(run, position):
+    while position < len(run) and (shape := _ANY_SHAPE.search(run, position)):
         low = shape.start()
         entity, high = _identify(run, low, label, context + run[max(0, low - _SHORT_RUN) : low])
         in_hash = (hex_before and low == 0) or (hex_after and high == len(run))
@@ -128,7 +130,7 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str) -> Iterato
         else:  # In a long table of figures, trying every offset would find cards by chance.
             position = low + 1 if len(run) <= _SHORT_RUN else shape.end()
 
-    if not touches_end and (is_named if reached else not touches_start):
+    if reached < len(run) and not touches_end and (is_named if reached else not touches_start):
         yield from _by_label(start + reached, run[reached:], label, gap, context)
 
 
@@ -142,26 +144,32 @@ def _identify(run: str, start: int, label: Label, context: str) -> tuple[str | N
     for name, shape in _EACH_SHAPE:
         if not (match := shape.match(run, start)):
             continue
+        if name == "national":
+            return "PHONE_NUMBER", match.end()
         number = match[0]
-        digits = _NOT_DIGITS.sub("", number)
+        digits = number if number.isdigit() else _NOT_DIGITS.sub("", number)
         if name == "resident_id" and identities.is_resident_id(digits + number[-1].upper().strip(string.digits)):
             return "CN_RESIDENT_ID", match.end()
-        if name == "card" and _may_be_card(run, match, label) and cards.is_card(number, digits, label, context):
+        if (
+            name == "card"
+            and _may_be_card(run, number, digits, label)
+            and cards.is_card(number, digits, label, context)
+        ):
             return "CREDIT_CARD", match.end()
         if name == "ssn" and identities.is_ssn(number, digits, label, context):
             return "US_SSN", match.end()
-        if name == "national" or (name == "mobile" and phones.is_chinese_mobile(number, label)):
+        if name == "mobile" and phones.is_chinese_mobile(number, label):
             return "PHONE_NUMBER", match.end()
         if name == "international" and (length := phones.international_length(number)):
             return "PHONE_NUMBER", start + length
     return None, start
 
 
-def _may_be_card(run: str, match: re.Match[str], label: Label) -> bool:
+def _may_be_card(run: str, number: str, digits: str, label: Label) -> bool:
     """A short card is not the first groups of a longer number, nor a long phone number that is called one."""
-    if sum(map(str.isdigit, match[0])) > 15:
+    if len(digits) > 15:
         return True
-    is_whole = match[0].isdigit() or match[0] == run or label is Label.CARD or len(match[0]) > 15
+    is_whole = number in (digits, run) or label is Label.CARD or len(number) > 15
     return is_whole and label is not Label.PHONE
 
 
