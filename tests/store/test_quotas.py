@@ -7,17 +7,8 @@ from hypothesis import strategies as st
 from handrail.errors import Unavailable
 from handrail.store import quotas
 from handrail.store.base import SLICES, Draw, Quota
-from handrail.store.memory import MemoryStore
-from handrail.store.redis import RedisStore
 
 HOUR = Quota("q", 3600)
-
-
-@pytest.fixture(params=["memory", "redis"])
-async def store(request):
-    store = MemoryStore() if request.param == "memory" else RedisStore(request.getfixturevalue("redis_server").url)
-    yield store
-    await store.close()
 
 
 async def test_parallel_draws_take_exactly_the_limit(store):

@@ -1,5 +1,4 @@
 import re
-import signal
 
 import pytest
 
@@ -48,10 +47,25 @@ def test_down_is_503_and_service_returns_when_it_restarts_empty(serve, upstream,
     assert gateway.http.get("/readyz").status_code == 200
 
 
-def test_a_hung_redis_is_503(serve, on_redis, redis_server):
+def test_a_hung_redis_is_503_until_it_wakes(serve, on_redis, redis_server):
     gateway = serve(LIMIT, **on_redis)
-    redis_server.process.send_signal(signal.SIGSTOP)
-    assert gateway.post("hi").status_code == 503
+    with redis_server.hung():
+        assert gateway.post("hi").status_code == 503
+        ready = gateway.http.get("/readyz")
+        assert (ready.status_code, "does not answer" in ready.json()["cause"]) == (503, True)
+    eventually(lambda: gateway.http.get("/readyz").status_code == 200)
+    assert gateway.post("hi").status_code == 200
+
+
+def test_a_conversation_moves_between_two_replicas(serve, upstream, deployment):
+    replicas = [serve(LIMIT, PII, store=deployment.url, secret="a secret for tests") for _ in range(2)]
+    upstream.says(lambda _: Say(upstream.seen[0].last))
+    history, answers = [user("ann@x.org")], []
+    for turn in range(4):
+        answers.append(replicas[turn % 2].ask(history, stream=turn > 1))
+        history += [answers[-1].message, user(str(turn))]
+    assert [answer.content[:9] for answer in answers] == ["ann@x.org"] * 3 + ["Model cal"]
+    assert [replica.http.get("/readyz").status_code for replica in replicas] == [200, 200]
 
 
 def test_on_error_allow_goes_on_and_still_masks(serve, upstream, on_redis, redis_server, stream):

@@ -1,4 +1,4 @@
-"""One suite for both stores."""
+"""One suite for the memory store and for Redis in each topology."""
 
 import asyncio
 
@@ -6,23 +6,10 @@ import pytest
 
 from handrail.store.base import MAX_FIELDS, MAX_LIST_ITEMS, MAX_SESSION_VALUES, Charge, Clue, Parting, Place, Search
 from handrail.store.memory import MemoryStore
-from handrail.store.redis import RedisStore
 
 TTL = 60
 START = Place("new", "new", {}, {})
 LEFT = Place("s", "r", {"calls": 4}, {"calls": 2})
-
-
-@pytest.fixture(params=["memory", "redis"])
-def url(request):
-    return request.getfixturevalue("redis_server").url if request.param == "redis" else None
-
-
-@pytest.fixture
-async def store(url):
-    store = RedisStore(url) if url else MemoryStore()
-    yield store
-    await store.close()
 
 
 async def follow(store, *clues, continuation="a", named=False, continues_run=True, scope="me", charge=None):
@@ -86,7 +73,9 @@ async def test_a_sessions_values_are_capped(store):
         await store.leave(
             "me", START, Parting("s", [], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}), TTL
         )
-    assert len((await follow(store)).values) == MAX_SESSION_VALUES
+    await store.leave("me", START, Parting("s", [], {"c": b"x", "a7": b"replaced"}), TTL)
+    values = (await follow(store)).values
+    assert (len(values), values["a7"]) == (MAX_SESSION_VALUES, b"replaced")
 
 
 async def test_notes_are_replaced_and_deleted_and_a_fork_gets_a_copy(store):

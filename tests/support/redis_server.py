@@ -1,8 +1,9 @@
 import os
 import shutil
+import signal
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count, islice
 
 import pytest
@@ -25,19 +26,37 @@ def free_port():
 
 
 class RedisServer:
-    def __init__(self, folder):
+    """`settings` are lines of redis.conf. With `certificates`, it speaks only TLS, and wants a client's certificate."""
+
+    def __init__(self, folder, *settings, password=None, certificates=None, sentinel=False):
         if not shutil.which("redis-server"):
             pytest.fail("redis-server is not on PATH. `make test` installs it.", pytrace=False)
-        self._folder = folder
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
-        self.client = redis.Redis("127.0.0.1", self.port, retry=Retry(NoBackoff(), 0))
+        self.host = f"127.0.0.1:{self.port}"
+        self.url = f"redis://{self.host}/0"
+        lines = ["bind 127.0.0.1", *settings]
+        lines += [] if sentinel else ['save ""', f"dbfilename {self.port}.rdb", "repl-diskless-sync-delay 0"]
+        lines += [f'requirepass "{password}"'] if password else []
+        lines += ["port 0", f"tls-port {self.port}", *certificates.settings] if certificates else [f"port {self.port}"]
+        config = folder / f"redis-{self.port}.conf"
+        config.write_text("\n".join(lines))
+        self._folder = folder
+        self._command = ["redis-server", config, *(["--sentinel"] if sentinel else [])]
+        tls = {"ssl": True, **certificates.options} if certificates else {}
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=Retry(NoBackoff(), 0), **tls)
         self.start()
 
     def start(self):
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self.process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen(self._command, cwd=self._folder, stdout=subprocess.DEVNULL)
         eventually(self._answers)
+
+    @contextmanager
+    def hung(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def stop(self):
         self.process.kill()

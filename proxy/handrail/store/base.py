@@ -77,7 +77,7 @@ class Parting(NamedTuple):
 
     owner: str  # Links of two owners are ambiguous.
     links: Sequence[str]
-    values: Mapping[str, bytes] = {}
+    values: Mapping[str, bytes] = {}  # A full session takes no new one, but those that it has can be replaced.
     notes: Mapping[str, bytes] = {}  # An empty one is deleted.
     turn: str = ""  # Replies that give one id are one turn, which only one continuation inherits. Default: a new id.
 

@@ -3,6 +3,9 @@
 local prefix, ttl, step = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
 local place, search, charge = step.place, step.search, step.charge
 
+-- Changes nothing. A full Redis refuses only a script's first write, and would let PEXPIRE and all after it pass.
+redis.call('SET', KEYS[1], '', 'XX')
+
 local function follow()
   local first, chosen
   for _, clue in ipairs(search.clues) do

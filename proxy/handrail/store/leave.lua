@@ -25,7 +25,9 @@ end
 redis.call('PEXPIRE', KEYS[2], ttl)
 
 local room = most - redis.call('HLEN', KEYS[1])
-for index = last_note + 1, math.min(#ARGV, last_note + 2 * room), 2 do
-  redis.call('HSET', KEYS[1], ARGV[index], ARGV[index + 1])
+for index = last_note + 1, #ARGV, 2 do
+  if room > 0 or redis.call('HEXISTS', KEYS[1], ARGV[index]) == 1 then
+    room = room - redis.call('HSET', KEYS[1], ARGV[index], ARGV[index + 1])
+  end
 end
 redis.call('PEXPIRE', KEYS[1], ttl)

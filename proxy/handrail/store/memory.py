@@ -161,8 +161,10 @@ class MemoryStore:
             ambiguous = old is not None and (old.ambiguous or old.turn.owner != owner)
             self._links.set(scope + link, _Link(turn, ambiguous, old.unspent + 1 if old else 1))
         if values:
-            room = max(0, MAX_SESSION_VALUES - len(self._values.get(scope + place.session)))
-            self._values.update(scope + place.session, dict(islice(values.items(), room)), ttl)
+            held = self._values.get(scope + place.session)
+            new = islice((field for field in values if field not in held), max(0, MAX_SESSION_VALUES - len(held)))
+            fields = [*(values.keys() & held.keys()), *new]
+            self._values.update(scope + place.session, {field: values[field] for field in fields}, ttl)
         if notes:
             self._notes.update(scope + place.session, notes, ttl)
 

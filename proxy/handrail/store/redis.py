@@ -3,17 +3,15 @@
 import asyncio
 import math
 import secrets
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from itertools import chain, islice
 from typing import Any
 
-from redis import RedisError
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+from redis.asyncio import Redis
 
 from handrail import jsonio
+from handrail.store.address import parse_address
 from handrail.store.base import (
     MAX_FIELDS,
     MAX_LIST_ITEMS,
@@ -27,22 +25,20 @@ from handrail.store.base import (
     Quota,
     Search,
     Spent,
-    StoreDown,
 )
+from handrail.store.node import command
+from handrail.store.topology import Topology
 
 FORMAT = "handrail:1"
-_PATIENCE = 1.2
+_SCRIPTS = {
+    name: files(__package__).joinpath(f"{name}.lua").read_bytes()
+    for name in ("enter", "leave", "swap", "fetch", "spend")
+}
 
 
 class RedisStore:
     def __init__(self, url: str) -> None:
-        # No retries: a charge whose answer was lost may have been taken, and a dead server must fail fast.
-        pool = BlockingConnectionPool.from_url(url, max_connections=64, timeout=None, retry=Retry(NoBackoff(), 0))
-        self._redis = Redis.from_pool(pool)
-        self._enter, self._leave, self._swap, self._fetch, self._spend = (
-            self._redis.register_script(files(__package__).joinpath(name).read_text())
-            for name in ("enter.lua", "leave.lua", "swap.lua", "fetch.lua", "spend.lua")
-        )
+        self._servers = Topology(parse_address(url))
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
         step = {"place": place._asdict()}
@@ -51,8 +47,8 @@ class RedisStore:
         if charge:
             step["charge"] = charge._asdict()
         prefix = _prefix(scope)
-        found, exceeded, followed, values, notes = await _ask(
-            self._enter([prefix], [prefix, _millis(ttl), jsonio.dumps(step)])
+        found, exceeded, followed, values, notes = await self._script(
+            "enter", [prefix], [prefix, _millis(ttl), jsonio.dumps(step)]
         )
         return Entry(
             Place(**jsonio.loads(found)), exceeded.decode(), _paired(values), _paired(notes), followed.decode()
@@ -67,47 +63,60 @@ class RedisStore:
         )
         pairs = chain(parting.notes.items(), islice(parting.values.items(), MAX_SESSION_VALUES))
         fields: list[Any] = list(chain.from_iterable(pairs))
-        await _ask(self._leave(keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields]))
+        await self._script("leave", keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields])
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
         numbers = [_millis(quota.window), SLICES, correcting, *chain.from_iterable(draws)]
-        step = self._spend([f"{_prefix(scope)}quota:{quota.key}"], [-1 if each is None else each for each in numbers])
-        id, amounts, short, left, wait = await _ask(step)
+        arguments = [-1 if each is None else each for each in numbers]
+        id, amounts, short, left, wait = await self._script("spend", [f"{_prefix(scope)}quota:{quota.key}"], arguments)
         return Spent(id, amounts, short, left, wait / 1000)
 
     async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
-        return list(await _ask(self._fetch([_item(scope, key) for key in keys], [_millis(keep_for)])))
+        return await self._script("fetch", [_item(scope, key) for key in keys], [_millis(keep_for)]) if keys else []
 
     async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None:
-        steps = self._redis.pipeline()
-        for key, item in items.items():
-            steps.set(_item(scope, key), item, px=_millis(ttl))
-        await _ask(steps.execute())
+        commands = [("SET", _item(scope, key), item, "PX", _millis(ttl)) for key, item in items.items()]
+        await self._transaction(_prefix(scope), commands)
 
     async def fields(self, key: str) -> Mapping[str, bytes]:
-        return {field.decode(): value for field, value in (await _ask(self._redis.hgetall(_own(key)))).items()}
+        return {field.decode(): value for field, value in (await self._command("HGETALL", _own(key))).items()}
 
     async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:
-        return bool(await _ask(self._swap([_own(key)], [_millis(ttl), MAX_FIELDS, field, old, new])))
+        return bool(await self._script("swap", [_own(key)], [_millis(ttl), MAX_FIELDS, field, old, new]))
 
     async def drop(self, key: str, field: str) -> None:
-        await _ask(self._redis.hdel(_own(key), field))
+        await self._command("HDEL", _own(key), field)
 
     async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None:
-        steps = self._redis.pipeline()
-        steps.lpush(_own(key), *items)
-        steps.ltrim(_own(key), 0, MAX_LIST_ITEMS - 1)
-        steps.pexpire(_own(key), _millis(ttl))
-        await _ask(steps.execute())
+        key = _own(key)
+        commands = [("LPUSH", key, *items), ("LTRIM", key, 0, MAX_LIST_ITEMS - 1), ("PEXPIRE", key, _millis(ttl))]
+        await self._transaction(key, commands)
 
     async def latest(self, key: str) -> Sequence[bytes]:
-        return list(await _ask(self._redis.lrange(_own(key), 0, -1)))
+        return list(await self._command("LRANGE", _own(key), 0, -1))
 
     async def ping(self) -> None:
-        await _ask(self._redis.execute_command("PING"))  # type: ignore[no-untyped-call]
+        """A write that changes nothing, since a replica or a full server would still answer PING."""
+        keys = await self._servers.one_for_each_master(_own(f"ping:{number}") for number in range(10_000))
+        await asyncio.gather(*(self._command("SET", key, "", "XX") for key in keys))
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await self._servers.close()
+
+    async def _command(self, name: str, key: str, *arguments: Any) -> Any:
+        return await self._servers.run(key, command(name, key, *arguments))
+
+    async def _script(self, name: str, keys: Sequence[str], arguments: Sequence[Any]) -> Any:
+        return await self._servers.run(keys[0], lambda redis: redis.register_script(_SCRIPTS[name])(keys, arguments))
+
+    async def _transaction(self, key: str, commands: Sequence[Sequence[Any]]) -> None:
+        async def step(redis: Redis) -> None:
+            pipeline = redis.pipeline()
+            for each in commands:
+                pipeline.execute_command(*each)
+            await pipeline.execute()
+
+        await self._servers.run(key, step)
 
 
 def _prefix(scope: str) -> str:
@@ -128,11 +137,3 @@ def _paired(flat: list[bytes]) -> dict[str, bytes]:
 
 def _millis(seconds: float) -> int:
     return math.ceil(seconds * 1000)
-
-
-async def _ask(command: Awaitable[Any]) -> Any:
-    try:
-        async with asyncio.timeout(_PATIENCE):
-            return await command
-    except (RedisError, OSError) as error:
-        raise StoreDown(f"the Redis store is unavailable ({type(error).__name__})") from error
