@@ -69,7 +69,10 @@ class Approvals:
 
     async def close(self, id: str, decision: Decision, expires_at: float = 0) -> bool:
         """False if another decision came first."""
-        sealed = self._keyring.seal_json(list(decision), f"decision:{id}")
+        keyring = self._keyring
+        if keyring.is_rotating and (question := (await self._store.fields(_PENDING)).get(id)):
+            keyring = keyring.that_sealed(question, f"approval:{id}")  # The replica that waits may have no other.
+        sealed = keyring.seal_json(list(decision), f"decision:{id}")
         ttl = max(0, expires_at - time.time()) + _DECISION_TTL
         first = await self._store.swap(f"decision:{id}", "decision", b"", sealed, ttl)
         await self._store.drop(_PENDING, id)

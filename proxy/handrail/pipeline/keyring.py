@@ -16,6 +16,7 @@ _NONCE_BYTES = 12
 
 class Keyring:
     def __init__(self, secrets: Sequence[str]) -> None:
+        self._secrets = secrets
         self._hash_keys = [hmac.digest(utf8(secret), b"handrail:1:hash", "sha256") for secret in secrets]
         self._ciphers = [AESGCM(hmac.digest(utf8(secret), b"handrail:1:seal", "sha256")) for secret in secrets]
 
@@ -31,12 +32,19 @@ class Keyring:
 
     def open(self, sealed: bytes, purpose: bytes) -> bytes | None:
         """None if it was sealed under a secret that has since been retired."""
-        for cipher in self._ciphers:
-            try:
-                return cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose)
-            except InvalidTag:
-                continue
-        return None
+        return self._opened(sealed, purpose)[1]
+
+    @property
+    def is_rotating(self) -> bool:
+        return len(self._secrets) > 1
+
+    def is_stale(self, sealed: bytes, purpose: str) -> bool:
+        """Whether it must be sealed again, to be read once only the first secret is left."""
+        return self.is_rotating and self._opened(sealed, purpose.encode())[0] > 0
+
+    def that_sealed(self, sealed: bytes, purpose: str) -> "Keyring":
+        """A keyring whose seals can be opened by whoever made this one."""
+        return Keyring([self._secrets[self._opened(sealed, purpose.encode())[0]]])
 
     def seal_json(self, value: Json, purpose: str) -> bytes:
         return self.seal(jsonio.dumps(value), purpose.encode())
@@ -44,3 +52,11 @@ class Keyring:
     def open_json(self, sealed: bytes, purpose: str) -> Json:
         data = self.open(sealed, purpose.encode())
         return None if data is None else jsonio.loads(data)
+
+    def _opened(self, sealed: bytes, purpose: bytes) -> tuple[int, bytes | None]:
+        for place, cipher in enumerate(self._ciphers):
+            try:
+                return place, cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose)
+            except InvalidTag:
+                continue
+        return 0, None

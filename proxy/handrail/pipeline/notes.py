@@ -32,6 +32,9 @@ class Notes:
         ]
         for (_, name, value), field in sorted(opened, key=lambda pair: pair[0][0]):
             self._keep(name, _Note(field, len(sealed[field]), value))
+        for content, field in opened:
+            if field not in self._changes and keyring.is_stale(sealed[field], self._purpose(field)):
+                self._seal_again(*content)
 
     def get(self, name: str) -> Json:
         return self._notes[name].value if name in self._notes else None
@@ -60,6 +63,14 @@ class Notes:
     def take_changes(self) -> dict[str, bytes]:
         changes, self._changes = self._changes, {}
         return changes
+
+    def _seal_again(self, written_at: float, name: str, value: Json) -> None:
+        """With its old time and in a field of its own, so that it never replaces what a parallel request writes."""
+        field = self._keyring.digest(utf8(f"note:{self._scope}:{name}:{written_at}"))
+        note = self._notes[name]
+        self._notes[name] = note._replace(field=field)
+        self._changes[note.field] = b""
+        self._changes[field] = self._keyring.seal_json([written_at, name, value], self._purpose(field))
 
     def _keep(self, name: str, note: _Note) -> None:
         self.forget(name)  # Under an earlier secret, it had another field.

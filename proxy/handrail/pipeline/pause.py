@@ -34,6 +34,7 @@ class Pause:
         self._keep_waiting = keep_waiting
         self._lock = asyncio.Lock()
         self._id = ""
+        self._taken_from = ""
         self._stored = b""  # The record, as we hold it: a random mark of ours, then its sealed content.
         self._until = 0.0
         self._asked: set[str] = set()
@@ -43,26 +44,29 @@ class Pause:
         # The same body may be another person's, unless its first sender is gone or the client says that it is its own.
         is_own = bool(self._session.given_name) or self._headers.get("x-stainless-retry-count", "0") != "0"
         for wait in (*_PATIENCE, None):
-            records = await self._store.fields(self._key)
+            records = [(key, *pair) for key in self._keys for pair in (await self._store.fields(key)).items()]
             if not records:
                 break
-            for id, record in sorted(records.items(), key=lambda pair: not pair[1].startswith(_NOBODY)):
+            for key, id, record in sorted(records, key=lambda each: not each[2].startswith(_NOBODY)):
                 if (record.startswith(_NOBODY) or (is_own and wait is None)) and (
-                    turns := await self._take(id, record)
+                    turns := await self._take(key, id, record)
                 ):
                     return turns
             await asyncio.sleep(wait or 0)
         return []
 
-    async def _take(self, id: str, record: bytes) -> list[Json]:
+    async def _take(self, key: str, id: str, record: bytes) -> list[Json]:
         sealed = record[len(_NOBODY) :]
-        content = self._session.keyring.open_json(sealed, f"{self._key}:{id}")
-        if not content or content["until"] < time.time():
-            await self._store.swap(self._key, id, record, b"", 0)
+        content = self._session.keyring.open_json(sealed, f"{key}:{id}")
+        if not content:  # A replica with a newer secret holds it.
+            return []
+        if content["until"] < time.time():
+            await self._store.swap(key, id, record, b"", 0)
             return []
         mine = _new_mark() + sealed
-        if not await self._store.swap(self._key, id, record, mine, GRACE):
+        if not await self._store.swap(key, id, record, mine, GRACE):
             return []
+        self._taken_from = key
         self._id, self._stored, self._until, self._asked = id, mine, content["until"], set(content["asked"])
         self._session.resume(Place(*content["place"]))
         return list(content["turns"])
@@ -70,7 +74,8 @@ class Pause:
     async def ask(self, place: str, question: dict[str, Json], announce: Callable[[str], None]) -> Decision:
         """`place` tells this question from the request's others. `announce` is called once for each approval."""
         self._id = self._id or secrets.token_hex(16)
-        id = self._session.keyring.digest(utf8(f"{self._id}:{place}"))[:16]
+        ids = [digest[:16] for digest in self._session.keyring.digests(utf8(f"{self._id}:{place}"))]
+        id = next((each for each in ids if each in self._asked), ids[0])  # An earlier try may have had another secret.
         async with self._lock:
             if id not in self._asked:
                 self._asked.add(id)
@@ -110,9 +115,14 @@ class Pause:
             await self._store.swap(self._key, self._id, self._stored, _NOBODY + self._stored[len(_NOBODY) :], GRACE)
 
     @cached_property
-    def _key(self) -> str:
+    def _keys(self) -> list[str]:
         session = self._session
-        return "paused:" + session.keyring.digest(utf8(f"{session.scope}:{session.given_name or ''}:") + self._body)
+        request = utf8(f"{session.scope}:{session.given_name or ''}:") + self._body
+        return [f"paused:{digest}" for digest in session.keyring.digests(request)]
+
+    @property
+    def _key(self) -> str:
+        return self._taken_from or self._keys[0]
 
     @property
     def _approvals(self) -> Approvals:

@@ -72,9 +72,10 @@ class Owner(NamedTuple):
         return Value.of(hit.entity, hit.value, hit.value if hit.after_quote else hit.written, digest)
 
     def seal(self, values: Mapping[str, Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
+        """What the session has yet to store: new values, and those that a secret on its way out has sealed."""
         unsaved = map(values.__getitem__, filterfalse(already.__contains__, values))
         new = (each for each in unsaved if len(each.written) <= _MAX_STORED_LENGTH)
-        return {
+        return self._sealed_again(already) | {
             value.digest: self.keyring.seal_json(value[:3], self._purpose(value.digest))
             for value in islice(new, max(0, MAX_SESSION_VALUES - len(already)))
         }
@@ -86,6 +87,14 @@ class Owner(NamedTuple):
                 entity, text, written = fields
                 values.append(Value.of(entity, text, written, digest))
         return values
+
+    def _sealed_again(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
+        """Each keeps its digest, as a provider's history may hold the placeholder that was made from it."""
+        keyring, sealed = self.keyring, {}
+        for digest in stored if keyring.is_rotating else ():
+            if keyring.is_stale(stored[digest], purpose := self._purpose(digest)):
+                sealed[digest] = keyring.seal_json(keyring.open_json(stored[digest], purpose), purpose)
+        return sealed
 
     def _purpose(self, digest: str) -> str:
         return f"value:{self.scope}:{digest}"
