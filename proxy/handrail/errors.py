@@ -42,6 +42,10 @@ class Unavailable(Exception):
     """Something that a stage depends on failed. The message is safe to show and to log."""
 
 
+class NotRecorded(Unavailable):
+    """In a replay, a stage has asked for something that the recording does not hold. The request goes on."""
+
+
 class NotInstalled(ValueError):
     """A stage's options ask for an optional package or model that is absent. `handrail test` skips such a policy."""
 
@@ -67,6 +71,20 @@ class UpstreamError(HandrailError):
         self.kind = kind
         self.problem = problem
         self.answer = answer
+        self.is_unsent = False  # No connection was made.
+
+
+class Skipped(UpstreamError):
+    """All of its servers are out, and a fallback is waiting."""
+
+    def __init__(self, upstream: str) -> None:
+        super().__init__(upstream, "connection", "has been failing, so it was skipped")
+
+
+class Busy(UpstreamError):
+    def __init__(self, upstream: str) -> None:
+        super().__init__(upstream, "connection", "has as many calls in flight as its max_in_flight allows")
+        self.status, self.code, self.headers = 503, "upstream_busy", {**self.headers, "retry-after": "1"}
 
 
 class CannotServe(UpstreamError):

@@ -174,7 +174,7 @@ def test_a_client_that_leaves_closes_its_upstream_request(serve, upstream, strea
     body = json.dumps({"model": "m", "stream": stream, "messages": [user("hi")]}).encode()
     with socket.create_connection(("127.0.0.1", gateway.http.base_url.port)) as client:
         client.sendall(
-            b"POST /v1/chat/completions HTTP/1.1\r\nHost: h\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+            b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
         )
         eventually(lambda: upstream.seen)
         if b"Some" in b"".join(reply.steps[:1]):

@@ -17,7 +17,7 @@ def run(options: Namespace) -> None:
         upstream = options.upstream and check_upstream_url(options.upstream)
     except ValueError as error:
         raise CommandError(f"--upstream: {error}.") from None
-    source = Source(options.policy or DEFAULT_POLICY, upstream, options.workers)
+    source = Source(options.policy or DEFAULT_POLICY, upstream, options.workers, options.host)
     policy = source.load()
     with _listen(options.host, options.port) as listener:
         banner = _banner(source, policy, options.host, listener.getsockname()[1])
@@ -38,7 +38,10 @@ def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
     options = policy.options
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
-    upstreams = ", ".join(f"{name} ({each.url.partition('?')[0]})" for name, each in options.upstreams.items())
+    servers = {
+        name: " ".join(url.partition("?")[0] for url in each.servers) for name, each in options.upstreams.items()
+    }
+    upstreams = ", ".join(f"{name} ({urls})" for name, urls in servers.items())
     example = {
         "model": next(iter(options.models), "MODEL" if upstreams else "echo"),
         "messages": [{"role": "user", "content": "Write to ann@example.org or call 13800138000"}],

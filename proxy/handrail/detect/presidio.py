@@ -3,16 +3,26 @@
 import inspect
 import logging
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from typing import Any
 
 import tldextract.tldextract
-from presidio_analyzer import PatternRecognizer, predefined_recognizers
 
 from handrail.detect.patterns import any_of, loosened
 from handrail.detect.scanner import Rule, Span, without_overlaps
 from handrail.detect.surroundings import before
+
+# Where handrail[ner] is installed, Presidio and spaCy would import these for recognizers that we never use,
+# which takes seconds and hundreds of megabytes. To them, a None in `sys.modules` is a package that is absent.
+_unused = {name: None for name in ("torch", "transformers") if name not in sys.modules}
+sys.modules.update(_unused)  # type: ignore[arg-type]
+try:
+    from presidio_analyzer import PatternRecognizer, predefined_recognizers
+finally:
+    for _name in _unused:
+        del sys.modules[_name]
 
 # Presidio logs the text that it fails on, and its e-mail check would download the public-suffix list.
 logging.getLogger("presidio-analyzer").disabled = True

@@ -18,6 +18,8 @@ MAX_ITEMS = 50_000
 
 # No text here, though the keys of `logit_bias` can look like numbers of any kind.
 _SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_MOST_TOKENS = 10**13
 
 
 class Traffic(IntEnum):
@@ -62,6 +64,7 @@ class Dialect(ABC):
     method = "POST"
     traffic = Traffic.MODEL_TURN
     has_history = False
+    is_billed = True
     history: History
     tools: Tools | None = None
     repeats: Repeats | None = None
@@ -119,6 +122,22 @@ class Dialect(ABC):
         """The name of a field that holds the prompt in a form other than text."""
         return "prompt_embeds" if body.get("prompt_embeds") else None
 
+    def most_output(self, body: dict[str, Json]) -> int | None:
+        """The tokens that the reply can come to, if the request says."""
+        if self.traffic is Traffic.REQUEST:
+            return 0
+        limit, copies = (max(_counts(body, names), default=0) for names in (_OUTPUT_LIMITS, ("n", "best_of")))
+        prompts = 1 if self.has_history else len(sequence(body.get(self.input_field)))
+        return min(limit * max(1, copies) * max(1, prompts), _MOST_TOKENS) or None
+
+    def asking_for_usage(self, body: dict[str, Json]) -> Mapping[Path, Json]:
+        """The edits that a stream needs to report its usage."""
+        return {}
+
+    def without_usage(self, batch: Batch) -> Batch:
+        """The reply as it would be without those edits."""
+        return batch
+
     def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
         """Where the history holds data that only the provider which wrote it can open."""
         return ()
@@ -158,6 +177,12 @@ class Dialect(ABC):
 
     def error_body(self, error: HandrailError) -> bytes:
         return openai_error_body(error)
+
+
+def _counts(body: dict[str, Json], names: Sequence[str]) -> list[int]:
+    """Lenient servers take "100" and 100.0 too."""
+    given = (str(body.get(name)).partition(".")[0] for name in names)
+    return [int(each[:14]) for each in given if each.isascii() and each.isdigit()]
 
 
 def check_messages(body: dict[str, Json]) -> None:

@@ -1,4 +1,4 @@
-"""The end of the chain: one attempt at an upstream.
+"""One attempt at one of an upstream's servers.
 
 It returns at the first content. Until then a failure is an UpstreamError that retry and fallback can
 catch; from then on it surfaces when the reply is read, where nothing can start a second answer.
@@ -6,6 +6,7 @@ catch; from then on it surfaces when the reply is read, where nothing can start 
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 
 from handrail import jsonio
@@ -30,17 +31,31 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.request import headers_for
 from handrail.upstream.failures import kind_of
+from handrail.upstream.servers import Seat
 
 _MAX_PREAMBLE_EVENTS = 10_000
+_SERVERS_FAULT = ("connection", "timeout", "server_error")
 
 
 class Attempt:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, seat: Seat) -> None:
+        call.request.resources.callback(seat.leave)
+        upstream = call.target.upstream
         self._call = call
-        self._name = call.target.upstream.name
-        self._exchange = call.request.client.exchange(call.target.upstream, stream=call.request.stream)
+        self._seat = seat
+        self._name = upstream.name
+        server = upstream if seat.url == upstream.url else replace(upstream, url=seat.url)
+        self._exchange = call.request.client.exchange(server, stream=call.request.stream)
         self._reader = call.view.dialect.reader()
-        self._body, self._bridge = _outgoing(call)
+        try:
+            self._body, self._bridge = _outgoing(call)
+        except CannotServe:
+            seat.leave()
+            raise
+        self._bill = call.turn.next_bill
+        self._span = call.request.record.trace.attempt(
+            call.route, call.target.model, upstream.name, upstream.api, seat.url
+        )
         self._framer = Framer()
         self._first: Batch = []
         self._failure: UpstreamError | None = None
@@ -51,10 +66,12 @@ class Attempt:
         record = self._call.request.record
         self._call.turn.attempts += 1
         self._call.request.resources.push_async_callback(self._close)
+        if self._bill:
+            self._bill.is_sent, self._bill.is_void = True, False
         try:
             await self._until_content()
         except UpstreamError as error:
-            record.attempted(self._name, error.kind)
+            self._note_failure(error)
             await self._exchange.close()
             raise
         except asyncio.CancelledError:
@@ -63,12 +80,26 @@ class Attempt:
         finally:
             self._note_waiting()
         record.attempted(self._name, "ok")
+        self._seat.worked()
         self._exchange.content_began()
         return Reply(self._read, self._headers())
+
+    def _note_failure(self, error: UpstreamError) -> None:
+        record = self._call.request.record
+        record.attempted(self._name, error.kind)
+        self._span.end(error.kind)
+        if self._bill:
+            self._bill.is_void = error.is_unsent or error.answer is not None
+        if error.kind not in _SERVERS_FAULT:
+            self._seat.worked()
+        elif self._seat.failed():
+            record.took_out(self._name, self._seat.url)
+        self._seat.leave()
 
     async def _until_content(self) -> None:
         call, exchange = self._call, self._exchange
         headers = {**headers_for(exchange.upstream, call.request.headers), "content-type": "application/json"}
+        self._span.announce(headers)
         path = MESSAGES.path if self._bridge else call.request.path
         await exchange.send(call.view.dialect.method, path, headers, self._body)
         if not 200 <= exchange.status < 300:
@@ -135,14 +166,20 @@ class Attempt:
         for event in batch:
             if type(event) is Usage:  # Some servers send running totals.
                 self._usage = event
+        if self._bill:
+            self._bill.add(batch)
         if self._complete:
             self._note_usage()
+            self._span.end()
+            self._seat.leave()
 
     def _note_usage(self) -> None:
         usage, self._usage = self._usage, None
         if usage:
             counts = usage.input_tokens, usage.output_tokens, usage.cache_read, usage.cache_written
-            self._call.request.record.used(self._call.model, *counts)
+            price = self._call.target.price
+            self._call.request.record.used(self._call.model, *counts, price.of(*counts) if price else 0)
+            self._span.used(usage.input_tokens, usage.output_tokens)
 
     def _note_waiting(self) -> None:
         self._call.request.record.waited += self._exchange.waited
@@ -165,6 +202,7 @@ class Attempt:
 
     async def _close(self) -> None:
         self._note_usage()
+        self._span.end(self._failure.kind if self._failure else "abandoned")
         try:
             if self._complete and self._call.request.stream:
                 await self._exchange.drain()

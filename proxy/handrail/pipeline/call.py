@@ -12,12 +12,13 @@ from handrail.dialects.events import Batch
 from handrail.dialects.history import Position
 from handrail.dialects.view import Message, mapping
 from handrail.jsonio import REMOVE, Json, Path
+from handrail.pipeline.bill import Bill
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.request import Request
 from handrail.pipeline.view import View
 from handrail.upstream.routing import Target
 
-_CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|password)\b")
+CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|password)\b")
 _NOT_SETTINGS = ("model", "stream", "background")
 
 
@@ -29,6 +30,10 @@ class Turn:
     notes: dict[str, Any] = field(default_factory=dict)
     may_be_hidden: bool = False
     last_words: str | None = None  # The turn loop is ending the run, so no model is asked.
+    is_helper: bool = False
+    has_backup: bool = False  # A fallback would take over from an upstream that is skipped.
+    failed_servers: set[str] = field(default_factory=set)
+    next_bill: Bill | None = None  # For the next attempt to fill in, if a stage counts it.
     on_rejection: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
 
     async def reject_reply(self) -> None:
@@ -82,7 +87,7 @@ class Call(NamedTuple):
 
     @property
     def headers(self) -> Mapping[str, str]:
-        return {name: value for name, value in self.request.headers.items() if not _CREDENTIAL.search(name)}
+        return {name: value for name, value in self.request.headers.items() if not CREDENTIAL.search(name)}
 
     @property
     def key_name(self) -> str:

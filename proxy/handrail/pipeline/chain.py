@@ -1,13 +1,14 @@
 """Nests a policy's stages around the upstream, and leaves a trace of each reply for its session."""
 
 from collections.abc import Awaitable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.events import Batch, is_last
-from handrail.pipeline.attempt import Attempt
 from handrail.pipeline.call import Call
 from handrail.pipeline.conditions import Condition
+from handrail.pipeline.dispatch import dispatch
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.runner import Runner
 from handrail.pipeline.session import Session
@@ -16,18 +17,33 @@ from handrail.pipeline.tools.chain import ToolChain
 from handrail.pipeline.tools.loop import TurnLoop
 from handrail.pipeline.transcript import Transcript
 
+Stages = Sequence[tuple[Stage, Condition | None]]  # In effective order.
 
-class LoopLimits(NamedTuple):
+
+class Settings(NamedTuple):
     hidden_turns: int
     parallel_tools: int
+    is_balanced: bool  # An upstream has several servers, and keeps each session on one.
+    is_traced: bool
 
 
 def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
     return sorted(stages, key=lambda stage: stage.phase)
 
 
-def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Dialect, limits: LoopLimits) -> ModelHandler:
-    """`stages` are in effective order."""
+def build_meters(stages: Stages, settings: Settings) -> ModelHandler:
+    return _nest(stages, settings, [Phase.METER], dispatch)
+
+
+def _nest(stages: Stages, settings: Settings, phases: Sequence[Phase], handler: ModelHandler) -> ModelHandler:
+    for stage, condition in reversed(stages):
+        if stage.phase in phases:
+            runner = Runner(stage, condition, handler)
+            handler = runner.traced if settings.is_traced else runner.run
+    return handler
+
+
+def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHandler:
     tool_stages = [(stage, when) for stage, when in stages if stage.wraps_tool_calls]
     stages = [
         (stage, None if when and when.is_about_tools else when)
@@ -36,13 +52,8 @@ def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Diale
         if dialect.has_history or not stage.needs_history
     ]
 
-    def nest(phases: Sequence[Phase], handler: ModelHandler) -> ModelHandler:
-        for stage, condition in reversed(stages):
-            if stage.phase in phases:
-                handler = Runner(stage, condition, handler).run
-        return handler
-
-    upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], lambda call: Attempt(call).start())
+    nest = partial(_nest, stages, settings)
+    upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], dispatch)
 
     async def addressed(call: Call) -> Reply:
         reply = await upstream_end(call.addressed())
@@ -67,9 +78,10 @@ def build_chain(stages: Sequence[tuple[Stage, Condition | None]], dialect: Diale
 
     if tool_stages and dialect.tools:
         return TurnLoop(
-            chain, tracked, ToolChain(tool_stages, limits.parallel_tools), dialect.tools, limits.hidden_turns
+            chain, tracked, ToolChain(tool_stages, settings.parallel_tools), dialect.tools, settings.hidden_turns
         ).run
-    return tracked if any(stage.follows_sessions or (when and when.needs_session) for stage, when in stages) else chain
+    has_use = any(stage.follows_sessions or (when and when.needs_session) for stage, when in stages)
+    return tracked if has_use or settings.is_balanced else chain
 
 
 class _Trace:

@@ -1,4 +1,4 @@
-"""A stage's own calls to a model. They are masked, timed and counted, and pass through no other stage."""
+"""A stage's own calls to a model. They are masked, timed and counted, and pass through no stage but the meters."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -13,7 +13,6 @@ from handrail.dialects.registry import CHAT, EMBEDDINGS, MODERATIONS
 from handrail.dialects.view import mapping, sequence
 from handrail.errors import Unavailable, UpstreamError
 from handrail.jsonio import Json
-from handrail.pipeline.attempt import Attempt
 from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.transcript import Transcript
@@ -113,8 +112,8 @@ class Helper:
         try:
             async with AsyncExitStack() as resources, asyncio.timeout(self.timeout):
                 request = call.request._replace(path=dialect.path, headers=headers, stream=False, resources=resources)
-                own = Call(request, View(dialect, body), None, call.model, call.target, Turn())
-                return await Attempt(own.addressed()).start()
+                own = Call(request, View(dialect, body), None, call.model, call.target, Turn(is_helper=True))
+                return await request.metered(own.addressed())
         except TimeoutError:
             raise HelperFailed(f"took over {self.timeout:g} s") from None
         except UpstreamError as error:

@@ -1,6 +1,7 @@
 """What stays the same through all of a request's calls, and the resources that it must give back."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -9,14 +10,17 @@ from handrail.dialects.tools import ToolSpec
 from handrail.executors.keeper import Keeper, Kept, Plan
 from handrail.jsonio import Json
 from handrail.pipeline.pause import Pause
+from handrail.pipeline.reply import Reply
 from handrail.pipeline.session import Session
 from handrail.pipeline.view import View
 from handrail.telemetry.record import Record
-from handrail.upstream.client import Client, Upstream
-from handrail.upstream.routing import Routing
+from handrail.upstream.client import Client
+from handrail.upstream.routing import Routing, Upstream
+from handrail.upstream.servers import Servers
 from handrail.upstream.webhooks import Webhooks
 
 if TYPE_CHECKING:
+    from handrail.pipeline.call import Call
     from handrail.pipeline.veil import Concealer
 
 T = TypeVar("T", bound=Kept)
@@ -24,6 +28,7 @@ T = TypeVar("T", bound=Kept)
 # Headers can carry personal data that no stage reads, so only these go on.
 _FORWARDED = ("accept", "user-agent", "openai-beta", "anthropic-version", "anthropic-beta")
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "openai-organization", "openai-project")
+_TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _ANTHROPIC_VERSION = "2023-06-01"
 
 
@@ -59,6 +64,8 @@ class Request(NamedTuple):
     webhooks: Webhooks
     own_url: str
     client: Client
+    servers: Servers
+    metered: Callable[["Call"], Awaitable[Reply]]  # The end of the chain, for helper calls.
     concealers: Sequence["Concealer"]
     keeper: Keeper
     state: dict[str, Json]  # Filled in for users' stages.
@@ -72,6 +79,8 @@ class Request(NamedTuple):
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:
     names = _FORWARDED + _CREDENTIALS if upstream.takes_client_credential else _FORWARDED
     headers = {name: received[name] for name in names if name in received and received[name].isascii()}
+    if traceparent := received.get("traceparent"):
+        headers |= {"traceparent": traceparent} if _TRACEPARENT.fullmatch(traceparent) else {}
     if upstream.api == "anthropic" and "anthropic-version" not in headers:  # The client is one of OpenAI's.
         headers["anthropic-version"] = _ANTHROPIC_VERSION
         if "authorization" in headers and "x-api-key" not in headers:

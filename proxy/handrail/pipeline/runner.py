@@ -10,7 +10,7 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.conditions import Condition
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.shadow import Shadow
-from handrail.pipeline.stage import ModelHandler, Stage
+from handrail.pipeline.stage import ModelHandler, Phase, Stage
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -32,9 +32,13 @@ class Runner:
         reply.claim_filters(failed)
         return reply
 
+    async def traced(self, call: Call) -> Reply:
+        with call.request.record.trace.stage(self.stage.name, self.stage.use, self.stage.mode):
+            return await self.run(call)
+
     async def _applies(self, condition: Condition, call: Call) -> bool:
         try:
-            return await condition(call)
+            return await condition(call._replace(view=call.request.view) if self.stage.phase is Phase.METER else call)
         except Exception as error:
             self.stage.failed(call, error)
             return False

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import model_validator
 
 from handrail.dialects.base import Traffic
-from handrail.errors import Refusal, StageFailed, Unavailable
+from handrail.errors import NotRecorded, Refusal, StageFailed, Unavailable
 from handrail.executors.keeper import Plan
 from handrail.jsonio import Path
 from handrail.models.catalog import Model
@@ -35,6 +35,7 @@ class Phase(IntEnum):
     MASK = 3  # From here on, a stage runs on every attempt, once the destination is known.
     CACHE = 4
     HINT = 5
+    METER = 6  # Helper calls pass these too. Their `when` sees the request as the client sent it.
 
 
 class ToolPhase(IntEnum):
@@ -170,6 +171,6 @@ class Stage(Options):
         call.request.record.failures.append((self.name, error))
         if not isinstance(error, Unavailable):
             log.crash("stage_error", error, request_id=call.request.record.id, stage=self.name)
-        if not can_go_on or (self.on_error == "deny" and self.mode == "enforce"):
+        if not can_go_on or (self.on_error == "deny" and self.mode == "enforce" and type(error) is not NotRecorded):
             cause = str(error) if isinstance(error, Unavailable) else f"internal error ({type(error).__name__})"
             raise StageFailed(self.use, f"Stage '{self.name}' failed: {cause}.") from None

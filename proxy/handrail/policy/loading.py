@@ -1,9 +1,11 @@
 """Reads a policy and checks all of it. Nothing here opens a connection or loads a detector."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +13,18 @@ from handrail import jsonio
 from handrail.dialects.registry import ROUTES
 from handrail.dialects.view import mapping
 from handrail.errors import NotInstalled
+from handrail.pipeline.call import CREDENTIAL
 from handrail.pipeline.chain import in_effective_order
 from handrail.pipeline.conditions import Condition
 from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.policy.decoding import decode
 from handrail.policy.document import MAX_BYTES, Document
+from handrail.policy.exposure import is_loopback
 from handrail.policy.own_stages import OwnStages, with_typed_values
 from handrail.policy.problems import PolicyError, Problem, described
 from handrail.policy.schema import PolicyFile, UpstreamOptions
 from handrail.spelling import nearest, with_hint
+from handrail.stages.budget import Budget
 from handrail.stages.registry import STAGES
 from handrail.stages.webhook import Webhook
 
@@ -34,6 +39,7 @@ class Policy:
     options: PolicyFile
     stages: Sequence[Stage]  # In effective order.
     conditions: Mapping[str, Condition]  # By stage name.
+    digest: str  # Of the file, as `sha256sum` gives it.
 
     @property
     def warnings(self) -> list[str]:
@@ -60,6 +66,7 @@ class Source:
     path: Path = DEFAULT_POLICY
     upstream: str | None = None
     workers: int = 1
+    host: str = "127.0.0.1"
     checks_machine: bool = True
 
     @property
@@ -78,10 +85,12 @@ class Source:
 
     def parse(self, content: bytes) -> Policy:
         document = Document(content, os.environ)
-        policy = None if document.value is None else self._check(document.value, document.problems)
+        policy = None if document.value is None else self._check(document.value, content, document.problems)
         return document.checked(policy, self.name)
 
     def prepare(self, policy: Policy) -> None:
+        if (audit := policy.options.audit) and not _can_append_to(audit.path):
+            raise PolicyError(self.name, [Problem(("audit", "path"), f"cannot be written: {audit.path}")])
         for stage in policy.stages:
             try:
                 stage.prepare()
@@ -95,8 +104,8 @@ class Source:
         """For the test kit, whose stages need be in no module."""
         return {}
 
-    def _check(self, value: dict[str, Any], problems: list[Problem]) -> Policy | None:
-        options = decode(PolicyFile, value, (), problems)
+    def _check(self, value: dict[str, Any], content: bytes, problems: list[Problem]) -> Policy | None:
+        options = decode(PolicyFile, value, (), problems, folder=str(self.path.absolute().parent))
         listed, own_stages = value.get("stages"), OwnStages(self.path.absolute().parent, self.stages_given())
         stages = _stages(listed if isinstance(listed, list) else [], own_stages, mapping(value.get("models")), problems)
         if options is None:
@@ -109,12 +118,30 @@ class Source:
         problems += [
             *_upstream_problems(options),
             *_model_problems(options, stages),
+            *_price_problems(options, stages),
             *self._state_problems(options),
-            *(self._machine_problems(stages) if self.checks_machine else ()),
+            *self._exposure_problems(options),
+            *(self._machine_problems(options, stages) if self.checks_machine else ()),
         ]
-        return Policy(options, in_effective_order(list(stages.values())), conditions)
+        return Policy(
+            options, in_effective_order(list(stages.values())), conditions, hashlib.sha256(content).hexdigest()
+        )
 
-    def _machine_problems(self, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    def _exposure_problems(self, options: PolicyFile) -> Iterator[Problem]:
+        is_open = not (options.keys or options.allow_anonymous or is_loopback(self.host))
+        for name, upstream in options.upstreams.items() if is_open else ():
+            if upstream.api_key or any(CREDENTIAL.search(header.lower()) for header in upstream.headers):
+                yield Problem(
+                    ("upstreams", name),
+                    f"anyone who can reach {self.host or 'this machine'} could spend its key; add 'keys', or "
+                    "'allow_anonymous: true' if something else keeps strangers out",
+                )
+
+    def _machine_problems(self, options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+        if options.tracing and not _has_otel():
+            yield Problem(
+                ("tracing",), 'needs the extra handrail[otel], as in: pip install ".[otel]"', not_installed=True
+            )
         for index, stage in stages.items():
             try:
                 stage.check_machine()
@@ -129,6 +156,8 @@ class Source:
     def _state_problems(self, options: PolicyFile) -> Iterator[Problem]:
         if options.store != "memory" and not options.secret:
             yield Problem(("store",), "Redis needs a 'secret', which encrypts what is stored; all replicas share it")
+        if options.audit and options.audit.traffic and not options.secret:
+            yield Problem(("audit", "traffic"), "needs a 'secret', which encrypts what is recorded")
         if options.store == "memory" and self.workers > 1:
             yield Problem(
                 ("store",),
@@ -141,6 +170,18 @@ class Source:
                 if getattr(key, field) in seen:
                     yield Problem(("keys", index, field), "is the same as an earlier entry's")
                 seen.add(getattr(key, field))
+
+
+def _can_append_to(path: str) -> bool:
+    """Without opening it, which for a pipe would wait for a reader."""
+    return not os.path.isdir(path) and os.access(path if os.path.exists(path) else os.path.dirname(path), os.W_OK)
+
+
+def _has_otel() -> bool:
+    try:
+        return find_spec("opentelemetry.exporter.otlp.proto.http") is not None
+    except ModuleNotFoundError:
+        return False
 
 
 def _stages(
@@ -211,6 +252,19 @@ def _upstream_problems(options: PolicyFile) -> Iterator[Problem]:
     for path, name in (*named.items(), (("default_upstream",), options.default_upstream)):
         if name is not None and name not in options.upstreams:
             yield Problem(path, with_hint(f"unknown upstream '{name}'", name, options.upstreams))
+
+
+def _price_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    unpriced = [
+        alias for alias, each in options.models.items() if options.prices.keys().isdisjoint((alias, each.model))
+    ]
+    for index, stage in stages.items():
+        if not isinstance(stage, Budget) or stage.cost is None:
+            continue
+        if not options.prices:
+            yield Problem(("stages", index, "cost"), "needs each model's price, and the policy has no 'prices'")
+        elif unpriced and not stage.when:
+            yield Problem(("stages", index, "cost"), f"the model '{unpriced[0]}' has no price under 'prices'")
 
 
 def _model_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:

@@ -10,15 +10,14 @@ from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 from handrail.policy.runtime import Pools, Runtime
 from handrail.telemetry import log
-from handrail.telemetry.metrics import Metrics
 
 _POLL = 0.2
 
 
 class LivePolicy:
-    def __init__(self, source: Source, metrics: Metrics, pools: Pools) -> None:
+    def __init__(self, source: Source, pools: Pools) -> None:
         self._source = source
-        self._metrics = metrics
+        self._metrics = pools.metrics
         self._pools = pools
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
@@ -52,7 +51,10 @@ class LivePolicy:
         for warning in policy.warnings:
             log.warning("policy_warning", warning=warning)
         self._source.prepare(policy)
-        return self._pools.build(policy)
+        runtime = self._pools.build(policy)
+        if runtime.audit:
+            runtime.audit.write("policy", {"policy": policy.digest, "file": self._source.name})
+        return runtime
 
     async def _reload(self, content: bytes | None) -> None:
         try:

@@ -1,28 +1,37 @@
 """A checked policy, built into what a request needs. A request keeps the one that it started with."""
 
+import asyncio
 import re
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING
 
 from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
 from handrail.executors.keeper import Keeper
 from handrail.pipeline.callers import Callers
-from handrail.pipeline.chain import LoopLimits, build_chain
+from handrail.pipeline.chain import Settings, build_chain, build_meters
 from handrail.pipeline.echo import EchoModel
 from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.session import Sessions
 from handrail.pipeline.stage import ModelHandler
 from handrail.pipeline.veil import Concealer
 from handrail.policy.loading import Policy
-from handrail.policy.schema import PolicyFile
+from handrail.policy.schema import PolicyFile, PriceOptions, TracingOptions
 from handrail.stages.pii import Pii
 from handrail.store.base import Store
 from handrail.store.memory import MemoryStore
-from handrail.upstream.client import Client, Upstream
-from handrail.upstream.routing import Routing, Target
+from handrail.telemetry.audit import AuditLog
+from handrail.telemetry.metrics import Metrics
+from handrail.upstream.client import Client
+from handrail.upstream.routing import Price, Routing, Target, Upstream
+from handrail.upstream.servers import Servers
 from handrail.upstream.webhooks import Webhooks
+
+if TYPE_CHECKING:
+    from handrail.telemetry.otel import Exporter
 
 
 @dataclass(frozen=True)
@@ -32,11 +41,15 @@ class Runtime:
     callers: Callers
     sessions: Sessions
     chains: Mapping[Dialect, ModelHandler]
+    metered: ModelHandler
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
     client: Client
+    servers: Servers
     keeper: Keeper
     webhooks: Webhooks
     concealers: Sequence[Concealer]
+    audit: AuditLog | None
+    exporter: "Exporter | None"
 
     @property
     def options(self) -> PolicyFile:
@@ -44,10 +57,14 @@ class Runtime:
 
 
 class Pools:
-    """What outlives a reload: connections, shells, the memory store, and the secret of a policy that has none."""
+    """What outlives a reload: connections, shells, logs, the memory store, and the secret of a policy that has none."""
 
     def __init__(self, client: Client, keeper: Keeper) -> None:
+        self.metrics = Metrics()
         self._client = client
+        self._servers = Servers()
+        self._audit_logs: dict[str, AuditLog] = {}
+        self._exporters: dict[str, Exporter] = {}
         self._keeper = keeper
         self._stores: dict[str, Store] = {}
         self._secret = secrets.token_hex(32)
@@ -57,15 +74,18 @@ class Pools:
         if options.store not in self._stores:
             self._stores[options.store] = _open_store(options.store)
         stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
-        limits = LoopLimits(options.max_hidden_turns, options.max_parallel_tools)
+        is_balanced = any(len(each.urls) > 1 for each in options.upstreams.values())
+        settings = Settings(options.max_hidden_turns, options.max_parallel_tools, is_balanced, bool(options.tracing))
         return Runtime(
             policy,
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
             Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),
-            {dialect: build_chain(stages, dialect, limits) for dialect in DIALECTS},
+            {dialect: build_chain(stages, dialect, settings) for dialect in DIALECTS},
+            build_meters(stages, settings),
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
             self._client,
+            self._servers,
             self._keeper,
             Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
             [
@@ -73,7 +93,18 @@ class Pools:
                 for each in policy.stages
                 if isinstance(each, Pii) and each.masks_requests and each.mode == "enforce"
             ],
+            self._audit_log(options.audit.path) if options.audit else None,
+            self._exporter(options.tracing) if options.tracing else None,
         )
+
+    def _audit_log(self, path: str) -> AuditLog:
+        return self._audit_logs.get(path) or self._audit_logs.setdefault(path, AuditLog(path, self.metrics))
+
+    def _exporter(self, options: TracingOptions) -> "Exporter":
+        from handrail.telemetry.otel import Exporter
+
+        key = options.model_dump_json()
+        return self._exporters.get(key) or self._exporters.setdefault(key, Exporter(**dict(options)))
 
     def keep_for(self, policy: Policy) -> None:
         """Call it on the event loop, once `policy` is in force."""
@@ -84,6 +115,8 @@ class Pools:
         await self._client.close()
         for store in self._stores.values():
             await store.close()
+        sinks: list[AuditLog | Exporter] = [*self._audit_logs.values(), *self._exporters.values()]
+        await asyncio.gather(*(asyncio.to_thread(each.close) for each in sinks))
 
 
 def _open_store(url: str) -> Store:
@@ -103,17 +136,27 @@ def _routing(options: PolicyFile) -> Routing:
         credential = {"x-api-key": each.api_key} if is_anthropic else {"authorization": f"Bearer {each.api_key}"}
         upstreams[name] = Upstream(
             name,
-            each.url,
+            each.servers[0],
             each.api,
             credential | headers if each.api_key else headers,
             takes_client_credential=name == default_name and not each.api_key and not options.keys,
+            urls=tuple(each.urls) if len(each.urls) > 1 else (),
+            max_in_flight=each.max_in_flight or inf,
+            breaker_failures=each.breaker.failures,
+            breaker_cooldown=each.breaker.cooldown,
             **each.model_dump(include={"trusted", "connect_timeout", "first_token_timeout", "idle_timeout", "timeout"}),
         )
-    aliases = {
-        alias: Target(upstreams[each.upstream or default_name], each.model or alias, each.drop, each.set)
-        for alias, each in options.models.items()
-    }
-    return Routing(upstreams[default_name], aliases, options.unknown_models == "pass")
+    prices = {model: _price(each) for model, each in options.prices.items()}
+    aliases = {}
+    for alias, own in options.models.items():
+        model, upstream = own.model or alias, upstreams[own.upstream or default_name]
+        aliases[alias] = Target(upstream, model, own.drop, own.set, prices.get(alias, prices.get(model)))
+    return Routing(upstreams[default_name], aliases, options.unknown_models == "pass", prices)
+
+
+def _price(given: PriceOptions) -> Price:
+    cached = (given.input if rate is None else rate for rate in (given.cache_read, given.cache_write))
+    return Price(given.input, given.output, *cached)
 
 
 def _route_pattern(route: str) -> str:

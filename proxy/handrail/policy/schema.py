@@ -1,18 +1,21 @@
 """The policy file's keys. A stage's own are in its file."""
 
+import os
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
 from handrail.pipeline.options import (
     Anything,
     Count,
+    Delay,
     Duration,
     Headers,
     HeaderValue,
+    LargeSize,
     Name,
     Options,
     Size,
@@ -20,7 +23,9 @@ from handrail.pipeline.options import (
     Words,
     check_header_value,
     check_url,
+    folder_of,
 )
+from handrail.policy.exposure import check_host, check_origin
 from handrail.stages.registry import STAGES
 from handrail.store.address import check_store
 
@@ -60,9 +65,23 @@ Secrets = Annotated[
 ]
 
 
+UpstreamUrl = Annotated[str, AfterValidator(check_upstream_url)]
+Positive = Annotated[int, Field(ge=1, le=10**9)]
+Rate = Annotated[float, Field(ge=0, le=10**9)]
+
+
+class BreakerOptions(Options):
+    failures: Positive = 5
+    """In a row: no connection, a timeout or a server error, before the first content."""
+    cooldown: Duration = 10
+    """Until one call may try the server again."""
+
+
 class UpstreamOptions(Options):
-    url: Annotated[str, AfterValidator(check_upstream_url)]
+    url: UpstreamUrl | None = None
     """The API's base URL, which ends in /v1."""
+    urls: Annotated[list[UpstreamUrl], Field(min_length=1)] = []
+    """In place of `url`: several servers with the same models."""
     api: Literal["openai", "anthropic"] = "openai"
     """The dialect that it speaks."""
     api_key: OptionalKey = Field("", repr=False)
@@ -79,6 +98,22 @@ class UpstreamOptions(Options):
     """For streams: the longest silence once content has begun."""
     timeout: Duration = 1800
     """For the whole call."""
+    max_in_flight: Positive | None = None
+    """The most calls that one worker has open at each server."""
+    breaker: BreakerOptions = BreakerOptions()
+    """When a server is taken out."""
+
+    @model_validator(mode="after")
+    def _has_servers(self) -> Self:
+        if bool(self.url) == bool(self.urls):
+            raise ValueError("takes url or urls, and not both" if self.url else "needs a url, or urls")
+        if len(set(self.urls)) < len(self.urls):
+            raise ValueError("has the same server twice in urls")
+        return self
+
+    @property
+    def servers(self) -> list[str]:
+        return [self.url] if self.url else self.urls
 
 
 class AliasOptions(Options):
@@ -90,6 +125,35 @@ class AliasOptions(Options):
     """Fields to remove from the body."""
     set: Anything = {}
     """Fields to set in the body."""
+
+
+class PriceOptions(Options):
+    """For a million tokens, in one currency of your choice."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    """Default: as `input`."""
+    cache_write: Rate | None = None
+    """Default: as `input`."""
+
+
+class AuditOptions(Options):
+    path: Annotated[Words, AfterValidator(lambda path, info: os.path.abspath(os.path.join(folder_of(info), path)))]
+    """The file to append to. It may be a named pipe, or /dev/stdout."""
+    traffic: bool = False
+    """Also record requests and replies, encrypted with `secret`, for `handrail replay`."""
+
+
+class TracingOptions(Options):
+    url: Url
+    """An OTLP/HTTP collector, such as http://localhost:4318."""
+    headers: Headers = Field({}, repr=False)
+    """To send to the collector."""
+    sample: float = Field(1, ge=0, le=1)
+    """The share of requests to trace, of those whose client has not decided."""
+    service: Words = "handrail"
+    """The `service.name`."""
 
 
 class KeyOptions(Options):
@@ -121,6 +185,8 @@ class PolicyFile(Options):
     """Aliases that clients and stages can name."""
     unknown_models: Literal["pass", "deny"] = "pass"
     """What happens to a model that is not an alias."""
+    prices: dict[Words, PriceOptions] = {}
+    """By alias, or by an upstream's name for the model."""
     passthrough: list[Annotated[str, AfterValidator(_route)]] = []
     """Other routes to relay to the default upstream, with no stage applied."""
     store: Annotated[str, AfterValidator(check_store)] = Field("memory", repr=False)
@@ -135,10 +201,28 @@ class PolicyFile(Options):
     """Signs webhooks. Default: the `admin_key`."""
     keys: Annotated[list[KeyOptions], Field(min_length=1)] = []
     """If present, clients must send one."""
+    allow_anonymous: bool = False
+    """Serve beyond loopback with a provider's key and no `keys`, so that anyone who can connect can spend it."""
+    allowed_origins: list[Annotated[str, AfterValidator(check_origin)]] = []
+    """Web pages that may call Handrail from a browser."""
+    allowed_hosts: list[Annotated[str, AfterValidator(check_host)]] = []
+    """On loopback: the names that a request's Host may have, besides loopback's and that of `public_url`."""
+    audit: AuditOptions | None = None
+    """An audit log."""
+    tracing: TracingOptions | None = None
+    """OpenTelemetry traces."""
     sessions: SessionOptions = SessionOptions()
     """How sessions are kept."""
     max_body: Size = 32 << 20
     """The largest request body, before and after decompression."""
+    max_in_flight: Positive = 2048
+    """The most requests that one worker serves at a time."""
+    max_buffered: LargeSize = 512 << 20
+    """The most that their bodies may come to."""
+    client_timeout: Duration = 60
+    """How long a client may stall, in sending its request or in reading the reply."""
+    drain_timeout: Delay = 30
+    """How long open requests may go on after SIGTERM."""
     max_hidden_turns: Count = 10
     """How often one request may ask the model again after a stage has answered its tool calls."""
     max_parallel_tools: int = Field(8, ge=1, le=1000)

@@ -69,6 +69,9 @@ class Admin:
         decision, approvals = _decision(await _body(request)), self._approvals
         question = (await approvals.pending()).get(id)
         if question and await approvals.close(id, decision, question["expires_at"]):
+            if audit := self._policy.current.audit:
+                asked = {name: question[name] for name in ("request_id", "stage", "key")}
+                audit.write("approval", {"id": id, "decision": decision.kind, **asked})
             return _json({"id": id, "decision": decision.kind})
         if earlier := await approvals.decision(id):
             raise BadRequest(f"This approval is already closed ({earlier.kind}).", "already_decided", 409)

@@ -13,23 +13,30 @@ from starlette.types import Message, Receive, Scope, Send
 from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest, HandrailError
 from handrail.executors.keeper import Keeper
+from handrail.policy.exposure import is_loopback
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
 from handrail.policy.runtime import Pools
-from handrail.server import console
+from handrail.policy.schema import PolicyFile
+from handrail.server import console, origins
 from handrail.server.admin import Admin
+from handrail.server.admission import Admission
 from handrail.server.feed import Feed
-from handrail.server.gateway import Visit
+from handrail.server.gateway import Host, Visit
 from handrail.store.base import StoreDown
-from handrail.telemetry.metrics import Metrics
 from handrail.telemetry.record import Record, new_request_id
 from handrail.upstream.client import Client
 
 
 class App:
     def __init__(self, source: Source, pools: Pools | None = None) -> None:
-        self._metrics = Metrics()
-        self._policy = LivePolicy(source, self._metrics, pools or Pools(Client(), Keeper()))
+        pools = pools or Pools(Client(), Keeper())
+        self.metrics = pools.metrics
+        self.idle_connections: dict[object, None] = {}  # Oldest first.
+        self._policy = LivePolicy(source, pools)
+        self._on_loopback = is_loopback(source.host)
+        self._admission = Admission(lambda: self.options, self.metrics)
+        self._with_cors = origins.with_cors(self._route)
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
         self._feed = Feed(lambda: self._policy.current.sessions)
         self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)
@@ -40,15 +47,33 @@ class App:
         for path, endpoint in self._own_routes.items():
             self._own.add_api_route(path, endpoint, methods=["GET", "HEAD"])
 
+    @property
+    def options(self) -> PolicyFile:
+        return self._policy.current.options
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._own(scope, receive, send)
-        elif scope["path"].startswith(("/admin/", "/console")) or (
+            return
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        scope["state"] = {"headers": headers}
+        try:
+            is_cross_origin = origins.is_cross_origin(headers, self.options, self._on_loopback)
+        except HandrailError as error:
+            self.served(await self._visit(scope, receive, send).serve(error))
+        else:
+            await (self._with_cors if is_cross_origin else self._route)(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(("/admin/", "/console")) or (
             scope["path"] in self._own_routes and scope["method"] in ("GET", "HEAD")
         ):
             await self._own(scope, receive, _with_request_id(send))
         else:
-            self.served(await Visit(self._policy.current, self._metrics, self._feed, scope, receive, send).serve())
+            self.served(await self._visit(scope, receive, send).serve())
+
+    def _visit(self, scope: Scope, receive: Receive, send: Send) -> Visit:
+        return Visit(self._policy.current, Host(self.metrics, self._feed, self._admission), scope, receive, send)
 
     def served(self, record: Record) -> None:
         """For the test kit, which shows what became of each request."""
@@ -57,7 +82,8 @@ class App:
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         chores = [asyncio.create_task(each) for each in (self._policy.watch(), self._feed.keep_saving())]
         try:
-            yield
+            with self._admission.draining_on_signal():
+                yield
         finally:
             for chore in chores:
                 chore.cancel()
@@ -67,6 +93,8 @@ class App:
         return JSONResponse({"status": "ok"})
 
     async def _readyz(self) -> Response:
+        if self._admission.is_draining:
+            return JSONResponse({"status": "unavailable", "cause": "it is draining, to shut down"}, 503)
         try:
             await self._policy.current.sessions.store.ping()
         except StoreDown as error:
@@ -74,7 +102,7 @@ class App:
         return JSONResponse({"status": "ok"})
 
     def _scrape(self) -> Response:
-        return Response(self._metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(self.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 async def _error_response(_: Request, error: Exception) -> Response:

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import zstandard
 from starlette.requests import ClientDisconnect
@@ -18,7 +18,10 @@ from handrail.jsonio import Json
 _COMPRESSED = ("gzip", "x-gzip", "zstd")
 
 
-async def read_body(receive: Receive, headers: Mapping[str, str], limit: int) -> bytes:
+async def read_body(
+    receive: Receive, headers: Mapping[str, str], limit: int, on_bytes: Callable[[int], object] = int
+) -> bytes:
+    """`on_bytes` hears of the memory that it takes, and may raise."""
     encoding = headers.get("content-encoding", "").strip().lower()
     if encoding not in ("", "identity", *_COMPRESSED):
         raise BadRequest("Content-Encoding must be gzip or zstd, or be left out.", "unsupported_encoding", 415)
@@ -33,9 +36,13 @@ async def read_body(receive: Receive, headers: Mapping[str, str], limit: int) ->
         chunks.append(message.get("body", b""))
         size += len(chunks[-1])
         _check_size(size, limit)
+        on_bytes(len(chunks[-1]))
         more = message.get("more_body", False)
     body = b"".join(chunks)
-    return await asyncio.to_thread(_decompress, body, encoding, limit) if encoding in _COMPRESSED else body
+    if encoding in _COMPRESSED:
+        body = await asyncio.to_thread(_decompress, body, encoding, limit)
+        on_bytes(len(body))
+    return body
 
 
 def parse_body(raw: bytes) -> dict[str, Json]:

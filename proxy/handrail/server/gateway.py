@@ -2,9 +2,11 @@
 
 import asyncio
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
+from functools import partial
 from time import perf_counter
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import ClientDisconnect
@@ -23,39 +25,57 @@ from handrail.pipeline.session import Session
 from handrail.pipeline.view import View
 from handrail.policy.runtime import Runtime
 from handrail.server import relays
+from handrail.server.admission import Admission
+from handrail.server.auditing import audit_request
 from handrail.server.body import parse_body, read_body
 from handrail.server.feed import Feed
 from handrail.server.responder import Responder
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
 from handrail.telemetry.record import Record
+from handrail.telemetry.tape import TAPE, Tape
 from handrail.upstream.routing import Target
 
 _CLIENT_LEFT = 499
 _ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET {MODELS_PATH}"])
 
 
+class Host(NamedTuple):
+    """What a worker's requests share."""
+
+    metrics: Metrics
+    feed: Feed
+    admission: Admission
+
+
 class Visit:
-    def __init__(
-        self, runtime: Runtime, metrics: Metrics, feed: Feed, scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    def __init__(self, runtime: Runtime, host: Host, scope: Scope, receive: Receive, send: Send) -> None:
         self._runtime = runtime
-        self._feed = feed
+        self._host = host
         self._scope = scope
         self._receive = receive
-        self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        self._headers: dict[str, str] = scope["state"]["headers"]
+        self._work: asyncio.Task[object] | None = None  # While it may be interrupted.
+        self._interruption: Exception | None = None
+        self._caller: Caller | None = None
+        self._first_call: Call | None = None
         self._dialect = dialect_for(scope["method"], scope["path"])
-        self._record = Record(metrics, runtime.routing.aliases)
+        self._record = Record(host.metrics, runtime.routing.aliases)
         self._responder = Responder(send, self._record)
         self._resources = AsyncExitStack()
 
-    async def serve(self) -> Record:
-        record, responder = self._record, self._responder
+    async def serve(self, refusal: HandrailError | None = None) -> Record:
+        runtime, record, responder = self._runtime, self._record, self._responder
+        audit = runtime.options.audit
+        # Set for every request, as one can inherit the context of another on its connection.
+        TAPE.set(tape := Tape() if audit and audit.traffic else None)
+        if runtime.exporter:
+            record.trace = runtime.exporter.begin(self._headers)
         is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
         dialect = self._dialect or (MESSAGES if is_anthropic else None)
         render = dialect.error_body if dialect else openai_error_body
         try:
-            await self._dispatch()
+            await self._dispatch(refusal)
         except ClientDisconnect:
             record.error = "client_left"
             record.answered(_CLIENT_LEFT)
@@ -72,14 +92,27 @@ class Visit:
             try:
                 await self._resources.aclose()
             finally:
-                record.write_log()
-                if self._runtime.options.admin_key:
-                    self._feed.add(record)
+                self._host.admission.leave(self)
+                summary = record.summary()
+                log.info("request", **summary)
+                record.trace.end(summary)
+                if runtime.audit:
+                    audit_request(runtime, record, self._caller, self._first_call, self._scope, tape)
+                if runtime.options.admin_key:
+                    self._host.feed.add(record)
         return record
 
-    async def _dispatch(self) -> None:
+    def interrupt(self, error: Exception) -> None:
+        """Cancels the work, which closes its upstream request, and ends it with `error`."""
+        if self._work and not (self._interruption or self._responder.finished):
+            self._interruption = error
+            self._work.cancel()
+
+    async def _dispatch(self, refusal: HandrailError | None) -> None:
         runtime, record, headers = self._runtime, self._record, self._headers
         method, path = self._scope["method"], self._scope["path"]
+        if refusal:
+            raise refusal
         if "websocket" in headers.get("upgrade", "").lower():
             raise BadRequest("WebSocket connections cannot be guarded. Use HTTP.", "websocket_unsupported", 426)
         if self._dialect:
@@ -92,14 +125,18 @@ class Visit:
             message = f"Unknown route. Handrail serves {_ROUTES}, and what the policy lists under 'passthrough'."
             raise BadRequest(message, "unknown_route", 404)
 
-        caller = runtime.callers.identify(headers)
+        caller = self._caller = runtime.callers.identify(headers)
         record.key = caller.key_name or None
-        started = perf_counter()
-        raw = await read_body(self._receive, headers, int(runtime.options.max_body))
-        record.waited += perf_counter() - started
-        with self._until_client_leaves():
+        self._host.admission.enter(self)
+        with self._interruptible() as watch_client:
+            started = perf_counter()
+            on_bytes = partial(self._host.admission.buffer, self)
+            raw = await read_body(self._receive, headers, int(runtime.options.max_body), on_bytes)
+            record.waited += perf_counter() - started
+            watch_client()
             if self._dialect:
-                await self._guard(self._call(self._dialect, caller, raw))
+                self._first_call = self._call(self._dialect, caller, raw)
+                await self._guard(self._first_call)
                 return
             relay = relays.Relay(runtime, headers, record, self._responder, self._resources)
             if record.route == "models":
@@ -140,6 +177,8 @@ class Visit:
             runtime.webhooks,
             self._own_url(),
             runtime.client,
+            runtime.servers,
+            runtime.metered,
             runtime.concealers,
             runtime.keeper,
             {},
@@ -185,27 +224,25 @@ class Visit:
                     await responder.write(data, last=is_last(batch))
 
     @contextmanager
-    def _until_client_leaves(self) -> Iterator[None]:
-        """Cancels the work inside when the client goes, which closes its upstream request."""
-        work = asyncio.current_task()
+    def _interruptible(self) -> Iterator[Callable[[], None]]:
+        """Gives what to call once the body has been read, so that a client that leaves interrupts the work too."""
+        work = self._work = asyncio.current_task()
         assert work is not None
-        left = False
+        watchers = []
 
         async def watch() -> None:
-            nonlocal left
             while (await self._receive())["type"] != "http.disconnect":
                 pass
-            if not self._responder.finished:
-                left = True
-                work.cancel()
+            self.interrupt(ClientDisconnect())
 
-        watcher = asyncio.create_task(watch())
         try:
-            yield
+            yield lambda: watchers.append(asyncio.create_task(watch()))
         except asyncio.CancelledError:
-            if not left:
+            if not self._interruption:
                 raise
             work.uncancel()
-            raise ClientDisconnect from None
+            raise self._interruption from None
         finally:
-            watcher.cancel()
+            self._work = None
+            for watcher in watchers:
+                watcher.cancel()

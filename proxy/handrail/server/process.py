@@ -5,6 +5,7 @@ import os
 import socket
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,12 +14,12 @@ from uvicorn.supervisors import Multiprocess
 
 from handrail.policy.loading import Source
 from handrail.server.app import App
-from handrail.server.protocol import Protocol
+from handrail.server.protocol import IDLE_SECONDS, Protocol
 from handrail.telemetry import log
 from handrail.telemetry.metrics import SHARED_FOLDER
 
-_DRAIN_SECONDS = 30
-_IDLE_SECONDS = 75  # Longer than a load balancer's usual 60, so that it never reuses a connection as we close it.
+_MOST_FILES = 65_536
+_CLOSING_SECONDS = 3  # For last bytes and clean-up, once requests have been drained or interrupted.
 
 
 def configure(app: Any, **options: Any) -> uvicorn.Config:
@@ -32,14 +33,15 @@ def configure(app: Any, **options: Any) -> uvicorn.Config:
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        timeout_keep_alive=_IDLE_SECONDS,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=_CLOSING_SECONDS,
         **options,
     )
 
 
 def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -> None:
     log.configure()
+    _allow_many_sockets()
     if source.workers == 1:
         server = uvicorn.Server(configure(_start_worker(source)))
         announce()
@@ -55,6 +57,17 @@ def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -
         )
         announce()
         Multiprocess(config, [listener]).run()
+
+
+def _allow_many_sockets() -> None:
+    """A stream takes two, and the usual soft limit is 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES) if hard > 0 else _MOST_FILES), hard)
+        )
 
 
 def _start_worker(source: Source) -> App:

@@ -1,19 +1,106 @@
-"""Lets a request with `Upgrade: h2c` through as plain HTTP/1.1.
+"""What uvicorn's HTTP leaves open: clients that stall, endless headers, and `Upgrade: h2c`."""
 
-Java's HttpClient and `curl --http2` send that offer, and uvicorn's parser then drops the request's body.
-"""
-
+import asyncio
 import re
+from collections.abc import Hashable
+from time import monotonic
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from handrail.dialects.base import openai_error_body
+from handrail.errors import BadRequest
+from handrail.server.app import App
+
+MAX_HEAD_BYTES = 64 << 10
+IDLE_SECONDS = 75  # Longer than a load balancer's usual 60, so that it never reuses a connection as we close it.
+
+_PROGRESS_BYTES = 16 << 10
+_SPARE_CONNECTIONS = 256
+# Java's HttpClient and `curl --http2` send this offer, and uvicorn's parser then drops the request's body.
 _OFFER = re.compile(rb"\r\nupgrade:[ \t]*h2c[ \t]*(?=\r\n)", re.IGNORECASE)
 
 
 class Protocol(HttpToolsProtocol):
+    app: App
+    _unparsed = 0  # Bytes since the last that were part of a body, or ended a head.
+    _requests = 0
+    _body_bytes = 0
+    _resumes = 0
+    _wait: Hashable = None
+    _waiting_since = 0.0
+    _timer: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._look()
+        idle = self.app.idle_connections
+        idle[self] = None
+        # The oldest makes room, or connections that say nothing could keep everyone else out.
+        if len(self.connections) > 2 * self.app.options.max_in_flight + _SPARE_CONNECTIONS:
+            oldest = next(iter(idle))
+            assert isinstance(oldest, Protocol)
+            oldest._cut("connections")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        self.app.idle_connections.pop(self, None)
+        super().connection_lost(exc)
+
     def data_received(self, data: bytes) -> None:
         starts_request = self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body)
         if starts_request and data.find(b"h2c", 0, 8192) >= 0:
             head, blank, body = data.partition(b"\r\n\r\n")
             data = _OFFER.sub(b"", head + blank) + body
+        self._unparsed += len(data)
         super().data_received(data)
+        if self._unparsed > MAX_HEAD_BYTES:
+            self._cut("headers", BadRequest(f"The headers are over {MAX_HEAD_BYTES} bytes.", "headers_too_large", 431))
+
+    def on_headers_complete(self) -> None:
+        self._unparsed = 0
+        self._requests += 1
+        self.app.idle_connections.pop(self, None)
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed = 0
+        self._body_bytes += len(body)
+        super().on_body(body)
+
+    def on_response_complete(self) -> None:
+        if self.cycle.response_complete and self in self.connections:
+            self.app.idle_connections[self] = None
+        super().on_response_complete()
+
+    def resume_writing(self) -> None:
+        self._resumes += 1
+        super().resume_writing()
+
+    def _look(self) -> None:
+        patience, wait, now = self.app.options.client_timeout, self._what_we_wait_for(), monotonic()
+        self._timer = self.loop.call_later(patience / 4, self._look)
+        if wait is None or wait != self._wait:
+            self._wait, self._waiting_since = wait, now
+        elif now - self._waiting_since >= patience:
+            slow = BadRequest(f"The request stalled for {patience:g} s (client_timeout).", "client_timeout", 408)
+            self._cut("client_timeout", None if self.transport.get_write_buffer_size() else slow)
+
+    def _what_we_wait_for(self) -> Hashable:
+        """It changes when the client makes headway, and is None if the client owes us nothing."""
+        if unsent := self.transport.get_write_buffer_size():
+            return "reading", self._resumes, unsent // _PROGRESS_BYTES
+        if self.cycle is None or self.cycle.response_complete:
+            return None if self.timeout_keep_alive_task else ("head", self._requests)
+        if self.cycle.more_body and not self.flow.read_paused:
+            return "body", self._requests, self._body_bytes // _PROGRESS_BYTES
+        return None
+
+    def _cut(self, reason: str, error: BadRequest | None = None) -> None:
+        self.app.metrics.shed(reason).inc()
+        self.app.idle_connections.pop(self, None)
+        is_answering = self.cycle is not None and self.cycle.response_started and not self.cycle.response_complete
+        if error and not (is_answering or self.transport.is_closing()):
+            body = openai_error_body(error)
+            head = b"HTTP/1.1 %d \r\ncontent-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
+            self.transport.write(head % (error.status, len(body)) + body)
+        self.transport.abort()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handrail import jsonio
 from handrail.dialects.registry import MODELS_PATH
@@ -67,12 +67,16 @@ class Relay:
         headers = headers_for(upstream, self.headers)
         if (content_type := self.headers.get("content-type", "")) and content_type.isascii():
             headers["content-type"] = content_type
-        exchange = self.runtime.client.exchange(upstream)
+        seat = self.runtime.servers.seat(upstream)
+        self.resources.callback(seat.leave)
+        exchange = self.runtime.client.exchange(replace(upstream, url=seat.url))
         self.resources.push_async_callback(exchange.close)
         try:
             await exchange.send(method, path, headers, body)
         except UpstreamError as error:
             self.record.attempted(upstream.name, error.kind)
+            if seat.failed():
+                self.record.took_out(upstream.name, seat.url)
             raise
         self.record.attempted(upstream.name, "ok" if exchange.status < 300 else kind_of(exchange.status, b""))
         return exchange

@@ -7,10 +7,13 @@ from pydantic import Field
 from handrail import Result, Stage, ToolCall, ToolHandler, ToolOutcome
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
+from handrail.pipeline.approvals import Decision
 from handrail.pipeline.options import Duration, Globs, Url
 from handrail.pipeline.stage import ToolPhase
 from handrail.pipeline.tools.call import Edited, skipped
 from handrail.telemetry import log
+from handrail.telemetry.metrics import plain
+from handrail.telemetry.tape import TAPE
 
 MAX_ARGUMENTS = 1 << 20
 _CONTEXT = 2000
@@ -41,8 +44,12 @@ class Approval(Stage):
         if self.mode == "shadow":
             return await proceed(tool)
 
-        place = f"{self.name}:{tool.place}:{tool.arguments}"
-        decision = await tool.call.request.pause.ask(place, question, partial(self._announce, tool, question))
+        decision = await self.decision_on(tool, question)
+        tool.call.request.record.approvals.append(
+            {"stage": self.name, "tool": plain(tool.name), "decision": decision.kind}
+        )
+        if tape := TAPE.get():
+            tape.approvals.append([tool.name, tool.place, list(decision)])
         self.decide_on(tool, decision.kind)
         match decision.kind:
             case "approve":
@@ -55,6 +62,10 @@ class Approval(Stage):
                 return skipped(f"A person rejected it. {decision.message or self.message or ''}".strip())
             case _:
                 return skipped(f"It was rejected, as nobody approved it in time. {self.message or ''}".strip())
+
+    async def decision_on(self, tool: ToolCall, question: dict[str, Json]) -> Decision:
+        place = f"{self.name}:{tool.place}:{tool.arguments}"
+        return await tool.call.request.pause.ask(place, question, partial(self._announce, tool, question))
 
     async def _question(self, tool: ToolCall) -> dict[str, Json]:
         call, now = tool.call, time.time()

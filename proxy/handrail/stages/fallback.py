@@ -26,18 +26,22 @@ class Fallback(Stage):
         return {("models", at): model for at, model in enumerate(self.models)}
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        try:
-            return await proceed(call)
-        except UpstreamError as error:
-            if not is_triggered(self.errors, error):
-                raise
-            failures = [error]
-        for backup in self._backups(call):
-            self.decide(call, "fallback")
+        # A shadow changes nothing, and an upstream may be skipped only if that leads to a backup.
+        takes_over = self.mode == "enforce" and "connection" in self.errors
+        turn, failures, outer_backup = call.turn, list[UpstreamError](), call.turn.has_backup
+        models = [call, *self._backups(call)]
+        for each in models:
+            if failures:
+                self.decide(call, "fallback")
+            turn.has_backup = outer_backup or (takes_over and each is not models[-1])
             try:
-                return await proceed(backup)
+                return await proceed(each)
             except UpstreamError as error:
+                if not failures and not is_triggered(self.errors, error):
+                    raise
                 failures.append(error)
+            finally:
+                turn.has_backup = outer_backup
         # An upstream's own words tell the client more than ours, and agents act on them.
         raise next((failure for failure in failures if failure.answer), failures[0])
 

@@ -2,6 +2,7 @@
 
 from handrail import Stage
 from handrail.stages.approval import Approval
+from handrail.stages.budget import Budget
 from handrail.stages.cache import Cache
 from handrail.stages.context_edit import ContextEdit
 from handrail.stages.fallback import Fallback
@@ -15,6 +16,7 @@ from handrail.stages.pii import Pii
 from handrail.stages.prompt import Prompt
 from handrail.stages.prompt_cache import PromptCache
 from handrail.stages.prompt_injection import PromptInjection
+from handrail.stages.rate_limit import RateLimit
 from handrail.stages.respond import Respond
 from handrail.stages.response_filter import ResponseFilter
 from handrail.stages.retry import Retry
@@ -32,7 +34,7 @@ from handrail.stages.trim import Trim
 from handrail.stages.validate import Validate
 from handrail.stages.webhook import Webhook
 
-_GUARDS = (Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook)
+_GUARDS = (Budget, RateLimit, Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook)
 _SCREENS = (Judge, Moderation, PromptInjection)
 _SHAPERS = (Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim)
 _TOOL_STAGES = (Approval, FlowGuard, LoopGuard, ToolArgs, ToolCallLimit, ToolRules)

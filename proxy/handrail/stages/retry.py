@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from handrail import Call, ModelHandler, Reply
-from handrail.errors import UpstreamError
+from handrail.errors import Skipped, UpstreamError
 from handrail.pipeline.retrying import RetryingStage
 from handrail.pipeline.stage import Traffic
 from handrail.pipeline.triggers import TRANSIENT, Trigger, is_triggered
@@ -24,6 +24,7 @@ class Retry(RetryingStage):
             except UpstreamError as error:
                 asked_for = retry_after(error.answer)
                 hopeless = error.answer is not None and error.answer.headers.get("x-should-retry") == "false"
+                hopeless |= isinstance(error, Skipped)
                 if hopeless or asked_for > self.max_backoff or not is_triggered(self.errors, error):
                     raise
             self.decide(call, "retry")

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Container, Sequence
 from functools import cache
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
@@ -16,6 +17,10 @@ _OVERHEAD_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
 
 # A client can put anything in `model`, so a name must not look like an address, a number or a key.
 _PLAIN_NAME = re.compile(r"(?!sk-|eyJ|AKIA)(?!.*(?:\w{32}|\d{9}|\d{3}[.-]\d{2,4}[.-]\d{4}))[\w./:-]{1,80}", re.ASCII)
+
+
+def plain(name: str) -> str:
+    return name if _PLAIN_NAME.fullmatch(name) else "other"
 
 
 class Metrics:
@@ -45,6 +50,13 @@ class Metrics:
         self.hidden_turns = counter("hidden_turns_total", "Times that a model was asked again for one reply.")
         self.store_errors = counter("store_errors_total", "Steps that the store failed.")
         self.reloads = counter("policy_reloads_total", "Saves of the policy file.", "result")
+        self.cost = counter("cost_total", "What the tokens that upstreams reported come to, by `prices`.", "model")
+        self.taken_out = counter("servers_taken_out_total", "Times that a circuit breaker opened.", "upstream")
+        self.shed = counter("shed_total", "Requests and connections turned away to protect the worker.", "reason")
+        self.audit_lines = counter("audit_lines_total", "Lines for the audit log.", "result")
+        self.in_flight = Gauge(
+            "handrail_requests_in_flight", "Requests being served.", registry=registry, multiprocess_mode="livesum"
+        )
         self.duration = histogram("request_duration_seconds", "From request to last byte.", _SECONDS)
         self.first_token = histogram("time_to_first_token_seconds", "From request to a stream's start.", _SECONDS)
         self.overhead = histogram("overhead_seconds", "Time not spent waiting for others.", _OVERHEAD_SECONDS)
@@ -57,6 +69,11 @@ class Metrics:
         self.policy_valid.set(1)
         for result in ("ok", "error"):
             self.reloads(result)
+        # A series that appears with its first count would show no increase, and raise no alert.
+        for result in ("written", "dropped", "failed"):
+            self.audit_lines(result)
+        for reason in ("max_in_flight", "max_buffered", "connections", "client_timeout", "headers"):
+            self.shed(reason)
 
     def model_label(self, model: str, aliases: Container[str], *, served: bool) -> str:
         """Names that no upstream served get only half the room, so that junk cannot crowd out real ones."""
@@ -75,6 +92,17 @@ class Metrics:
     def render(self) -> bytes:
         if SHARED_FOLDER not in os.environ:
             return generate_latest(self._registry)
+        for file in Path(os.environ[SHARED_FOLDER]).glob("gauge_livesum_*.db"):
+            if not _is_running(int(file.stem.rpartition("_")[2])):  # Its requests are in flight no more.
+                file.unlink(missing_ok=True)
         every_worker = CollectorRegistry()
         multiprocess.MultiProcessCollector(every_worker)  # type: ignore[no-untyped-call]
         return generate_latest(every_worker)
+
+
+def _is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError:
+        return False
+    return True

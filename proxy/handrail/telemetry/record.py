@@ -9,6 +9,8 @@ from typing import Any
 
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
+from handrail.telemetry.tape import ASKER
+from handrail.telemetry.trace import NO_TRACE, Trace
 
 _MOST_TOOLS = 10
 _LONGEST_TOOL = 100
@@ -32,6 +34,8 @@ class Record:
         self.waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
         self.attempts: list[dict[str, str]] = []
         self.failures: list[tuple[str, Exception]] = []  # By stage. For policy tests: a message may quote a request.
+        self.approvals: list[dict[str, str]] = []
+        self.trace: Trace = NO_TRACE
         self._metrics = metrics
         self._aliases = aliases
         self._started = perf_counter()
@@ -40,6 +44,7 @@ class Record:
         self._hidden_turns = 0
         self._entities: dict[str, int] = {}
         self._tokens: dict[str, int] = {}
+        self._cost = 0.0
         self._status: int | None = None
         self._duration = 0.0
 
@@ -81,9 +86,18 @@ class Record:
         self._metrics.attempts(upstream, outcome).inc()
         self.attempts.append({"upstream": upstream, "outcome": outcome})
 
-    def used(self, model: str, input_tokens: int, output_tokens: int, cache_read: int, cache_written: int) -> None:
+    def took_out(self, upstream: str, url: str) -> None:
+        self._metrics.taken_out(upstream).inc()
+        log.warning("server_taken_out", request_id=self.id, upstream=upstream, url=url.partition("?")[0])
+
+    def used(
+        self, model: str, input_tokens: int, output_tokens: int, cache_read: int, cache_written: int, cost: float
+    ) -> None:
         metrics = self._metrics
         label = metrics.model_label(model, self._aliases, served=True)
+        if cost > 0:
+            metrics.cost(label).inc(cost)
+            self._cost += cost
         for metric, prefix, kind, count in (
             (metrics.tokens, "", "input", input_tokens),
             (metrics.tokens, "", "output", output_tokens),
@@ -98,6 +112,7 @@ class Record:
     def helping(self, stage: str) -> Iterator[None]:
         """Around a stage's own call to a model or a service."""
         started, waited, outcome = perf_counter(), self.waited, "error"
+        outer = ASKER.set(stage)
         try:
             yield
             outcome = "ok"
@@ -105,6 +120,7 @@ class Record:
             outcome = "abandoned"
             raise
         finally:
+            ASKER.reset(outer)
             took = perf_counter() - started
             self.waited = waited + took
             self._metrics.helper_calls(stage, outcome).inc()
@@ -133,21 +149,23 @@ class Record:
         self._metrics.duration(self.route).observe(self._duration)
         self._metrics.overhead(self.route).observe(max(0.0, self._duration - self.waited))
 
-    def write_log(self) -> None:
-        log.info(
-            "request",
-            request_id=self.id,
-            route=self.route,
-            model=self.model,
-            status=self._status,
-            error=self.error,
-            stream=self.stream,
-            key=self.key,
-            session=self.session,
-            duration_ms=round(self._duration * 1000, 1),
-            attempts=self.attempts,
-            hidden_turns=self._hidden_turns,
-            decisions=self.decisions,
-            entities=self._entities,
-            tokens=self._tokens,
-        )
+    def summary(self) -> dict[str, Any]:
+        """For the log, the audit log and the trace. It holds no text."""
+        return {
+            "request_id": self.id,
+            "route": self.route,
+            "model": self.model,
+            "status": self._status,
+            "error": self.error,
+            "stream": self.stream,
+            "key": self.key,
+            "session": self.session,
+            "duration_ms": round(self._duration * 1000, 1),
+            "attempts": self.attempts,
+            "hidden_turns": self._hidden_turns,
+            "decisions": self.decisions,
+            "entities": self._entities,
+            "tokens": self._tokens,
+            "cost": round(self._cost, 9),
+            "trace_id": self.trace.id,
+        }

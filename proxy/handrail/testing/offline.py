@@ -10,13 +10,14 @@ from handrail.pipeline.adoption import adopted
 from handrail.policy.loading import Policy, Source
 from handrail.policy.problems import Problem
 from handrail.policy.runtime import Pools
-from handrail.policy.schema import UpstreamOptions
+from handrail.policy.schema import PolicyFile, UpstreamOptions
 from handrail.server.app import App
 from handrail.telemetry.record import Record
 from handrail.testing.replies import Raw, moderation
 from handrail.testing.scripted import UPSTREAM_HEADER, Script, ScriptedServer, Seen
 from handrail.testing.stand_ins import StandIns, Tools
-from handrail.upstream.client import Client, Exchange, Upstream
+from handrail.upstream.client import Client, Exchange
+from handrail.upstream.routing import Upstream
 
 ADMIN_KEY = "for tests"
 
@@ -67,9 +68,9 @@ class OfflineSource(Source):
         # The echo model is no stand-in for a script: its replies are never restored.
         upstreams = policy.options.upstreams or {"default": UpstreamOptions(url="http://scripted.invalid/v1")}
         changes = {"store": "memory", "upstreams": upstreams, "admin_key": policy.options.admin_key or ADMIN_KEY}
-        return replace(policy, options=policy.options.model_copy(update=changes))
+        return replace(policy, options=policy.options.model_copy(update=changes | {"audit": None, "tracing": None}))
 
-    def _machine_problems(self, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    def _machine_problems(self, options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
         """No sandbox is started."""
         return iter(())
 

@@ -5,7 +5,6 @@ The transport is called directly, so no redirect is followed and no cookie is ke
 
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from math import inf
 from time import monotonic
@@ -15,9 +14,12 @@ import aiohttp
 import httpx
 from aiohttp.http import HttpProcessingError
 from httpx_aiohttp import AiohttpTransport
+from xxhash import xxh3_128_hexdigest
 
-from handrail.errors import UpstreamError
+from handrail.errors import FailureKind, UpstreamError
+from handrail.telemetry.tape import TAPE, Take
 from handrail.upstream.alarm import Alarm
+from handrail.upstream.routing import Upstream
 
 T = TypeVar("T")
 
@@ -27,21 +29,6 @@ _RELAYED = ("content-type", "retry-after", "x-should-retry", "x-ratelimit-", "x-
 _RELAYED_FROM_ANTHROPIC = ("request-id", "anthropic-")
 _JUST_NOW = 0.5
 _MOST_RESENDS = 3
-
-
-@dataclass(frozen=True)
-class Upstream:
-    name: str
-    url: str
-    api: str = "openai"  # Empty if it is no model server.
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    takes_client_credential: bool = False
-    trusted: bool = False
-    connect_timeout: float = 10
-    first_token_timeout: float = 300
-    idle_timeout: float = 300
-    timeout: float = 1800
-    stand_in: httpx.AsyncBaseTransport | None = None  # Answers in place of a server.
 
 
 class Client:
@@ -79,6 +66,8 @@ class Exchange:
         self._received = 0
         self._most = MAX_REPLY_BYTES
         self._flowing = False
+        self._tape = TAPE.get()
+        self._take: Take | None = None
         now = monotonic()
         self._deadline = now + upstream.timeout
         self._first_token_deadline = now + upstream.first_token_timeout if stream else self._deadline
@@ -92,12 +81,15 @@ class Exchange:
             content=body,
             extensions={"timeout": {"connect": self.upstream.connect_timeout}},
         )
+        self._take = self._tape.begin(self.upstream.name, xxh3_128_hexdigest(body)) if self._tape else None
         self._response = response = await self._wait(self._deliver(request))
         self.status = response.status_code
         received = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
         self.headers = {
             name: value for name, value in received.items() if name.startswith(_RELAYED + _RELAYED_FROM_ANTHROPIC)
         }
+        if self._take:
+            self._take.status, self._take.content_type = self.status, received.get("content-type", "")
         assert isinstance(response.stream, httpx.AsyncByteStream)
         self._chunks = response.aiter_bytes() if "content-encoding" in received else aiter(response.stream)
 
@@ -125,6 +117,8 @@ class Exchange:
         chunk = await self._wait(anext(self._chunks, b""))
         if self._stream and chunk:
             self._last_streamed[self.upstream.url] = monotonic()
+        if self._tape and self._take:
+            self._tape.add(self._take, chunk)
         self._received += len(chunk)
         if self._received > self._most:
             raise UpstreamError(self.upstream.name, "server_error", f"sent over {self._most >> 20} MB")
@@ -158,16 +152,24 @@ class Exchange:
         except TimeoutError:
             limit = "idle_timeout" if self._flowing else "first_token_timeout"
             limit = "timeout" if self._deadline <= next_due else limit
-            raise UpstreamError(self.upstream.name, "timeout", f"timed out ({limit})") from None
+            raise self._broken("timeout", f"timed out ({limit})") from None
         except httpx.TimeoutException:
-            raise UpstreamError(self.upstream.name, "timeout", "timed out (connect_timeout)") from None
+            raise self._broken("timeout", "timed out (connect_timeout)", is_unsent=True) from None
         except (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError) as error:
             problem = "dropped the connection" if self._response else "could not be reached"
             reason = error.__cause__ or error
             cause = type(getattr(reason, "os_error", reason)).__name__  # Such as ConnectionRefusedError.
-            raise UpstreamError(self.upstream.name, "connection", f"{problem} ({cause})") from None
+            is_unsent = isinstance(reason, aiohttp.ClientConnectorError)
+            raise self._broken("connection", f"{problem} ({cause})", is_unsent=is_unsent) from None
         finally:
             self.waited += monotonic() - now
+
+    def _broken(self, kind: FailureKind, problem: str, *, is_unsent: bool = False) -> UpstreamError:
+        error = UpstreamError(self.upstream.name, kind, problem)
+        error.is_unsent = is_unsent
+        if self._take:
+            self._take.failure = "unsent" if is_unsent else kind
+        return error
 
 
 @lru_cache(maxsize=256)

@@ -2,10 +2,45 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from math import inf
+from operator import mul
+from typing import Any, NamedTuple
+
+import httpx
 
 from handrail.errors import BadRequest
-from handrail.upstream.client import Upstream
+
+
+@dataclass(frozen=True)
+class Upstream:
+    name: str
+    url: str
+    api: str = "openai"  # Empty if it is no model server.
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    takes_client_credential: bool = False
+    trusted: bool = False
+    connect_timeout: float = 10
+    first_token_timeout: float = 300
+    idle_timeout: float = 300
+    timeout: float = 1800
+    urls: tuple[str, ...] = ()  # If it has several servers. `url` is the first.
+    max_in_flight: float = inf
+    breaker_failures: float = inf
+    breaker_cooldown: float = 0
+    stand_in: httpx.AsyncBaseTransport | None = None  # Answers in place of a server.
+
+
+class Price(NamedTuple):
+    """For a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+    def of(self, input: int, output: int, cache_read: int, cache_written: int) -> float:
+        counts = max(0, input - cache_read - cache_written), output, cache_read, cache_written
+        return sum(map(mul, self, counts), 0.0) / 1e6
 
 
 @dataclass(frozen=True)
@@ -14,6 +49,7 @@ class Target:
     model: str  # As the upstream knows it.
     drop: Sequence[str] = ()
     set: Mapping[str, Any] = field(default_factory=dict)
+    price: Price | None = None
 
 
 @dataclass(frozen=True)
@@ -21,11 +57,12 @@ class Routing:
     default: Upstream
     aliases: Mapping[str, Target]
     pass_unknown: bool
+    prices: Mapping[str, Price]
 
     def resolve(self, model: str) -> Target:
         if model in self.aliases:
             return self.aliases[model]
         if self.pass_unknown:
-            return Target(self.default, model)
+            return Target(self.default, model, price=self.prices.get(model))
         message = f"The policy does not allow this model. Use one of: {', '.join(self.aliases)}."
         raise BadRequest(message, "model_not_found", 404)

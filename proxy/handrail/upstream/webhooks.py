@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from handrail import jsonio
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
-from handrail.upstream.client import Client, Upstream
+from handrail.upstream.client import Client
+from handrail.upstream.routing import Upstream
 
 _MAX_ANSWER_BYTES = 64 << 20
 _MAX_LOOKUP_BYTES = 1 << 20

@@ -128,6 +128,7 @@ class Messages(Dialect):
 class CountTokens(Messages):
     path = "/v1/messages/count_tokens"
     traffic = Traffic.REQUEST
+    is_billed = False
     repeats = None
 
 

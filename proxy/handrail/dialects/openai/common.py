@@ -2,22 +2,37 @@
 
 import secrets
 import time
+from collections.abc import Mapping
 
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic
+from handrail.dialects.events import Batch, Event, Field, Usage
 from handrail.dialects.history import Prompts
 from handrail.dialects.openai.reader import ChoicesReader
 from handrail.dialects.openai.repeats import ChoicesRepeats
 from handrail.dialects.openai.writer import ChoicesWriter
 from handrail.dialects.repeats import Repeats
 from handrail.dialects.view import mapping, sequence
-from handrail.jsonio import Json
+from handrail.jsonio import REMOVE, Json, Path
 
 
 class OpenAIDialect(Dialect):
     def unreadable(self, body: dict[str, Json]) -> str | None:
         is_text = self.has_history or all(isinstance(item, str) for item in sequence(body.get(self.input_field)))
         return super().unreadable(body) if is_text else self.input_field
+
+    def asking_for_usage(self, body: dict[str, Json]) -> Mapping[Path, Json]:
+        options = mapping(body.get("stream_options"))
+        needs_asking = body.get("stream") and self.traffic is Traffic.MODEL_TURN and not options.get("include_usage")
+        return {("stream_options",): {**options, "include_usage": True}} if needs_asking else {}
+
+    def without_usage(self, batch: Batch) -> Batch:
+        own_chunks = {each.frame for each in batch if type(each) is Usage and not _has_choices(each)}
+        return [
+            Field(each.frame, ("usage",), True, REMOVE) if type(each) is Usage else each
+            for each in batch
+            if each.frame not in own_chunks
+        ]
 
     def reader(self) -> ChoicesReader:
         return ChoicesReader()
@@ -52,6 +67,10 @@ class OpenAIDialect(Dialect):
 
     def _pieces(self, choice: dict[str, Json]) -> list[Json]:
         return [choice]
+
+
+def _has_choices(event: Event) -> bool:
+    return bool(event.frame and event.frame.data.get("choices"))
 
 
 class Completions(OpenAIDialect):

@@ -145,6 +145,7 @@ class Compaction(Responses):
 class InputTokens(Responses):
     path = "/v1/responses/input_tokens"
     traffic = Traffic.REQUEST
+    is_billed = False
     repeats = None
 
     def _check_input(self, body: dict[str, Json]) -> None:
@@ -157,6 +158,7 @@ class StoredResponse(Responses):
     method = "GET"
     path = "/v1/responses/{id}"
     traffic = Traffic.REPLY_TEXT
+    is_billed = False
     repeats = None
     has_history = False
 

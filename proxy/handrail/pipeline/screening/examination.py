@@ -47,6 +47,10 @@ def windows_of(text: str) -> list[str]:
     return [text[start : start + WINDOW] for start in range(0, max(1, len(text) - OVERLAP), WINDOW - OVERLAP)]
 
 
+def _first(error: Exception) -> Exception:
+    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
 class Examination:
     """What it has found stands even if it then fails. A text that it could not judge has no finding."""
 
@@ -71,6 +75,8 @@ class Examination:
                 await self._judge_all()
         except Unavailable as error:
             self.failure = self.failure or error
+        except ExceptionGroup as errors:  # A rate limit or a budget has refused a call.
+            raise _first(errors) from None
 
     def _key(self, digest: bytes) -> str:
         return self._shelf.key(self._identity, digest)

@@ -23,6 +23,7 @@ from handrail.pipeline.tools.output import StreamOutput, WholeOutput
 from handrail.pipeline.tools.own import OwnTools
 from handrail.pipeline.view import View
 from handrail.store.base import StoreDown
+from handrail.telemetry.tape import TAPE
 
 _JSON = {"content-type": "application/json"}
 _RUN_STOPPED = skipped("A policy stopped the run.")
@@ -87,6 +88,8 @@ class _Turns:
             except StoreDown as error:
                 self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
         self._call.request.offered.update(await self._chain.offers(self._call))
+        if tape := TAPE.get():
+            tape.offers = [[*offer[:2], list(offer.spec)] for offer in self._call.request.offered.values()]
         reply = await self._ask()
         batches = self._batches(reply)
         resources.push_async_callback(batches.aclose)

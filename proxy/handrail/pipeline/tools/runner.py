@@ -29,6 +29,10 @@ class ToolRunner:
     async def run(self, tool: ToolCall) -> Judged:
         if not self.stage.covers(tool):
             return await self.inner(tool)
+        with tool.call.request.record.trace.stage(self.stage.name, self.stage.use, self.stage.mode, tool.name):
+            return await self._run(tool)
+
+    async def _run(self, tool: ToolCall) -> Judged:
         if self.stage.mode == "enforce" or self.stage.sees_outcomes_in_shadow:
             return await enforce(self._hook, tool, self.inner, partial(self.stage.failed, tool.call))
         if self.stage.may_be_slow:

@@ -11,6 +11,7 @@ from handrail.pipeline.request import Offer
 from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.veil import veiled
+from handrail.telemetry.tape import TAPE
 
 __all__ = ["Offer", "ToolSpec", "Toolbox", "as_result"]
 
@@ -39,6 +40,8 @@ class Toolbox(Stage):
         started, outcome = perf_counter(), "abandoned"
         try:
             result = await self.run(tool, tool.offer)
+            if tape := TAPE.get():
+                tape.results.append([tool.name, tool.place, list(result)])
             outcome = "error" if result.failed else "ok"
             return result
         except Exception:

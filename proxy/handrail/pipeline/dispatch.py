@@ -1,0 +1,54 @@
+"""The end of the chain: picks one of the upstream's servers for an attempt."""
+
+from contextlib import suppress
+
+from handrail.errors import Busy, Skipped, UpstreamError
+from handrail.pipeline.attempt import Attempt
+from handrail.pipeline.call import Call
+from handrail.pipeline.notes import Notes
+from handrail.pipeline.reply import Reply
+from handrail.store.base import StoreDown
+from handrail.telemetry.tape import TAPE
+from handrail.upstream.servers import Seat
+
+
+async def dispatch(call: Call) -> Reply:
+    upstream, tried = call.target.upstream, call.turn.failed_servers
+    # A server that has seen the conversation has its prefix cached.
+    notes = await _notes(call) if upstream.urls and not call.turn.is_helper else None
+    note = f"server:{upstream.name}"
+    usual = (notes and notes.get(note)) or ""
+    try:
+        while True:
+            seat = _seat(call, usual)
+            is_last_resort = seat.url in tried
+            try:
+                reply = await Attempt(call, seat).start()
+                break
+            except UpstreamError as error:
+                tried.add(seat.url)
+                # After any other failure the server may have acted, so trying again is for `retry` to decide.
+                if not error.is_unsent or is_last_resort or tried.issuperset(upstream.urls):
+                    raise
+    finally:
+        call.turn.next_bill = None
+    if notes and seat.url != usual:
+        notes.set(note, seat.url)
+    return reply
+
+
+async def _notes(call: Call) -> Notes | None:
+    with suppress(StoreDown):  # Any server can answer.
+        return await call.request.session.notes() if call.request.session.lasts else None
+    return None
+
+
+def _seat(call: Call, usual: str) -> Seat:
+    upstream, turn = call.target.upstream, call.turn
+    try:
+        return call.request.servers.seat(upstream, usual, turn.failed_servers, turn.has_backup)
+    except (Busy, Skipped) as error:
+        call.request.record.attempted(upstream.name, "busy" if isinstance(error, Busy) else "skipped")
+        if tape := TAPE.get():
+            tape.begin(upstream.name).failure = "connection"
+        raise

@@ -1,0 +1,101 @@
+"""How much one worker takes on, and how it stops."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+from types import FrameType
+from typing import Protocol
+
+from handrail.errors import HandrailError
+from handrail.policy.schema import PolicyFile
+from handrail.telemetry import log
+from handrail.telemetry.metrics import Metrics
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+class Work(Protocol):
+    def interrupt(self, error: HandrailError) -> None: ...
+
+
+class Admission:
+    def __init__(self, options: Callable[[], PolicyFile], metrics: Metrics) -> None:
+        self.is_draining = False
+        self._options = options
+        self._metrics = metrics
+        self._bodies: dict[Work, int] = {}  # The bytes that each request in flight has sent.
+        self._buffered = 0
+        self._drain: asyncio.Task[None] | None = None
+
+    def enter(self, work: Work) -> None:
+        if self.is_draining:
+            raise _shutting_down()
+        if len(self._bodies) >= self._options().max_in_flight:
+            raise self._overloaded("max_in_flight")
+        self._bodies[work] = 0
+        self._metrics.in_flight.inc()
+
+    def buffer(self, work: Work, size: int) -> None:
+        """A request that is alone may take more, so `max_body` always holds."""
+        if self._buffered + size > self._options().max_buffered and self._buffered > self._bodies[work]:
+            raise self._overloaded("max_buffered")
+        self._bodies[work] += size
+        self._buffered += size
+
+    def leave(self, work: Work) -> None:
+        if work in self._bodies:
+            self._buffered -= self._bodies.pop(work)
+            self._metrics.in_flight.dec()
+
+    def _overloaded(self, limit: str) -> HandrailError:
+        self._metrics.shed(limit).inc()
+        message = f"Handrail is at its {limit}. Try again shortly."
+        return HandrailError(503, "server_error", "overloaded", message, {"retry-after": "1"})
+
+    @contextmanager
+    def draining_on_signal(self) -> Iterator[None]:
+        """uvicorn would stop listening at once, and cut streams off with no error. It hears the signal after us."""
+        loop = asyncio.get_running_loop()
+
+        def on_signal(number: int, frame: FrameType | None) -> None:
+            def stop() -> None:
+                if callable(handler := theirs[signal.Signals(number)]):
+                    handler(number, None)
+
+            loop.call_soon_threadsafe(self._begin_drain, stop, number == signal.SIGINT)
+
+        is_main = threading.current_thread() is threading.main_thread()
+        theirs = {each: signal.signal(each, on_signal) for each in _STOP_SIGNALS if is_main}
+        try:
+            yield
+        finally:
+            for each, handler in theirs.items():
+                signal.signal(each, handler)
+
+    def _begin_drain(self, stop: Callable[[], None], is_impatient: bool) -> None:
+        if self._drain is None:
+            self.is_draining = True
+            self._drain = asyncio.create_task(self._let_finish(stop))
+        elif is_impatient:
+            self._interrupt_all()
+
+    async def _let_finish(self, stop: Callable[[], None]) -> None:
+        patience = self._options().drain_timeout
+        log.info("draining", in_flight=len(self._bodies), drain_timeout=patience)
+        deadline = monotonic() + patience
+        while self._bodies and monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        self._interrupt_all()
+        stop()
+
+    def _interrupt_all(self) -> None:
+        for work in self._bodies:
+            work.interrupt(_shutting_down())
+
+
+def _shutting_down() -> HandrailError:
+    message = "Handrail is shutting down. Send the request again."
+    return HandrailError(503, "server_error", "shutting_down", message, {"retry-after": "1", "connection": "close"})

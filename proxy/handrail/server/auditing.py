@@ -1,0 +1,34 @@
+"""A request's line in the audit log."""
+
+from starlette.types import Scope
+
+from handrail.jsonio import Json, utf8
+from handrail.pipeline.call import Call
+from handrail.pipeline.request import Caller
+from handrail.policy.runtime import Runtime
+from handrail.server.recording import Recording
+from handrail.telemetry.metrics import plain
+from handrail.telemetry.record import Record
+from handrail.telemetry.tape import Tape
+
+
+def audit_request(
+    runtime: Runtime, record: Record, caller: Caller | None, call: Call | None, scope: Scope, tape: Tape | None
+) -> None:
+    assert runtime.audit
+    keyring, user = runtime.sessions.keyring, call.user if call else ""
+    fields: dict[str, Json] = {
+        **record.summary(),
+        "policy": runtime.policy.digest,
+        "caller": caller.scope if caller else None,
+        "user": keyring.digest(utf8(f"user:{user}")) if user else None,  # It is often an e-mail address.
+        "decisions": [{**each, "tools": list(map(plain, record.tools_of(each)))} for each in record.decisions],
+        "approvals": record.approvals,
+    }
+    if not (tape and call and tape.is_whole):
+        runtime.audit.write("request", fields)
+        return
+    query = scope["query_string"].decode("latin-1")
+    recording = Recording(scope["method"], scope["path"], query, call.headers, call.raw or b"", tape)
+    size = len(recording.body) + tape.size
+    runtime.audit.write("request", fields, lambda: {"traffic": recording.sealed(keyring, fields["request_id"])}, size)

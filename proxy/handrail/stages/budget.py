@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from handrail import Call
+from handrail.errors import HandrailError, Unavailable
+from handrail.pipeline.bill import Tokens
+from handrail.pipeline.meter import MeterStage
+from handrail.pipeline.options import Count, Duration
+from handrail.store.base import Draw, Spent
+
+_PARTS = 10**9  # Cost is counted in whole billionths, so that no sum is rounded.
+_MOST_PARTS = 2 * 10**15
+
+
+class Budget(MeterStage):
+    """Caps tokens or cost in any window."""
+
+    use = "budget"
+
+    tokens: Count | None = None
+    """Input and output."""
+    cost: float | None = Field(None, ge=0, le=10**6)
+    """In the currency of the policy's `prices`."""
+    window: Duration = 86400
+    """It slides."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.tokens is None and self.cost is None:
+            raise ValueError("needs tokens, cost or both")
+        return self
+
+    def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
+        limit = None if self.cost is None else round(self.cost * _PARTS)
+        return Draw(self.tokens, sum(least), sum(most)), Draw(limit, self._cost(call, least), self._cost(call, most))
+
+    def used(self, call: Call, tokens: Tokens, reserved: Sequence[int]) -> Sequence[int]:
+        return tokens.input + tokens.output, self._cost(call, tokens)
+
+    def refusal(self, call: Call, draws: Sequence[Draw], spent: Spent) -> HandrailError:
+        limit, needed, _ = draws[spent.short]
+        left, whole, most = (f"{n / _PARTS:g}" if spent.short else str(n) for n in (spent.left, limit or 0, needed))
+        return self.refuse(
+            call,
+            f"The {('token', 'cost')[spent.short]} budget of this {self.per} is spent: {left} of {whole} is left, "
+            f"after what calls in flight have reserved, and this call may need {most}.",
+        )
+
+    def _cost(self, call: Call, tokens: Tokens) -> int:
+        if self.cost is None or not any(tokens):
+            return 0
+        if (price := call.target.price) is None:
+            raise Unavailable("this model has no price, so its cost cannot be counted; add it to the policy's 'prices'")
+        return min(round(price.of(*tokens) * _PARTS), _MOST_PARTS)

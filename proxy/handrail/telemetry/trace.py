@@ -1,0 +1,34 @@
+"""What a request tells its trace. These classes do nothing; otel.py has those that do."""
+
+from collections.abc import Mapping, MutableMapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+
+class AttemptSpan:
+    def announce(self, headers: MutableMapping[str, str]) -> None:
+        """Makes the upstream's spans its children."""
+
+    def used(self, input_tokens: int, output_tokens: int) -> None:
+        """As the upstream reported."""
+
+    def end(self, error: str = "") -> None:
+        """Only the first call counts."""
+
+
+class Trace:
+    id: str | None = None
+
+    def stage(self, name: str, use: str, mode: str, tool: str = "") -> AbstractContextManager[object]:
+        return _NOTHING
+
+    def attempt(self, route: str, model: str, upstream: str, api: str, url: str) -> AttemptSpan:
+        return _NO_SPAN
+
+    def end(self, summary: Mapping[str, Any]) -> None:
+        """`summary` is the request's log line."""
+
+
+_NOTHING = nullcontext()
+_NO_SPAN = AttemptSpan()
+NO_TRACE = Trace()
