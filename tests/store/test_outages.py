@@ -82,8 +82,10 @@ async def test_verification_can_be_switched_off(connect, single):
 async def test_a_replica_or_a_full_server_is_down_until_it_takes_writes(connect, redis_server):
     store, client = connect(redis_server.url), redis_server.client
     assert await charge(store) == 1
+    before = {each["id"] for each in client.client_list()} - {str(client.client_id())}
     client.replicaof("127.0.0.1", free_port())
     await assert_down(store, "read-only replica")
+    eventually(lambda: before - {each["id"] for each in client.client_list()})  # So its name is looked up again.
     client.replicaof("NO", "ONE")
     client.config_set("maxmemory", 1)
     await assert_down(store, "out of memory")

@@ -14,7 +14,7 @@ from redis.asyncio import Connection, ConnectionPool, Redis, SSLConnection
 
 from handrail.store.address import Host
 from handrail.store.base import StoreDown
-from handrail.store.causes import cause_of, unavailable
+from handrail.store.causes import cause_of, code_of, unavailable
 from handrail.store.patience import PATIENCE, expire, patience
 
 Step = Callable[[Redis], Awaitable[Any]]
@@ -94,6 +94,8 @@ class Node:
                     for other in self._waits:
                         expire(other)
                 await self._pool.drop_idle()  # They may be dead too, with no sign of it.
+            elif code_of(error) == "READONLY":
+                await self._pool.drop_idle()  # After a failover, the same name may lead to the new master.
             raise unavailable(cause) from error
         self._answered_at = monotonic()
         return answer
