@@ -1,0 +1,72 @@
+"""What is done to the fleet. Each fault returns once it has been mended."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from benchmarks.drill.fleet import Fleet, Server, Stuck, until
+from benchmarks.drill.gauges import metric, until_ready
+from benchmarks.drill.policy import DRAIN_TIMEOUT
+
+_DOWN_SECONDS = 3
+
+
+async def reload_policy(fleet: Fleet) -> None:
+    """A save with a typo, which must change nothing, and then a good one."""
+    for mistakes, valid in (({"stagse": []}, 0), ({}, 1)):
+        fleet.save_policy(**mistakes)
+        try:
+            async with asyncio.timeout(30):
+                while {await metric(each, "handrail_policy_valid") for each in fleet.replicas} != {valid}:
+                    await asyncio.sleep(0.1)
+        except TimeoutError:
+            raise Stuck("a replica did not read the saved policy") from None
+
+
+async def kill_one_server(fleet: Fleet) -> None:
+    await _kill_for_a_while(fleet.upstreams[0])
+
+
+async def kill_upstream(fleet: Fleet) -> None:
+    await _kill_for_a_while(*fleet.upstreams[:2])
+
+
+async def kill_redis(fleet: Fleet) -> None:
+    await _kill_for_a_while(fleet.redis)
+    for replica in fleet.replicas:
+        await until_ready(replica)
+
+
+async def kill_replica(fleet: Fleet) -> None:
+    """Always the second, so that the first shows what a whole run does to memory."""
+    replica = fleet.replicas[1]
+    replica.in_rotation = False
+    await _kill_for_a_while(replica)
+    await until_ready(replica)
+
+
+async def drain_replica(fleet: Fleet) -> None:
+    replica = fleet.replicas[1]
+    assert replica.process
+    replica.in_rotation = False
+    await asyncio.sleep(1)  # As Kubernetes' preStop does.
+    replica.process.terminate()
+    await until(replica.has_ended, "the replica to end after SIGTERM", DRAIN_TIMEOUT + 10)
+    await replica.start()
+    await until_ready(replica)
+
+
+async def _kill_for_a_while(*servers: Server) -> None:
+    for server in servers:
+        server.kill()
+    await asyncio.sleep(_DOWN_SECONDS)
+    await asyncio.gather(*(server.start() for server in servers))
+
+
+FAULTS: list[Callable[[Fleet], Awaitable[None]]] = [
+    reload_policy,
+    kill_one_server,
+    kill_upstream,
+    kill_redis,
+    kill_replica,
+    drain_replica,
+]
