@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run models test lint test-real eval bench bench-tools schema constraints
+.PHONY: run models test lint test-real fuzz drill eval bench bench-tools schema constraints
 
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
@@ -26,6 +26,13 @@ lint: .venv/.installed-dev
 
 test-real: .venv/.installed-dev
 	$(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 1800 -v -s tests/real
+
+fuzz: .venv/.installed-dev
+	FUZZ_SECONDS=$${FUZZ_SECONDS:-60} $(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 0 tests/fuzz
+
+drill: .venv/.installed-dev
+	@sh tests/install-redis.sh
+	$(BIN)/python -m benchmarks.drill $(ARGS)
 
 eval: .venv/.installed
 	$(if $(DATA),,$(error Name the labelled JSON lines, as in: make eval DATA=texts.jsonl))

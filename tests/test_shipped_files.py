@@ -38,6 +38,7 @@ def variables(monkeypatch):
         "SUPPORT_KEY",
         "WEBHOOK_SECRET",
         "WIKI_TOKEN",
+        "REDIS_PASSWORD",
     ):
         monkeypatch.setenv(name, "for tests")
 
@@ -138,11 +139,20 @@ def test_every_option_and_metric_is_in_the_docs(serve):
             "screening",
             "detection",
             "spend",
+            "audit",
+            "security",
             "operations",
         )
     )
     models = [schema.PolicyFile, schema.UpstreamOptions, schema.AliasOptions, schema.KeyOptions, schema.SessionOptions]
-    models += [ServerOptions, RecallOptions]
+    models += [
+        ServerOptions,
+        RecallOptions,
+        schema.BreakerOptions,
+        schema.PriceOptions,
+        schema.AuditOptions,
+        schema.TracingOptions,
+    ]
     assert [
         key for model in [*models, *STAGES.values()] for key in model.model_fields if f"`{key}`" not in reference
     ] == []

@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     check = command("check", "check a policy file, and print the order of its stages")
     scan = command("scan", "show standard input as a model would get it")
     test = command("test", "run policies' test files, offline")
+    replay = command("replay", "run recorded traffic through a policy, offline, and show what would change")
     command("schema", "print the policy file's JSON Schema")
     models = command("models", "manage the detection models that run in Handrail").add_subparsers(
         required=True, dest="step"
@@ -66,6 +67,9 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--workers", type=int, default=1, metavar="N", help="more than one needs a Redis store")
     for each in (check, install):
         each.add_argument("policy", type=Path, metavar="FILE")
+    replay.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="an audit log that has traffic")
+    replay.add_argument("--policy", type=Path, required=True, metavar="FILE", help="the candidate")
+    replay.add_argument("--json", action="store_true", help="print a JSON line for each request that is reported")
     test.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="a test file, or a folder of *.test.yaml")
     scan.add_argument("--jsonl", action="store_true", help='read lines of {"text": ...} and print their spans')
     return parser

@@ -19,10 +19,11 @@ def audit_request(
     keyring, user = runtime.sessions.keyring, call.user if call else ""
     fields: dict[str, Json] = {
         **record.summary(),
+        "started": record.started,
         "policy": runtime.policy.digest,
         "caller": caller.scope if caller else None,
         "user": keyring.digest(utf8(f"user:{user}")) if user else None,  # It is often an e-mail address.
-        "decisions": [{**each, "tools": list(map(plain, record.tools_of(each)))} for each in record.decisions],
+        "decisions": decisions_of(record),
         "approvals": record.approvals,
     }
     if not (tape and call and tape.is_whole):
@@ -32,3 +33,7 @@ def audit_request(
     recording = Recording(scope["method"], scope["path"], query, call.headers, call.raw or b"", tape)
     size = len(recording.body) + tape.size
     runtime.audit.write("request", fields, lambda: {"traffic": recording.sealed(keyring, fields["request_id"])}, size)
+
+
+def decisions_of(record: Record) -> list[dict[str, Json]]:
+    return [{**each, "tools": list(map(plain, record.tools_of(each)))} for each in record.decisions]

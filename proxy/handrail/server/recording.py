@@ -35,7 +35,10 @@ class Recording:
     @classmethod
     def opened(cls, sealed: str, keyring: Keyring, request_id: str) -> "Recording | None":
         """None if no secret of `keyring` fits, or the line has been altered."""
-        packed = keyring.open(base64.b64decode(sealed), _purpose(request_id))
+        try:
+            packed = keyring.open(base64.b64decode(sealed), _purpose(request_id))
+        except ValueError:
+            return None
         if packed is None:
             return None
         content: Json = jsonio.loads(zlib.decompress(packed))

@@ -4,7 +4,7 @@ import secrets
 from asyncio import CancelledError
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any
 
 from handrail.telemetry import log
@@ -55,6 +55,11 @@ class Record:
         if decision not in self._decisions:
             self._metrics.decisions(*decision).inc()
         self._decisions[decision] = self._decisions.get(decision, 0) + count
+
+    @property
+    def started(self) -> float:
+        """In Unix seconds."""
+        return round(time() - perf_counter() + self._started, 6)
 
     @property
     def action(self) -> str | None:

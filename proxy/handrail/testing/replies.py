@@ -139,7 +139,10 @@ class Say:
         steps = [chunk(delta, index=n) if isinstance(delta, dict) else delta for delta in deltas for n in choices]
         listed = [{"index": index, "message": message, "finish_reason": finish} for index in choices]
         data = {**ENVELOPE, "object": "chat.completion", "choices": listed, "usage": USAGE}
-        return data, [*steps, *(chunk({}, finish, index) for index in choices), DONE]
+        steps += (chunk({}, finish, index) for index in choices)
+        if (body.get("stream_options") or {}).get("include_usage"):
+            steps.append(frame({**ENVELOPE, "choices": [], "usage": USAGE}))
+        return data, [*steps, DONE]
 
     def _messages(self, _: Json) -> Forms:
         blocks: list[Json] = []

@@ -10,7 +10,8 @@ from handrail.executors.output import Output, Ran
 from handrail.jsonio import Json
 
 # By `server__tool`, or `shell`: a result, or a function from the arguments to one. An exception is a failure.
-Tools = Mapping[str, str | Callable[[dict[str, Json]], str]]
+ToolResult = str | Callable[[dict[str, Json]], str]
+Tools = Mapping[str, ToolResult]
 
 
 class StandIns(Keeper):

@@ -41,7 +41,7 @@ class Toolbox(Stage):
         try:
             result = await self.run(tool, tool.offer)
             if tape := TAPE.get():
-                tape.results.append([tool.name, tool.place, list(result)])
+                tape.results.append([tool.name, result.text, result.failed])
             outcome = "error" if result.failed else "ok"
             return result
         except Exception:

@@ -1,0 +1,1 @@
+"""Runs recorded traffic through a candidate policy, offline."""

@@ -1,0 +1,131 @@
+"""Sends each recorded request through the real gateway, with the tape in place of the world."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from starlette.types import Message
+
+from handrail import Stage, ToolCall
+from handrail.errors import NotRecorded
+from handrail.jsonio import Json
+from handrail.pipeline.approvals import Decision
+from handrail.pipeline.callers import Callers
+from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.request import Caller
+from handrail.pipeline.retrying import RetryingStage
+from handrail.pipeline.session import Sessions
+from handrail.policy.loading import Policy
+from handrail.policy.runtime import Pools, Runtime
+from handrail.policy.schema import BreakerOptions
+from handrail.replay.fates import Fate
+from handrail.replay.logs import Decided, Line, UnreadableLog
+from handrail.replay.world import World
+from handrail.server.admission import Admission
+from handrail.server.auditing import decisions_of
+from handrail.server.feed import Feed
+from handrail.server.gateway import Host, Visit
+from handrail.server.recording import Recording
+from handrail.stages.approval import Approval
+from handrail.store.memory import MemoryStore
+from handrail.testing.stand_ins import StandIns
+
+_OF_THE_BYTES = ("content-encoding", "content-length")  # The recorded body is decoded.
+
+
+class Comparison(NamedTuple):
+    before: str
+    after: str
+    changes: list[str]
+    not_recorded: list[str]
+
+
+class Replayer:
+    def __init__(self, policy: Policy, secrets: Sequence[str]) -> None:
+        """`policy` is an offline one."""
+        self._world = World()
+        self._now = 0.0
+        self._store = MemoryStore(quota_clock=lambda: self._now)
+        # Placeholders in a recorded reply can be restored only with the secret that made them in front.
+        self._keyrings = [(Keyring([secret]), Keyring([secret, *secrets])) for secret in secrets]
+        self._pools = Pools(self._world, StandIns(self._world.tools))
+        self._runtime = runtime = self._pools.build(self._without_waits(policy))
+        metrics = self._pools.metrics
+        self._host = Host(metrics, Feed(lambda: runtime.sessions), Admission(lambda: runtime.options, metrics))
+
+    async def compare(self, line: Line) -> Comparison:
+        recording, runtime = self._opened(line)
+        self._now = line.started
+        self._world.load(recording.tape)
+        headers = {name: value for name, value in recording.headers.items() if name not in _OF_THE_BYTES}
+        scope = {
+            "method": recording.method,
+            "path": recording.path,
+            "query_string": recording.query.encode("latin-1"),
+            "server": ("127.0.0.1", 0),
+            "state": {"headers": headers},
+        }
+        inbox: asyncio.Queue[Message] = asyncio.Queue()
+        inbox.put_nowait({"type": "http.request", "body": recording.body})
+        record = await Visit(runtime, self._host, scope, inbox.get, _discard).serve()
+
+        unknown = {stage for stage, error in record.failures if isinstance(error, NotRecorded)}
+        before = Fate.of(line.error, line.decisions, line.entities, unknown)
+        decisions = [Decided(**each) for each in decisions_of(record)]
+        after = Fate.of(record.error, decisions, record.summary()["entities"], unknown)
+        # Where the client left, nobody knows what the rest of the request would have brought.
+        is_moot = line.error == "client_left" and after.outcome == before.outcome
+        changes = [] if is_moot else list(after.changes_since(before))
+        return Comparison(before.outcome, after.outcome, changes, [] if is_moot else list(self._world.gaps))
+
+    async def close(self) -> None:
+        await self._pools.close()
+
+    def _opened(self, line: Line) -> tuple[Recording, Runtime]:
+        options = self._runtime.options
+        for own, keyring in self._keyrings:
+            if recording := Recording.opened(line.traffic, own, line.request_id):
+                key = next((key for key in options.keys if key.name == line.key), None)
+                caller = Caller(line.caller, key.name if key else "", key.metadata if key else {})
+                callers = _Recorded(caller) if key or not options.keys else self._runtime.callers
+                sessions = Sessions(self._store, keyring, options.sessions.ttl)
+                return recording, replace(self._runtime, callers=callers, sessions=sessions)
+        raise UnreadableLog(
+            f"The traffic of {line.request_id} cannot be decrypted: it was recorded under another secret, or altered."
+        )
+
+    def _without_waits(self, policy: Policy) -> Policy:
+        """Nothing waits for a person or a backoff, and the tape alone says which upstream was down."""
+        world = self._world
+
+        class Recalled(Approval):
+            async def decision_on(self, tool: ToolCall, question: dict[str, Json]) -> Decision:
+                return world.decision_on(tool.name, tool.place)
+
+        def adapted(stage: Stage) -> Stage:
+            if isinstance(stage, Approval):
+                return Recalled.model_construct(**dict(stage))
+            return stage.model_copy(update={"backoff": 0}) if isinstance(stage, RetryingStage) else stage
+
+        one_server = {"urls": [], "breaker": BreakerOptions(failures=10**9)}
+        upstreams = {
+            name: each.model_copy(update={"url": each.servers[0], **one_server})
+            for name, each in policy.options.upstreams.items()
+        }
+        options = policy.options.model_copy(update={"upstreams": upstreams})
+        return replace(policy, options=options, stages=list(map(adapted, policy.stages)))
+
+
+class _Recorded(Callers):
+    """Credentials are not recorded."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+
+    def identify(self, headers: Mapping[str, str]) -> Caller:
+        return self._caller
+
+
+async def _discard(_: Message) -> None:
+    """The record says all that is compared."""

@@ -1,0 +1,114 @@
+"""Stands in for everything outside Handrail, from one request's tape. No connection is opened."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import httpx
+from xxhash import xxh3_128_hexdigest
+
+from handrail import jsonio
+from handrail.dialects.base import Traffic
+from handrail.dialects.registry import BY_PATH
+from handrail.errors import NotRecorded
+from handrail.jsonio import Json
+from handrail.pipeline.approvals import Decision
+from handrail.pipeline.echo import EchoModel
+from handrail.telemetry.tape import ASKER, Take, Tape
+from handrail.testing.stand_ins import ToolResult
+from handrail.upstream.client import Client, Exchange
+from handrail.upstream.routing import Upstream
+
+_NOT_RECORDED = "[Not recorded.]"
+_BASE = "http://replay.invalid/v1"
+
+
+class World(Client):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tools: dict[str, ToolResult] = {}
+        self.load(Tape())
+
+    def load(self, tape: Tape) -> None:
+        self.gaps: dict[str, None] = {}  # What was asked for, and is not on the tape.
+        # One server answers for all of an upstream's, so a call that went on to the next has only its outcome.
+        self._takes = [
+            take
+            for take, after in pairwise([*tape.takes, Take("", "", "")])
+            if not (take.failure == "unsent" and take.upstream == after.upstream)
+        ]
+        self._tape = tape
+        self._failing: dict[str, Take] = {}  # Upstreams that have failed since the last reply.
+        self.tools.clear()
+        for name, owner, own_name in tape.offers:
+            self.tools[own_name if owner == "handrail" else f"{owner}__{own_name}"] = partial(self._result_of, name)
+
+    def exchange(self, upstream: Upstream, *, stream: bool = False) -> Exchange:
+        transport = httpx.MockTransport(partial(self._answer, upstream))
+        return super().exchange(replace(upstream, url=_BASE, stand_in=transport), stream=stream)
+
+    def decision_on(self, tool: str, place: str) -> Decision:
+        for name, where, decision in self._tape.approvals:
+            if (name, where) == (tool, place):
+                return Decision(*decision)
+        self.gaps["a person's decision, taken to be yes"] = None
+        return Decision("approve")
+
+    def _result_of(self, tool: str, _: Json) -> str:
+        recorded = next((each for each in self._tape.results if each[0] == tool), None)
+        if recorded is None:
+            self.gaps["a tool's result"] = None
+            return _NOT_RECORDED
+        self._tape.results.remove(recorded)
+        _, text, failed = recorded
+        if failed:
+            raise RuntimeError(text)
+        return str(text)
+
+    async def _answer(self, upstream: Upstream, request: httpx.Request) -> httpx.Response:
+        asker = ASKER.get()
+        if take := self._helpers_take(asker, upstream, request) if asker else self._models_take(upstream.name):
+            return _response(take)
+        if asker:
+            self.gaps[f"what '{asker}' asked"] = None
+            raise NotRecorded("the recording does not hold what it asked")
+        self.gaps["the model's reply"] = None
+        if (dialect := BY_PATH.get(request.url.path)) and dialect.traffic is Traffic.MODEL_TURN:
+            return httpx.Response(200, json=dialect.answer(jsonio.loads(request.content), _NOT_RECORDED))
+        return await EchoModel().handle_async_request(request)
+
+    def _helpers_take(self, asker: str, upstream: Upstream, request: httpx.Request) -> Take | None:
+        """A helper model's answer to another question would prove nothing. A webhook's question has ids and times."""
+        questions = ("", xxh3_128_hexdigest(request.content))
+        for take in self._takes:
+            if take.asker == asker and (take.question in questions or not upstream.api):
+                self._takes.remove(take)
+                return take
+        return None
+
+    def _models_take(self, upstream: str) -> Take | None:
+        """The candidate may try an upstream more often, or go elsewhere and so get the reply that worked."""
+        takes = [take for take in self._takes if not take.asker]
+        if upstream in self._failing and not (takes and takes[0].upstream == upstream):
+            return self._failing[upstream]
+        for take in takes:
+            self._takes.remove(take)
+            if take.upstream == upstream or take.status == 200:
+                self._failing = {} if take.status == 200 else {**self._failing, upstream: take}
+                return take
+        return None
+
+
+def _response(take: Take) -> httpx.Response:
+    failure = httpx.ReadTimeout("recorded") if take.failure == "timeout" else httpx.ReadError("recorded")
+    if not take.status:
+        raise failure
+
+    async def body() -> AsyncIterator[bytes]:
+        for chunk in filter(None, take.chunks):
+            yield chunk
+        if take.failure:
+            raise failure
+
+    return httpx.Response(take.status, headers={"content-type": take.content_type}, content=body())

@@ -1,0 +1,137 @@
+"""A scripted reply reports 7 tokens in and 5 out, and the prompt "hi" is estimated at 4."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from handrail.policy.loading import Source
+from handrail.policy.problems import PolicyError
+from handrail.testing import Say, failure, user
+from handrail.testing.replies import DONE, ENVELOPE, USAGE, Raw, chunk, frame, whole
+from handrail.testing.scripted import HANG
+from tests.support.clients import every_dialect
+from tests.support.gateway import eventually
+from tests.support.tools import NO_DELETE, calling
+
+TOKENS = {"use": "budget", "tokens": 1000}
+COST = {"use": "budget", "cost": 1}
+
+
+def left(gateway, **options):
+    """What a call that is far too large is told."""
+    refused = gateway.post("hi", max_tokens=10**9, **options)
+    assert refused.status_code == 403
+    return float(re.search(r"spent: (\S+) of", refused.text)[1])
+
+
+@every_dialect
+def test_what_the_upstream_reports_is_charged(serve, stream, any_store):
+    gateway = serve(TOKENS, **any_store)
+    for _ in range(2):
+        assert gateway.ask("hi", stream, max_tokens=50).content == "ok"
+    assert left(gateway) == 1000 - 24
+
+
+@pytest.mark.parametrize("limit", [{"max_tokens": 96}, {"max_completion_tokens": 48, "n": 2}, {"max_tokens": "96"}])
+def test_parallel_calls_on_two_replicas_cannot_overspend(serve, upstream, on_redis, limit):
+    replicas, gate = [serve(TOKENS | {"tokens": 550}, **on_redis) for _ in range(2)], Event()
+    upstream.says(Raw([gate, b'{"usage": {"prompt_tokens": 4, "completion_tokens": 96}}'], headers={}))
+    with ThreadPoolExecutor(20) as pool:
+        calls = [pool.submit(replicas[at % 2].post, "hi", **limit) for at in range(20)]
+        eventually(lambda: sum(each.done() for each in calls) + len(upstream.seen) == 20)
+        gate.set()
+    refusal = next(each.result() for each in calls if each.result().status_code != 200).json()["error"]
+    assert (len(upstream.seen), left(replicas[0])) == (5, 50)
+    assert (refusal["type"], refusal["code"]) == ("policy_violation", "budget")
+
+
+def test_a_call_with_no_limit_of_its_own_takes_what_is_left(serve):
+    gateway = serve(TOKENS | {"tokens": 30})
+    assert [gateway.post("hi").status_code for _ in range(4)] == [200, 200, 200, 403]
+
+
+@pytest.mark.parametrize("other", [[], [NO_DELETE], [{"use": "cache"}], [{"use": "rate_limit", "tokens": 9999}]])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [chunk({}, "stop"), frame({**ENVELOPE, "choices": [], "usage": USAGE})],
+        [frame({**ENVELOPE, "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": USAGE})],
+    ],
+    ids=["apart", "with the finish"],
+)
+def test_usage_is_asked_for_and_shown_only_to_a_client_that_asked(serve, upstream, ending, other):
+    gateway = serve(TOKENS, *other)
+    upstream.says(Raw([chunk({"content": "ok"}), *ending, DONE]))
+    plain = gateway.post("hi", stream=True, stream_options={"other": 1})
+    assert upstream.seen[0].body["stream_options"] == {"other": 1, "include_usage": True}
+    chunks = [json.loads(line[6:]) for line in plain.text.splitlines() if line.startswith("data: {")]
+    assert [(each["choices"][0]["finish_reason"], "usage" in each) for each in chunks] == [
+        (None, False),
+        ("stop", False),
+    ]
+    assert '"total_tokens": 12' in gateway.post("ho", stream=True, stream_options={"include_usage": True}).text
+    assert left(gateway) == 1000 - 24
+
+
+def test_an_upstream_that_reports_nothing_is_charged_an_estimate(serve, upstream):
+    gateway = serve(TOKENS)
+    upstream.says(Raw([*[chunk({"content": " so"})] * 30, chunk({}, "stop"), DONE]))
+    gateway.ask("hi", stream=True)
+    assert left(gateway) == 1000 - 4 - 30
+
+
+@every_dialect
+def test_an_abandoned_stream_is_charged_for_what_it_had_written(serve, upstream, any_store):
+    gateway = serve(TOKENS, **any_store)
+    upstream.says(Say([*[" so"] * 40, "!", HANG]))
+    body = {"model": "m", "stream": True, "max_tokens": 500, "max_output_tokens": 500}
+    path, body = {
+        "chat": ("/v1/chat/completions", body | {"messages": [user("hi")]}),
+        "messages": ("/v1/messages", body | {"messages": [user("hi")]}),
+        "responses": ("/v1/responses", body | {"input": "hi"}),
+    }[gateway.dialect]
+    with gateway.http.stream("POST", path, json=body) as reply:
+        lines = reply.iter_lines()
+        next(line for line in lines if '"!"' in line)
+        assert left(gateway) < 500
+    assert 940 < eventually(lambda: (now := left(gateway)) > 500 and now) <= 1000 - 41
+
+
+def test_hidden_turns_and_helper_calls_are_charged(serve, upstream):
+    judge = {"use": "judge", "rubric": "Be kind.", "when": "user == 'ann'"}
+    gateway = serve(judge, NO_DELETE, TOKENS | {"per": "user", "when": "user == 'ann'", "tokens": 5000})
+    upstream.says('{"flagged": false}', calling("delete"), "ok")
+    assert gateway.ask("hi", user="ann").content == "ok"
+    assert (len(upstream.seen), left(gateway, user="ann")) == (3, 5000 - 36)
+
+
+def test_errors_cache_hits_and_token_counts_are_free(serve, upstream):
+    gateway = serve(TOKENS, {"use": "cache"})
+    upstream.says(failure(500), "ok", whole({"input_tokens": 900}))
+    assert [gateway.post("hi").status_code for _ in range(3)] == [500, 200, 200]
+    assert gateway.sdk.responses.input_tokens.count(model="m", input="word " * 2000).input_tokens == 900
+    assert left(gateway) == 1000 - 12
+
+
+def test_cost_follows_the_model_that_answered(serve, upstream, backup, with_backup):
+    prices = {"m": {"input": 0, "output": 1}, "m2": {"input": 1000, "output": 2000, "cache_read": 100}}
+    gateway = serve(COST, {"use": "fallback", "models": ["spare"]}, prices=prices, **with_backup)
+    upstream.says(failure(503))
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 50}}
+    backup.says({"choices": [], "usage": usage})
+    assert gateway.post("hi", max_tokens=10).status_code == 200
+    assert left(gateway) == 1 - 0.075
+    assert gateway.metric("cost_total", model="spare") == pytest.approx(0.075)
+
+
+def test_a_model_with_no_price_is_an_error(serve, upstream, write_policy):
+    prices = {"known": {"input": 1, "output": 1}}
+    reply = serve(COST, prices=prices).post("hi")
+    assert (reply.status_code, "this model has no price" in reply.text, upstream.seen) == (503, True, [])
+    with pytest.raises(PolicyError, match="the policy has no 'prices'"):
+        Source(write_policy(COST)).load()
+    with pytest.raises(PolicyError, match="the model 'cloud' has no price"):
+        Source(write_policy(COST, prices=prices, models={"cloud": {}, "other": {"model": "known"}})).load()
