@@ -16,17 +16,17 @@ services:
     volumes:
       # The folder, not the file: a mounted file misses saves that replace it.
       - ./deploy/policy:/etc/handrail:ro
-    ports: ["127.0.0.1:8400:8400"]
+    ports: ["127.0.0.1:${HANDRAIL_PORTS:-8400}:8400"]
     depends_on:
       redis: {condition: service_healthy}
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
-    stop_grace_period: 35s
+    stop_grace_period: 45s  # The policy's drain_timeout, and 15 s to clean up.
 
   redis:
     image: redis:7-alpine
-    command: [redis-server, --appendonly, "yes", --maxmemory, 512mb, --maxmemory-policy, volatile-lru]
+    command: [redis-server, --appendonly, "yes", --maxmemory, 512mb, --maxmemory-policy, noeviction]
     volumes: ["redis:/data"]
     healthcheck:
       test: [CMD, redis-cli, ping]
@@ -34,8 +34,24 @@ services:
 
   prometheus:
     image: prom/prometheus:v3.5.0
-    volumes: ["./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
     ports: ["127.0.0.1:9090:9090"]
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      # Anyone on this machine may look. There is no account, so no default password either.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/handrail.json
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+    ports: ["127.0.0.1:3000:3000"]
+    depends_on: [prometheus]
 
   vllm:
     profiles: [vllm]
@@ -50,4 +66,5 @@ services:
 
 volumes:
   redis:
+  prometheus:
   models:
