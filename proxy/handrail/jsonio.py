@@ -15,6 +15,7 @@ REMOVE: Final = object()
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
+_STRING_OR_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+")|Infinity')
 
 
 def loads(data: bytes, *, strict: bool = False) -> Json:
@@ -34,7 +35,20 @@ def dumps(value: Json) -> bytes:
     try:
         return orjson.dumps(value)
     except TypeError:  # A lone surrogate, or an integer past 64 bits.
-        return utf8(json.dumps(value, ensure_ascii=False, separators=(",", ":")), "backslashreplace")
+        return _dumps_slowly(value)
+
+
+def dumps_exactly(value: Json) -> bytes:
+    """For what a rule will judge. `dumps` can turn a number too large for a float, such as 1e999, into null."""
+    data = dumps(value)
+    return _dumps_slowly(value) if b"null" in data else data
+
+
+def _dumps_slowly(value: Json) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if "Infinity" in text:
+        text = _STRING_OR_INFINITY.sub(lambda match: match[1] or "1e999", text)
+    return utf8(text, "backslashreplace")
 
 
 def canonical(value: Json) -> bytes:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from handrail import jsonio
 from handrail.dialects.events import Batch, Frame
+from handrail.dialects.frames import MOST_TOKENS
 from handrail.dialects.history import History
 from handrail.dialects.repeats import Repeats
 from handrail.dialects.tools import Tools
@@ -19,7 +20,6 @@ MAX_ITEMS = 50_000
 # No text here, though the keys of `logit_bias` can look like numbers of any kind.
 _SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_MOST_TOKENS = 10**13
 
 
 class Traffic(IntEnum):
@@ -128,7 +128,7 @@ class Dialect(ABC):
             return 0
         limit, copies = (max(_counts(body, names), default=0) for names in (_OUTPUT_LIMITS, ("n", "best_of")))
         prompts = 1 if self.has_history else len(sequence(body.get(self.input_field)))
-        return min(limit * max(1, copies) * max(1, prompts), _MOST_TOKENS) or None
+        return min(limit * max(1, copies) * max(1, prompts), MOST_TOKENS) or None
 
     def asking_for_usage(self, body: dict[str, Json]) -> Mapping[Path, Json]:
         """The edits that a stream needs to report its usage."""

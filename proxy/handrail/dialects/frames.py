@@ -7,6 +7,8 @@ from handrail.dialects.events import Batch, BrokenReply, Channel, Close, Event, 
 from handrail.dialects.view import mapping, strings
 from handrail.jsonio import Json, Path
 
+MOST_TOKENS = 10**13
+
 
 class FrameReader:
     """Collects the events of the frame that is being read."""
@@ -69,8 +71,18 @@ def parse(payload: bytes) -> dict[str, Any]:
     return data
 
 
+def objects(value: Json, name: str) -> list[dict[str, Json]]:
+    """For a list that is taken apart later on, when a reply can no longer be called broken."""
+    listed = value or []
+    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+        raise BrokenReply(f"sent '{name}' that is not a list of objects")
+    return listed
+
+
 def total(usage: Json, *names: str) -> int:
-    return sum(count for name in names if isinstance(count := mapping(usage).get(name), int))
+    """A count below zero would be a refund, and one without bound cannot be priced."""
+    counts = map(mapping(usage).get, names)
+    return min(sum(count for count in counts if type(count) is int and count > 0), MOST_TOKENS)
 
 
 _STATUSES = {

@@ -55,7 +55,8 @@ def frame(data: Json) -> bytes:
 
 def typed_frame(data: Json) -> bytes:
     """Anthropic's SDK ignores data that has no `event` line."""
-    return b"event: %b\n%b" % (jsonio.dumps(data["type"])[1:-1], frame(data))
+    kind = data.get("type")
+    return b"event: %b\n%b" % (jsonio.dumps(kind)[1:-1], frame(data)) if isinstance(kind, str) else frame(data)
 
 
 def with_data(raw: bytes, data: Json) -> bytes:

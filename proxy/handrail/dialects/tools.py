@@ -210,7 +210,9 @@ class Tools(ABC):
 
 
 def as_text(arguments: Json) -> str:
-    return arguments if isinstance(arguments, str) else "" if arguments is None else jsonio.dumps(arguments).decode()
+    if isinstance(arguments, str | None):
+        return arguments or ""
+    return jsonio.dumps_exactly(arguments).decode()
 
 
 def unversioned(kind: str) -> list[str]:

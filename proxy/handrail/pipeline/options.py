@@ -79,7 +79,14 @@ def _folder(path: str, info: ValidationInfo) -> str:
 
 
 def _local_model(name: str, info: ValidationInfo) -> str:
-    return Model.named(name, folder_of(info)).name
+    return _model_named(name, info).name
+
+
+def _model_named(name: str, info: ValidationInfo) -> Model:
+    try:
+        return Model.named(name, folder_of(info))
+    except OSError as error:
+        raise ValueError(f"cannot be looked for as a folder: {error.strerror}") from None
 
 
 def local_model_in(name: str, info: ValidationInfo) -> Model | None:
@@ -87,7 +94,7 @@ def local_model_in(name: str, info: ValidationInfo) -> Model | None:
     if name in (info.context or {}).get("aliases", ()):
         return None
     is_local = "/" in name or os.path.isdir(os.path.join(folder_of(info), name))
-    return Model.named(name, folder_of(info)) if is_local else None
+    return _model_named(name, info) if is_local else None
 
 
 def _pattern(source: str) -> str:

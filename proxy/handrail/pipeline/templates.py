@@ -50,6 +50,8 @@ class Template:
             self._template = environment.from_string(source)
         except TemplateSyntaxError as error:
             raise ValueError(f"is not a valid template: {error.message} (its line {error.lineno})") from None
+        except (RecursionError, SyntaxError):  # The latter is from Python, which Jinja compiles it to.
+            raise ValueError("is not a valid template: it is nested too deeply to be compiled") from None
 
     async def variables(self, call: Call) -> dict[str, Json]:
         values = await variables(call, (name for name in NAMES if name.partition(".")[0] in self.names))

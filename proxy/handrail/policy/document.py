@@ -35,7 +35,7 @@ class Document:
             self.problems.append(Problem((), f"the file is over {MAX_BYTES >> 20} MB"))
             return
         try:
-            root = yaml.compose(source, yaml.SafeLoader)
+            root = _composed(source)
             if not isinstance(root, yaml.MappingNode):
                 raise _Invalid((), "must be a YAML mapping that starts with 'version: 1'", 1)
             self.value = self._convert(root, ())
@@ -111,6 +111,14 @@ class Document:
 
 class _Invalid(Exception):
     pass
+
+
+def _composed(source: bytes) -> yaml.Node | None:
+    loader = yaml.SafeLoader(source)
+    try:
+        return loader.get_single_node()
+    except (ValueError, OverflowError):  # PyYAML does not check the numbers that it reads.
+        raise _Invalid((), "invalid YAML: an escape or a version is out of range", loader.line + 1) from None
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:

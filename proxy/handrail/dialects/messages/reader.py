@@ -19,13 +19,13 @@ from handrail.dialects.events import (
     Text,
     Thinking,
 )
-from handrail.dialects.frames import FrameReader, implied_status, parse, total
+from handrail.dialects.frames import FrameReader, implied_status, objects, parse, total
 from handrail.dialects.view import OPAQUE, Slot, mapping, string
 from handrail.jsonio import REMOVE, Json, Path
 
 INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
-_NO_TEXT = frozenset({"id", "type", "role", "model", "content", "stop_reason", "usage", "index"})
+_NO_TEXT = frozenset({"id", "type", "role", "model", "stop_reason", "usage", "index"})
 _TEXT: Path = ("delta", "text")
 _TEXT_BLANKS = ((_TEXT, ""),)
 # A block's own text: its field in the block, then the type of its deltas and its field there.
@@ -69,7 +69,7 @@ class MessagesReader(FrameReader):
             return
         self._begin(Frame(raw, data))
         kind, index = data.get("type"), data["index"] if isinstance(data.get("index"), int) else -1
-        rest = {key: value for key, value in data.items() if key not in _NO_TEXT or key == "content"}
+        rest = {key: value for key, value in data.items() if key not in _NO_TEXT}
         if kind == "message_start" and isinstance(data.get("message"), dict):
             self._message(rest.pop("message"), ("message",))
         elif kind == "content_block_start" and isinstance(data.get("content_block"), dict):
@@ -107,13 +107,10 @@ class MessagesReader(FrameReader):
         return None
 
     def _message(self, message: dict[str, Json], path: Path) -> None:
-        content = message.get("content") or []
-        if not isinstance(content, list) or not all(isinstance(fields, dict) for fields in content):
-            raise BrokenReply("sent 'content' that is not a list of objects")
-        for index, fields in enumerate(content):
+        for index, fields in enumerate(objects(message.get("content"), "content")):
             where = (*path, "content", index)
             self._close(self._start(fields, index, where, where).main)
-        self._others(message, path)
+        self._others({**message, "content": None}, path)
         self._used |= mapping(message.get("usage"))
 
     def _others(self, fields: dict[str, Json], path: Path) -> None:
@@ -136,9 +133,8 @@ class MessagesReader(FrameReader):
         elif said and own == "input":
             self._object(main, (*path, own), said)
         slots: list[Slot] = []
-        if kind != "thinking":
-            unread = {key: fields[key] for key in fields if key != own or not (isinstance(said, str) or own == "input")}
-            add_slots(slots, unread, path, "assistant")
+        unread = {key: fields[key] for key in fields if key != own or not (isinstance(said, str) or own == "input")}
+        add_slots(slots, unread, path, "assistant")
         for slot in slots:
             channel = Channel(0, "other" if slot.form == "text" else "arguments")
             self._add(Text(self._frame, slot.path, False, channel, slot.text), {} if slot.form == "tree" else "")

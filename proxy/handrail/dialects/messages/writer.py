@@ -43,7 +43,7 @@ class MessagesWriter(IndexedWriter):
             frame, events = group
             data = frame.data if frame and frame.data else {}
             if not self._unspoken:
-                if "content_block" in data and _is_empty_text(data["content_block"]) and not _is_written(events):
+                if "content_block" in data and _starts_empty_text(data) and not _is_written(events):
                     self._unspoken, self._emptied = [group], False
                 else:
                     yield group
@@ -85,6 +85,10 @@ def block_events(block: dict[str, Json], index: int) -> list[dict[str, Json]]:
 
 def _is_written(events: Batch) -> bool:
     return isinstance(events[0], Written)
+
+
+def _starts_empty_text(data: dict[str, Json]) -> bool:
+    return data.get("type") == "content_block_start" and _is_empty_text(data["content_block"])
 
 
 def _is_empty_text(block: Json) -> bool:

@@ -19,7 +19,7 @@ from handrail.dialects.events import (
     ReportedError,
     Text,
 )
-from handrail.dialects.frames import FrameReader, implied_status, parse
+from handrail.dialects.frames import FrameReader, implied_status, objects, parse
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.openai.numbering import CallNumbers
 from handrail.dialects.view import OPAQUE, mapping, string, strings
@@ -30,6 +30,8 @@ ENVELOPE = ("id", "object", "created", "model")
 
 _NO_TEXT = frozenset({*ENVELOPE, "choices", "system_fingerprint", "service_tier", "usage", "timings", "obfuscation"})
 _PROMPT_COPIES = frozenset({"prompt_token_ids", "prompt_logprobs"})
+_REASONING = ("text", "thinking", "summary")
+_NOT_PROSE = ("data", "format")
 _PLAIN_CONTENT: Path = ("choices", 0, "delta", "content")
 _PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
 
@@ -102,10 +104,7 @@ class ChoicesReader(FrameReader):
                 self._add(Copy(frame, (key,), False, None, value), None)
             elif key not in _NO_TEXT:
                 self._whole_texts(0, value, (key,))
-        choices = frame.data.get("choices") or []
-        if not isinstance(choices, list) or not all(isinstance(choice, dict) for choice in choices):
-            raise BrokenReply("sent 'choices' that are not a list of objects")
-        for position, fields in enumerate(choices):
+        for position, fields in enumerate(objects(frame.data.get("choices"), "choices")):
             index = fields.get("index")
             index = index if isinstance(index, int) and not whole else position
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
@@ -140,17 +139,16 @@ class ChoicesReader(FrameReader):
                 continue
             if key == "content":
                 self._content(choice, value, where)
+            elif key == "tool_calls":
+                for position, call in enumerate(objects(value, key)):
+                    self._tool_call(choice, call, (*where, position))
+            elif key == "function_call":
+                self._call_part(choice, choice.calls.named(0, string(_function_in(fields, key).get("name"))), "", where)
+                self._function(choice, 0, value, where, (key,))
             elif isinstance(value, str):  # Clients join the pieces of any string field, known or not.
                 self._text(self._channel(choice, (key,), "reasoning" if "reason" in key else "other"), where, value)
-            elif key == "tool_calls" and isinstance(value, list) and all(isinstance(x, dict) for x in value):
-                for position, call in enumerate(value):
-                    self._tool_call(choice, call, (*where, position))
-            elif key == "function_call" and isinstance(value, dict):
-                self._call_part(choice, choice.calls.named(0, string(value.get("name"))), "", where)
-                self._function(choice, 0, value, where, (key,))
             elif key in REASONING_BLOCKS:
-                said = "".join(text for at, text in strings(value, ()) if at[-1] in ("text", "thinking", "summary"))
-                self._add(Copy(self._frame, where, False, choice.index, value, said, standalone=True), None)
+                self._add(Copy(self._frame, where, False, choice.index, value, *_reasoning_in(value), True), None)
             elif key == "audio" and isinstance(value, dict):
                 if transcript := string(value.get("transcript")):
                     self._text(
@@ -175,7 +173,7 @@ class ChoicesReader(FrameReader):
 
     def _tool_call(self, choice: _Choice, call: dict[str, Json], path: Path) -> None:
         kind = "custom" if "custom" in call and not call.get("function") else "function"
-        function, call_id, index = mapping(call.get(kind)), string(call.get("id")), call.get("index")
+        function, call_id, index = _function_in(call, kind), string(call.get("id")), call.get("index")
         calls, name = choice.calls, string(function.get("name"))
         number = calls.named(len(calls.names), name) if "message" in path else calls.of(index, call_id, name)
         self._call_part(choice, number, call_id, path)
@@ -216,6 +214,19 @@ class ChoicesReader(FrameReader):
             if choice.channels or not choice.finished:
                 self._finish(choice, ())
         self._events.append(End(self._frame, (), False))
+
+
+def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
+    function = holder.get(key) or {}
+    if not isinstance(function, dict):
+        raise BrokenReply(f"sent a call whose '{key}' is not an object")
+    return function
+
+
+def _reasoning_in(blocks: Json) -> tuple[str, str]:
+    """The reasoning itself, and whatever else can be read beside it."""
+    texts = [(path[-1] in _REASONING, text) for path, text in strings(blocks, ()) if path[-1] not in _NOT_PROSE]
+    return "".join(text for own, text in texts if own), "\n".join(text for own, text in texts if not own)
 
 
 def _parse(raw: bytes, payload: bytes) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class ChatTools(Tools):
         return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
 
     def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
-        fields = {key: value for key, value in _message(whole).items() if value}
+        fields = {key: value for key, value in _message(whole).items() if value and key != "role"}
         return [{"role": "assistant", "content": None if fields.keys() & CALL_KEYS else "", **fields}]
 
     def cut_short(self, whole: Json) -> bool:

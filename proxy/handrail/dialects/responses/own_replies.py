@@ -94,7 +94,7 @@ def as_stream(whole: Json) -> list[bytes]:
             for index, item in enumerate(sequence(whole.get("output")))
             for each in item_events(mapping(item), index)
         ),
-        {"type": ending_type(whole), "response": whole},
+        {"type": ending_type(whole), "response": whole or {"output": []}},
     ]
     return [sse.typed_frame({**event, "sequence_number": number}) for number, event in enumerate(events)]
 

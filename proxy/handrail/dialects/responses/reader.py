@@ -24,10 +24,10 @@ from handrail.dialects.events import (
     ReportedError,
     Text,
 )
-from handrail.dialects.frames import FrameReader, implied_status, parse
+from handrail.dialects.frames import FrameReader, implied_status, objects, parse
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
-from handrail.dialects.view import OPAQUE, mapping, sequence, string, strings
+from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
 _PLACE = ("type", "item_id", "output_index", "content_index", "summary_index", "command_index", "sequence_number")
@@ -128,9 +128,7 @@ class ResponsesReader(FrameReader):
             for where, text in strings(value, (*path, key)):
                 if "[" in text:
                     self._whole_text(Channel(0, "echo"), where, text)
-        output = response.get("output") or []
-        if not isinstance(output, list) or not all(isinstance(fields, dict) for fields in output):
-            raise BrokenReply("sent an 'output' that is not a list of objects")
+        output = objects(response.get("output"), "output")
         for index, fields in enumerate(output):
             item = self._find(fields.get("id"), fields.get("call_id"), index)
             where = (*path, "output", index)
@@ -223,7 +221,7 @@ class ResponsesReader(FrameReader):
             for key, inner in value.items():
                 if key == "logprobs" and inner:
                     # They cannot be sent late, so under a guard only those of the finished response survive.
-                    said, asides = tokens_of({"content": sequence(inner)})
+                    said, asides = tokens_of({"content": inner})
                     self._add(Copy(self._frame, (*path, key), False, 0 if final else None, inner, said, asides), [])
                 elif inner and (key not in _NOT_TEXT or "arguments" in path or "env" in path):
                     self._texts(inner, (*path, key), item, kind, repeat, final)

@@ -34,7 +34,8 @@ class ResponsesRepeats(Repeats):
         def renew(holder: Json) -> Json:
             return holder | {key: holder[key] + suffix for key in _IDS if string(holder.get(key))}
 
-        return {**renew(whole), "created_at": int(time.time()), "output": list(map(renew, sequence(whole["output"])))}
+        output = list(map(renew, sequence(whole.get("output"))))
+        return {**renew(whole), "created_at": int(time.time()), "output": output}
 
 
 def original_ids(body: dict[str, Json]) -> dict[Path, Json]:
