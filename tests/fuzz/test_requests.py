@@ -1,0 +1,88 @@
+from contextlib import suppress
+
+import pytest
+
+from handrail import Message, jsonio
+from handrail.dialects.bridge.request import Untranslatable, to_messages
+from handrail.dialects.marks import cache_marks
+from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
+from handrail.dialects.tools import ToolSpec
+from handrail.errors import BadRequest
+from handrail.pipeline.call import Call, Turn
+from handrail.pipeline.view import View
+from handrail.server.body import parse_body
+from tests.fuzz.engine import fuzz
+from tests.fuzz.mutations import Mutator, garbled, places
+from tests.fuzz.samples import ADDRESS, REQUESTS
+
+MUTATE = Mutator(REQUESTS.values())
+READINGS = ("system", "newest", "tools_used", "dispensable_tools", "needs_tools", "opens_conversation", "user_text")
+# Ids, tags and settings are never edited, so they may hold anything.
+NOT_GUARDED = {"id", "role", "type", "name", "model", "call_id", "tool_call_id", "tool_use_id", "signature"}
+NOT_GUARDED |= {"cache_control", "stream_options", "conversation", "encrypted_content", "headers", "file_data", "data"}
+
+
+def check_request(path, sent):
+    dialect = BY_PATH[path]
+    raw = sent if isinstance(sent, bytes) else jsonio.dumps(sent)
+    try:
+        dialect.check(body := parse_body(raw))
+    except BadRequest:
+        return
+    view = View(dialect, body)
+    for name in READINGS:
+        getattr(view, name)
+    list(view.tool_results(whole_run=True))
+    assert view.tokens >= 0
+    assert 0 <= (dialect.most_output(body) or 0) <= 10**13
+    check_slots(view)
+    for edited in edits_of(Call(None, view, raw, "m", None, Turn())):
+        after = View(dialect, jsonio.loads(jsonio.dumps(edited)))
+        assert len(after.messages) <= len(after.pieces)
+    if dialect is CHAT:
+        with suppress(Untranslatable):
+            MESSAGES.check(jsonio.loads(jsonio.dumps(to_messages(body))))
+    assert body == parse_body(raw), "an edit changed the original"
+
+
+def check_slots(view):
+    """Each slot is where it says, and together they cover the planted address."""
+    covered = []
+    for part in view.parts:
+        values = dict(places(part.value))
+        for slot in view.dialect.slots(part):
+            assert values[slot.path] == (jsonio.loads(slot.text.encode()) if slot.form == "tree" else slot.text)
+            covered.append(part.path + slot.path)
+    for path, value in places(view.body):
+        if isinstance(value, str) and ADDRESS in value and NOT_GUARDED.isdisjoint(path) and not view.unreadable:
+            assert any(path[: len(each)] == each for each in covered), path
+
+
+def edits_of(call):
+    view, dialect, body = call.view, call.view.dialect, call.view.body
+    history, tools = dialect.history, dialect.tools
+    calls = [call.with_system("s", position) for position in ("append", "prepend", "replace")]
+    calls += [call.with_messages([each.with_text(text) for each in call.messages]) for text in ("new", "")]
+    calls += [call.with_messages(call.messages[1:]), call.followed_by(Message("assistant", "a"), "b")]
+    calls.append(call.with_tools(["g"]))
+    yield from (each.view.body for each in calls)
+    yield view.with_pieces([piece._replace(value=history.withheld(piece, "n")) for piece in view.pieces]).body
+    yield view.with_pieces([piece._replace(value=history.unbound(piece)) for piece in view.pieces]).body
+    yield dialect.without_own_replies(body)
+    edits = [view.media(view.parts, "n"), dict.fromkeys(dialect.sealed(body), jsonio.REMOVE)]
+    edits += [dialect.asking_for_usage(body), cache_marks(body, "5m") if history.field == "messages" else {}]
+    if tools:
+        edits += [tools.without(body, tools.hosted(body)), tools.relaxed(body, ["f"])]
+        edits.append(tools.declaring(body, [ToolSpec("h", "", {})]))
+    yield from (jsonio.patch(body, each) for each in edits if each)
+    dialect.follows(body)
+    dialect.as_stream(body, dialect.answer(body, "a"))
+
+
+@pytest.mark.parametrize("path", REQUESTS)
+def test_a_request_is_refused_or_can_be_read_and_edited(path):
+    def make(random):
+        sample = random.choice(REQUESTS[path])
+        return path, garbled(random, jsonio.dumps(sample)) if random.random() < 0.1 else MUTATE(random, sample)
+
+    fuzz(make, check_request, cases=250)
