@@ -74,7 +74,7 @@ class Document:
             return self._mapping(node, path)
         if node.tag.endswith(":null"):
             return None
-        text = _VARIABLE.sub(lambda match: self._variable(match, path, line), node.value)
+        text = _VARIABLE.sub(lambda match: self._variable(match, path, line), _characters(node.value, path, line))
         return text if getattr(node, "style", None) else Unquoted(text)
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
@@ -84,6 +84,7 @@ class Document:
             key, line = key_node.value, key_node.start_mark.line + 1
             if not isinstance(key, str):
                 raise _Invalid(path, "has a key that is not text; put values with { or [ in quotes", line)
+            key = _characters(key, path, line)
             if key in own:
                 raise _Invalid((*path, key), f"is given twice (first on line {self._lines[*path, key]})", line)
             self._lines[*path, key] = line
@@ -111,6 +112,14 @@ class Document:
 
 class _Invalid(Exception):
     pass
+
+
+def _characters(text: str, path: Path, line: int) -> str:
+    """JSON writes an emoji as two escapes, which PyYAML leaves apart. pydantic, RE2 and CEL cannot take halves."""
+    try:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise _Invalid(path, "has a \\u escape that is only half of a character", line) from None
 
 
 def _composed(source: bytes) -> yaml.Node | None:
