@@ -92,6 +92,11 @@ def test_an_event_with_no_type_can_be_spliced():
     assert RESPONSES.tools.frame({"a": 1}) == MESSAGES.tools.frame({"a": 1}) == b'data: {"a":1}\n\n'
 
 
+def test_a_turn_with_no_usage_can_be_spliced():
+    delta, _ = MESSAGES.tools.splice().ending({"content": [], "usage": None})
+    assert delta["usage"] == {"output_tokens": 0}
+
+
 def test_a_response_with_no_output_can_be_stored_and_streamed():
     assert RESPONSES.repeats.renewed({"status": "completed"})["output"] == []
     assert is_last(events_of(RESPONSES, RESPONSES.as_stream({}, {})))

@@ -75,7 +75,8 @@ class MessagesSplice:
     def ending(self, joined: Json) -> Sequence[Json]:
         calls = (block for block in joined["content"] if block.get("type") == "tool_use")
         stop = {key: joined.get(key) for key in ("stop_reason", "stop_sequence")}
-        delta, usage = mapping(self._last_delta.get("delta")) | stop, {"output_tokens": 0, **joined.get("usage", {})}
+        delta = mapping(self._last_delta.get("delta")) | stop
+        usage = {"output_tokens": 0, **mapping(joined.get("usage"))}
         return [
             *(event for index, block in enumerate(calls, self._count) for event in block_events(block, index)),
             {**self._last_delta, "type": "message_delta", "delta": delta, "usage": usage},
