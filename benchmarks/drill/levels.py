@@ -13,7 +13,7 @@ _LEAST_REQUESTS = 50_000  # Caches fill for a good part of these.
 _MOST_MEGABYTES_MORE = 4
 _MOST_GROWTH = 1.25
 _MOST_LEFT = 10  # Of sockets, and of keys.
-_MOST_POOLED = 2 * 64  # Each replica keeps its connections to Redis.
+_MOST_POOLED = 2 * 65  # Each replica keeps its connections to Redis: 64, and a heartbeat.
 
 
 def check(seen: Evidence) -> Iterator[Verdict]:
