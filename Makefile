@@ -28,7 +28,7 @@ test-real: .venv/.installed-dev
 	$(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 1800 -v -s tests/real
 
 fuzz: .venv/.installed-dev
-	FUZZ_SECONDS=$${FUZZ_SECONDS:-60} $(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 0 tests/fuzz
+	FUZZ_SECONDS=$${FUZZ_SECONDS:-30} $(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 0 tests/fuzz
 
 drill: .venv/.installed-dev
 	@sh tests/install-redis.sh

@@ -70,6 +70,9 @@ def test_the_docs_policies_load_and_serve(examples):
     for example in policies:
         heading = "" if "version: 1" in example else "version: 1\n" + "stages:\n" * example.startswith("- use")
         (examples / "example.yaml").write_text(heading + example)
+        if "ner:" in example:  # tests/models serves the models, where they are installed.
+            assert Source(examples / "example.yaml", checks_machine=False).load().stages
+            continue
         with Gateway(examples / "example.yaml") as gateway:
             gateway.model.says('{"topic": "billing"}')
             answer = gateway.ask("Hello.")

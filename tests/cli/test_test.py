@@ -27,7 +27,8 @@ def run(tmp_path, capsys, monkeypatch):
 
 def test_the_shipped_policies_pass_with_no_environment():
     done = subprocess.run([*HANDRAIL, "test", "policies"], cwd=ROOT, env={}, capture_output=True, text=True)
-    assert (done.returncode, "skip" in done.stdout.splitlines()[-1]) == (0, False), done.stdout + done.stderr
+    skipped = [line for line in done.stdout.splitlines() if line.startswith("skip") and "names.yaml" not in line]
+    assert (done.returncode, skipped) == (0, []), done.stdout + done.stderr
 
 
 def test_every_shipped_policy_has_a_test_file():

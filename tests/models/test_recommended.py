@@ -27,6 +27,17 @@ FOUND = {
     '{"author": "Tom\\u00e1s Rivera", "kind": "Invoice"}': [("Tom\\u00e1s Rivera", "PERSON")],
     "我们用 Django 和 Celery 做异步任务": [],
     "class Parser(Base):\n    def feed(self, data: Token) -> None:\n        raise ValueError('Bad token')": [],
+    "[10:34] Tom: running late, sorry\n> Thanks, Dave": [("Tom", "PERSON"), ("Dave", "PERSON")],
+    "To: Michael <m@x.org>": [("Michael", "PERSON"), ("m@x.org", "EMAIL_ADDRESS")],
+    "C_1001,Sarah,pro_plus\n| Linda | `fix_login` |": [("Sarah", "PERSON"), ("Linda", "PERSON")],
+    "John MacDonald": [("John MacDonald", "PERSON")],
+    "written by _Sarah Connor_, so ask David(our PM)": [("Sarah Connor", "PERSON"), ("David", "PERSON")],
+    '{"id": 7, "name": "john smith", "kind": "new order"}': [("john smith", "PERSON")],
+    "https://x.org/u/1,Priya Patel": [("Priya Patel", "PERSON")],
+    "Ask Jose\u0301 Garci\u0301a or Ann Smith-Jones.": [
+        ("Jose\u0301 Garci\u0301a", "PERSON"),
+        ("Ann Smith-Jones", "PERSON"),
+    ],
     "[SEP] </s> \ud83d": [],
     "": [],
 }

@@ -1,10 +1,13 @@
 import codecs
 import json
 
+import httpx
 import pytest
 
 from handrail.cli import main
 from handrail.testing import Say, failure, tool_use, user
+from handrail.testing.replies import Raw
+from handrail.testing.scripted import HANG
 from tests.support.agents import FRAMEWORKS
 from tests.support.executors import SERVER
 from tests.support.gateway import eventually
@@ -116,6 +119,8 @@ def test_approvals_and_gateway_tools_are_not_asked_or_run_again(serve, upstream,
     desk.gateway.close()
     absent = mcp | {"servers": {"own": {"command": ["false"]}}}
     assert replay(APPROVAL, absent, PII) == {}
+    long = {"use": "respond", "when": "tokens > 100", "text": "The tools' descriptions count."}
+    assert replay(long, APPROVAL, absent, PII)[0]["changes"][0] == "+ respond: respond"
     (reported,) = replay(APPROVAL | {"tools": ["*"]}, absent, PII).values()
     assert reported["not_recorded"] == ["a person's decision, taken to be yes"]
 
@@ -168,3 +173,31 @@ def test_the_report_for_people_and_bad_input(serve, recording, log, write_policy
         log.write_text(content)
         assert (run()[0], cause in run()[2]) == (1, True)
     assert "No such file" in run(tmp_path / "absent")[2]
+
+
+def test_calls_that_were_abandoned_or_never_sent_cost_what_they_did(serve, upstream, dead_url, recording, replay):
+    stages = {"use": "fallback", "models": ["live"]}, {"use": "retry", "backoff": 0}, {"use": "budget", "tokens": 50}
+    settings = {
+        "main": {"url": dead_url},
+        "upstreams": {"live": {"url": upstream.url}},
+        "models": {"live": {"upstream": "live"}},
+    }
+    gateway = serve(*stages, **settings, **recording)
+    upstream.says(Raw([], wait_before_headers=HANG), "ok")
+    while not upstream.seen:
+        with pytest.raises(httpx.ReadTimeout):
+            gateway.http.post("/v1/chat/completions", json={"model": "m", "messages": [user("hi")]}, timeout=0.5)
+    eventually(lambda: gateway.metric("requests_in_flight") == 0)
+    assert [gateway.post("hi").status_code for _ in range(5)] == [200] * 4 + [403]
+    gateway.close()
+    assert replay(*stages, **settings) == {}
+
+
+def test_what_had_expired_has_expired(serve, recording, replay, log):
+    gateway = serve(**recording)
+    for _ in range(3):
+        gateway.post("hi", {"x-session-id": "s"})
+    gateway.close()
+    *lines, last = log.read_text().splitlines()
+    log.write_text("\n".join([*lines, json.dumps({**json.loads(last), "started": json.loads(last)["started"] + 7200})]))
+    assert replay(LIMIT | {"per_session": 1}, sessions={"ttl": "1h"}).keys() == {1}

@@ -1,6 +1,8 @@
+import gc
 import gzip
 import json
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from threading import Event
@@ -9,6 +11,7 @@ import openai
 import pytest
 
 from handrail.server import protocol
+from handrail.server.gateway import Visit
 from handrail.testing import Say, user
 from handrail.testing.replies import Raw, chunk
 from handrail.testing.scripted import HANG
@@ -155,3 +158,28 @@ def test_a_stream_that_outlasts_the_drain_ends_in_an_error(spawn, write_policy, 
     gateway.process.wait(20)
     assert upstream.seen[0].abandoned.wait(30)
     assert '"error":"shutting_down"' in (tmp_path / "audit.jsonl").read_text()
+
+
+def test_a_request_is_freed_without_the_collector(serve, any_store, stream, tmp_path):
+    stages = {"use": "pii"}, {"use": "budget", "tokens": 9999}, {"use": "fallback", "models": ["spare"]}
+    gateway = serve(*stages, audit={"path": str(tmp_path / "audit.jsonl")}, **any_store)
+    gc.collect()
+    before = {id(each) for each in gc.get_objects() if type(each) is Visit}
+    gc.disable()
+    try:
+        for _ in range(10):
+            gateway.ask("ann@x.org", stream)
+        eventually(lambda: sum(type(each) is Visit and id(each) not in before for each in gc.get_objects()) < 3, 10)
+    finally:
+        gc.enable()
+
+
+def test_sigterm_waits_for_a_reply_that_is_still_being_read(spawn, write_policy, upstream):
+    gateway, text = spawn("--policy", write_policy()), "a" * 10_000_000
+    upstream.says({"choices": [{"message": {"content": text}}]})
+    with gateway.http.stream("POST", "/v1/chat/completions", json={"model": "m", "messages": [user("hi")]}) as reply:
+        gateway.process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            gateway.process.wait(4)
+        assert json.loads(reply.read())["choices"][0]["message"]["content"] == text
+    gateway.process.wait(20)

@@ -24,7 +24,7 @@ def left(gateway, **options):
     """What a call that is far too large is told."""
     refused = gateway.post("hi", max_tokens=10**9, **options)
     assert refused.status_code == 403
-    return float(re.search(r"spent: (\S+) of", refused.text)[1])
+    return float(re.search(r"the call: (\S+) of", refused.text)[1])
 
 
 @every_dialect
@@ -135,3 +135,11 @@ def test_a_model_with_no_price_is_an_error(serve, upstream, write_policy):
         Source(write_policy(COST)).load()
     with pytest.raises(PolicyError, match="the model 'cloud' has no price"):
         Source(write_policy(COST, prices=prices, models={"cloud": {}, "other": {"model": "known"}})).load()
+
+
+@pytest.mark.parametrize("given", [list(range(600)), [list(range(300))] * 2])
+def test_token_ids_are_reserved_and_charged(serve, upstream, given):
+    gateway = serve(TOKENS)
+    upstream.says({"data": [], "usage": {"prompt_tokens": 600}})
+    replies = [gateway.http.post("/v1/embeddings", json={"model": "m", "input": given}) for _ in range(2)]
+    assert ([each.status_code for each in replies], left(gateway)) == ([200, 403], 400)

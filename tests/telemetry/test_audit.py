@@ -116,3 +116,11 @@ def test_mistakes_stop_the_start(serve, write_policy):
         Source(write_policy(audit={"path": "a", "traffic": True})).load()
     with pytest.raises(PolicyError, match=r"audit\.path: cannot be written"):
         serve(audit={"path": "absent/audit.jsonl"})
+
+
+def test_tokens_that_nobody_reported_are_estimated(serve, upstream, path):
+    gateway = serve(audit={"path": str(path)})
+    for stream in (True, False):
+        gateway.post("hi", stream=stream)
+    counted = [(each["tokens"], each["estimated_tokens"]) for each in lines_in(path, 3)[1:]]
+    assert counted == [({}, {"input": 4, "output": 1}), ({"input": 7, "output": 5}, {})]

@@ -7,6 +7,7 @@ from handrail.detect.scanner import Span
 
 ENTITIES = ("PERSON", "LOCATION", "ORGANIZATION")
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+ACCENTS = "\u0300-\u036f"  # In decomposed text, each is a character of its own.
 LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
 
 _LABELS = {
@@ -15,13 +16,14 @@ _LABELS = {
     **dict.fromkeys(("ORG", "ORGANIZATION", "COMPANY"), "ORGANIZATION"),
 }
 _HAS_HAN = re.compile(f"[{HAN}]")
-_EDGES = re.compile(r"[\W_]*(.*?)(?: ?['’]s)?[\W_]{0,8}", re.DOTALL)
+_EDGES = re.compile(rf"[\W_]*(.*?[{ACCENTS}]*)(?: ?['’]s)?[\W_]{{0,8}}", re.DOTALL)
 _SEPARATE = re.compile(r"[^\n\r\t,;，；、|\"]+")
-_JOINED_BEFORE = re.compile(r"(?:[A-Za-z0-9_\\$]|[a-z]\.|::)\Z")
-_JOINED_AFTER = re.compile(r"[A-Za-z0-9_(]|\.[a-z_]{2}|::")
+_JOINED_BEFORE = re.compile(r"(?:[A-Za-z0-9\\$]|[A-Za-z0-9]_|[a-z]\.|::)\Z")
+_JOINED_AFTER = re.compile(r"_*[A-Za-z0-9]|\(\)|\.[a-z_]{2}|::")
+_DOUBLE_BARREL = re.compile(r"-[A-Z][a-zß-ÿ]+\b")
 # In JSON the quotes have been read as line breaks.
 _LABELLED = re.compile(
-    r"(?i:(?<![a-z])(?:(?:first|last|given|family|middle|customer|patient|employee|recipient|legal|real)[_-]?|sur)name)"
+    r"(?i:(?<![a-z])(?:(?:full|first|last|given|family|middle|customer|patient|employee|recipient|legal|real)[_-]?|sur)name)"
     rf"""[\n"']? ?[:=] ?[\n"']([{LATIN}{HAN}][{LATIN}{HAN}·. -]{{1,40}})(?=[\n"'])"""
     rf"""|(?:姓名|联系人|聯絡人|收件人|收货人|寄件人|负责人|户名)[\n"']? ?[:：] ?[\n"']?([{HAN}]{{2,4}})(?![{HAN}])"""
 )
@@ -53,7 +55,8 @@ def plausible(text: str, span: Span, *, chinese: bool, in_code: bool) -> Iterato
             has_one_case = name.islower() or (name.isupper() and " " not in name)
             is_name = sum(map(str.isalpha, name)) > 1 and not (_HAS_HAN.search(name) or (in_code and has_one_case))
         if is_name and (chinese or not _is_identifier(text, start, end)):
-            yield Span(start, end, span.entity)
+            barrel = _DOUBLE_BARREL.match(text, end) if span.entity == "PERSON" and not chinese else None
+            yield Span(start, barrel.end() if barrel else end, span.entity)
 
 
 def _is_identifier(text: str, start: int, end: int) -> bool:

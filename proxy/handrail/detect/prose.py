@@ -24,20 +24,27 @@ _WORD = re.compile(f"(?<![{LATIN}0-9_])[{LATIN}]+(?![0-9_])")
 _CAPITALISED = re.compile(rf"(?<![{LATIN}0-9_.])(?![a-zß-ÿ])[{LATIN}]{{2}}")
 # Links, addresses, hashes, placeholders and escapes: many tokens, and no word.
 _UNREADABLE = re.compile(
-    r"\b(?:https?://|www\.)[!#-&*-;=?-~]*|(?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]+\.[a-z0-9.-]*[a-z]"
+    r"\b(?:https?://|www\.)[!#-&*+\--;=?-{}~]*|(?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]+\.[a-z0-9.-]*[a-z]"
     r"|\[[A-Z]+_\w+\]|(?<![\w+/=])(?=[a-z+/_]{0,24}\d|\w{25})[\w+/=]{16,}|\\[nrt]",
     re.ASCII | re.IGNORECASE,
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Brackets, `>` and backticks on their own are as common in chats, mail and Markdown.
 _SYMBOL = re.compile(
-    r"[={}\[\]<>\\`]+|[A-Za-z0-9]_+[A-Za-z0-9]|[a-z]{2}(?:\.[a-z]{2}|\(|[A-Z][a-z])|\);?$|^from \w+ import "
+    r"[={}\\]+|\w\[|</?\w|[/=-]>|[A-Za-z0-9]_+[A-Za-z0-9]|[a-z]{2}\.[a-z]{2}|(?<!\w)[a-z]+\(|\w\(\)|\);$"
+    r"|^from \w+ import |[a-z]{2}(?<!Mac)[A-Z][a-z]"
 )
 _STATEMENT = re.compile(
     r"(?:class|def|import|return|raise|except|elif|yield|assert|del|const|let|var|func|fn|struct|enum|interface|"
     r"typedef|extern|static|public|private|package|#include|#define|#ifn?def) "
 )
-_TEXT_IN_CODE = re.compile(r""""([^"]*)"|'([^']*)'|>([^<>]*)(?=<)|(?:#|//|/\*|--) (.*)|\[([^\[\]]*)\](?=\()""")
-_FULL_NAME = re.compile(r"(?<![\w.])[A-ZÀ-Þ][a-zß-ÿ]+(?: [A-Z]\.)?(?: [A-ZÀ-Þ][a-zß-ÿ]+)+(?![\w(])")
+_TEXT_IN_CODE = re.compile(
+    r""""([^"]*)"|'([^']*)'|>([^<>]*)(?=<)|(?:#|//|/\*|--) (.*)|\[([^\[\]]*)\](?=\()"""
+    r"|(?:^|[,;|\t]|\| +)([A-ZÀ-Þ][a-zß-ÿ]+)(?=[,;\t]\S| *\||(?<!^)$)"  # A cell of a table.
+)
+_EMPHASIS = re.compile(r"(?<!\w)_{1,2}(?=[A-Z][a-z])|(?<=[a-z])_{1,2}(?![\w(.])")
+_NAME_KEY = re.compile(r"[Nn]ame\n ?: ?\n\Z")
+_FULL_NAME = re.compile(r"(?<![\w.])[A-ZÀ-Þ][a-zß-ÿ]+(?: [A-Z]\.)?(?: (?:Ma?c)?[A-ZÀ-Þ][a-zß-ÿ]+)+(?![\w(])")
 _DIGIT = re.compile(r"\d")
 _CUT = re.compile(r"[\s，。；！？、]")
 
@@ -51,6 +58,7 @@ class Passage(NamedTuple):
 
 def passages(text: str) -> Iterator[Passage]:
     text = _SURROGATE.sub(" ", _UNREADABLE.sub(_blank, text))
+    text = _EMPHASIS.sub(lambda marks: " " * len(marks[0]), text)
     english: Passage | None = None
     for line in _LINE.finditer(text):
         start, said = line.start(), line[0].rstrip()
@@ -61,6 +69,7 @@ def passages(text: str) -> Iterator[Passage]:
             said = _CHINESE.sub(lambda run: ",".ljust(len(run[0])), said)
         is_flush = text[start - 1 : start] in "\n"
         stands_alone = len(text) < 2 * len(said) or (is_flush and line.end() == len(text))  # Or signs off.
+        stands_alone |= " " in said and _NAME_KEY.search(text, max(0, start - 9), start) is not None
         for passage in _english(said, start, is_flush=is_flush, stands_alone=stands_alone):
             if english and _runs_on(english, passage, text):
                 gap = " " * (passage.start - english.start - len(english.text))

@@ -8,7 +8,7 @@ import torch
 import transformers
 from tokenizers import Regex, normalizers
 
-from handrail.detect.names import HAN
+from handrail.detect.names import ACCENTS, HAN
 
 Tensor = Any
 
@@ -18,7 +18,7 @@ _BATCH_TOKENS = 1024
 _MOST_PADDING = 8
 # Half precision is over twice as fast where the processor has it, and far slower where it has not.
 _PRECISION = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-_INSIDE_WORD = re.compile(rf"[^\W{HAN}]{{2}}")
+_INSIDE_WORD = re.compile(rf"(?:[^\W{HAN}]|[{ACCENTS}]){{2}}")
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

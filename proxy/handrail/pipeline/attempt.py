@@ -27,6 +27,7 @@ from handrail.dialects.events import (
 from handrail.dialects.registry import MESSAGES
 from handrail.dialects.sse import Framer
 from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
+from handrail.pipeline.bill import Bill
 from handrail.pipeline.call import Call
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.request import headers_for
@@ -52,7 +53,7 @@ class Attempt:
         except CannotServe:
             seat.leave()
             raise
-        self._bill = call.turn.next_bill
+        self._bill = call.turn.next_bill or (None if call.request.record.unreported is None else Bill())
         self._span = call.request.record.trace.attempt(
             call.route, call.target.model, upstream.name, upstream.api, seat.url
         )
@@ -90,6 +91,7 @@ class Attempt:
         self._span.end(error.kind)
         if self._bill:
             self._bill.is_void = error.is_unsent or error.answer is not None
+            self._bill = None if self._bill.is_void else self._bill  # The next server takes it over.
         if error.kind not in _SERVERS_FAULT:
             self._seat.worked()
         elif self._seat.failed():
@@ -181,6 +183,12 @@ class Attempt:
             self._call.request.record.used(self._call.model, *counts, price.of(*counts) if price else 0)
             self._span.used(usage.input_tokens, usage.output_tokens)
 
+    def _note_unreported(self) -> None:
+        bill, view, unreported = self._bill, self._call.view, self._call.request.record.unreported
+        if bill and unreported is not None and view.dialect.is_billed and not (bill.reported or bill.is_void):
+            guess = bill.tokens(view.tokens)
+            unreported.update(input=guess.input, output=guess.output)
+
     def _note_waiting(self) -> None:
         self._call.request.record.waited += self._exchange.waited
         self._exchange.waited = 0
@@ -202,6 +210,7 @@ class Attempt:
 
     async def _close(self) -> None:
         self._note_usage()
+        self._note_unreported()
         self._span.end(self._failure.kind if self._failure else "abandoned")
         try:
             if self._complete and self._call.request.stream:

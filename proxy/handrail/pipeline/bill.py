@@ -19,21 +19,21 @@ class Bill:
     is_sent: bool = False
     is_void: bool = False  # The upstream refused the call, or never got it.
     _is_complete: bool = False
-    _reported: Usage | None = None
+    reported: Usage | None = None
     _seen: int = 0
 
     def add(self, batch: Batch) -> None:
         self._is_complete = is_last(batch)
         for event in batch:
             if type(event) is Usage and (event.input_tokens or event.output_tokens):
-                self._reported = event
+                self.reported = event
             elif type(event) is Text and not event.channel.repeat and event.channel.kind != "echo":
                 self._seen += max(1, tokens.estimate(event.text))
 
     def tokens(self, prompt_estimate: int) -> Tokens:
         if self.is_void or not self.is_sent:
             return Tokens(0, 0)
-        if (usage := self._reported) is None:
+        if (usage := self.reported) is None:
             return Tokens(prompt_estimate, self._seen)
         output = max(usage.output_tokens, 0 if self._is_complete else self._seen)
         return Tokens(max(0, usage.input_tokens), output, usage.cache_read, usage.cache_written)

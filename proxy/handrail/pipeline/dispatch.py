@@ -50,5 +50,5 @@ def _seat(call: Call, usual: str) -> Seat:
     except (Busy, Skipped) as error:
         call.request.record.attempted(upstream.name, "busy" if isinstance(error, Busy) else "skipped")
         if tape := TAPE.get():
-            tape.begin(upstream.name).failure = "connection"
+            tape.begin(upstream.name).failure = "unsent"
         raise

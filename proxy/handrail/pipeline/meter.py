@@ -51,7 +51,7 @@ class MeterStage(Stage):
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         request, dialect = call.request, call.view.dialect
         is_billed = self.counts_tokens and dialect.is_billed
-        prompt, output = (call.view.tokens, dialect.most_output(call.view.body)) if is_billed else (0, 0)
+        prompt, output = (max(1, call.view.tokens), dialect.most_output(call.view.body)) if is_billed else (0, 0)
         least, most = (Tokens(prompt, guess if output is None else output) for guess in (1, self.reserve))
         quota = Quota(f"{self.use}:{self.name}:{await self._who(call)}", self.window)
         # Helper calls run side by side, and the request must be counted by only one of them.
@@ -107,7 +107,7 @@ class _Reservation:
             self._call.request.record.store_failed(str(error))
             raise
         if spent.short < 0 and not self._notes.get(self._stage.name):
-            self._notes[self._stage.name] = self  # The request's first.
+            self._notes[self._stage.name] = self._bill  # The request's first.
         return spent
 
     async def settle(self) -> None:
@@ -120,7 +120,7 @@ class _Reservation:
             await taking
         if taking.exception() or (spent := taking.result()).short >= 0:
             return
-        if not self._bill.is_sent and self._notes.get(self._stage.name) is self:
+        if not self._bill.is_sent and self._notes.get(self._stage.name) is self._bill:
             del self._notes[self._stage.name]
         tokens = Tokens(0, 0) if self._prompt is None else self._bill.tokens(self._prompt)
         used = self._stage.used(self._call, tokens, spent.amounts) if self._bill.is_sent else [0] * len(spent.amounts)

@@ -178,4 +178,6 @@ class View:
     def tokens(self) -> int:
         texts = (slot.text for part in self.parts for slot in self.dialect.slots(part))
         messages = sum(part.role != "other" for part in self.parts) if self.dialect.has_history else 0
-        return tokens.estimate(" ".join(texts)) + tokens.PER_MESSAGE * messages
+        given = sequence(self.body.get(self.dialect.input_field)) if self.unreadable else []
+        ids = sum(len(each) if isinstance(each, list) else isinstance(each, int) for each in given)
+        return tokens.estimate(" ".join(texts)) + tokens.PER_MESSAGE * messages + ids

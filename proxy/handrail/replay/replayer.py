@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from starlette.types import Message
@@ -46,10 +47,10 @@ class Replayer:
         """`policy` is an offline one."""
         self._world = World()
         self._now = 0.0
-        self._store = MemoryStore(quota_clock=lambda: self._now)
+        self._store = MemoryStore(clock=lambda: self._now)
         # Placeholders in a recorded reply can be restored only with the secret that made them in front.
         self._keyrings = [(Keyring([secret]), Keyring([secret, *secrets])) for secret in secrets]
-        self._pools = Pools(self._world, StandIns(self._world.tools))
+        self._pools = Pools(self._world, StandIns(self._world.tools, self._world.specs))
         self._runtime = runtime = self._pools.build(self._without_waits(policy))
         metrics = self._pools.metrics
         self._host = Host(metrics, Feed(lambda: runtime.sessions), Admission(lambda: runtime.options, metrics))
@@ -57,7 +58,6 @@ class Replayer:
     async def compare(self, line: Line) -> Comparison:
         recording, runtime = self._opened(line)
         self._now = line.started
-        self._world.load(recording.tape)
         headers = {name: value for name, value in recording.headers.items() if name not in _OF_THE_BYTES}
         scope = {
             "method": recording.method,
@@ -68,6 +68,8 @@ class Replayer:
         }
         inbox: asyncio.Queue[Message] = asyncio.Queue()
         inbox.put_nowait({"type": "http.request", "body": recording.body})
+        has_left = line.error in ("client_left", "shutting_down")
+        self._world.load(recording.tape, partial(inbox.put_nowait, {"type": "http.disconnect"}) if has_left else None)
         record = await Visit(runtime, self._host, scope, inbox.get, _discard).serve()
 
         unknown = {stage for stage, error in record.failures if isinstance(error, NotRecorded)}
@@ -75,7 +77,7 @@ class Replayer:
         decisions = [Decided(**each) for each in decisions_of(record)]
         after = Fate.of(record.error, decisions, record.summary()["entities"], unknown)
         # Where the client left, nobody knows what the rest of the request would have brought.
-        is_moot = line.error == "client_left" and after.outcome == before.outcome
+        is_moot = has_left and after.outcome == before.outcome
         changes = [] if is_moot else list(after.changes_since(before))
         return Comparison(before.outcome, after.outcome, changes, [] if is_moot else list(self._world.gaps))
 

@@ -1,9 +1,11 @@
 """Stands in for everything outside Handrail, from one request's tape. No connection is opened."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import NoReturn
 
 import httpx
 from xxhash import xxh3_128_hexdigest
@@ -11,7 +13,8 @@ from xxhash import xxh3_128_hexdigest
 from handrail import jsonio
 from handrail.dialects.base import Traffic
 from handrail.dialects.registry import BY_PATH
-from handrail.errors import NotRecorded
+from handrail.errors import NotRecorded, UpstreamError
+from handrail.executors.mcp import ServerTool
 from handrail.jsonio import Json
 from handrail.pipeline.approvals import Decision
 from handrail.pipeline.echo import EchoModel
@@ -21,6 +24,7 @@ from handrail.upstream.client import Client, Exchange
 from handrail.upstream.routing import Upstream
 
 _NOT_RECORDED = "[Not recorded.]"
+_PATIENCE = 1  # For the gateway to see that its client has left.
 _BASE = "http://replay.invalid/v1"
 
 
@@ -28,9 +32,12 @@ class World(Client):
     def __init__(self) -> None:
         super().__init__()
         self.tools: dict[str, ToolResult] = {}
-        self.load(Tape())
+        self.specs: dict[str, ServerTool] = {}
+        self.load(Tape(), None)
 
-    def load(self, tape: Tape) -> None:
+    def load(self, tape: Tape, leave: Callable[[], None] | None) -> None:
+        """If the client left, `leave` has it do so again, where the tape ends."""
+        self._leave = leave
         self.gaps: dict[str, None] = {}  # What was asked for, and is not on the tape.
         # One server answers for all of an upstream's, so a call that went on to the next has only its outcome.
         self._takes = [
@@ -41,8 +48,10 @@ class World(Client):
         self._tape = tape
         self._failing: dict[str, Take] = {}  # Upstreams that have failed since the last reply.
         self.tools.clear()
-        for name, owner, own_name in tape.offers:
-            self.tools[own_name if owner == "handrail" else f"{owner}__{own_name}"] = partial(self._result_of, name)
+        self.specs.clear()
+        for name, owner, *spec in tape.offers:
+            key = spec[0] if owner == "handrail" else f"{owner}__{spec[0]}"
+            self.tools[key], self.specs[key] = partial(self._result_of, name), ServerTool(*spec)
 
     def exchange(self, upstream: Upstream, *, stream: bool = False) -> Exchange:
         transport = httpx.MockTransport(partial(self._answer, upstream))
@@ -69,7 +78,7 @@ class World(Client):
     async def _answer(self, upstream: Upstream, request: httpx.Request) -> httpx.Response:
         asker = ASKER.get()
         if take := self._helpers_take(asker, upstream, request) if asker else self._models_take(upstream.name):
-            return _response(take)
+            return await self._response(take)
         if asker:
             self.gaps[f"what '{asker}' asked"] = None
             raise NotRecorded("the recording does not hold what it asked")
@@ -99,16 +108,22 @@ class World(Client):
                 return take
         return None
 
+    async def _response(self, take: Take) -> httpx.Response:
+        if not take.status:
+            await self._break_off(take)
 
-def _response(take: Take) -> httpx.Response:
-    failure = httpx.ReadTimeout("recorded") if take.failure == "timeout" else httpx.ReadError("recorded")
-    if not take.status:
-        raise failure
+        async def body() -> AsyncIterator[bytes]:
+            for chunk in filter(None, take.chunks):
+                yield chunk
+            if take.failure:
+                await self._break_off(take)
 
-    async def body() -> AsyncIterator[bytes]:
-        for chunk in filter(None, take.chunks):
-            yield chunk
-        if take.failure:
-            raise failure
+        return httpx.Response(take.status, headers={"content-type": take.content_type}, content=body())
 
-    return httpx.Response(take.status, headers={"content-type": take.content_type}, content=body())
+    async def _break_off(self, take: Take) -> NoReturn:
+        if take.failure == "abandoned" and self._leave:
+            self._leave()
+            await asyncio.sleep(_PATIENCE)
+        error = UpstreamError(take.upstream, "timeout" if take.failure == "timeout" else "connection", "had failed")
+        error.is_unsent = take.failure == "unsent"
+        raise error

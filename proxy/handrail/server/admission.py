@@ -22,7 +22,11 @@ class Work(Protocol):
 
 
 class Admission:
-    def __init__(self, options: Callable[[], PolicyFile], metrics: Metrics) -> None:
+    def __init__(
+        self, options: Callable[[], PolicyFile], metrics: Metrics, is_sending: Callable[[], bool] = bool
+    ) -> None:
+        """`is_sending` says whether a finished reply has yet to reach its client."""
+        self._is_sending = is_sending
         self.is_draining = False
         self._options = options
         self._metrics = metrics
@@ -80,13 +84,14 @@ class Admission:
             self.is_draining = True
             self._drain = asyncio.create_task(self._let_finish(stop))
         elif is_impatient:
+            self._is_sending = bool
             self._interrupt_all()
 
     async def _let_finish(self, stop: Callable[[], None]) -> None:
         patience = self._options().drain_timeout
         log.info("draining", in_flight=len(self._bodies), drain_timeout=patience)
         deadline = monotonic() + patience
-        while self._bodies and monotonic() < deadline:
+        while (self._bodies or self._is_sending()) and monotonic() < deadline:
             await asyncio.sleep(0.05)
         self._interrupt_all()
         stop()

@@ -32,10 +32,10 @@ class App:
     def __init__(self, source: Source, pools: Pools | None = None) -> None:
         pools = pools or Pools(Client(), Keeper())
         self.metrics = pools.metrics
-        self.idle_connections: dict[object, None] = {}  # Oldest first.
+        self.idle_connections: dict[object, asyncio.Transport] = {}  # Oldest first.
         self._policy = LivePolicy(source, pools)
         self._on_loopback = is_loopback(source.host)
-        self._admission = Admission(lambda: self.options, self.metrics)
+        self._admission = Admission(lambda: self.options, self.metrics, self._is_sending)
         self._with_cors = origins.with_cors(self._route)
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
         self._feed = Feed(lambda: self._policy.current.sessions)
@@ -75,6 +75,9 @@ class App:
     def _visit(self, scope: Scope, receive: Receive, send: Send) -> Visit:
         return Visit(self._policy.current, Host(self.metrics, self._feed, self._admission), scope, receive, send)
 
+    def _is_sending(self) -> bool:
+        return any(each.get_write_buffer_size() for each in self.idle_connections.values())
+
     def served(self, record: Record) -> None:
         """For the test kit, which shows what became of each request."""
 
@@ -98,6 +101,7 @@ class App:
         try:
             await self._policy.current.sessions.store.ping()
         except StoreDown as error:
+            self.metrics.store_errors().inc()  # A replica that is not ready gets no request that could count it.
             return JSONResponse({"status": "unavailable", "cause": str(error)}, 503)
         return JSONResponse({"status": "ok"})
 

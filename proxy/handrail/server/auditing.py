@@ -24,6 +24,7 @@ def audit_request(
         "caller": caller.scope if caller else None,
         "user": keyring.digest(utf8(f"user:{user}")) if user else None,  # It is often an e-mail address.
         "decisions": decisions_of(record),
+        "estimated_tokens": dict(record.unreported or {}),
         "approvals": record.approvals,
     }
     if not (tape and call and tape.is_whole):

@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from functools import partial
@@ -69,6 +70,7 @@ class Visit:
         audit = runtime.options.audit
         # Set for every request, as one can inherit the context of another on its connection.
         TAPE.set(tape := Tape() if audit and audit.traffic else None)
+        record.unreported = Counter() if audit else None
         if runtime.exporter:
             record.trace = runtime.exporter.begin(self._headers)
         is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
@@ -100,6 +102,8 @@ class Visit:
                     audit_request(runtime, record, self._caller, self._first_call, self._scope, tape)
                 if runtime.options.admin_key:
                     self._host.feed.add(record)
+                # Both lead back here, and a cycle would keep the body in memory until the collector comes.
+                self._first_call = self._interruption = None
         return record
 
     def interrupt(self, error: Exception) -> None:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import ceil
 from typing import Any
 
 import uvicorn
@@ -18,6 +19,8 @@ from handrail.server.protocol import IDLE_SECONDS, Protocol
 from handrail.telemetry import log
 from handrail.telemetry.metrics import SHARED_FOLDER
 
+_ACCEPTS_AT_ONCE = 32
+_UNSENT_BYTES = 128 << 10
 _MOST_FILES = 65_536
 _CLOSING_SECONDS = 3  # For last bytes and clean-up, once requests have been drained or interrupted.
 
@@ -42,10 +45,14 @@ def configure(app: Any, **options: Any) -> uvicorn.Config:
 def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -> None:
     log.configure()
     _allow_many_sockets()
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # Or the kernel would take megabytes, and hide a slow client's headway.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+    # uvloop takes one connection from each listener in a turn of its loop, and a busy worker's turns are long.
+    listeners = [listener.dup() for _ in range(ceil(_ACCEPTS_AT_ONCE / source.workers))]
     if source.workers == 1:
         server = uvicorn.Server(configure(_start_worker(source)))
         announce()
-        server.run([listener])
+        server.run(listeners)
         return
     with tempfile.TemporaryDirectory(prefix="handrail-metrics-") as folder:
         os.environ[SHARED_FOLDER] = folder  # prometheus_client reads it on import, in each worker.
@@ -56,7 +63,7 @@ def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -
             timeout_worker_healthcheck=60,
         )
         announce()
-        Multiprocess(config, [listener]).run()
+        Multiprocess(config, listeners).run()
 
 
 def _allow_many_sockets() -> None:

@@ -34,7 +34,7 @@ class Protocol(HttpToolsProtocol):
         super().connection_made(transport)
         self._look()
         idle = self.app.idle_connections
-        idle[self] = None
+        idle[self] = self.transport
         # The oldest makes room, or connections that say nothing could keep everyone else out.
         if len(self.connections) > 2 * self.app.options.max_in_flight + _SPARE_CONNECTIONS:
             oldest = next(iter(idle))
@@ -69,7 +69,7 @@ class Protocol(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         if self.cycle.response_complete and self in self.connections:
-            self.app.idle_connections[self] = None
+            self.app.idle_connections[self] = self.transport
         super().on_response_complete()
 
     def resume_writing(self) -> None:

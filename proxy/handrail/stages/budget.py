@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -41,11 +42,13 @@ class Budget(MeterStage):
 
     def refusal(self, call: Call, draws: Sequence[Draw], spent: Spent) -> HandrailError:
         limit, needed, _ = draws[spent.short]
-        left, whole, most = (f"{n / _PARTS:g}" if spent.short else str(n) for n in (spent.left, limit or 0, needed))
+        left, whole, most = (
+            f"{Decimal(n) / (_PARTS if spent.short else 1):f}" for n in (spent.left, limit or 0, needed)
+        )
         return self.refuse(
             call,
-            f"The {('token', 'cost')[spent.short]} budget of this {self.per} is spent: {left} of {whole} is left, "
-            f"after what calls in flight have reserved, and this call may need {most}.",
+            f"The {('token', 'cost')[spent.short]} budget of this {self.per} cannot cover the call: {left} of {whole} "
+            f"is left, after what calls in flight have reserved, and its prompt and max_tokens may need {most}.",
         )
 
     def _cost(self, call: Call, tokens: Tokens) -> int:

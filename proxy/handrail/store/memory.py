@@ -55,11 +55,12 @@ class _Hash:
 
 
 class _Hashes:
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._recent: Recent[_Hash] = Recent(capacity, _Hash.weight)
 
     def get(self, key: str, keep_for: float = 0) -> Mapping[str, bytes]:
-        found, now = self._recent.get(key), monotonic()
+        found, now = self._recent.get(key), self._clock()
         if found is None or found.expires <= now:
             return {}
         found.expires = max(found.expires, now + keep_for)
@@ -71,21 +72,22 @@ class _Hashes:
             fields = {field: value for field, value in fields.items() if value}
         old = self._recent.get(key)
         if fields:
-            self._recent.set(key, _Hash(fields, max(old.expires if old else 0, monotonic() + ttl)))
+            self._recent.set(key, _Hash(fields, max(old.expires if old else 0, self._clock() + ttl)))
         else:
             self._recent.forget(key)
 
 
 class MemoryStore:
-    def __init__(self, quota_clock: Callable[[], float] = monotonic) -> None:
-        self._quotas = Quotas(quota_clock)
+    def __init__(self, clock: Callable[[], float] = monotonic) -> None:
+        self._clock = clock
+        self._quotas = Quotas(clock)
         self._links: Recent[_Link] = Recent(_MAX_LINKS)
         self._followers: Recent[str] = Recent(_MAX_LINKS)
         self._counts: Recent[tuple[int, float]] = Recent(_MAX_COUNTS)
-        self._values = _Hashes(_MAX_VALUE_BYTES)
-        self._notes = _Hashes(_MAX_NOTE_BYTES)
-        self._hashes = _Hashes(_MAX_HASH_BYTES)
-        self._items = _Hashes(_MAX_ITEM_BYTES)
+        self._values = _Hashes(_MAX_VALUE_BYTES, clock)
+        self._notes = _Hashes(_MAX_NOTE_BYTES, clock)
+        self._hashes = _Hashes(_MAX_HASH_BYTES, clock)
+        self._items = _Hashes(_MAX_ITEM_BYTES, clock)
         self._lists: dict[str, tuple[list[bytes], float]] = {}
 
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
@@ -102,11 +104,11 @@ class MemoryStore:
 
     def _link(self, scope: str, key: str) -> _Link | None:
         link = self._links.get(scope + key)
-        return link if link and link.turn.expires > monotonic() else None
+        return link if link and link.turn.expires > self._clock() else None
 
     def _count(self, key: str, inherited: int) -> int:
         count, expires = self._counts.get(key) or (0, 0)
-        return count if expires > monotonic() else inherited
+        return count if expires > self._clock() else inherited
 
     def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> tuple[Place, str]:
         found = [(link, clue.sure) for clue in search.clues if (link := self._link(scope, clue.link))]
@@ -147,7 +149,7 @@ class MemoryStore:
             exceeded = "run"
         else:
             in_session, in_run = max(0, in_session + amount), max(0, in_run + amount)
-        expires = monotonic() + ttl
+        expires = self._clock() + ttl
         self._counts.set(session_key, (in_session, expires))
         self._counts.set(run_key, (in_run, expires))
         tallies = ({**place.session_tallies, name: in_session}, {**place.run_tallies, name: in_run})
@@ -155,7 +157,7 @@ class MemoryStore:
 
     async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
         owner, links, values, notes, id = parting
-        turn = _Turn(id or secrets.token_hex(12), owner, place, monotonic() + ttl)
+        turn = _Turn(id or secrets.token_hex(12), owner, place, self._clock() + ttl)
         for link in links:
             old = self._link(scope, link)
             ambiguous = old is not None and (old.ambiguous or old.turn.owner != owner)
@@ -192,11 +194,11 @@ class MemoryStore:
         self._hashes.update(key, {field: b""}, 0)
 
     async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None:
-        self._lists[key] = [*reversed(items), *await self.latest(key)][:MAX_LIST_ITEMS], monotonic() + ttl
+        self._lists[key] = [*reversed(items), *await self.latest(key)][:MAX_LIST_ITEMS], self._clock() + ttl
 
     async def latest(self, key: str) -> Sequence[bytes]:
         items, expires = self._lists.get(key, ([], 0))
-        return items if expires > monotonic() else []
+        return items if expires > self._clock() else []
 
     async def ping(self) -> None:
         """Memory is always there."""

@@ -14,23 +14,27 @@ _LAST_TICKS = 3  # To read an answer that came while the loop was blocked.
 @asynccontextmanager
 async def patience() -> AsyncIterator[asyncio.Timeout]:
     """Raises TimeoutError once PATIENCE has passed and the loop has had its chances to hear an answer."""
-    loop = asyncio.get_running_loop()
-    deadline = loop.time() + PATIENCE
-    timer: asyncio.TimerHandle
-
-    def tick(left: int) -> None:
-        nonlocal timer
-        if not left:
-            expire(timeout)
-        else:
-            timer = loop.call_later(_TICK, tick, left - (left > _LAST_TICKS or loop.time() > deadline))
-
     async with asyncio.timeout(None) as timeout:
-        timer = loop.call_later(_TICK, tick, _LEAST_TICKS)
+        watch = _Watch(timeout)
         try:
             yield timeout
         finally:
-            timer.cancel()
+            watch.timer.cancel()
+
+
+class _Watch:
+    def __init__(self, timeout: asyncio.Timeout) -> None:
+        self._timeout = timeout
+        self._loop = asyncio.get_running_loop()
+        self._deadline = self._loop.time() + PATIENCE
+        self.timer = self._loop.call_later(_TICK, self._tick, _LEAST_TICKS)
+
+    def _tick(self, left: int) -> None:
+        if not left:
+            expire(self._timeout)
+        else:
+            counts = left > _LAST_TICKS or self._loop.time() > self._deadline
+            self.timer = self._loop.call_later(_TICK, self._tick, left - counts)
 
 
 def expire(timeout: asyncio.Timeout) -> None:

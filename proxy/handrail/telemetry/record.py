@@ -2,6 +2,7 @@
 
 import secrets
 from asyncio import CancelledError
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from time import perf_counter, time
@@ -35,6 +36,7 @@ class Record:
         self.attempts: list[dict[str, str]] = []
         self.failures: list[tuple[str, Exception]] = []  # By stage. For policy tests: a message may quote a request.
         self.approvals: list[dict[str, str]] = []
+        self.unreported: Counter[str] | None = None  # For the audit log: estimates of tokens that no upstream reported.
         self.trace: Trace = NO_TRACE
         self._metrics = metrics
         self._aliases = aliases

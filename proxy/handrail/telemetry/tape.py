@@ -19,7 +19,7 @@ class Take:
     question: str  # A hash of the request's body.
     status: int = 0
     content_type: str = ""
-    failure: str = ""  # How it broke off: `unsent`, `connection` or `timeout`.
+    failure: str = "abandoned"  # Or `unsent`, `connection` or `timeout`; empty once it has been read to its end.
     chunks: list[bytes] = field(default_factory=list)
 
 
@@ -37,6 +37,8 @@ class Tape:
 
     def add(self, take: Take, chunk: bytes) -> None:
         self.size += len(chunk)
+        if not chunk:
+            take.failure = ""
         if self.is_whole:
             take.chunks.append(chunk)
 

@@ -12,25 +12,30 @@ from handrail.jsonio import Json
 # By `server__tool`, or `shell`: a result, or a function from the arguments to one. An exception is a failure.
 ToolResult = str | Callable[[dict[str, Json]], str]
 Tools = Mapping[str, ToolResult]
+Specs = Mapping[str, ServerTool]
 
 
 class StandIns(Keeper):
-    def __init__(self, tools: Tools) -> None:
+    def __init__(self, tools: Tools, specs: Specs | None = None) -> None:
         super().__init__()
+        self._specs = {} if specs is None else specs
         self._tools = tools
 
     def _opened(self, plan: Plan[Any]) -> "_StandIn":
-        return _StandIn(self._tools, f"{plan.name}__" if isinstance(plan, Address) else "")
+        return _StandIn(self._tools, self._specs, f"{plan.name}__" if isinstance(plan, Address) else "")
 
 
 class _StandIn:
-    def __init__(self, tools: Tools, prefix: str) -> None:
+    def __init__(self, tools: Tools, specs: Specs, prefix: str) -> None:
+        self._specs = specs
         self._tools = tools
         self._prefix = prefix
 
     async def tools(self) -> Sequence[ServerTool]:
         own = (name for name in self._tools if name.startswith(self._prefix))
-        return [ServerTool(name.removeprefix(self._prefix), "", for_providers({})) for name in own]
+        return [
+            self._specs.get(name) or ServerTool(name.removeprefix(self._prefix), "", for_providers({})) for name in own
+        ]
 
     async def call(self, name: str, arguments: dict[str, Json]) -> tuple[str, bool]:
         result = self._tools.get(self._prefix + name, "")

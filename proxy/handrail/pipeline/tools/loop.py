@@ -89,7 +89,7 @@ class _Turns:
                 self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
         self._call.request.offered.update(await self._chain.offers(self._call))
         if tape := TAPE.get():
-            tape.offers = [[name, each.owner, each.spec.name] for name, each in self._call.request.offered.items()]
+            tape.offers = [[name, each.owner, *each.spec] for name, each in self._call.request.offered.items()]
         reply = await self._ask()
         batches = self._batches(reply)
         resources.push_async_callback(batches.aclose)
