@@ -9,14 +9,14 @@ run: .venv/.installed
 
 # PyTorch and 0.9 GB of weights. Without them, `make test` skips the tests of policies/names.yaml.
 models: .venv/.installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[ner]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[ner]'
 	$(BIN)/handrail models install policies/names.yaml
 
 test: .venv/.installed-dev
 	@sh tests/install-redis.sh
 	@sh tests/install-chromium.sh
 	@sh tests/install-bubblewrap.sh
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n 4
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """`when`, `mode` and `on_error`, on every stage."""
 
 import threading
+from functools import partial
 
 import pytest
 
@@ -9,7 +10,7 @@ from handrail.pipeline.masking import Masker
 from handrail.stages.registry import STAGES
 from handrail.testing import Say, assistant, failure, result, user
 from handrail.testing.conversations import tool_call, tools_in
-from handrail.testing.replies import DONE, Raw, chunk
+from handrail.testing.replies import DONE, Raw, chunk, moderation
 from tests.support.executors import SERVER
 from tests.support.gateway import eventually
 
@@ -41,7 +42,21 @@ ACTING = {
     "prompt_cache": ({}, Say("hello"), "key"),
     "cache": ({}, Say("hello"), "miss"),
     "tool_emulator": ({}, CALLS, "emulate"),
+    "rate_limit": ({"requests": 0}, Say("hello"), "deny"),
+    "budget": ({"tokens": 0}, Say("hello"), "deny"),
+    "prompt_injection": ({"model": "spare", "apply_to": ["tool_results"], "action": "end"}, Say("hello"), "end"),
+    "moderation": ({"model": "spare", "apply_to": ["tool_results"], "action": "end"}, Say("hello"), "end"),
+    "judge": (
+        {"model": "spare", "apply_to": ["tool_results"], "action": "end", "rubric": "Be kind."},
+        Say("hello"),
+        "end",
+    ),
     "webhook": ({"events": ["request"]}, Say("hello"), "deny"),
+}
+HELPERS = {
+    "prompt_injection": "unsafe",
+    "judge": "unsafe",
+    "moderation": lambda seen: moderation(seen, lambda _: {"hate": 1}),
 }
 TOOLBOXES = [{"use": "shell"}, {"use": "todo_list"}, {"use": "mcp", "servers": {"a": {"command": SERVER}}}]
 UNEVALUABLE = "metadata.missing == 'x'"
@@ -51,11 +66,17 @@ class PlannedCrash(Exception):
     pass
 
 
+@pytest.fixture
+def serve(serve, with_backup):
+    """A stage's own calls go to the backup, apart from the traffic."""
+    return partial(serve, **with_backup)
+
+
 @pytest.fixture(params=[use for use in STAGES if use not in ("shell", "todo_list", "mcp", "tool_retry")])
 def acting(request, upstream, backup):
     options, reply, action = ACTING[request.param]
     upstream.says(reply)
-    backup.says({"action": "deny"})
+    backup.says(HELPERS.get(request.param, {"action": "deny"}))
     return {"use": request.param, **options, **({"url": backup.url} if request.param == "webhook" else {})}, action
 
 

@@ -89,7 +89,7 @@ def test_failures_helpers_and_services_come_from_the_recording(serve, upstream, 
     judge = {"use": "judge", "rubric": "Be kind.", "model": "spare"}
     hook = {"use": "webhook", "url": f"{backup.url}/hook"}
     stages = judge, hook, {"use": "fallback", "models": ["spare"]}, {"use": "retry", "backoff": "1ms"}, PII
-    settings = {**with_backup, "main": {"trusted": True, "breaker": {"failures": 3}}}
+    settings = {**with_backup, "main": {"trusted": True, "breaker": {"failures": 2}}}
 
     def spare(seen):
         if seen.path.endswith("/hook"):

@@ -41,7 +41,7 @@ def test_down_is_503_and_service_returns_when_it_restarts_empty(serve, upstream,
     assert (response.status_code, len(upstream.seen)) == (503, 1)
     assert "Redis store is unavailable" in response.json()["error"]["message"]
     assert [gateway.http.get(path).status_code for path in ("/readyz", "/healthz")] == [503, 200]
-    assert gateway.metric("store_errors_total") == 1
+    assert gateway.metric("store_errors_total") == 2  # The request, and the probe.
     redis_server.start()
     eventually(lambda: gateway.post("hi").status_code == 200)
     assert gateway.http.get("/readyz").status_code == 200

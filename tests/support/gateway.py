@@ -20,6 +20,8 @@ from handrail.testing.running import Running
 from tests.support.clients import ASK
 
 HANDRAIL = [sys.executable, "-m", "handrail"]
+# All is plain HTTP, so no client verifies: reading the root certificates takes longer than most tests.
+_SDK = {"api_key": "k", "max_retries": 0, "timeout": 60}
 
 
 def eventually(check, seconds=30):
@@ -35,12 +37,15 @@ class Client:
 
     def __init__(self, url):
         self.url = url
-        self.http = httpx.Client(base_url=url, timeout=60, headers={"authorization": "Bearer k"})
-        self.sdk = openai.OpenAI(base_url=f"{url}/v1", api_key="k", max_retries=0, timeout=60)
+        self.http = httpx.Client(base_url=url, timeout=60, headers={"authorization": "Bearer k"}, verify=False)
+
+    @cached_property
+    def sdk(self):
+        return openai.OpenAI(base_url=f"{self.url}/v1", **_SDK, http_client=openai.DefaultHttpxClient(verify=False))
 
     @cached_property
     def anthropic(self):
-        return anthropic.Anthropic(base_url=self.url, api_key="k", max_retries=0, timeout=60)
+        return anthropic.Anthropic(base_url=self.url, **_SDK, http_client=anthropic.DefaultHttpxClient(verify=False))
 
     def post(self, messages, headers=None, **body):
         messages = [user(messages)] if isinstance(messages, str) else messages
@@ -85,7 +90,8 @@ class Client:
 
     def close(self):
         self.http.close()
-        self.sdk.close()
+        for sdk in filter(None, map(vars(self).get, ("sdk", "anthropic"))):
+            sdk.close()
 
 
 class InProcess(Client):

@@ -64,10 +64,10 @@ def test_a_retry_and_then_the_session_move_to_another_server(pool_of, upstream, 
 
 def test_fallback_skips_an_upstream_that_is_out_and_comes_back_to_it(serve, upstream, with_backup, monkeypatch):
     stages = {"use": "fallback", "models": ["spare"], "when": "model == 'm'"}, {"use": "retry", "backoff": 0}
-    gateway = serve(*stages, main={"breaker": {"failures": 3, "cooldown": "1h"}}, **with_backup)
+    gateway = serve(*stages, main={"breaker": {"failures": 2, "cooldown": "1h"}}, **with_backup)
     upstream.says(failure(500, "Its own words."))
     assert {gateway.ask("hi").content for _ in range(5)} == {"from the backup"}
-    assert (len(upstream.seen), gateway.metric("upstream_attempts_total", outcome="skipped")) == (3, 4)
+    assert (len(upstream.seen), gateway.metric("upstream_attempts_total", outcome="skipped")) == (3 + 1, 4)
     assert "Its own words." in gateway.post("hi", model="with no fallback").text
     upstream.says("ok")
     monkeypatch.setattr(servers, "monotonic", lambda: 1e12)

@@ -130,7 +130,7 @@ class Connection:
 
     async def _listen(self, client: Client) -> None:
         """A server from before the 2026 protocol needs no asking, and its news comes to `_on_message`."""
-        while True:
+        while not self.has_ended:
             with suppress(Exception):
                 async with client.listen(tools_list_changed=True) as changes:
                     async for _ in changes:
@@ -139,12 +139,14 @@ class Connection:
 
     async def _keep_listing(self, client: Client) -> None:
         """A server that is too busy to answer keeps its list, and its calls."""
-        while True:
+        while not self.has_ended:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _LIST_EVERY)
+                async with asyncio.timeout(_LIST_EVERY):  # On Python 3.11, `wait_for` can swallow a cancellation.
+                    await self._changed.wait()
             self._changed.clear()
             try:
-                self.tools = await asyncio.wait_for(_listed(client), self._address.connect_timeout)
+                async with asyncio.timeout(self._address.connect_timeout):
+                    self.tools = await _listed(client)
             except SessionNotFoundError:
                 self._end()
             except Exception as error:

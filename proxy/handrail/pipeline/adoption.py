@@ -10,7 +10,7 @@ from handrail import jsonio
 from handrail.errors import Unavailable
 from handrail.pipeline.call import Call
 from handrail.pipeline.reply import Reply
-from handrail.pipeline.stage import ModelHandler, ModelOutcome, Stage
+from handrail.pipeline.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage
 from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome, read_arguments
 from handrail.pipeline.verdicts import Deny, End, Skip
 
@@ -39,7 +39,7 @@ def adopted(given: object, use: str) -> type[Stage]:
             raise ValueError(f"must define {name} with 'async def'")
     watched = {name: _WATCHERS[name](hook) for name, hook in hooks.items()}
     fixed = {"__module__": given.__module__, "use": use, "needs_session": True, "may_be_slow": True}
-    return type(given.__name__, (given,), fixed | watched)
+    return type(given.__name__, (given,), {**fixed, **WITHOUT_SOURCE, **watched})
 
 
 @asynccontextmanager

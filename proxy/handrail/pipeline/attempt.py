@@ -94,7 +94,7 @@ class Attempt:
             self._bill = None if self._bill.is_void else self._bill  # The next server takes it over.
         if error.kind not in _SERVERS_FAULT:
             self._seat.worked()
-        elif self._seat.failed():
+        elif self._seat.url not in self._call.turn.failed_servers and self._seat.failed():  # Retries count once.
             record.took_out(self._name, self._seat.url)
         self._seat.leave()
 

@@ -15,7 +15,7 @@ from handrail.errors import Unavailable
 from handrail.pipeline.adoption import with_state
 from handrail.pipeline.arrivals import Arrivals
 from handrail.pipeline.call import Call
-from handrail.pipeline.stage import ModelHandler, ModelOutcome, Phase, Stage
+from handrail.pipeline.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Phase, Stage
 from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.verdicts import Deny, End, Skip
 
@@ -165,5 +165,7 @@ def _as_method(function: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable
 
 def _stage(function: Callable[..., Any], **members: Any) -> type[Stage]:
     return type(
-        function.__name__, (Stage,), {"__module__": function.__module__, "__doc__": function.__doc__, **members}
+        function.__name__,
+        (Stage,),
+        {"__module__": function.__module__, "__doc__": function.__doc__, **WITHOUT_SOURCE, **members},
     )

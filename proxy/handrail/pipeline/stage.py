@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from enum import IntEnum
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import ConfigDict, model_validator
 
 from handrail.dialects.base import Traffic
 from handrail.errors import NotRecorded, Refusal, StageFailed, Unavailable
@@ -48,6 +48,10 @@ class ToolPhase(IntEnum):
     EMULATE = 4  # The last three nest, so a call goes through them in one go.
     RETRY = 5
     RUN = 6
+
+
+# For a class that is made at run time. Looking for its source, for its options' descriptions, takes a long while.
+WITHOUT_SOURCE = {"model_config": ConfigDict(use_attribute_docstrings=False)}
 
 
 class Stage(Options):
