@@ -81,7 +81,8 @@ def _start_worker(source: Source) -> App:
     log.configure()
     app = App(source)
     # The libraries' objects live for ever, and a request's die by reference count: collect seldom.
+    # But then look at all of them, or the cycles that a long stream leaves would pile up in the oldest generation.
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(20_000, 0, 0)
     log.info("worker_started", pid=os.getpid())
     return app
