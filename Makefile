@@ -39,7 +39,8 @@ eval: .venv/.installed
 	@$(BIN)/python -m benchmarks.evaluate $(DATA) $(if $(POLICY),--policy "$$POLICY")
 
 bench: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+	@sh tests/install-redis.sh
+	$(BIN)/python -m benchmarks.run $(ARGS)
 
 bench-tools: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.hidden_turns

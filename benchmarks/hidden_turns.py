@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from benchmarks.run import Server, serving_policy
+from benchmarks.servers import Server, serving_policy
 from handrail.testing import Say, Seen, tool_use, user
 from handrail.testing.scripted import ScriptedServer
 
@@ -51,7 +51,7 @@ def _milliseconds(client: httpx.Client, name: str) -> float:
 def _report(handrail: Server) -> None:
     print("| Request | Median, ms | 99th percentile, ms | Added, ms | Handrail's CPU, ms |\n" + "| --- " * 5 + "|")
     medians = []
-    with httpx.Client(base_url=f"http://127.0.0.1:{handrail.port}", timeout=60, trust_env=False) as client:
+    with httpx.Client(base_url=handrail.url, timeout=60, trust_env=False) as client:
         for name in _CASES:
             _milliseconds(client, name)
             before = handrail.cpu_seconds()
@@ -69,7 +69,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         policy = Path(folder, "policy.yaml")
         policy.write_text(yaml.safe_dump({"version": 1, "upstreams": {"mock": {"url": model.url}}, "stages": _STAGES}))
-        with serving_policy(policy, model.url) as handrail:
+        with serving_policy(policy) as handrail:
             _report(handrail)
     model.stop()
 

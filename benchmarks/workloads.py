@@ -5,26 +5,32 @@ import json
 import random
 import secrets
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 DOMAIN = "customers.example.org"
 FILTERED_TERM = "Project Falcon"
+REPLY_LENGTH = 1000
+# What the mock's reply says if an address reached it, and if neither an address nor a placeholder did.
+RAW, MASKED = "RAW", "MASKED"
 
 _SENTENCES = (
     "the order was shipped on time and we have asked our team to check each item before it goes out "
     "please confirm whether your account should stay open while support reviews this invoice next week"
 )
-_WORDS = _SENTENCES.split()
+WORDS = _SENTENCES.split()
+_CHINESE = (
+    "订单 已经 按时 发出 我们 请 团队 在 出库 之前 检查 每件 商品 确认 您的 账户 是否 继续 保留 客服 下周 审核 发票"
+)
 _CODE = Path(argparse.__file__).read_text()
 
 Conversation = Iterator[dict[str, Any]]
 
 
 def prose(length: int) -> str:
-    sentences = (" ".join(random.choices(_WORDS, k=12)).capitalize() + ". " for _ in range(length // 40 + 1))
+    sentences = (" ".join(random.choices(WORDS, k=12)).capitalize() + ". " for _ in range(length // 40 + 1))
     return "".join(sentences)[:length]
 
 
@@ -79,9 +85,9 @@ def _one_question(**options: Any) -> Callable[[], Conversation]:
     return lambda: iter([{"messages": [_question()], **options}])
 
 
-def _history() -> Conversation:
+def _history(exchanges: int = 10) -> Conversation:
     messages = []
-    for _ in range(10):
+    for _ in range(exchanges):
         messages.append({"role": "user", "content": prose(1000)})
         messages += _tool_turn(f"call_{secrets.token_hex(12)}", _records(3600))
         messages += _tool_turn(f"call_{secrets.token_hex(12)}", _code(3600))
@@ -98,11 +104,48 @@ def _agent(**options: Any) -> Conversation:
         messages += _tool_turn(call_id(name, turn), _records(5000))
 
 
+def _chinese_paragraph() -> str:
+    """About 1 KB in UTF-8."""
+    words = _CHINESE.split()
+    sentences = "".join("".join(random.choices(words, k=12)) + "。" for _ in range(13))
+    return f"{sentences}我的邮箱是{_address()}，电话138{random.randrange(10**8):08}。"
+
+
+def _one_message(paragraph: Callable[[], str], size: int) -> Conversation:
+    paragraphs = []
+    while size > 0:
+        paragraphs.append(paragraph())
+        size -= len(paragraphs[-1].encode())
+    yield {"messages": [{"role": "user", "content": "\n".join(paragraphs)}]}
+
+
+def long_prose(size: int) -> Conversation:
+    """One message of `size` bytes, with an address in each KB."""
+    return _one_message(lambda: f"{prose(950)} Write to {_address()}.", size)
+
+
+def long_chinese(size: int) -> Conversation:
+    return _one_message(_chinese_paragraph, size)
+
+
+def long_history(size: int) -> Conversation:
+    """The messages of `history`, six to each 10 KB."""
+    return _history(size // 10_000)
+
+
+def long_stream(chunks: int) -> Conversation:
+    return _one_question(stream=True, reply_length=5 * chunks)()
+
+
 @dataclass(frozen=True)
 class Workload:
     conversation: Callable[[], Conversation]
     conversations: int
     connections: int = 16
+
+    def times(self, share: float) -> "Workload":
+        """With that share of the conversations, and at least one."""
+        return replace(self, conversations=max(1, int(self.conversations * share)))
 
 
 WORKLOADS = {
