@@ -1,7 +1,7 @@
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from handrail.policy import loading
+from handrail.policy import checks, loading
 from handrail.policy.problems import PolicyError
 from handrail.testing import failure
 from handrail.testing.replies import Raw
@@ -82,6 +82,6 @@ def test_with_tracing_off_only_a_well_formed_traceparent_goes_on(serve, upstream
 
 
 def test_without_the_extra_the_policy_names_it(write_policy, monkeypatch):
-    monkeypatch.setattr(loading, "find_spec", lambda _: None)
+    monkeypatch.setattr(checks, "find_spec", lambda _: None)
     with pytest.raises(PolicyError, match=r"handrail\[otel\]"):
         loading.Source(write_policy(tracing={"url": "http://localhost:4318"})).load()

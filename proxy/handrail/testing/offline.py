@@ -2,15 +2,14 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from handrail import Stage
 from handrail.pipeline.adoption import adopted
 from handrail.policy.loading import Policy, Source
-from handrail.policy.problems import Problem
 from handrail.policy.runtime import Pools
-from handrail.policy.schema import PolicyFile, UpstreamOptions
+from handrail.policy.schema import UpstreamOptions
 from handrail.server.app import App
 from handrail.telemetry.record import Record
 from handrail.testing.replies import Raw, moderation
@@ -57,6 +56,7 @@ class _Detour(Client):
 
 @dataclass(frozen=True)
 class OfflineSource(Source):
+    checks_machine: bool = False  # No sandbox is started.
     content: bytes | None = None  # In place of the file's.
     classes: Mapping[str, type[Stage]] = field(default_factory=dict)
 
@@ -69,10 +69,6 @@ class OfflineSource(Source):
         upstreams = policy.options.upstreams or {"default": UpstreamOptions(url="http://scripted.invalid/v1")}
         changes = {"store": "memory", "upstreams": upstreams, "admin_key": policy.options.admin_key or ADMIN_KEY}
         return replace(policy, options=policy.options.model_copy(update=changes | {"audit": None, "tracing": None}))
-
-    def _machine_problems(self, options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
-        """No sandbox is started."""
-        return iter(())
 
     def stages_given(self) -> Mapping[str, type[Stage]]:
         return {use: adopted(kind, use) for use, kind in self.classes.items()}

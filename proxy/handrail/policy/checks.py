@@ -1,0 +1,108 @@
+"""What can be wrong with a policy whose every value is valid: between its parts, or with where it is to run."""
+
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+
+from handrail.errors import NotInstalled
+from handrail.pipeline.call import CREDENTIAL
+from handrail.pipeline.stage import Stage
+from handrail.policy.exposure import is_loopback
+from handrail.policy.problems import Problem
+from handrail.policy.schema import PolicyFile
+from handrail.spelling import nearest, with_hint
+from handrail.stages.budget import Budget
+
+_NOT_FOR_ALIASES = ("model", "stream", "messages", "prompt", "input")
+
+
+def upstream_problems(options: PolicyFile) -> Iterator[Problem]:
+    if options.default_upstream is None and len(options.upstreams) > 1:
+        yield Problem(("upstreams",), "there are several, so 'default_upstream' is required")
+    named = {("models", alias, "upstream"): each.upstream for alias, each in options.models.items()}
+    for path, name in (*named.items(), (("default_upstream",), options.default_upstream)):
+        if name is not None and name not in options.upstreams:
+            yield Problem(path, with_hint(f"unknown upstream '{name}'", name, options.upstreams))
+
+
+def price_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    unpriced = [
+        alias for alias, each in options.models.items() if options.prices.keys().isdisjoint((alias, each.model))
+    ]
+    for index, stage in stages.items():
+        if not isinstance(stage, Budget) or stage.cost is None:
+            continue
+        if not options.prices:
+            yield Problem(("stages", index, "cost"), "needs each model's price, and the policy has no 'prices'")
+        elif unpriced and not stage.when:
+            yield Problem(("stages", index, "cost"), f"the model '{unpriced[0]}' has no price under 'prices'")
+
+
+def model_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    if options.unknown_models == "deny" and not options.models:
+        yield Problem(("unknown_models",), "is 'deny' and 'models' is empty, so every request would be refused")
+    for alias, each in options.models.items():
+        for key, fields in (("drop", each.drop), ("set", each.set)):
+            if fixed := next((field for field in fields if field in _NOT_FOR_ALIASES), None):
+                yield Problem(("models", alias, key), f"cannot change '{fixed}'")
+    for index, stage in stages.items():
+        for path, model in stage.models_named().items():
+            # Any name could be a model of the default upstream, but one this close to an alias is a slip.
+            suspect = options.unknown_models == "deny" or nearest(model, options.models, cutoff=0.8)
+            if model not in options.models and suspect:
+                cause = with_hint(f"'{model}' is not listed under 'models'", model, options.models)
+                yield Problem(("stages", index, *path), cause)
+
+
+def exposure_problems(options: PolicyFile, host: str) -> Iterator[Problem]:
+    is_open = not (options.keys or options.allow_anonymous or is_loopback(host))
+    for name, upstream in options.upstreams.items() if is_open else ():
+        if upstream.api_key or any(CREDENTIAL.search(header.lower()) for header in upstream.headers):
+            yield Problem(
+                ("upstreams", name),
+                f"anyone who can reach {host or 'this machine'} could spend its key; add 'keys', or "
+                "'allow_anonymous: true' if something else keeps strangers out",
+            )
+
+
+def machine_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    if options.tracing and not _has_otel():
+        yield Problem(("tracing",), 'needs the extra handrail[otel], as in: pip install ".[otel]"', not_installed=True)
+    for index, stage in stages.items():
+        try:
+            stage.check_machine()
+        except NotInstalled as error:
+            yield Problem(("stages", index), str(error), not_installed=True)
+        for path, model in stage.local_models().items():
+            try:
+                model.locate()
+            except ValueError as error:
+                yield Problem(("stages", index, *path), str(error), not_installed=isinstance(error, NotInstalled))
+
+
+def state_problems(options: PolicyFile, workers: int) -> Iterator[Problem]:
+    if options.store != "memory" and not options.secret:
+        yield Problem(("store",), "Redis needs a 'secret', which encrypts what is stored; all replicas share it")
+    if options.audit and options.audit.traffic and not options.secret:
+        yield Problem(("audit", "traffic"), "needs a 'secret', which encrypts what is recorded")
+    if options.store == "memory" and workers > 1:
+        yield Problem(
+            ("store",),
+            f"--workers {workers} needs a policy with a Redis store: in memory, each worker would keep "
+            "its own counts and sessions, so limits would not hold",
+        )
+
+
+def key_problems(options: PolicyFile) -> Iterator[Problem]:
+    for field in ("name", "key"):
+        seen = set()
+        for index, key in enumerate(options.keys):
+            if getattr(key, field) in seen:
+                yield Problem(("keys", index, field), "is the same as an earlier entry's")
+            seen.add(getattr(key, field))
+
+
+def _has_otel() -> bool:
+    try:
+        return find_spec("opentelemetry.exporter.otlp.proto.http") is not None
+    except ModuleNotFoundError:
+        return False

@@ -1,0 +1,81 @@
+"""Makes stages and their conditions of a policy's `stages`."""
+
+from collections import Counter
+from collections.abc import Collection, Container, Mapping
+from typing import Any
+
+from handrail import jsonio
+from handrail.dialects.registry import ROUTES
+from handrail.errors import NotInstalled
+from handrail.pipeline.conditions import Condition
+from handrail.pipeline.stage import Stage
+from handrail.policy.decoding import decode
+from handrail.policy.own_stages import OwnStages, with_typed_values
+from handrail.policy.problems import Problem
+from handrail.spelling import nearest, with_hint
+from handrail.stages.registry import STAGES
+
+
+def stages_in(
+    listed: list[Any], own_stages: OwnStages, aliases: Container[str], problems: list[Problem]
+) -> dict[int, Stage]:
+    """Those that are valid, by their place in the list."""
+    stages: dict[int, Stage] = {}
+    unnamed: Counter[str] = Counter()
+    for index, fields in enumerate(listed):
+        if not isinstance(fields, dict):
+            problems.append(Problem(("stages", index), "must be a mapping, such as '- use: pii'"))
+            continue
+        use = str(fields.get("use"))
+        if "use" not in fields:
+            spelling = nearest("use", fields)
+            cause = "unknown key; did you mean 'use'?" if spelling else "is required, to say which stage this is"
+            problems.append(Problem(("stages", index, spelling or "use"), cause))
+        elif kind := _kind(use, own_stages, ("stages", index, "use"), problems):
+            unnamed[use] += "name" not in fields
+            own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
+            del own["use"]
+            if stage := decode(
+                kind,
+                own if use in STAGES else with_typed_values(kind, own),
+                ("stages", index),
+                problems,
+                folder=str(own_stages.folder),
+                aliases=aliases,
+            ):
+                if any(other.name == stage.name for other in stages.values()):
+                    problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))
+                stages[index] = stage
+    return stages
+
+
+def _kind(use: str, own_stages: OwnStages, path: jsonio.Path, problems: list[Problem]) -> type[Stage] | None:
+    try:
+        if ":" not in use and use not in STAGES:
+            cause = f"unknown stage '{use}'"
+            raise ValueError(
+                f"{cause}; write your own as module:Class" if "." in use else with_hint(cause, use, STAGES)
+            )
+        return STAGES.get(use) or own_stages.find(use)
+    except ValueError as error:
+        problems.append(Problem(path, str(error), not_installed=isinstance(error, NotInstalled)))
+        return None
+
+
+def conditions_of(
+    stages: Mapping[int, Stage], upstreams: Collection[str], problems: list[Problem]
+) -> dict[str, Condition]:
+    """Each stage's `when`, by its name. Its other conditions are only checked."""
+    possible = {"route": ROUTES, "upstream": upstreams}
+    conditions: dict[str, Condition] = {}
+    for index, stage in stages.items():
+        for path, source in stage.conditions().items():
+            try:
+                condition = Condition(source, possible)
+                if condition.is_about_tools and not stage.wraps_tool_calls:
+                    raise ValueError(f"reads a tool call, and '{stage.use}' does not judge those")
+            except ValueError as error:
+                problems.append(Problem(("stages", index, *path), str(error)))
+            else:
+                conditions |= {stage.name: condition} if path == ("when",) else {}
+    return conditions
