@@ -9,13 +9,13 @@ ENTITIES = ("PERSON", "LOCATION", "ORGANIZATION")
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 ACCENTS = "\u0300-\u036f"  # In decomposed text, each is a character of its own.
 LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
+HAS_HAN = re.compile(f"[{HAN}]")
 
 _LABELS = {
     **dict.fromkeys(("PER", "PERSON", "NAME", "PRIVATE_PERSON", "FIRSTNAME", "GIVENNAME", "SURNAME"), "PERSON"),
     **dict.fromkeys(("LOC", "LOCATION", "GPE", "FAC", "CITY", "ADDRESS", "PRIVATE_ADDRESS"), "LOCATION"),
     **dict.fromkeys(("ORG", "ORGANIZATION", "COMPANY"), "ORGANIZATION"),
 }
-_HAS_HAN = re.compile(f"[{HAN}]")
 _EDGES = re.compile(rf"[\W_]*(.*?[{ACCENTS}]*)(?: ?['’]s)?[\W_]{{0,8}}", re.DOTALL)
 _SEPARATE = re.compile(r"[^\n\r\t,;，；、|\"]+")
 _JOINED_BEFORE = re.compile(r"(?:[A-Za-z0-9\\$]|[A-Za-z0-9]_|[a-z]\.|::)\Z")
@@ -50,10 +50,10 @@ def plausible(text: str, span: Span, *, chinese: bool, in_code: bool) -> Iterato
         assert edges
         name, (start, end) = edges[1], edges.span(1)
         if chinese:
-            is_name = bool(_HAS_HAN.search(name))
+            is_name = bool(HAS_HAN.search(name))
         else:
             has_one_case = name.islower() or (name.isupper() and " " not in name)
-            is_name = sum(map(str.isalpha, name)) > 1 and not (_HAS_HAN.search(name) or (in_code and has_one_case))
+            is_name = sum(map(str.isalpha, name)) > 1 and not (HAS_HAN.search(name) or (in_code and has_one_case))
         if is_name and (chinese or not _is_identifier(text, start, end)):
             barrel = _DOUBLE_BARREL.match(text, end) if span.entity == "PERSON" and not chinese else None
             yield Span(start, barrel.end() if barrel else end, span.entity)

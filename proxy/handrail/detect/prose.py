@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from handrail.detect.names import HAN, LATIN
+from handrail.detect.names import HAN, HAS_HAN, LATIN
 
 Language = Literal["en", "zh"]
 
@@ -18,7 +18,6 @@ _WRAPPED_LINE = 50
 _FEWEST_WORDS_PER_SYMBOL = 3
 
 _LINE = re.compile(r"[^\s][^\n\r]*")
-_HAS_HAN = re.compile(f"[{HAN}]")
 _CHINESE = re.compile(f"[{HAN}\u3001-\u303f\uff01-\uff65]+")
 _WORD = re.compile(f"(?<![{LATIN}0-9_])[{LATIN}]+(?![0-9_])")
 _CAPITALISED = re.compile(rf"(?<![{LATIN}0-9_.])(?![a-zß-ÿ])[{LATIN}]{{2}}")
@@ -62,7 +61,7 @@ def passages(text: str) -> Iterator[Passage]:
     english: Passage | None = None
     for line in _LINE.finditer(text):
         start, said = line.start(), line[0].rstrip()
-        if _HAS_HAN.search(said):
+        if HAS_HAN.search(said):
             yield from _windows(Passage("zh", start, said))
             if not _CAPITALISED.search(said):
                 continue

@@ -4,15 +4,13 @@ A request has one small job in the queue at a time, so a long text takes turns w
 """
 
 import asyncio
-import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import Full, Queue
 from typing import Generic, NamedTuple, TypeVar
 
-from xxhash import xxh3_128_digest
-
 from handrail.errors import Unavailable
+from handrail.fingerprint import fingerprint
 from handrail.recent import Recent
 
 T = TypeVar("T")
@@ -22,7 +20,6 @@ MAX_CHARACTERS = 2_000_000
 
 _BATCH_CHARACTERS = 2000
 _REMEMBERED_TEXTS = 40_000
-_SEED = secrets.randbits(64)
 
 
 class _Job(NamedTuple, Generic[T]):
@@ -67,7 +64,7 @@ class Worker(Generic[T]):
         self._answer(jobs)
 
     def _answer(self, jobs: Sequence[_Job[T]]) -> None:
-        keys = [[xxh3_128_digest(f"{job.scope}:{text}".encode(), _SEED) for text in job.texts] for job in jobs]
+        keys = [[fingerprint(f"{job.scope}:{text}".encode()) for text in job.texts] for job in jobs]
         texts = {
             key: text for job, own in zip(jobs, keys, strict=True) for key, text in zip(own, job.texts, strict=True)
         }

@@ -85,9 +85,11 @@ class MeterStage(Stage):
         if self.per == "session":
             await call.request.session.values()
             return call.request.session.place.session
+        if self.per == "key":
+            return "key"
         # Not keyed, so that rotating the secret clears no one's count.
         user = f"{call.request.caller.scope}:{call.request.view.user}"
-        return hashlib.sha256(utf8(user)).hexdigest()[:32] if self.per == "user" else "key"
+        return hashlib.sha256(utf8(user)).hexdigest()[:32]
 
 
 class _Reservation:

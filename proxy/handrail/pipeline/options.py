@@ -5,7 +5,16 @@ import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 
 from handrail.detect.patterns import operator_pattern
 from handrail.models.catalog import Model
@@ -15,6 +24,18 @@ _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+def either_or_both(first: str, second: str) -> Any:
+    """A validator, for options that would do nothing with both of these at their defaults."""
+
+    def check(options: Options) -> Options:
+        fields = type(options).model_fields
+        if all(getattr(options, name) == fields[name].default for name in (first, second)):
+            raise ValueError(f"needs {first}, {second} or both")
+        return options
+
+    return model_validator(mode="after")(check)
 
 
 class Misspelt(ValueError):

@@ -1,14 +1,13 @@
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from handrail import Call
 from handrail.errors import HandrailError, Unavailable
 from handrail.pipeline.bill import Tokens
 from handrail.pipeline.meter import MeterStage
-from handrail.pipeline.options import Count, Duration
+from handrail.pipeline.options import Count, Duration, either_or_both
 from handrail.store.base import Draw, Spent
 
 _PARTS = 10**9  # Cost is counted in whole billionths, so that no sum is rounded.
@@ -27,11 +26,7 @@ class Budget(MeterStage):
     window: Duration = 86400
     """It slides."""
 
-    @model_validator(mode="after")
-    def _has_a_limit(self) -> Self:
-        if self.tokens is None and self.cost is None:
-            raise ValueError("needs tokens, cost or both")
-        return self
+    _has_a_limit = either_or_both("tokens", "cost")
 
     def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
         limit = None if self.cost is None else round(self.cost * _PARTS)

@@ -1,14 +1,11 @@
 from collections.abc import Sequence
 from math import ceil
-from typing import Self
-
-from pydantic import model_validator
 
 from handrail import Call
 from handrail.errors import HandrailError
 from handrail.pipeline.bill import Tokens
 from handrail.pipeline.meter import MeterStage
-from handrail.pipeline.options import Count, Duration
+from handrail.pipeline.options import Count, Duration, either_or_both
 from handrail.store.base import Draw, Spent
 
 
@@ -24,11 +21,7 @@ class RateLimit(MeterStage):
     window: Duration = 60
     """It slides."""
 
-    @model_validator(mode="after")
-    def _has_a_limit(self) -> Self:
-        if self.requests is None and self.tokens is None:
-            raise ValueError("needs requests, tokens or both")
-        return self
+    _has_a_limit = either_or_both("requests", "tokens")
 
     @property
     def counts_tokens(self) -> bool:

@@ -2,7 +2,8 @@ from pydantic import Field
 
 from handrail import Call, ModelHandler, Reply, Stage
 from handrail.jsonio import Path
-from handrail.pipeline.context.conversation import Conversation, size_of, with_history_whole
+from handrail.pipeline.context.conversation import Conversation, size_of
+from handrail.pipeline.context.last_resort import without_helper
 from handrail.pipeline.context.summaries import Summaries, Summary
 from handrail.pipeline.context.trigger import DEFAULT_TRIGGER, Size, Trigger
 from handrail.pipeline.helper import Helper, HelperFailed
@@ -54,9 +55,8 @@ class Summarize(Stage):
             if self._is_due(conversation, summaries.latest, cut):
                 await summaries.extend(cut)
         except HelperFailed as error:
-            helper.gave_up(error)
             earlier = _summarized(conversation, summaries.latest) if summaries.latest.text else None
-            return await with_history_whole(call, earlier, proceed)
+            return await without_helper(helper, error, earlier, proceed)
         self.decide(call, "summarize")
         return await proceed(_summarized(conversation, summaries.latest))
 

@@ -1,11 +1,8 @@
 from collections.abc import Mapping
-from typing import Self
-
-from pydantic import model_validator
 
 from handrail import Stage, ToolCall, ToolHandler, ToolOutcome, jsonio
 from handrail.jsonio import Json
-from handrail.pipeline.options import Anything, Globs
+from handrail.pipeline.options import Anything, Globs, either_or_both
 from handrail.pipeline.stage import ToolPhase
 
 
@@ -23,11 +20,7 @@ class ToolArgs(Stage):
     defaults: Anything = {}
     """Arguments for where the model gave none, or null, merged deeply."""
 
-    @model_validator(mode="after")
-    def _has_arguments(self) -> Self:
-        if not self.set and not self.defaults:
-            raise ValueError("needs set, defaults or both")
-        return self
+    _has_arguments = either_or_both("set", "defaults")
 
     def covers(self, tool: ToolCall) -> bool:
         return tool.matches(self.tools)

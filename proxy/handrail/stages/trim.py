@@ -2,7 +2,8 @@ from pydantic import Field
 
 from handrail import Call, ModelHandler, Reply, Stage
 from handrail.jsonio import Path
-from handrail.pipeline.context.conversation import Conversation, with_history_whole
+from handrail.pipeline.context.conversation import Conversation
+from handrail.pipeline.context.last_resort import without_helper
 from handrail.pipeline.context.recall import Recall
 from handrail.pipeline.helper import Helper, HelperFailed
 from handrail.pipeline.options import Duration, Options, Words
@@ -45,16 +46,17 @@ class Trim(Stage):
         if cut == conversation.start:
             return await proceed(call)
 
-        trimmed, asked_at = conversation.cut(cut, made_at), conversation.run_opening(length - 1)
+        turns, asked_at = "", conversation.run_opening(length - 1)
         if self.recall and self.mode == "enforce" and asked_at is not None:
             helper = Helper(call, self.name, self.recall.model, self.recall.timeout)
             try:
                 turns = await Recall(conversation, helper).nearest(cut, asked_at, self.recall.top_k)
             except HelperFailed as error:
-                helper.gave_up(error)
-                return await with_history_whole(call, trimmed, proceed)
-            if turns:  # Just before the question, so that all before it stays in the provider's cache.
-                self.decide(call, "recall")
-                trimmed = conversation.cut(cut, made_at, _HEADING + turns, stand_in_at=asked_at)
+                return await without_helper(helper, error, conversation.cut(cut, made_at), proceed)
+        if turns:  # Just before the question, so that all before it stays in the provider's cache.
+            self.decide(call, "recall")
+            trimmed = conversation.cut(cut, made_at, _HEADING + turns, stand_in_at=asked_at or 0)
+        else:
+            trimmed = conversation.cut(cut, made_at)
         self.decide(call, "trim")
         return await proceed(trimmed)

@@ -1,11 +1,11 @@
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from handrail import Call, Deny, Message, ModelHandler, ModelOutcome, Stage, jsonio
 from handrail.jsonio import Json
-from handrail.pipeline.options import Anything
+from handrail.pipeline.options import Anything, either_or_both
 from handrail.pipeline.schemas import Fault, Schema
 
 
@@ -29,11 +29,7 @@ class Validate(Stage):
     attempts: int = Field(3, ge=1, le=20)
     """In all, the first included."""
 
-    @model_validator(mode="after")
-    def _has_a_schema(self) -> Self:
-        if self.request is None and self.response is None:
-            raise ValueError("needs request, response or both")
-        return self
+    _has_a_schema = either_or_both("request", "response")
 
     @cached_property
     def schemas(self) -> tuple[Schema, Schema]:

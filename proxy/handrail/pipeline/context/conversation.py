@@ -6,7 +6,6 @@ messages up to it, so the same bytes go upstream on every turn until the next.
 
 import hashlib
 import marshal
-import secrets
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Sequence
@@ -14,23 +13,19 @@ from dataclasses import replace
 from itertools import accumulate
 
 from propcache import cached_property
-from xxhash import xxh3_128_digest
 
 from handrail import jsonio
 from handrail.dialects.view import Message, Origin
-from handrail.errors import UpstreamError
+from handrail.fingerprint import fingerprint
 from handrail.pipeline import tokens
 from handrail.pipeline.call import Call
 from handrail.pipeline.context.trigger import Size
-from handrail.pipeline.reply import Reply
-from handrail.pipeline.stage import ModelHandler
 from handrail.recent import Recent
 
 _REMOVED = "(Earlier messages were removed to save space.)"
 _NOTED = "Understood."
 _GREETINGS = 3  # How many messages can come before the user's first.
 
-_SEED = secrets.randbits(64)
 _sizes: Recent[int] = Recent(100_000)
 
 
@@ -144,18 +139,8 @@ class Conversation:
         return sorted(pinned)
 
 
-async def with_history_whole(call: Call, last_resort: Call | None, proceed: ModelHandler) -> Reply:
-    """For when a helper has failed. `last_resort` goes only if the model will not take the whole history."""
-    try:
-        return await proceed(call)
-    except UpstreamError as error:
-        if last_resort is None or error.kind not in ("context_overflow", "bad_request"):
-            raise
-    return await proceed(last_resort)
-
-
 def size_of(text: str) -> int:
-    key = xxh3_128_digest(jsonio.utf8(text), _SEED)
+    key = fingerprint(jsonio.utf8(text))
     if (size := _sizes.get(key)) is None:
         _sizes.set(key, size := tokens.estimate(text))
     return size

@@ -1,10 +1,10 @@
 """When a conversation is cut."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from handrail.pipeline.options import Options
+from handrail.pipeline.options import Options, either_or_both
 
 Positive = Annotated[int, Field(ge=1, le=10**12)]
 
@@ -23,11 +23,7 @@ class Trigger(Options):
     messages: Positive | None = None
     """The number of messages, without the system prompt."""
 
-    @model_validator(mode="after")
-    def _has_a_size(self) -> Self:
-        if self.tokens is None and self.messages is None:
-            raise ValueError("needs tokens, messages or both")
-        return self
+    _has_a_size = either_or_both("tokens", "messages")
 
     def is_passed_by(self, size: Size) -> bool:
         return self._share(size) > 1

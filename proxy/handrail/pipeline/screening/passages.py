@@ -2,15 +2,14 @@
 
 import marshal
 import re
-import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from propcache import cached_property
-from xxhash import xxh3_128_digest
 
 from handrail import jsonio
 from handrail.dialects.view import Part, Role, Slot, strings
+from handrail.fingerprint import fingerprint
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.pipeline.call import Call
 from handrail.pipeline.screening.escapes import unescaped
@@ -18,7 +17,6 @@ from handrail.pipeline.view import View
 
 NOTE = "[This message was removed by policy.]"
 
-_SEED = secrets.randbits(64)  # So that nobody can aim a collision.
 _PROSE = re.compile(r"\S\s+\S|[^\x00-\x7f]")
 _LABELS = ("name", "status", "phase", "detail", "media_type", "format", "url", "image_url", "file_url", "cache_control")
 
@@ -51,7 +49,7 @@ class Passage:
 
     @property
     def mark(self) -> bytes:
-        return xxh3_128_digest(marshal.dumps((self.view.dialect.route, self.part.role, self.part.value), 2), _SEED)
+        return fingerprint(marshal.dumps((self.view.dialect.route, self.part.role, self.part.value), 2))
 
     @cached_property
     def texts(self) -> list[str]:
