@@ -2,32 +2,25 @@
 
 import asyncio
 import logging
-import os
-import shutil
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
 from importlib.metadata import version
 from time import monotonic
-from typing import Any, TextIO
 
-import anyio
-import httpx2
 import mcp_types as types
-from mcp import Client, StdioServerParameters
-from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS, stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from handrail import jsonio
 from handrail.executors.input_schemas import for_providers
 from handrail.executors.mcp import Address, NotSent, ServerDown, ServerTool
+from handrail.executors.mcp_transport import Transport
 from handrail.jsonio import Json
 from handrail.telemetry import log
 
 MAX_TOOLS = 1000
 
 _LIST_EVERY = 60
-_LAST_WORDS = 2000
 
 for _name in ("mcp", "client"):  # The SDK's messages can quote a tool's arguments and results.
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
@@ -42,7 +35,7 @@ class Connection:
         self._client: Client | None = None
         self._ended, self._changed = asyncio.Event(), asyncio.Event()
         self._problem = "closed the connection"
-        self._said = b""
+        self._transport = Transport(address, self._on_exit)
         self._task = asyncio.create_task(self._hold())
 
     @property
@@ -70,7 +63,7 @@ class Connection:
         except SessionNotFoundError:
             self._end()
             raise NotSent("has forgotten its session") from None
-        except ConnectionClosedError:  # For a process, `_watched` sees the end. Over HTTP, other calls can go on.
+        except ConnectionClosedError:  # The transport sees a process end. Over HTTP, other calls can go on.
             raise ServerDown("could not be reached, or closed the connection") from None
         except MCPError as error:
             return error.message, True
@@ -106,15 +99,15 @@ class Connection:
             self._end()
 
     async def _serve(self, stack: AsyncExitStack) -> None:
-        timeout, ours = (
-            self._address.connect_timeout,
-            types.Implementation(name="handrail", version=version("handrail")),
-        )
-        transport = self._process() if self._address.command else self._http()
+        ours = types.Implementation(name="handrail", version=version("handrail"))
         client = Client(
-            transport, client_info=ours, message_handler=self._on_message, cache=None, validate_tool_results=False
+            self._transport.streams(),
+            client_info=ours,
+            message_handler=self._on_message,
+            cache=None,
+            validate_tool_results=False,
         )
-        async with asyncio.timeout(timeout):
+        async with asyncio.timeout(self._address.connect_timeout):
             await stack.enter_async_context(client)
             self.tools = await _listed(client)
         self._client = client
@@ -155,69 +148,18 @@ class Connection:
     def _fail(self, problem: str) -> None:
         self._problem = problem
         # Only until its first call is a server's own output free of users' text.
-        said = {"said": self._said.decode(errors="replace")} if self._client is None and self._said else {}
+        words = self._transport.said if self._client is None else b""
+        said = {"said": words.decode(errors="replace")} if words else {}
         log.warning("mcp_server_failed", server=self._address.name, cause=problem, **said)
         self._end()
+
+    def _on_exit(self) -> None:
+        if self.is_ready:
+            self._fail("has exited")
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._changed.set()
-
-    async def _note_refusal(self, response: httpx2.Response) -> None:
-        """The SDK's own error leaves the status out."""
-        self._said = b"HTTP %d" % response.status_code if response.is_error else b""
-
-    @asynccontextmanager
-    async def _http(self) -> AsyncIterator[Any]:
-        address = self._address
-        timeout = httpx2.Timeout(None, connect=address.connect_timeout)
-        hooks = {"response": [self._note_refusal]}
-        async with (
-            httpx2.AsyncClient(
-                headers=dict(address.headers), timeout=timeout, trust_env=False, event_hooks=hooks
-            ) as http,
-            streamable_http_client(address.url, http_client=http, keep_open_on_network_error=True) as streams,
-        ):
-            yield streams
-
-    @asynccontextmanager
-    async def _process(self) -> AsyncIterator[Any]:
-        (program, *arguments), env = self._address.command, dict(self._address.env)
-        # The SDK adds some of our own variables, so `env` takes them out again.
-        unset = [part for name in DEFAULT_INHERITED_ENV_VARS if name not in env for part in ("-u", name)]
-        found = program if os.sep in program else shutil.which(program, path=env.get("PATH")) or program
-        server = StdioServerParameters(command="env", args=[*unset, found, *arguments], env=env, cwd=self._address.cwd)
-        server.command = shutil.which("env", path=os.defpath) or "env"
-        with self._stderr_pipe() as stderr:
-            async with stdio_client(server, stderr) as (incoming, outgoing), anyio.create_task_group() as tasks:
-                to_session, watched = anyio.create_memory_object_stream[Any]()
-                tasks.start_soon(self._watched, incoming, to_session)
-                with watched:
-                    yield watched, outgoing
-                tasks.cancel_scope.cancel()
-
-    async def _watched(self, incoming: Any, to_session: Any) -> None:
-        """The SDK would notice a dead process only on the next call, which would then fail."""
-        with to_session, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            async for message in incoming:
-                await to_session.send(message)
-        if self._client and not self.has_ended:
-            self._fail("has exited")
-
-    @contextmanager
-    def _stderr_pipe(self) -> Iterator[TextIO]:
-        loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
-
-        def drain() -> None:
-            self._said = (self._said + os.read(reading, 1 << 16))[-_LAST_WORDS:]
-
-        loop.add_reader(reading, drain)
-        try:
-            with open(writing, "w") as pipe:
-                yield pipe
-        finally:
-            loop.remove_reader(reading)
-            os.close(reading)
 
 
 async def _listed(client: Client) -> list[ServerTool]:

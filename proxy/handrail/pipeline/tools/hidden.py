@@ -10,7 +10,6 @@ The session's notes hold them:
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
 from handrail.dialects.tools import Tools
 from handrail.dialects.view import Message, mapping, sequence, string
@@ -18,15 +17,7 @@ from handrail.jsonio import Json, Path
 from handrail.pipeline.call import Call
 from handrail.pipeline.links import Marks
 from handrail.pipeline.notes import Notes
-
-
-class Step(NamedTuple):
-    """One turn, with its calls settled."""
-
-    shown: Json  # The reply, with only the calls that were released.
-    said: list[Json]  # Its items, with all of its calls.
-    results: list[Json]  # Of the calls that were not released.
-    own: bool  # We made this reply, so no provider knows it.
+from handrail.pipeline.tools.steps import Step
 
 
 class HiddenTurns:

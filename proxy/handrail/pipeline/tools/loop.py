@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from handrail import jsonio
 from handrail.dialects.base import Traffic
 from handrail.dialects.events import Batch, Finish, is_last
-from handrail.dialects.tools import Answer, Tools, WireCall
+from handrail.dialects.tools import Tools
 from handrail.dialects.view import Message
 from handrail.errors import BadRequest
 from handrail.jsonio import Json
@@ -16,11 +16,12 @@ from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.notes import Notes
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.stage import ModelHandler, ToolPhase
-from handrail.pipeline.tools.call import Release, Result, ToolCall, Unreadable, read_arguments, skipped
+from handrail.pipeline.tools.call import Release, Result, ToolCall, skipped
 from handrail.pipeline.tools.chain import Ended, Settled, ToolChain
-from handrail.pipeline.tools.hidden import HiddenTurns, Step
+from handrail.pipeline.tools.hidden import HiddenTurns
 from handrail.pipeline.tools.output import StreamOutput, WholeOutput
 from handrail.pipeline.tools.own import OwnTools
+from handrail.pipeline.tools.steps import Step, changed_step
 from handrail.pipeline.view import View
 from handrail.store.base import StoreDown
 from handrail.telemetry.tape import TAPE
@@ -161,7 +162,7 @@ class _Turns:
         if [tool.arguments for tool in released] == [each.arguments for each in wire]:
             self._steps.append(Step(whole, said, [], own))
             return False, False
-        self._steps.append(self._changed_step(whole, outcomes, own))
+        self._add_changed_step(whole, outcomes, own=own)
         return True, not released
 
     async def _outcomes(self, calls: Sequence[ToolCall]) -> Sequence[Settled]:
@@ -180,29 +181,16 @@ class _Turns:
         except StoreDown as error:
             self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
 
-    def _changed_step(self, whole: Json, outcomes: Sequence[Settled], own: bool) -> Step:
-        tools, body = self._tools, self._call.view.body
-        shown, true, answers = [], [], []
-        for call, outcome in zip(tools.calls_of(whole), outcomes, strict=True):
-            call = tools.identified(call)
-            if isinstance(outcome, Result):
-                self._answered.add(call.name)
-                answers.append(Answer(call, outcome.text, outcome.failed))
-                if edited := outcome.edited_arguments:  # Or the model would take the result for that of its own call.
-                    call = call._replace(item=tools.with_arguments(call, read_arguments(edited)), arguments=edited)
-            elif outcome.tool.arguments != call.arguments:
-                call = call._replace(item=tools.with_arguments(call, outcome.tool.args), arguments="")
-            shown.append(None if isinstance(outcome, Result) else call.item)
-            # Providers refuse a history whose arguments do not parse.
-            true.append(call.item if _parses(call) else tools.with_arguments(call, {}))
-        said = tools.said(tools.with_calls(whole, true), body)
-        return Step(tools.with_calls(whole, shown), said, tools.results(answers), own)
+    def _add_changed_step(self, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> None:
+        calls = zip(self._tools.calls_of(whole), outcomes, strict=True)
+        self._answered.update(call.name for call, outcome in calls if isinstance(outcome, Result))
+        self._steps.append(changed_step(self._tools, self._call.view.body, whole, outcomes, own=own))
 
     async def _withdraw(self) -> None:
         """Releases none of the calls that are being judged."""
         if self._open:
             (whole, calls), self._open = self._open, None
-            self._steps.append(self._changed_step(whole, [_RUN_STOPPED] * len(calls), own=False))
+            self._add_changed_step(whole, [_RUN_STOPPED] * len(calls), own=False)
             for tool in calls:
                 await tool.refund()
 
@@ -250,11 +238,3 @@ class _Turns:
 
 def _hosted(call: Call, names: Sequence[str]) -> ToolCall:
     return ToolCall(call, "", names[0], "", aliases=list(filter(None, names[1:])), hosted=True)
-
-
-def _parses(call: WireCall) -> bool:
-    try:
-        read_arguments(call.arguments)
-    except Unreadable:
-        return False
-    return True
