@@ -12,8 +12,8 @@ from handrail.dialects.view import Message, ToolUse
 from handrail.errors import StageFailed
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
+from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.reply import Reply
-from handrail.pipeline.shelf import Shelf
 from handrail.pipeline.stage import Stage
 from handrail.pipeline.tools.call import NOT_RUN, ToolCall, Unreadable
 from handrail.pipeline.verdicts import Deny, End

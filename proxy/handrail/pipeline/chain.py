@@ -7,8 +7,8 @@ from typing import NamedTuple
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.events import Batch, is_last
 from handrail.pipeline.call import Call
-from handrail.pipeline.conditions import Condition
 from handrail.pipeline.dispatch import dispatch
+from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.runner import Runner
 from handrail.pipeline.session import Session

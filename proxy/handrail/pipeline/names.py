@@ -12,8 +12,8 @@ from handrail.dialects.events import Channel, Text
 from handrail.errors import Unavailable
 from handrail.models.names import NameFinder
 from handrail.pipeline.call import Call
+from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.reply import Reply
-from handrail.pipeline.shelf import Shelf
 from handrail.store.base import StoreDown
 
 

@@ -9,7 +9,7 @@ from handrail.dialects.base import Dialect
 from handrail.dialects.tools import ToolSpec
 from handrail.executors.keeper import Keeper, Kept, Plan
 from handrail.jsonio import Json
-from handrail.pipeline.pause import Pause
+from handrail.pipeline.approvals.pause import Pause
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.session import Session
 from handrail.pipeline.view import View

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from handrail.errors import HandrailError
 from handrail.pipeline.call import Call
-from handrail.pipeline.conditions import Condition
+from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.shadow import Shadow
 from handrail.pipeline.stage import ModelHandler, Phase, Stage

@@ -12,8 +12,8 @@ from handrail.executors.keeper import Plan
 from handrail.jsonio import Path
 from handrail.models.catalog import Model
 from handrail.pipeline.call import Call
-from handrail.pipeline.helper import Helper
 from handrail.pipeline.options import Options, StageName, Words
+from handrail.pipeline.own_calls.helper import Helper
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.tools.call import Result, Stop, ToolCall, ToolHandler, ToolOutcome, skipped
 from handrail.pipeline.verdicts import Deny, End

@@ -10,7 +10,7 @@ from typing import Any
 from handrail.dialects.view import mapping
 from handrail.errors import NotInstalled
 from handrail.pipeline.chain import in_effective_order
-from handrail.pipeline.conditions import Condition
+from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.policy import checks
 from handrail.policy.decoding import decode

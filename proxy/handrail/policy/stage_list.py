@@ -7,7 +7,7 @@ from typing import Any
 from handrail import jsonio
 from handrail.dialects.registry import ROUTES
 from handrail.errors import NotInstalled
-from handrail.pipeline.conditions import Condition
+from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.stage import Stage
 from handrail.policy.decoding import decode
 from handrail.policy.own_stages import OwnStages, with_typed_values

@@ -11,7 +11,7 @@ from starlette.types import Message
 from handrail import Stage, ToolCall
 from handrail.errors import NotRecorded
 from handrail.jsonio import Json
-from handrail.pipeline.approvals import Decision
+from handrail.pipeline.approvals.questions import Decision
 from handrail.pipeline.callers import Callers
 from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.request import Caller

@@ -16,7 +16,7 @@ from handrail.dialects.registry import BY_PATH
 from handrail.errors import NotRecorded, UpstreamError
 from handrail.executors.mcp import ServerTool
 from handrail.jsonio import Json
-from handrail.pipeline.approvals import Decision
+from handrail.pipeline.approvals.questions import Decision
 from handrail.pipeline.echo import EchoModel
 from handrail.telemetry.tape import ASKER, Take, Tape
 from handrail.testing.stand_ins import ToolResult

@@ -13,7 +13,7 @@ from handrail import jsonio
 from handrail.dialects.tools import as_text
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
-from handrail.pipeline.approvals import Approvals, Decision
+from handrail.pipeline.approvals.questions import Approvals, Decision
 from handrail.pipeline.callers import bearer_token
 from handrail.pipeline.tools import todos
 from handrail.pipeline.tools.call import Unreadable, read_arguments

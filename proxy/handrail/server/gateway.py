@@ -18,9 +18,9 @@ from handrail.dialects.events import Preamble, is_last
 from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
+from handrail.pipeline.approvals.pause import Pause
 from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.callers import session_named
-from handrail.pipeline.pause import Pause
 from handrail.pipeline.request import Caller, Request
 from handrail.pipeline.session import Session
 from handrail.pipeline.view import View

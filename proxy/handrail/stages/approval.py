@@ -7,7 +7,7 @@ from pydantic import Field
 from handrail import Result, Stage, ToolCall, ToolHandler, ToolOutcome
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
-from handrail.pipeline.approvals import Decision
+from handrail.pipeline.approvals.questions import Decision
 from handrail.pipeline.options import Duration, Globs, Url
 from handrail.pipeline.stage import ToolPhase
 from handrail.pipeline.tools.call import Edited, skipped

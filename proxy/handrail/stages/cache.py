@@ -1,8 +1,8 @@
 from handrail import Call, ModelHandler, Reply, Stage
+from handrail.pipeline.caching.stored_replies import StoredReplies
 from handrail.pipeline.options import Duration
-from handrail.pipeline.shelf import Shelf
+from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.stage import Phase, Traffic
-from handrail.pipeline.stored_replies import StoredReplies
 
 
 class Cache(Stage):

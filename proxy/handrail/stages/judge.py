@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
-from handrail.pipeline.helper import Helper
 from handrail.pipeline.options import Words
+from handrail.pipeline.own_calls.helper import Helper
 from handrail.pipeline.screening.examination import Examiner, Excerpt
 from handrail.pipeline.screening.rulings import ruling_on
 from handrail.pipeline.screening.stage import ScreeningStage, Threshold

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Discriminator, Field, Tag
 
 from handrail.jsonio import Json
-from handrail.pipeline.helper import Helper, HelperFailed
 from handrail.pipeline.options import Words
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 from handrail.pipeline.screening.examination import Examiner, Excerpt
 from handrail.pipeline.screening.stage import ScreeningStage, Threshold
 

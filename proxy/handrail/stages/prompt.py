@@ -8,20 +8,20 @@ from pydantic import AfterValidator, Field, model_validator
 from handrail import Call, ModelHandler, Reply, Stage, Unavailable, jsonio
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
+from handrail.pipeline.expressions.variables import TOP_NAMES
 from handrail.pipeline.options import Delay, Duration, Headers, Misspelt, Words, check_url
-from handrail.pipeline.remote import hidden_json
-from handrail.pipeline.shelf import Shelf
-from handrail.pipeline.variables import TOP_NAMES
+from handrail.pipeline.own_calls.remote import hidden_json
+from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.veil import veiled
 
 if TYPE_CHECKING:
-    from handrail.pipeline.templates import Template
+    from handrail.pipeline.expressions.templates import Template
 
 _LONGEST_URL = 8000
 
 
 def _template(source: str, *, is_url: bool = False) -> "Template":
-    from handrail.pipeline.templates import Template  # Jinja takes memory that few policies need.
+    from handrail.pipeline.expressions.templates import Template  # Jinja takes memory that few policies need.
 
     return Template(source, is_url=is_url)
 

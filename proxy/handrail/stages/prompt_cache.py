@@ -1,7 +1,7 @@
 from typing import Literal
 
 from handrail import Call, ModelHandler, Reply, Stage
-from handrail.pipeline.hints import wants_marks, with_key, with_marks
+from handrail.pipeline.caching.hints import wants_marks, with_key, with_marks
 from handrail.pipeline.stage import Phase
 
 

@@ -8,8 +8,8 @@ from handrail.jsonio import Path, well_formed
 from handrail.models import loading
 from handrail.models.catalog import Model
 from handrail.models.worker import Worker
-from handrail.pipeline.helper import Helper
 from handrail.pipeline.options import Words, local_model_in
+from handrail.pipeline.own_calls.helper import Helper
 from handrail.pipeline.screening.examination import Examiner, Excerpt
 from handrail.pipeline.screening.rulings import ruling_on
 from handrail.pipeline.screening.stage import Places, ScreeningStage, Threshold

@@ -6,8 +6,8 @@ from handrail.pipeline.context.conversation import Conversation, size_of
 from handrail.pipeline.context.last_resort import without_helper
 from handrail.pipeline.context.summaries import Summaries, Summary
 from handrail.pipeline.context.trigger import DEFAULT_TRIGGER, Size, Trigger
-from handrail.pipeline.helper import Helper, HelperFailed
 from handrail.pipeline.options import Duration, Words
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 
 _PROMPT = """\
 You keep the notes for an assistant that is about to lose sight of the messages you are given. Write one summary that \

@@ -4,8 +4,8 @@ from handrail import Stage, ToolCall, ToolHandler, ToolOutcome, jsonio
 from handrail.executors.output import Output, Ran
 from handrail.jsonio import Path
 from handrail.pipeline.context.prose import clipped
-from handrail.pipeline.helper import Helper, HelperFailed
 from handrail.pipeline.options import Duration, Globs, OutputSize, Words
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 from handrail.pipeline.stage import ToolPhase
 from handrail.pipeline.tools.toolbox import as_result
 from handrail.pipeline.veil import Rewriter

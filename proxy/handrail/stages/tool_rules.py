@@ -5,7 +5,7 @@ from pydantic import model_validator
 
 from handrail import Stage, ToolCall, ToolHandler, ToolOutcome
 from handrail.jsonio import Path
-from handrail.pipeline.conditions import Condition
+from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.options import Globs, Options, Words
 from handrail.pipeline.stage import ToolPhase
 

@@ -6,8 +6,8 @@ from pydantic import Field
 from handrail import Call, ModelHandler, Reply, Stage, jsonio
 from handrail.jsonio import Path
 from handrail.pipeline.context.prose import clipped, lines_of
-from handrail.pipeline.helper import Helper, HelperFailed
 from handrail.pipeline.options import Duration, Words
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 from handrail.pipeline.tools.call import named_by
 from handrail.pipeline.veil import Rewriter
 

@@ -5,8 +5,8 @@ from handrail.jsonio import Path
 from handrail.pipeline.context.conversation import Conversation
 from handrail.pipeline.context.last_resort import without_helper
 from handrail.pipeline.context.recall import Recall
-from handrail.pipeline.helper import Helper, HelperFailed
 from handrail.pipeline.options import Duration, Options, Words
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 
 _HEADING = "Recalled from earlier in this conversation:\n"
 _LEAST_STEP = 4

@@ -5,8 +5,8 @@ from pydantic import AfterValidator, Field
 
 from handrail import Call, Deny, Message, ModelHandler, ModelOutcome, Stage, jsonio
 from handrail.jsonio import Json
+from handrail.pipeline.expressions.schemas import Fault, Schema
 from handrail.pipeline.options import Anything, either_or_both
-from handrail.pipeline.schemas import Fault, Schema
 
 
 def _checked(schema: dict[str, Json]) -> dict[str, Json]:

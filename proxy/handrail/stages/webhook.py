@@ -20,8 +20,8 @@ from handrail import (
 )
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
-from handrail.pipeline import remote
 from handrail.pipeline.options import Duration, Globs, Headers, Url
+from handrail.pipeline.own_calls import remote
 from handrail.pipeline.veil import Rewriter, veiled
 
 

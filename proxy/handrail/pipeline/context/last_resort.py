@@ -2,7 +2,7 @@
 
 from handrail.errors import UpstreamError
 from handrail.pipeline.call import Call
-from handrail.pipeline.helper import Helper, HelperFailed
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.stage import ModelHandler
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from handrail.pipeline.context.conversation import Conversation
 from handrail.pipeline.context.prose import lines_of
-from handrail.pipeline.helper import Helper, HelperFailed
-from handrail.pipeline.shelf import Shelf
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
+from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.veil import Rewriter
 
 if TYPE_CHECKING:

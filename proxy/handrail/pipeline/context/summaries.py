@@ -8,8 +8,8 @@ from handrail import jsonio
 from handrail.jsonio import Json
 from handrail.pipeline.context.conversation import Conversation
 from handrail.pipeline.context.prose import clipped, lines_of
-from handrail.pipeline.helper import Helper, HelperFailed
-from handrail.pipeline.shelf import Shelf
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
+from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.veil import Rewriter
 
 _MOST_CALLS = 32

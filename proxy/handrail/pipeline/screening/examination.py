@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from handrail import jsonio
 from handrail.errors import Unavailable
 from handrail.pipeline.call import Call
-from handrail.pipeline.shelf import Shelf
+from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.veil import veiled
 
 WINDOW = 8000

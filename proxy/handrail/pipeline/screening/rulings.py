@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from handrail import jsonio
 from handrail.jsonio import Json
-from handrail.pipeline.helper import Helper, HelperFailed
+from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 
 _PROMPT = """\
 You check one text against a rubric.

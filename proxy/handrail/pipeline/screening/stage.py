@@ -12,8 +12,8 @@ from pydantic import ConfigDict, Field
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path, utf8
 from handrail.pipeline.call import Call
-from handrail.pipeline.helper import Helper
 from handrail.pipeline.options import Duration, Words
+from handrail.pipeline.own_calls.helper import Helper
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.screening.choices import texts_by_choice, with_choices_replaced
 from handrail.pipeline.screening.examination import Examination, Examiner, Limits, Subject

@@ -8,7 +8,7 @@ from time import perf_counter
 
 from handrail.errors import HandrailError
 from handrail.pipeline.call import Call
-from handrail.pipeline.conditions import Condition
+from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.pipeline.tools.call import Edited, Judged, Release, Result, Stop, ToolCall, ToolHandler, skipped
 from handrail.pipeline.tools.own import named

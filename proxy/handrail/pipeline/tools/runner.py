@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from handrail.errors import HandrailError
-from handrail.pipeline.conditions import Condition
+from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.runner import enforce
 from handrail.pipeline.shadow import GRACE
 from handrail.pipeline.stage import Stage, ToolAction

@@ -11,7 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, utf8
 from handrail.pipeline.call import Call
-from handrail.pipeline.variables import NAMES, variables
+from handrail.pipeline.expressions.variables import NAMES, variables
 
 
 class _Missing(ChainableUndefined):

@@ -14,7 +14,7 @@ from propcache import cached_property
 
 from handrail.errors import HandrailError, Unavailable
 from handrail.jsonio import Json, utf8
-from handrail.pipeline.approvals import GRACE, Approvals, Decision
+from handrail.pipeline.approvals.questions import GRACE, Approvals, Decision
 from handrail.pipeline.session import Session
 from handrail.store.base import Place, Store
 
