@@ -103,7 +103,7 @@ def _each(text: Pieces, write: Callable[..., Any]) -> list[Any]:
 class Say:
     """Whole or streamed, and in the dialect that the request asks for. A list is a text, cut into chunks."""
 
-    content: Pieces = None
+    text: Pieces = None
     calls: Sequence[tuple[str, str, Any]] = ()  # As `tool_use` makes them.
     reasoning: Pieces = None
     signature: str = ""  # Signs the reasoning.
@@ -120,16 +120,16 @@ class Say:
         def reply(text: str, finish: str | None = None) -> Json:
             return {**ENVELOPE, "choices": [{"index": 0, "text": text, "finish_reason": finish}]}
 
-        steps = _each(self.content, lambda text: frame(reply(text)))
-        return reply(_joined(self.content), "stop"), [*steps, frame(reply("", "stop")), DONE]
+        steps = _each(self.text, lambda text: frame(reply(text)))
+        return reply(_joined(self.text), "stop"), [*steps, frame(reply("", "stop")), DONE]
 
     def _chat(self, body: Json) -> Forms:
         choices, finish = range(body.get("n", 1)), "tool_calls" if self.calls else "stop"
-        message: Json = {"role": "assistant", "content": _joined(self.content) or None}
+        message: Json = {"role": "assistant", "content": _joined(self.text) or None}
         message |= {"reasoning_content": _joined(self.reasoning)} if self.reasoning else {}
         deltas: list[Any] = [{"role": "assistant", "content": None}]
         deltas += _each(self.reasoning, lambda text: {"reasoning_content": text})
-        deltas += _each(self.content, lambda text: {"content": text})
+        deltas += _each(self.text, lambda text: {"content": text})
         for index, (id, name, arguments) in enumerate(self.calls):
             message.setdefault("tool_calls", []).append(tool_call(id, name, _joined(arguments)))
             deltas.append({"tool_calls": [{"index": index, **tool_call(id, name, "")}]})
@@ -162,8 +162,8 @@ class Say:
             block = {"type": "thinking", "thinking": _joined(self.reasoning), "signature": self.signature}
             signing = {"type": "signature_delta", "signature": self.signature}
             add(block, {"thinking": "", "signature": ""}, self.reasoning, "thinking_delta", "thinking", signing)
-        if any(_pieces(self.content)):
-            add({"type": "text", "text": _joined(self.content)}, {"text": ""}, self.content, "text_delta", "text")
+        if any(_pieces(self.text)):
+            add({"type": "text", "text": _joined(self.text)}, {"text": ""}, self.text, "text_delta", "text")
         for id, name, arguments in self.calls:
             block = {"type": "tool_use", "id": id, "name": name, "input": json.loads(_joined(arguments) or "{}")}
             add(block, {"input": {}}, arguments, "input_json_delta", "partial_json")
@@ -209,10 +209,10 @@ class Say:
             }
             subjects = ("reasoning_summary_text", "text", part, "reasoning_summary_part")
             add(item, {"summary": []}, self.reasoning, *subjects, summary_index=0)
-        if self.content:
-            part = {"type": "output_text", "text": _joined(self.content), "annotations": []}
+        if self.text:
+            part = {"type": "output_text", "text": _joined(self.text), "annotations": []}
             item = {"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
-            add(item, {"content": []}, self.content, "output_text", "text", part, content_index=0)
+            add(item, {"content": []}, self.text, "output_text", "text", part, content_index=0)
         for id, name, arguments in self.calls:
             item = {
                 "id": f"fc_{id}",
