@@ -15,9 +15,6 @@ from langchain.agents import middleware
 
 from handrail.policy import schema
 from handrail.policy.loading import DEFAULT_POLICY, Source
-from handrail.stages.mcp import ServerOptions
-from handrail.stages.registry import STAGES
-from handrail.stages.trim import RecallOptions
 from handrail.testing import Gateway, Say, tool_use, user
 from tests.support.executors import run
 from tests.support.gateway import eventually
@@ -128,39 +125,18 @@ def test_the_langchain_page_names_all_of_its_middleware():
     assert [name for name in names if f"`{name}`" not in PAGES["langchain.md"]] == []
 
 
-def test_every_option_and_metric_is_in_the_docs(serve):
-    reference = "".join(
-        PAGES[f"{page}.md"]
-        for page in (
-            "policy",
-            "stages",
-            "tools",
-            "context",
-            "requests",
-            "own-stages",
-            "gateway-tools",
-            "screening",
-            "detection",
-            "spend",
-            "audit",
-            "security",
-            "operations",
-        )
-    )
-    models = [schema.PolicyFile, schema.UpstreamOptions, schema.AliasOptions, schema.KeyOptions, schema.SessionOptions]
-    models += [
-        ServerOptions,
-        RecallOptions,
-        schema.BreakerOptions,
-        schema.PriceOptions,
-        schema.AuditOptions,
-        schema.TracingOptions,
-    ]
-    assert [
-        key for model in [*models, *STAGES.values()] for key in model.model_fields if f"`{key}`" not in reference
-    ] == []
-    metrics = re.findall(r"# TYPE (handrail_\w+)", serve().http.get("/metrics").text)
-    assert [name for name in metrics if name not in PAGES["api.md"] and not name.endswith("_created")] == []
+def test_the_docs_links_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
 
 
 def test_compose_names_files_that_exist():

@@ -30,7 +30,7 @@ def models_in(value):
 
 
 def test_the_samples_use_every_key(load):
-    policies = list(map(load, SAMPLES.glob("*/policy/every-key.yaml")))
+    policies = list(map(load, SAMPLES.glob("*/policy/*.policy.yaml")))
     files = list(map(cases.load, SAMPLES.glob("*/policy/*.test.yaml")))
     used = defaultdict(set, {kind: set() for kind in STAGES.values()})
     for model in models_in([files, *([each.options, list(each.stages)] for each in policies)]):
@@ -45,7 +45,7 @@ def test_the_samples_use_every_key(load):
 
 
 def test_values_are_read_as_they_were(load):
-    options = load(FOLDER / "every-key.yaml").options
+    options = load(FOLDER / "every-key.policy.yaml").options
     local, cloud = options.upstreams.values()
     durations = (local.connect_timeout, local.idle_timeout, local.breaker.cooldown, local.timeout, options.sessions.ttl)
     assert durations == (9.5, 90, 120, 3600, 7 * 86400)

@@ -65,7 +65,7 @@ def refused_by(response):
 
 
 def test_the_samples_have_every_documented_kind():
-    page = (SAMPLES.parent.parent / "docs/operations.md").read_text()
+    page = (SAMPLES.parent.parent / "docs/compatibility.md").read_text()
     cells = re.findall(r"^\| (.+?) \| (?:hash|string|list) \|", page, re.MULTILINE)
     keys = [key for file in SAMPLES.glob("*/redis/keys.json") for key in json.loads(file.read_bytes())["keys"]]
     assert set(map(snapshot.kind_of, keys)) == set(re.findall(r"`\{?(\w+)", " ".join(cells)))

@@ -1,6 +1,6 @@
 # Every key of the format.
 version: 1
-policy: every-key.yaml
+policy: every-key.policy.yaml
 env: {CLOUD_KEY: cloud}
 cases:
   - name: a prompt, a route, masking, a filter and a stage of one's own
