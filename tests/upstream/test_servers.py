@@ -6,6 +6,8 @@ import pytest
 from handrail.errors import Skipped
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
+from handrail.telemetry.metrics import Metrics
+from handrail.telemetry.record import Record
 from handrail.testing import Say, failure, user
 from handrail.testing.replies import Raw
 from handrail.upstream import servers
@@ -82,12 +84,14 @@ def test_a_clients_own_mistakes_take_no_server_out(serve, upstream, with_backup)
 
 def test_after_the_cooldown_one_call_at_a_time_tries_the_server():
     pool, upstream = servers.Servers(), Upstream("u", "url", breaker_failures=1, breaker_cooldown=0)
-    assert pool.seat(upstream).failed()
+    record = Record(metrics := Metrics())
+    pool.seat(upstream).report(record, "connection")
+    assert b'handrail_servers_taken_out_total{upstream="u"} 1.0' in metrics.render()
     probe = pool.seat(upstream, may_skip=True)
     with pytest.raises(Skipped):
         pool.seat(upstream, may_skip=True)
     probe.leave()  # Its client left, so nothing was learnt.
-    pool.seat(upstream, may_skip=True).worked()
+    pool.seat(upstream, may_skip=True).report(record, "ok")
     assert [pool.seat(upstream, may_skip=True).url for _ in range(2)] == ["url", "url"]
 
 
@@ -129,3 +133,13 @@ def test_a_redirect_is_not_followed(serve, upstream, backup):
 def test_mistakes(write_policy, options, cause):
     with pytest.raises(PolicyError, match=cause):
         Source(write_policy(upstreams={"main": options})).load()
+
+
+def test_routes_without_stages_count_for_and_against_a_server_too(serve, upstream):
+    gateway = serve(main={"breaker": {"failures": 2}}, passthrough=["POST /v1/audio/speech"])
+    upstream.says(failure(500), "ok", failure(500), failure(500))
+    taken_out = []
+    for _ in range(4):
+        gateway.http.post("/v1/audio/speech", json={"messages": [user("hi")]})
+        taken_out.append(gateway.metric("servers_taken_out_total", upstream="main"))
+    assert taken_out == [0, 0, 0, 1]

@@ -1,7 +1,7 @@
 """What a dialect provides. The defaults suit a route whose input is one field of plain text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Protocol
 
@@ -37,6 +37,9 @@ class Reader(Protocol):
 
     def frame(self, raw: bytes, batch: Batch) -> None:
         """Append the events of one frame of a stream."""
+
+    def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
+        """The same for each, up to the end of the reply."""
 
     def end_of_stream(self, batch: Batch) -> None: ...
 

@@ -1,21 +1,32 @@
 """What every dialect's reader and writer do alike: frames into events, and events back into frames."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 from handrail import jsonio
-from handrail.dialects.events import Batch, BrokenReply, Channel, Close, Event, Field, Finish, Frame, Text, Usage
+from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
 from handrail.dialects.view import mapping, strings
 from handrail.jsonio import Json, Path
 
 MOST_TOKENS = 10**13
 
 
-class FrameReader:
+class FrameReader(ABC):
     """Collects the events of the frame that is being read."""
 
     _frame: Frame
     _events: Batch
     _blanks: list[tuple[Path, Json]]
+
+    @abstractmethod
+    def frame(self, raw: bytes, batch: Batch) -> None: ...
+
+    def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
+        for raw in frames:
+            self.frame(raw, batch)
+            if type(batch[-1]) is End:
+                break
 
     def _begin(self, frame: Frame) -> None:
         self._frame, self._events, self._blanks = frame, [], []

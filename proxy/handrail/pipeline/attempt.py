@@ -17,6 +17,7 @@ from handrail.dialects.events import (
     BrokenReply,
     CallPart,
     Copy,
+    End,
     Event,
     Finish,
     ReportedError,
@@ -35,27 +36,25 @@ from handrail.upstream.failures import kind_of
 from handrail.upstream.servers import Seat
 
 _MAX_PREAMBLE_EVENTS = 10_000
-_SERVERS_FAULT = ("connection", "timeout", "server_error")
 
 
 class Attempt:
     def __init__(self, call: Call, seat: Seat) -> None:
-        call.request.resources.callback(seat.leave)
-        upstream = call.target.upstream
+        request, upstream = call.request, call.target.upstream
         self._call = call
         self._seat = seat
         self._name = upstream.name
         server = upstream if seat.url == upstream.url else replace(upstream, url=seat.url)
-        self._exchange = call.request.client.exchange(server, stream=call.request.stream)
+        self._exchange = request.client.exchange(server, request.record, stream=request.stream)
         self._reader = call.view.dialect.reader()
         try:
             self._body, self._bridge = _outgoing(call)
-        except CannotServe:
+        except BaseException:
             seat.leave()
             raise
-        self._bill = call.turn.next_bill or (None if call.request.record.unreported is None else Bill())
-        self._span = call.request.record.trace.attempt(
-            call.route, call.target.model, upstream.name, upstream.api, seat.url
+        self._bill = call.turn.next_bill or (None if request.record.unreported is None else Bill())
+        self._span = request.record.trace.attempt(
+            request.dialect.route, call.target.model, upstream.name, upstream.api, seat.url
         )
         self._framer = Framer()
         self._first: Batch = []
@@ -73,29 +72,22 @@ class Attempt:
             await self._until_content()
         except UpstreamError as error:
             self._note_failure(error)
-            await self._exchange.close()
+            self._exchange.close()
             raise
         except asyncio.CancelledError:
             record.attempted(self._name, "abandoned")
             raise
-        finally:
-            self._note_waiting()
-        record.attempted(self._name, "ok")
-        self._seat.worked()
+        self._seat.report(record, "ok")
         self._exchange.content_began()
         return Reply(self._read, self._headers())
 
     def _note_failure(self, error: UpstreamError) -> None:
         record = self._call.request.record
-        record.attempted(self._name, error.kind)
         self._span.end(error.kind)
         if self._bill:
             self._bill.is_void = error.is_unsent or error.answer is not None
             self._bill = None if self._bill.is_void else self._bill  # The next server takes it over.
-        if error.kind not in _SERVERS_FAULT:
-            self._seat.worked()
-        elif self._seat.url not in self._call.turn.failed_servers and self._seat.failed():  # Retries count once.
-            record.took_out(self._name, self._seat.url)
+        self._seat.report(record, error.kind, is_retry=self._seat.url in self._call.turn.failed_servers)
         self._seat.leave()
 
     async def _until_content(self) -> None:
@@ -113,7 +105,7 @@ class Attempt:
             await self._whole()
             return
         while not self._failure:
-            batch = await self._next_batch()
+            batch = self._events_in(await exchange.read())
             self._first += batch
             if any(map(_is_content, batch)):
                 return
@@ -135,21 +127,16 @@ class Attempt:
             return batch
         if self._failure:
             raise self._failure
-        try:
-            return await self._next_batch()
-        finally:
-            self._note_waiting()
+        return self._events_in(await self._exchange.read())
 
-    async def _next_batch(self) -> Batch:
+    def _events_in(self, chunk: bytes) -> Batch:
         """A failure waits until the events that came before it have been read."""
-        chunk = await self._exchange.read()
         batch: Batch = []
         try:
             frames: Iterable[bytes] = self._framer.feed(chunk) if chunk else self._unterminated()
-            for frame in chain.from_iterable(map(self._bridge.frames, frames)) if self._bridge else frames:
-                self._reader.frame(frame, batch)
-                if is_last(batch):
-                    break
+            self._reader.frames(
+                chain.from_iterable(map(self._bridge.frames, frames)) if self._bridge else frames, batch
+            )
             if not chunk and not is_last(batch):
                 self._reader.end_of_stream(batch)
         except (BrokenReply, ReportedError) as error:
@@ -164,13 +151,14 @@ class Attempt:
         return [rest.rstrip() + b"\n\n"]  # Clients drop a last event that lacks its blank line.
 
     def _note(self, batch: Batch) -> None:
-        self._complete = is_last(batch)
+        event = None
         for event in batch:
             if type(event) is Usage:  # Some servers send running totals.
                 self._usage = event
         if self._bill:
             self._bill.add(batch)
-        if self._complete:
+        if type(event) is End:
+            self._complete = True
             self._note_usage()
             self._span.end()
             self._seat.leave()
@@ -189,10 +177,6 @@ class Attempt:
             guess = bill.tokens(view.tokens)
             unreported.update(input=guess.input, output=guess.output)
 
-    def _note_waiting(self) -> None:
-        self._call.request.record.waited += self._exchange.waited
-        self._exchange.waited = 0
-
     def _headers(self) -> dict[str, str]:
         return {**self._exchange.headers, "x-handrail-upstream": self._name}
 
@@ -209,14 +193,17 @@ class Attempt:
         return UpstreamError(self._name, kind_of(meaning, payload), f"answered {meaning}", answer)
 
     async def _close(self) -> None:
-        self._note_usage()
-        self._note_unreported()
-        self._span.end(self._failure.kind if self._failure else "abandoned")
         try:
+            if not self._complete:
+                self._seat.leave()
+                self._note_usage()
+                self._span.end(self._failure.kind if self._failure else "abandoned")
+            if self._bill:
+                self._note_unreported()
             if self._complete and self._call.request.stream:
                 await self._exchange.drain()
         finally:
-            await self._exchange.close()
+            self._exchange.close()
 
 
 def _outgoing(call: Call) -> tuple[bytes, ReplyAsChat | None]:

@@ -2,13 +2,12 @@
 
 import hashlib
 
-import httpx
-
 from handrail import jsonio
 from handrail.dialects.base import Traffic
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
 from handrail.jsonio import Json
 from handrail.pipeline.view import View
+from handrail.upstream.stand_in import Answer
 
 _MODELS = {
     "object": "list",
@@ -17,22 +16,16 @@ _MODELS = {
 _NO_SUCH_ROUTE = {"error": {"message": "The echo model has no such route.", "type": "invalid_request_error"}}
 
 
-class EchoModel(httpx.AsyncBaseTransport):
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        path = request.url.path
-        if path == MODELS_PATH:
-            return _response(200, _MODELS)
-        dialect = BY_PATH.get(path)
-        if dialect is None or dialect.traffic is Traffic.REPLY_TEXT:
-            return _response(404, _NO_SUCH_ROUTE)
-        view = View(dialect, jsonio.loads(request.content))
-        if dialect.traffic is Traffic.MODEL_TURN:
-            return _response(200, dialect.answer(view.body, _echo(view)))
-        return _response(200, _vectors(view) if dialect.route == "embeddings" else {"input_tokens": view.tokens})
-
-
-def _response(status: int, body: Json) -> httpx.Response:
-    return httpx.Response(status, headers={"content-type": "application/json"}, content=jsonio.dumps(body))
+async def echo_model(path: str, body: bytes) -> Answer:
+    if path == MODELS_PATH:
+        return Answer.of(200, _MODELS)
+    dialect = BY_PATH.get(path)
+    if dialect is None or dialect.traffic is Traffic.REPLY_TEXT:
+        return Answer.of(404, _NO_SUCH_ROUTE)
+    view = View(dialect, jsonio.loads(body))
+    if dialect.traffic is Traffic.MODEL_TURN:
+        return Answer.of(200, dialect.answer(view.body, _echo(view)))
+    return Answer.of(200, _vectors(view) if dialect.route == "embeddings" else {"input_tokens": view.tokens})
 
 
 def _echo(view: View) -> str:

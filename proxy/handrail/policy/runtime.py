@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from handrail.dialects.registry import DIALECTS
 from handrail.executors.keeper import Keeper
 from handrail.pipeline.callers import Callers
 from handrail.pipeline.chain import Settings, build_chain, build_meters
-from handrail.pipeline.echo import EchoModel
+from handrail.pipeline.echo import echo_model
 from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.session import Sessions
 from handrail.pipeline.stage import ModelHandler
@@ -51,7 +52,7 @@ class Runtime:
     audit: AuditLog | None
     exporter: "Exporter | None"
 
-    @property
+    @cached_property
     def options(self) -> PolicyFile:
         return self.policy.options
 
@@ -129,7 +130,7 @@ def _open_store(url: str) -> Store:
 
 def _routing(options: PolicyFile) -> Routing:
     default_name = options.default_upstream or next(iter(options.upstreams), "echo")
-    upstreams = {"echo": Upstream("echo", "http://echo.invalid/v1", stand_in=EchoModel())}
+    upstreams = {"echo": Upstream("echo", "http://echo.invalid/v1", stand_in=echo_model)}
     for name, each in options.upstreams.items():
         headers = {header.lower(): value for header, value in each.headers.items()}
         is_anthropic = each.api == "anthropic"

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import pairwise
 from typing import NoReturn
 
-import httpx
 from xxhash import xxh3_128_hexdigest
 
 from handrail import jsonio
@@ -17,15 +16,16 @@ from handrail.errors import NotRecorded, UpstreamError
 from handrail.executors.mcp import ServerTool
 from handrail.jsonio import Json
 from handrail.pipeline.approvals.questions import Decision
-from handrail.pipeline.echo import EchoModel
+from handrail.pipeline.echo import echo_model
+from handrail.telemetry.record import Record
 from handrail.telemetry.tape import ASKER, Take, Tape
 from handrail.testing.stand_ins import ToolResult
 from handrail.upstream.client import Client, Exchange
 from handrail.upstream.routing import Upstream
+from handrail.upstream.stand_in import Answer
 
 _NOT_RECORDED = "[Not recorded.]"
 _PATIENCE = 1  # For the gateway to see that its client has left.
-_BASE = "http://replay.invalid/v1"
 
 
 class World(Client):
@@ -53,9 +53,8 @@ class World(Client):
             key = spec[0] if owner == "handrail" else f"{owner}__{spec[0]}"
             self.tools[key], self.specs[key] = partial(self._result_of, name), ServerTool(*spec)
 
-    def exchange(self, upstream: Upstream, *, stream: bool = False) -> Exchange:
-        transport = httpx.MockTransport(partial(self._answer, upstream))
-        return super().exchange(replace(upstream, url=_BASE, stand_in=transport), stream=stream)
+    def exchange(self, upstream: Upstream, record: Record | None = None, *, stream: bool = False) -> Exchange:
+        return super().exchange(replace(upstream, stand_in=partial(self._answer, upstream)), record, stream=stream)
 
     def decision_on(self, tool: str, place: str) -> Decision:
         for name, where, decision in self._tape.approvals:
@@ -75,21 +74,21 @@ class World(Client):
             raise RuntimeError(text)
         return str(text)
 
-    async def _answer(self, upstream: Upstream, request: httpx.Request) -> httpx.Response:
+    async def _answer(self, upstream: Upstream, path: str, body: bytes) -> Answer:
         asker = ASKER.get()
-        if take := self._helpers_take(asker, upstream, request) if asker else self._models_take(upstream.name):
+        if take := self._helpers_take(asker, upstream, body) if asker else self._models_take(upstream.name):
             return await self._response(take)
         if asker:
             self.gaps[f"what '{asker}' asked"] = None
             raise NotRecorded("the recording does not hold what it asked")
         self.gaps["the model's reply"] = None
-        if (dialect := BY_PATH.get(request.url.path)) and dialect.traffic is Traffic.MODEL_TURN:
-            return httpx.Response(200, json=dialect.answer(jsonio.loads(request.content), _NOT_RECORDED))
-        return await EchoModel().handle_async_request(request)
+        if (dialect := BY_PATH.get(path)) and dialect.traffic is Traffic.MODEL_TURN:
+            return Answer.of(200, dialect.answer(jsonio.loads(body), _NOT_RECORDED))
+        return await echo_model(path, body)
 
-    def _helpers_take(self, asker: str, upstream: Upstream, request: httpx.Request) -> Take | None:
+    def _helpers_take(self, asker: str, upstream: Upstream, body: bytes) -> Take | None:
         """A helper model's answer to another question would prove nothing. A webhook's question has ids and times."""
-        questions = ("", xxh3_128_hexdigest(request.content))
+        questions = ("", xxh3_128_hexdigest(body))
         for take in self._takes:
             if take.asker == asker and (take.question in questions or not upstream.api):
                 self._takes.remove(take)
@@ -108,7 +107,7 @@ class World(Client):
                 return take
         return None
 
-    async def _response(self, take: Take) -> httpx.Response:
+    async def _response(self, take: Take) -> Answer:
         if not take.status:
             await self._break_off(take)
 
@@ -118,7 +117,7 @@ class World(Client):
             if take.failure:
                 await self._break_off(take)
 
-        return httpx.Response(take.status, headers={"content-type": take.content_type}, content=body())
+        return Answer(take.status, take.content_type, body())
 
     async def _break_off(self, take: Take) -> NoReturn:
         if take.failure == "abandoned" and self._leave:

@@ -39,7 +39,6 @@ class Relay:
         await self.responder.start(exchange.status, _headers(exchange))
         while chunk := await exchange.read():
             await self.responder.write(chunk)
-        self.record.waited += exchange.waited
         await self.responder.write(b"", last=True)
 
     async def models(self) -> None:
@@ -57,7 +56,6 @@ class Relay:
         try:
             exchange = await self._send("GET", MODELS_PATH, b"")
             body = await exchange.read_all()
-            self.record.waited += exchange.waited
             return [mapping(each) for each in sequence(mapping(jsonio.loads(body)).get("data"))]
         except (UpstreamError, ValueError):
             return []
@@ -69,16 +67,14 @@ class Relay:
             headers["content-type"] = content_type
         seat = self.runtime.servers.seat(upstream)
         self.resources.callback(seat.leave)
-        exchange = self.runtime.client.exchange(replace(upstream, url=seat.url))
-        self.resources.push_async_callback(exchange.close)
+        exchange = self.runtime.client.exchange(replace(upstream, url=seat.url), self.record)
+        self.resources.callback(exchange.close)
         try:
             await exchange.send(method, path, headers, body)
         except UpstreamError as error:
-            self.record.attempted(upstream.name, error.kind)
-            if seat.failed():
-                self.record.took_out(upstream.name, seat.url)
+            seat.report(self.record, error.kind)
             raise
-        self.record.attempted(upstream.name, "ok" if exchange.status < 300 else kind_of(exchange.status, b""))
+        seat.report(self.record, "ok" if exchange.status < 300 else kind_of(exchange.status, b""))
         return exchange
 
 

@@ -46,12 +46,12 @@ class _Detour(Client):
         super().__init__()
         self._url = url
 
-    def exchange(self, upstream: Upstream, *, stream: bool = False) -> Exchange:
+    def exchange(self, upstream: Upstream, record: Record | None = None, *, stream: bool = False) -> Exchange:
         if upstream.api:
             upstream = replace(upstream, url=self._url, headers={**upstream.headers, UPSTREAM_HEADER: upstream.name})
         else:
             upstream = replace(upstream, url=_ORIGIN.sub(self._url.removesuffix("/v1"), upstream.url, count=1))
-        return super().exchange(upstream, stream=stream)
+        return super().exchange(upstream, record, stream=stream)
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,28 @@
 """A deadline that is cheap to move. `asyncio.timeout` sets and clears a timer for every chunk of a stream."""
 
 import asyncio
-from collections.abc import Awaitable
 from time import monotonic
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Alarm:
     def __init__(self) -> None:
+        self.waiter: asyncio.Task[object] | None = None  # Set it to None when the wait is over.
         self._timer: asyncio.TimerHandle | None = None
         self._set_for = 0.0
         self._due = 0.0
-        self._waiter: asyncio.Task[object] | None = None
-        self._rang = False
+        self._cancelled: asyncio.Task[object] | None = None
 
-    async def wait(self, step: Awaitable[T], due: float) -> T:
-        """Raises TimeoutError if `step` is still waiting at `due`, on the monotonic clock."""
+    def watch(self, due: float) -> None:
+        """Cancels this task if it is still the `waiter` at `due`, on the monotonic clock."""
         self._due = due
-        self._waiter = waiter = asyncio.current_task()
+        self.waiter = asyncio.current_task()
         if self._timer is None or due < self._set_for:
             self._set()
-        try:
-            return await step
-        except asyncio.CancelledError:
-            if self._rang and waiter and not waiter.uncancel():
-                raise TimeoutError from None
-            raise
-        finally:
-            self._waiter, self._rang = None, False
+
+    def explains_cancellation(self) -> bool:
+        """Whether the alarm alone has cancelled the task, which may then go on."""
+        task, self._cancelled = self._cancelled, None
+        return task is not None and not task.uncancel()
 
     def clear(self) -> None:
         if self._timer:
@@ -43,8 +36,8 @@ class Alarm:
 
     def _check(self) -> None:
         self._timer = None
-        if self._waiter and monotonic() >= self._due:
-            self._rang = True
-            self._waiter.cancel()
-        elif self._waiter:
+        if self.waiter and monotonic() >= self._due:
+            self._cancelled = self.waiter
+            self.waiter.cancel()
+        elif self.waiter:
             self._set()

@@ -1,32 +1,32 @@
-"""The seam around the HTTP client: httpx's types on aiohttp's transport, which costs a third of httpx's own.
+"""One request to an upstream, under its timeouts, with every failure as an UpstreamError."""
 
-The transport is called directly, so no redirect is followed and no cookie is kept.
-"""
-
-from collections.abc import AsyncIterator, Awaitable, Mapping
+import asyncio
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from math import inf
 from time import monotonic
 from typing import TypeVar
 
 import aiohttp
-import httpx
 from aiohttp.http import HttpProcessingError
-from httpx_aiohttp import AiohttpTransport
 from xxhash import xxh3_128_hexdigest
 
 from handrail.errors import FailureKind, UpstreamError
+from handrail.telemetry.record import Record
 from handrail.telemetry.tape import TAPE, Take
 from handrail.upstream.alarm import Alarm
+from handrail.upstream.connections import Connections
 from handrail.upstream.routing import Upstream
+from handrail.upstream.stand_in import Answer
 
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 256 << 20
 
-_RELAYED = ("content-type", "retry-after", "x-should-retry", "x-ratelimit-", "x-request-id", "openai-")
-_RELAYED_FROM_ANTHROPIC = ("request-id", "anthropic-")
+_RELAYED = (
+    *("content-type", "retry-after", "x-should-retry", "x-ratelimit-", "x-request-id", "openai-"),
+    *("request-id", "anthropic-"),
+)
 _JUST_NOW = 0.5
 _MOST_RESENDS = 3
 
@@ -35,78 +35,73 @@ class Client:
     """One pool of connections, which outlives policy reloads."""
 
     def __init__(self) -> None:
-        # uvicorn, and so vLLM, closes idle connections after 5 s. Reusing one just then would fail a call.
-        self._transport = AiohttpTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=4))
-        self._last_streamed: dict[str, float] = {}  # By URL.
+        self._connections = Connections()
 
-    def exchange(self, upstream: Upstream, *, stream: bool = False) -> "Exchange":
-        return Exchange(upstream, upstream.stand_in or self._transport, stream, self._last_streamed)
+    def exchange(self, upstream: Upstream, record: Record | None = None, *, stream: bool = False) -> "Exchange":
+        """`record` is told how long the exchange waits."""
+        return Exchange(upstream, self._connections, record, stream)
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        await self._connections.close()
 
 
 class Exchange:
-    """One request and its response, under the upstream's timeouts. Whoever makes one must close it."""
+    """Whoever makes one must close it."""
 
-    status: int
+    status = 0
     headers: dict[str, str]
-    _chunks: AsyncIterator[bytes]
+    _body: aiohttp.StreamReader | Answer
+    _response: aiohttp.ClientResponse | None = None
+    _take: Take | None = None
+    _received = 0
+    _most = MAX_REPLY_BYTES
+    _flowing = False
 
-    def __init__(
-        self, upstream: Upstream, transport: httpx.AsyncBaseTransport, stream: bool, last_streamed: dict[str, float]
-    ) -> None:
+    def __init__(self, upstream: Upstream, connections: Connections, record: Record | None, stream: bool) -> None:
         self.upstream = upstream
-        self.waited = 0.0
-        self._transport = transport
+        self._connections = connections
+        self._record = record
         self._stream = stream
-        self._last_streamed = last_streamed
-        self._response: httpx.Response | None = None
         self._alarm = Alarm()
-        self._received = 0
-        self._most = MAX_REPLY_BYTES
-        self._flowing = False
         self._tape = TAPE.get()
-        self._take: Take | None = None
         now = monotonic()
         self._deadline = now + upstream.timeout
         self._first_token_deadline = now + upstream.first_token_timeout if stream else self._deadline
 
     async def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> None:
         """`path` is as clients know it: `/v1` stands for the upstream's whole URL, as does an empty path."""
-        request = httpx.Request(
-            method,
-            _address(self.upstream.url, path) if path else self.upstream.url,
-            headers={**headers, **self.upstream.headers, "accept-encoding": "identity"},
-            content=body,
-            extensions={"timeout": {"connect": self.upstream.connect_timeout}},
-        )
-        self._take = self._tape.begin(self.upstream.name, xxh3_128_hexdigest(body)) if self._tape else None
-        self._response = response = await self._wait(self._deliver(request))
-        self.status = response.status_code
-        received = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
-        self.headers = {
-            name: value for name, value in received.items() if name.startswith(_RELAYED + _RELAYED_FROM_ANTHROPIC)
-        }
+        upstream = self.upstream
+        if self._tape:
+            self._take = self._tape.begin(upstream.name, xxh3_128_hexdigest(body))
+        if upstream.stand_in:
+            self._body = answer = await self._wait(upstream.stand_in(path.partition("?")[0], body))
+            self.status, self.headers = answer.status, {"content-type": answer.content_type}
+        else:
+            headers = {**headers, **upstream.headers, "accept-encoding": "identity"}
+            self._response = response = await self._wait(self._deliver(method, path, headers, body))
+            self._body, self.status, self.headers = response.content, response.status, {}
+            for raw_name, value in response.raw_headers:
+                if (name := raw_name.decode("latin-1").lower()).startswith(_RELAYED):
+                    self.headers[name] = value.decode("latin-1")
         if self._take:
-            self._take.status, self._take.content_type = self.status, received.get("content-type", "")
-        assert isinstance(response.stream, httpx.AsyncByteStream)
-        self._chunks = response.aiter_bytes() if "content-encoding" in received else aiter(response.stream)
+            self._take.status, self._take.content_type = self.status, self.headers.get("content-type", "")
 
-    async def _deliver(self, request: httpx.Request) -> httpx.Response:
+    async def _deliver(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> aiohttp.ClientResponse:
         """llama.cpp closes a connection after a stream without saying so, and the next request may have taken it.
 
         Only that case is sent again: after any other drop, the server may have acted on the request.
         """
-        started = monotonic()
-        for _ in range(_MOST_RESENDS):
+        connections, url, started, resends = self._connections, self.upstream.url, monotonic(), 0
+        while True:
             try:
-                return await self._transport.handle_async_request(request)
-            except httpx.ConnectError as error:
-                earliest = min(started, self._last_streamed.get(self.upstream.url, -inf))
-                if monotonic() - earliest > _JUST_NOW or isinstance(error.__cause__, aiohttp.ClientConnectorError):
+                return await connections.request(method, url, path, headers, body, self.upstream.connect_timeout)
+            except (aiohttp.ClientConnectorError, TimeoutError):
+                raise
+            except aiohttp.ClientConnectionError:
+                earliest = min(started, connections.last_streamed.get(url, -inf))
+                if monotonic() - earliest > _JUST_NOW or resends == _MOST_RESENDS:
                     raise
-        return await self._transport.handle_async_request(request)
+                resends += 1
 
     def content_began(self) -> None:
         """From here on, `idle_timeout` applies instead of `first_token_timeout`."""
@@ -114,9 +109,9 @@ class Exchange:
 
     async def read(self) -> bytes:
         """The next bytes, or none at the end."""
-        chunk = await self._wait(anext(self._chunks, b""))
+        chunk = b"" if self._body.at_eof() else await self._wait(self._body.readany())
         if self._stream and chunk:
-            self._last_streamed[self.upstream.url] = monotonic()
+            self._connections.last_streamed[self.upstream.url] = monotonic()
         if self._tape and self._take:
             self._tape.add(self._take, chunk)
         self._received += len(chunk)
@@ -137,32 +132,34 @@ class Exchange:
         with suppress(UpstreamError):
             await self.read()
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self._alarm.clear()
-        response, self._response = self._response, None
-        if response is not None:
-            with suppress(httpx.HTTPError):
-                await response.aclose()
+        if self._response is not None:
+            self._response.release()  # This closes the connection, unless the body has ended.
 
     async def _wait(self, step: Awaitable[T]) -> T:
-        now = monotonic()
+        now, alarm = monotonic(), self._alarm
         next_due = now + self.upstream.idle_timeout if self._flowing else self._first_token_deadline
+        alarm.watch(next_due if next_due < self._deadline else self._deadline)
         try:
-            return await self._alarm.wait(step, min(next_due, self._deadline))
-        except TimeoutError:
+            return await step
+        except asyncio.CancelledError:
+            if not alarm.explains_cancellation():
+                raise
             limit = "idle_timeout" if self._flowing else "first_token_timeout"
             limit = "timeout" if self._deadline <= next_due else limit
             raise self._broken("timeout", f"timed out ({limit})") from None
-        except httpx.TimeoutException:
+        except aiohttp.ConnectionTimeoutError:
             raise self._broken("timeout", "timed out (connect_timeout)", is_unsent=True) from None
-        except (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError) as error:
-            problem = "dropped the connection" if self._response else "could not be reached"
-            reason = error.__cause__ or error
-            cause = type(getattr(reason, "os_error", reason)).__name__  # Such as ConnectionRefusedError.
-            is_unsent = isinstance(reason, aiohttp.ClientConnectorError)
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+            problem = "dropped the connection" if self.status else "could not be reached"
+            cause = type(getattr(error, "os_error", error)).__name__  # Such as ConnectionRefusedError.
+            is_unsent = isinstance(error, aiohttp.ClientConnectorError)
             raise self._broken("connection", f"{problem} ({cause})", is_unsent=is_unsent) from None
         finally:
-            self.waited += monotonic() - now
+            alarm.waiter = None
+            if self._record:
+                self._record.waited += monotonic() - now
 
     def _broken(self, kind: FailureKind, problem: str, *, is_unsent: bool = False) -> UpstreamError:
         error = UpstreamError(self.upstream.name, kind, problem)
@@ -170,13 +167,3 @@ class Exchange:
         if self._take:
             self._take.failure = "unsent" if is_unsent else kind
         return error
-
-
-@lru_cache(maxsize=256)
-def _address(base: str, path: str) -> httpx.URL:
-    base, _, own_query = base.partition("?")
-    path, _, query = path.partition("?")
-    base = base.rstrip("/")
-    url = base + path.removeprefix("/v1") if path.startswith("/v1/") else base.removesuffix("/v1") + path
-    query = "&".join(filter(None, (own_query, query)))
-    return httpx.URL(f"{url}?{query}" if query else url)

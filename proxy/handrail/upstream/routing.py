@@ -6,9 +6,8 @@ from math import inf
 from operator import mul
 from typing import Any, NamedTuple
 
-import httpx
-
 from handrail.errors import BadRequest
+from handrail.upstream.stand_in import StandIn
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Upstream:
     max_in_flight: float = inf
     breaker_failures: float = inf
     breaker_cooldown: float = 0
-    stand_in: httpx.AsyncBaseTransport | None = None  # Answers in place of a server.
+    stand_in: StandIn | None = None
 
 
 class Price(NamedTuple):

@@ -4,9 +4,13 @@ import random
 from collections.abc import Container
 from dataclasses import dataclass
 from time import monotonic
+from typing import Literal
 
-from handrail.errors import Busy, Skipped
+from handrail.errors import Busy, FailureKind, Skipped
+from handrail.telemetry.record import Record
 from handrail.upstream.routing import Upstream
+
+_SERVERS_FAULT = ("connection", "timeout", "server_error")
 
 
 @dataclass(slots=True)
@@ -30,16 +34,18 @@ class Seat:
         server.in_flight += 1
         server.probes += self._is_probe
 
-    def worked(self) -> None:
-        self._server.failures = 0
-        self._end_probe()
-
-    def failed(self) -> bool:
-        """Whether this takes the server out."""
-        server = self._server
-        server.failures += 1
-        server.out_until = monotonic() + self._upstream.breaker_cooldown
-        return server.failures == self._upstream.breaker_failures or self._is_probe
+    def report(self, record: Record, outcome: FailureKind | Literal["ok"], *, is_retry: bool = False) -> None:
+        """A call's retries count once against a server."""
+        server, upstream = self._server, self._upstream
+        record.attempted(upstream.name, outcome)
+        if outcome not in _SERVERS_FAULT:
+            server.failures = 0
+            self._end_probe()
+        elif not is_retry:
+            server.failures += 1
+            server.out_until = monotonic() + upstream.breaker_cooldown
+            if server.failures == upstream.breaker_failures or self._is_probe:
+                record.took_out(upstream.name, self.url)
 
     def leave(self) -> None:
         self._server.in_flight -= self._is_taken
@@ -59,6 +65,8 @@ class Servers:
         """At the `usual` server, or else the least busy. Those that are out are used only if nothing else can be."""
         key = upstream.name, upstream.urls or (upstream.url,)
         servers = self._servers.get(key) or self._servers.setdefault(key, list(map(_Server, key[1])))
+        if len(servers) == 1 and not servers[0].failures and servers[0].in_flight < upstream.max_in_flight:
+            return Seat(servers[0], upstream)
         now, most = monotonic(), upstream.breaker_failures
         # After its cooldown, a server gets one call at a time until one works.
         well = [each for each in servers if each.failures < most or (now >= each.out_until and not each.probes)]
@@ -67,8 +75,6 @@ class Servers:
         free = [each for each in well or servers if each.in_flight < upstream.max_in_flight]
         if not free:
             raise Busy(upstream.name)
-        if len(free) == 1:
-            return Seat(free[0], upstream)
         return Seat(
             min(free, key=lambda each: (each.url in tried, each.url != usual, each.in_flight, random.random())),
             upstream,

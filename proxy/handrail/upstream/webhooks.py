@@ -44,7 +44,7 @@ class Webhooks:
                 raise UpstreamError("webhook", "server_error", f"answered {exchange.status}")
             return await exchange.read_all(most=_MAX_LOOKUP_BYTES if method == "GET" else _MAX_ANSWER_BYTES)
         finally:
-            await exchange.close()
+            exchange.close()
 
     def notify(self, url: str, payload: Json, failed: Callable[[UpstreamError], None]) -> None:
         """Delivers in the background, so that it neither delays a request nor ends with one."""

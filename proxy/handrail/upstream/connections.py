@@ -1,0 +1,73 @@
+"""The HTTP client. It is aiohttp, as httpx's layer over it would cost a fifth of a small request's time."""
+
+import ssl
+from collections.abc import Awaitable, Mapping
+from functools import cached_property, lru_cache
+
+import aiohttp
+import httpx
+from yarl import URL
+
+_READ_BYTES = 64 << 10
+# uvicorn, and so vLLM, closes idle connections after 5 s. Reusing one just then would fail a call.
+_IDLE_SECONDS = 4
+
+
+class Connections:
+    """No redirect is followed, no cookie is kept, and no header is added but those that frame the request."""
+
+    def __init__(self) -> None:
+        self.last_streamed: dict[str, float] = {}  # By URL.
+
+    def request(
+        self, method: str, base: str, path: str, headers: Mapping[str, str], body: bytes, connect_timeout: float
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        url = _address(base, path) if path else _parsed(base)
+        return self._session.request(
+            method,
+            url,
+            headers=headers,
+            data=body or None,
+            allow_redirects=False,
+            timeout=_timeout(connect_timeout),
+            ssl=self._tls if url.scheme == "https" else True,
+        )
+
+    async def close(self) -> None:
+        if session := vars(self).pop("_session", None):
+            await session.close()
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        """It needs a running loop."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
+            read_bufsize=_READ_BYTES,
+        )
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Trusts SSL_CERT_FILE, SSL_CERT_DIR or else certifi's roots, as the providers' SDKs do."""
+        return httpx.create_ssl_context()
+
+
+@lru_cache(maxsize=64)
+def _timeout(connect: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(connect=connect, sock_connect=connect)
+
+
+@lru_cache(maxsize=256)
+def _address(base: str, path: str) -> URL:
+    base, _, own_query = base.partition("?")
+    path, _, query = path.partition("?")
+    base = base.rstrip("/")
+    url = base + path.removeprefix("/v1") if path.startswith("/v1/") else base.removesuffix("/v1") + path
+    query = "&".join(filter(None, (own_query, query)))
+    return _parsed(f"{url}?{query}" if query else url)
+
+
+def _parsed(url: str) -> URL:
+    """yarl would decode escapes that it finds needless, and so break a signed URL."""
+    return URL(str(httpx.URL(url)), encoded=True)
