@@ -1,12 +1,14 @@
 """What a reply shows about the guards that it passed. A figure counts only if they really ran."""
 
+import re
 from enum import Flag, auto
 
 from benchmarks import dialects
-from benchmarks.workloads import DOMAIN, FILTERED_TERM, MASKED, RAW, REPLY_LENGTH
+from benchmarks.workloads import DOMAIN, FILTERED_TERM, MASKED, RAW_EARLIER, REPLY_LENGTH
 
 # Masking and redaction change the length a little.
 _SHORTEST_REPLY = REPLY_LENGTH - 50
+_ENDING = re.compile(rb'"finish_reason": ?"(stop|tool_calls)"|"status": ?"completed", ?"output"|"stop_reason": ?"')
 
 
 class Invalid(Exception):
@@ -15,24 +17,32 @@ class Invalid(Exception):
 
 class Guard(Flag):
     NONE = 0
-    MASKS = auto()  # No address reached the mock.
+    MASKS_LAST = auto()  # No address, phone number or card reached the mock in the last message.
+    MASKS_EARLIER = auto()  # Nor in the others.
     RESTORES = auto()  # The client got an address back for its placeholder.
     FILTERS = auto()  # The term in the mock's reply was redacted.
+    MASKS = MASKS_LAST | MASKS_EARLIER
     ALL = MASKS | RESTORES | FILTERS
+
+
+_SIGNS = {
+    DOMAIN: Guard.MASKS | Guard.RESTORES,
+    "[EMAIL_ADDRESS_": Guard.MASKS,
+    MASKED: Guard.MASKS,
+    RAW_EARLIER: Guard.MASKS_LAST,
+}
 
 
 def text_of(status: int, reply: bytes) -> str:
     """An error or a stream cut short is cheap, so it must not be timed as if it were an answer."""
-    text = reply.decode() if reply.startswith(b"{") else dialects.streamed_text(reply)
-    if status != 200 or len(text) < _SHORTEST_REPLY:
+    read = dialects.whole_text if reply.startswith(b"{") else dialects.streamed_text
+    if status != 200 or len(text := read(reply)) < _SHORTEST_REPLY or not _ENDING.search(reply):
         raise Invalid(f"Unexpected reply, with status {status}: {reply[-1000:].decode(errors='replace')}")
     return text
 
 
 def fired(text: str) -> Guard:
-    guards = Guard.NONE
-    if RAW not in text and any(sign in text for sign in (MASKED, DOMAIN, "[EMAIL_ADDRESS_")):
-        guards |= Guard.MASKS | (Guard.RESTORES if DOMAIN in text else Guard.NONE)
+    guards = next((shown for sign, shown in _SIGNS.items() if sign in text), Guard.NONE)
     if FILTERED_TERM not in text and "REDACTED]" in text:
         guards |= Guard.FILTERS
     return guards

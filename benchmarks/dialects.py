@@ -137,6 +137,18 @@ def _messages_events(whole: Json, text: str, call: Json | None) -> Iterator[Json
     yield {"type": "message_stop"}
 
 
+def whole_text(body: bytes) -> str:
+    """The model's words alone: a gateway may add a report that quotes its own rules."""
+    match orjson.loads(body):
+        case {"choices": [{"message": message}]}:
+            return message.get("content") or message.get("reasoning_content") or ""
+        case {"output": [{"content": [{"text": text}]} | {"summary": [{"text": text}]}, *_]}:
+            return text
+        case {"content": [{"text": text}, *_]}:
+            return text
+    return ""
+
+
 def streamed_text(stream: bytes) -> str:
     events = (orjson.loads(line[6:]) for line in stream.split(b"\n") if line.startswith(b"data: {"))
     events = (event for event in events if "function_call" not in event.get("type", ""))

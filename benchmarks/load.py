@@ -15,11 +15,12 @@ import orjson
 from benchmarks import checks, dialects
 from benchmarks.checks import Guard
 from benchmarks.servers import Server
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.workloads import FIRST_TOKEN, WORKLOADS, Workload
 
 Conversations = list[list[bytes]]
 
 _HEADERS = {"content-type": "application/json", "authorization": "Bearer bench"}
+_USUAL_FIELDS = ("model", "messages", "stream")
 _STREAMED_BODY = 2**20  # aiohttp warns that writing more at once holds up its loop.
 
 
@@ -64,6 +65,9 @@ class Rounds(list[Round]):
     def cpu_milliseconds(self) -> float:
         return statistics.median(each.cpu_milliseconds for each in self)
 
+    def seconds(self) -> float:
+        return sum(each.seconds for each in self)
+
     def per_second(self) -> float:
         return statistics.median(len(each.latencies) / each.seconds for each in self)
 
@@ -81,11 +85,16 @@ class Rounds(list[Round]):
         return reduce(operator.and_, (each.guards for each in self))
 
 
+def body_of(chat: dialects.Json, dialect: str = "chat") -> bytes:
+    """Other fields direct the mock. They travel as a stop sequence, since some gateways drop what they do not know."""
+    usual = {key: value for key, value in chat.items() if key in _USUAL_FIELDS}
+    if directions := {key: value for key, value in chat.items() if key not in usual}:
+        usual["stop"] = [orjson.dumps(directions).decode()]
+    return orjson.dumps(dialects.request(dialect, usual))
+
+
 def encode(workload: Workload, dialect: str = "chat") -> Conversations:
-    return [
-        [orjson.dumps(dialects.request(dialect, body)) for body in workload.conversation()]
-        for _ in range(workload.conversations)
-    ]
+    return [[body_of(chat, dialect) for chat in workload.conversation()] for _ in range(workload.conversations)]
 
 
 def client_of(server: Server) -> aiohttp.ClientSession:
@@ -139,10 +148,17 @@ async def take_turns(
     for is_warm, each in [(False, workload.times(0.25)), *[(True, workload)] * rounds]:
         conversations = encode(each, dialect)
         for server, result in zip(servers, results, strict=True):
-            measured = await send(server, conversations, workload.connections, dialect)
+            if result.seconds() > server.seconds_for_a_workload:
+                continue
+            count = max(workload.connections, int(len(conversations) * server.share))
+            measured = await send(server, conversations[:count], workload.connections, dialect)
             if is_warm:
                 result.append(measured)
     return results
+
+
+async def milliseconds_to_first_token(servers: Sequence[Server], share: float) -> list[float]:
+    return [each.first_token() for each in await take_turns(servers, FIRST_TOKEN.times(share))]
 
 
 async def seconds_to_first_reply(server: Server) -> float:

@@ -19,6 +19,11 @@ def policy() -> dict[str, Any]:
     return yaml.safe_load((HERE / "policy.yaml").read_text())
 
 
+def stage_of(content: dict[str, Any], use: str) -> dict[str, Any]:
+    (stage,) = (each for each in content["stages"] if each["use"] == use)
+    return stage
+
+
 def policy_on(redis: Server) -> dict[str, Any]:
     return policy() | {"store": f"redis://127.0.0.1:{redis.port}/0", "secret": secrets.token_hex(32)}
 

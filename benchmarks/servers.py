@@ -1,5 +1,6 @@
 """Starts the processes under test on loopback, and reads what each costs with all of its children."""
 
+import math
 import os
 import shutil
 import socket
@@ -29,6 +30,9 @@ class Server:
     guards: Guard = Guard.NONE  # These must fire on every request.
     headers: Mapping[str, str] = field(default_factory=dict)
     has_dialects: bool = False
+    # A slow server gets only this share of each round, and no further round after this long.
+    share: float = 1
+    seconds_for_a_workload: float = math.inf
 
     @property
     def url(self) -> str:

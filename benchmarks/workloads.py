@@ -13,8 +13,10 @@ from typing import Any
 DOMAIN = "customers.example.org"
 FILTERED_TERM = "Project Falcon"
 REPLY_LENGTH = 1000
-# What the mock's reply says if an address reached it, and if neither an address nor a placeholder did.
-RAW, MASKED = "RAW", "MASKED"
+# What shows in a request that an address, a phone number or a card was left as it was.
+RAW_SIGNS = (DOMAIN.encode(), b"on 415-", b", card 4")
+# What the mock's reply says if one reached it in the last message, only in earlier ones, or not at all.
+RAW_LAST, RAW_EARLIER, MASKED = "RAW_LAST", "RAW_EARLIER", "MASKED"
 
 _SENTENCES = (
     "the order was shipped on time and we have asked our team to check each item before it goes out "
@@ -45,7 +47,7 @@ def _card() -> str:
 
 
 def _question() -> dict[str, Any]:
-    phone = f"415-555-{random.randrange(10_000):04}"
+    phone = f"415-{random.randrange(200, 1000)}-{random.randrange(10_000):04}"
     return {"role": "user", "content": f"{prose(450)} I am {_address()}, on {phone}, card {_card()}. {prose(400)}"}
 
 
@@ -89,19 +91,19 @@ def _history(exchanges: int = 10) -> Conversation:
     messages = []
     for _ in range(exchanges):
         messages.append({"role": "user", "content": prose(1000)})
-        messages += _tool_turn(f"call_{secrets.token_hex(12)}", _records(3600))
         messages += _tool_turn(f"call_{secrets.token_hex(12)}", _code(3600))
+        messages += _tool_turn(f"call_{secrets.token_hex(12)}", _records(3600))
         messages.append({"role": "assistant", "content": prose(1000)})
     yield {"messages": [{"role": "system", "content": prose(1000)}, *messages[:-1]]}
 
 
-def _agent(**options: Any) -> Conversation:
+def agent(turns: int = 80, result_size: int = 5000, **options: Any) -> Conversation:
     """The mock answers each turn with the call that the next one replays, as a model would have."""
     name = secrets.token_hex(8)
     messages = [_question()]
-    for turn in range(80):
+    for turn in range(turns):
         yield {"next_call": call_id(name, turn), "messages": list(messages), **options}
-        messages += _tool_turn(call_id(name, turn), _records(5000))
+        messages += _tool_turn(call_id(name, turn), _records(result_size))
 
 
 def _chinese_paragraph() -> str:
@@ -153,9 +155,11 @@ WORKLOADS = {
     "burst": Workload(_one_question(stream=True), 300),
     "paced": Workload(_one_question(pause=0.005, stream=True), 32),
     "history": Workload(_history, 500),
-    "agent": Workload(_agent, 4, connections=4),
+    "agent": Workload(agent, 4, connections=4),
 }
+# One at a time, so that no wait is a queue. Only the start is paced: longer than any gateway holds text back.
+FIRST_TOKEN = Workload(_one_question(pause=0.005, paused_chunks=30, stream=True), 8, connections=1)
 TOOL_WORKLOADS = {
     "tools": WORKLOADS["agent"],
-    "tools_streamed": Workload(partial(_agent, stream=True), 4, connections=4),
+    "tools_streamed": Workload(partial(agent, stream=True), 4, connections=4),
 }

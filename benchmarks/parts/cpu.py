@@ -1,5 +1,6 @@
 """CPU time for a request, as a multiple of the relay's, and memory after each workload."""
 
+from benchmarks import probes
 from benchmarks.load import take_turns
 from benchmarks.report import heading, row
 from benchmarks.rig import Rig
@@ -19,3 +20,6 @@ async def measure(rig: Rig) -> None:
             row(f"`{name}`", *costs, ratio, _MOST_RATIO[name], bare.megabytes(), guarded.megabytes())
             rig.targets.at_most(_MOST_RATIO[name], ratio, f"the ratio on `{name}`")
             rig.targets.at_most(_MOST_MEGABYTES, guarded.megabytes(), f"MB after `{name}`")
+        await probes.require_masked_replies(handrail)
+        await probes.require_call_limit(handrail)
+        await probes.require_fallback(handrail)

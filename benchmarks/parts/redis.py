@@ -3,9 +3,6 @@
 Round trips are the answers that Redis counts itself writing while requests come one at a time, less heartbeats.
 """
 
-import asyncio
-import time
-
 from redis import Redis
 
 from benchmarks.checks import Invalid
@@ -16,57 +13,31 @@ from benchmarks.servers import Server, serving_redis
 from benchmarks.workloads import Workload
 
 _MOST_ROUND_TRIPS = 2
-_IDLE_SECONDS = 2
 
 
-class _Answers:
-    """Counts from when it is made. Writes, since a large command takes several reads and a pipeline one write."""
-
-    def __init__(self, client: Redis) -> None:
-        self._client = client
-        self._first, self._started = self._total(), time.perf_counter()
-
-    def _total(self) -> int:
-        return self._client.info("stats")["total_writes_processed"]
-
-    def count_and_seconds(self) -> tuple[int, float]:
-        return self._total() - self._first - 1, time.perf_counter() - self._started  # One answered the first INFO.
+def _answers(client: Redis) -> int:
+    """Writes, since a large command takes several reads and a pipeline one write."""
+    info = client.info("all")
+    return info["total_writes_processed"] - info.get("cmdstat_ping", {"calls": 0})["calls"]
 
 
-async def _heartbeats_a_second(client: Redis) -> float:
-    answers = _Answers(client)
-    await asyncio.sleep(_IDLE_SECONDS)
-    count, seconds = answers.count_and_seconds()
-    return count / seconds
-
-
-async def _round_trips(client: Redis, handrail: Server, workload: Workload, heartbeats: float) -> float:
+async def _cost_to(redis: Server, handrail: Server, workload: Workload) -> tuple[float, float]:
+    """Redis's CPU milliseconds and round trips, for one request."""
     conversations = encode(workload)
-    answers = _Answers(client)
-    requests = len((await send(handrail, conversations, connections=1)).latencies)
-    count, seconds = answers.count_and_seconds()
-    # Heartbeats are only estimated, so further digits would be noise.
-    if not (trips := round((count - heartbeats * seconds) / requests, 1)) > 0:
+    with Redis("127.0.0.1", redis.port) as client:
+        answers, cpu = _answers(client) + 1, redis.cpu_seconds()  # One more has just answered INFO.
+        requests = len((await send(handrail, conversations, connections=1)).latencies)
+        answers, cpu = _answers(client) - answers, redis.cpu_seconds() - cpu
+    if answers < requests:
         raise Invalid("Handrail did not use Redis.")
-    return trips
+    return cpu * 1000 / requests, round(answers / requests, 2)
 
 
 async def measure(rig: Rig) -> None:
     heading("Workload", "In memory, CPU ms", "On Redis, CPU ms", "Redis itself, CPU ms", "Round trips", "At most")
-    with (
-        serving_redis(rig.folder) as redis,
-        rig.handrail() as in_memory,
-        rig.handrail(policy_on(redis)) as on_redis,
-        Redis("127.0.0.1", redis.port) as client,
-    ):
-        heartbeats = None
+    with serving_redis(rig.folder) as redis, rig.handrail() as in_memory, rig.handrail(policy_on(redis)) as on_redis:
         for name, workload in rig.workloads(["small", "burst", "history", "agent"]).items():
             results = await take_turns((in_memory, on_redis), workload.times(0.5))
-            heartbeats = await _heartbeats_a_second(client) if heartbeats is None else heartbeats
-            alone = workload.times(0.25)
-            before = redis.cpu_seconds()
-            trips = await _round_trips(client, on_redis, alone, heartbeats)
-            requests = alone.conversations * len(list(alone.conversation()))
-            own = (redis.cpu_seconds() - before) * 1000 / requests
+            own, trips = await _cost_to(redis, on_redis, workload.times(0.25))
             row(f"`{name}`", *(each.cpu_milliseconds() for each in results), own, trips, _MOST_ROUND_TRIPS)
             rig.targets.at_most(_MOST_ROUND_TRIPS, trips, f"round trips on `{name}`")

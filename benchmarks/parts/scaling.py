@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.load import take_turns
 from benchmarks.report import heading, row
-from benchmarks.rig import Rig, policy
+from benchmarks.rig import Rig, policy, stage_of
 from benchmarks.workloads import WORDS, WORKLOADS, Conversation, Workload, long_history, long_prose, long_stream
 
 _MOST_FOR_A_STEP = 12
@@ -28,7 +28,7 @@ _TERMS = 100
 def _policy_with_terms(count: int) -> dict[str, Any]:
     """Each term starts with a word that replies use, so that the filter has to hold text back."""
     content = policy()
-    (stage,) = (each for each in content["stages"] if each["use"] == "response_filter")
+    stage = stage_of(content, "response_filter")
     stage["terms"] += [f"{random.choice(WORDS)} {secrets.token_hex(4)}" for _ in range(count - len(stage["terms"]))]
     return content
 

@@ -11,10 +11,8 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import aiohttp
-import orjson
 
-from benchmarks import dialects
-from benchmarks.load import Exchange, client_of, encode, exchange, seconds_to_first_reply, verify
+from benchmarks.load import Exchange, body_of, client_of, encode, exchange, seconds_to_first_reply, verify
 from benchmarks.report import heading, row
 from benchmarks.rig import Rig, policy
 from benchmarks.servers import Server, serving_mock
@@ -64,7 +62,7 @@ async def _watch(handrail: Server, body: bytes | None) -> list[float]:
 
 
 def _body(conversation: Callable[[int], Conversation]) -> bytes:
-    return orjson.dumps(dialects.request("chat", next(conversation(_SIZE))) | {"model": "large"})
+    return body_of(next(conversation(_SIZE)) | {"model": "large"})
 
 
 async def measure(rig: Rig) -> None:

@@ -1,10 +1,8 @@
 """What `tool_rules` adds to `agent` when a CEL condition reads every call's arguments. The target is 25%."""
 
-import orjson
-
 from benchmarks import dialects
 from benchmarks.checks import Invalid
-from benchmarks.load import client_of, exchange, take_turns
+from benchmarks.load import body_of, client_of, exchange, take_turns
 from benchmarks.report import heading, row
 from benchmarks.rig import Rig, policy
 from benchmarks.servers import Server
@@ -24,7 +22,7 @@ _STAGE = {
 async def _refuses(server: Server, dialect: str) -> bool:
     question = {"next_call": "call_refused", "messages": [{"role": "user", "content": f"I am ann@{DOMAIN}."}]}
     async with client_of(server) as client:
-        return (await exchange(client, orjson.dumps(dialects.request(dialect, question)), dialect)).status == 403
+        return (await exchange(client, body_of(question, dialect), dialect)).status == 403
 
 
 async def measure(rig: Rig) -> None:
