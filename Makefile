@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := .tools/peers
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run models test lint test-real fuzz drill eval bench bench-tools schema constraints
+.PHONY: run models test lint test-real fuzz drill eval bench bench-peers bench-tools schema constraints
 
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
@@ -42,6 +43,9 @@ bench: .venv/.installed-dev
 	@sh tests/install-redis.sh
 	$(BIN)/python -m benchmarks.run $(ARGS)
 
+bench-peers: $(PEERS)/portkey/.installed $(PEERS)/litellm/.installed .venv/.installed-bench
+	$(BIN)/python -m benchmarks.peers $(ARGS)
+
 bench-tools: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.hidden_turns
 
@@ -65,3 +69,21 @@ $(BIN)/pip:
 	@echo "Installing Handrail and its test tools into .venv, which takes about a minute."
 	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/.installed
+
+.venv/.installed-bench: pyproject.toml constraints.txt | $(BIN)/pip
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	@touch $@ .venv/.installed
+
+$(PEERS)/portkey/.installed: benchmarks/peers/package.json
+	@command -v node >/dev/null && command -v npm >/dev/null \
+		|| { echo "Portkey runs on Node.js. Install node 20 or later and npm, then try again." >&2; exit 1; }
+	@echo "Installing Portkey into $(@D)."
+	@mkdir -p $(@D) && cp $< $(@D)
+	@cd $(@D) && npm install --loglevel error --no-package-lock --ignore-scripts --no-audit --no-fund --no-update-notifier
+	@touch $@
+
+$(PEERS)/litellm/.installed: benchmarks/peers/requirements.txt
+	@echo "Installing LiteLLM into $(@D), which takes about two minutes."
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
