@@ -93,3 +93,8 @@ class CannotServe(UpstreamError):
     def __init__(self, upstream: str, problem: str) -> None:
         super().__init__(upstream, "bad_request", problem)
         self.status, self.type, self.code = 400, "invalid_request_error", "unsupported_by_upstream"
+
+
+def first_of(error: Exception) -> Exception:
+    """What made a task group fail, however deeply groups were nested."""
+    return first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

@@ -20,12 +20,27 @@ class Plan(Hashable, Protocol[T]):
     def open(self) -> T: ...
 
 
+class Closer:
+    """Closes things in the background, so that no request waits for it."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def close(self, kept: Kept) -> None:
+        task = asyncio.create_task(kept.close())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
 class Keeper:
     def __init__(self) -> None:
         self._wanted: set[Plan[Any]] = set()
         self._open: dict[Plan[Any], Any] = {}
         self._users: Counter[Plan[Any]] = Counter()
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closer = Closer()
 
     def keep(self, plans: Iterable[Plan[Any]]) -> None:
         """Opens these. Any other closes once the requests that are using it have ended."""
@@ -48,7 +63,7 @@ class Keeper:
     async def close(self) -> None:
         self._users.clear()
         self.keep(())
-        await asyncio.gather(*self._closing, return_exceptions=True)
+        await self._closer.finish()
 
     def _opened(self, plan: Plan[Any]) -> Any:
         return plan.open()
@@ -56,6 +71,4 @@ class Keeper:
     def _sweep(self) -> None:
         for plan in [plan for plan in self._open if plan not in self._wanted and self._users[plan] <= 0]:
             del self._users[plan]
-            closing = asyncio.create_task(self._open.pop(plan).close())
-            self._closing.add(closing)
-            closing.add_done_callback(self._closing.discard)
+            self._closer.close(self._open.pop(plan))

@@ -12,6 +12,7 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from handrail import jsonio
+from handrail.errors import first_of
 from handrail.executors.input_schemas import for_providers
 from handrail.executors.mcp import Address, NotSent, ServerDown, ServerTool
 from handrail.executors.mcp_transport import Transport
@@ -90,9 +91,8 @@ class Connection:
                     await self._serve(stack)
                 except TimeoutError:
                     self._fail("did not answer within its connect_timeout")
-        except Exception as error:
-            while isinstance(error, ExceptionGroup):
-                error = error.exceptions[0]
+        except Exception as failure:
+            error = first_of(failure)
             refused = isinstance(error, MCPError) and self._client is None  # It can quote no user yet.
             self._fail(f"failed ({str(error)[:200] if refused else type(error).__name__})")
         finally:

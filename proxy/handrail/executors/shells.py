@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
+from handrail.executors.keeper import Closer
 from handrail.executors.output import Output, Ran
 from handrail.executors.sandbox import Sandbox
 from handrail.executors.shell import Shell, ShellLost
@@ -33,7 +34,7 @@ class Shells:
     def __init__(self, plan: ShellPlan) -> None:
         self._plan = plan
         self._seats: dict[str, _Seat] = {}  # The one used longest ago comes first.
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closer = Closer()
 
     async def run(
         self, session: str, command: str, timeout: float, most: int, request: AsyncExitStack
@@ -57,7 +58,7 @@ class Shells:
     async def close(self) -> None:
         for session in list(self._seats):
             self._reap(session)
-        await asyncio.gather(*self._closing)
+        await self._closer.finish()
 
     async def _run(self, seat: _Seat, command: str, timeout: float, most: int) -> tuple[Ran, str]:
         try:
@@ -97,6 +98,4 @@ class Shells:
 
     def _close(self, shell: Shell | None) -> None:
         if shell:
-            closing = asyncio.create_task(shell.close())
-            self._closing.add(closing)
-            closing.add_done_callback(self._closing.discard)
+            self._closer.close(shell)

@@ -11,7 +11,8 @@ from handrail.errors import Unavailable
 from handrail.pipeline.call import Call
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage
-from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome, read_arguments
+from handrail.pipeline.tools.arguments import read_arguments
+from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.verdicts import Deny, End, Skip
 
 _HOOKS = ("wrap_model_call", "wrap_tool_call")

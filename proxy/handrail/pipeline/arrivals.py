@@ -15,7 +15,8 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.stage import Stage
-from handrail.pipeline.tools.call import NOT_RUN, ToolCall, Unreadable
+from handrail.pipeline.tools.arguments import Unreadable
+from handrail.pipeline.tools.call import NOT_RUN, ToolCall
 from handrail.pipeline.verdicts import Deny, End
 
 Handler = Callable[[ToolCall, str], Awaitable[str | End | Deny | None]]

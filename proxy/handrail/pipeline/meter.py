@@ -83,7 +83,7 @@ class MeterStage(Stage):
 
     async def _who(self, call: Call) -> str:
         if self.per == "session":
-            await call.request.session.values()
+            await call.request.session.values()  # Until the store has been asked, its place is only a guess.
             return call.request.session.place.session
         if self.per == "key":
             return "key"

@@ -19,6 +19,9 @@ from pydantic import (
 from handrail.detect.patterns import operator_pattern
 from handrail.models.catalog import Model
 
+# Whose words each choice of `apply_to` covers in a request.
+ROLES_AT = {"input": ("system", "user", "assistant", "tool", "other"), "user": ("user",), "tool_results": ("tool",)}
+
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 
 

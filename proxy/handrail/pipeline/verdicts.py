@@ -22,3 +22,7 @@ class Skip:
     """Withholds one tool call. The model is told this, and goes on."""
 
     message: str
+
+
+def unreadable(field: str) -> Deny:
+    return Deny(f"'{field}' holds token ids or embeddings, which cannot be checked. Send text instead.")

@@ -57,6 +57,6 @@ class Fate(NamedTuple):
 
 
 def _described(decision: Decided) -> str:
-    stage, action, mode, count, tools = dict(decision).values()
-    notes = [", ".join(sorted(tools)), f"{count} times" * (count > 1), "in shadow" * (mode == "shadow")]
-    return f"{stage}: {action}" + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")
+    tools, count, in_shadow = sorted(decision.tools), decision.count, decision.mode == "shadow"
+    notes = [", ".join(tools), f"{count} times" * (count > 1), "in shadow" * in_shadow]
+    return f"{decision.stage}: {decision.action}" + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")

@@ -16,7 +16,7 @@ from handrail.jsonio import Json
 from handrail.pipeline.approvals.questions import Approvals, Decision
 from handrail.pipeline.callers import bearer_token
 from handrail.pipeline.tools import todos
-from handrail.pipeline.tools.call import Unreadable, read_arguments
+from handrail.pipeline.tools.arguments import Unreadable, read_arguments
 from handrail.policy import preview
 from handrail.policy.reloading import LivePolicy
 from handrail.policy.showing import without_secrets

@@ -6,7 +6,7 @@ from handrail import Call, ModelHandler, Reply, Stage
 from handrail.pipeline.context.conversation import Conversation, size_of
 from handrail.pipeline.context.trigger import DEFAULT_TRIGGER, Size, Trigger
 from handrail.pipeline.options import Words
-from handrail.pipeline.tools.call import named_by
+from handrail.pipeline.tools.globs import named_by
 
 
 class ContextEdit(Stage):

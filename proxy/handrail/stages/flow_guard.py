@@ -1,7 +1,7 @@
 from handrail import Call, ModelHandler, Reply, Stage, ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.options import Globs
 from handrail.pipeline.stage import ToolAction, ToolPhase
-from handrail.pipeline.tools.call import named_by
+from handrail.pipeline.tools.globs import named_by
 from handrail.store.base import Charge
 
 

@@ -10,9 +10,10 @@ from handrail import Call, Result, ToolCall, jsonio
 from handrail.executors.mcp import Address, ServerDown
 from handrail.executors.output import Output, Ran
 from handrail.pipeline.options import Duration, Folder, Globs, Headers, Name, Options, OutputSize, Url
-from handrail.pipeline.own_calls.remote import hidden_json
-from handrail.pipeline.tools.call import named_by
-from handrail.pipeline.tools.toolbox import Offer, Toolbox, ToolSpec, as_result
+from handrail.pipeline.own_calls.services import hidden_json
+from handrail.pipeline.tools.globs import named_by
+from handrail.pipeline.tools.results import as_result
+from handrail.pipeline.tools.toolbox import Offer, Toolbox, ToolSpec
 from handrail.pipeline.veil import veiled
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]

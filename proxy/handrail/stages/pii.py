@@ -18,10 +18,10 @@ from handrail.models.names import NameFinder
 from handrail.pipeline.holdback import Verdict
 from handrail.pipeline.masking import Masked, Masker
 from handrail.pipeline.names import Names
-from handrail.pipeline.options import LocalModel, Misspelt, Pattern, Words
+from handrail.pipeline.options import ROLES_AT, LocalModel, Misspelt, Pattern, Words
 from handrail.pipeline.rewrite import Channel, Rewrite
 from handrail.pipeline.stage import Phase, Traffic
-from handrail.pipeline.tools.call import named_by
+from handrail.pipeline.tools.globs import named_by
 from handrail.pipeline.vault import PLACEHOLDERS, PLACEHOLDERS_ONLY, Owner, Value, Vault
 from handrail.pipeline.veil import Concealed
 from handrail.store.base import StoreDown
@@ -29,11 +29,6 @@ from handrail.store.base import StoreDown
 Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
 EntityName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
 
-_ROLES = {
-    "input": ("system", "user", "assistant", "tool", "other"),
-    "user": ("user",),
-    "tool_results": ("tool",),
-}
 _WITH_NER = (*DEFAULT_ENTITIES, "PERSON", "LOCATION", "STREET_ADDRESS")
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 
@@ -103,13 +98,13 @@ class Pii(Stage):
 
     @cached_property
     def masker(self) -> Masker:
-        roles = {role for place in self.apply_to for role in _ROLES.get(place, ())}
+        roles = {role for place in self.apply_to for role in ROLES_AT.get(place, ())}
         return Masker(self.scanner, roles, self.stand_in)
 
     @cached_property
     def masker_for_helpers(self) -> Masker:
         """It always uses placeholders, so that a summary or a rewrite can be given its values back."""
-        return Masker(self.scanner, _ROLES["input"], Value.placeholder)
+        return Masker(self.scanner, ROLES_AT["input"], Value.placeholder)
 
     @property
     def may_be_slow(self) -> bool:  # type: ignore[override]

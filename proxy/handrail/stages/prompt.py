@@ -1,23 +1,18 @@
-import re
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from handrail import Call, ModelHandler, Reply, Stage, Unavailable, jsonio
-from handrail.errors import UpstreamError
+from handrail import Call, ModelHandler, Reply, Stage
 from handrail.jsonio import Json
 from handrail.pipeline.expressions.variables import TOP_NAMES
-from handrail.pipeline.options import Delay, Duration, Headers, Misspelt, Words, check_url
-from handrail.pipeline.own_calls.remote import hidden_json
-from handrail.pipeline.own_calls.shelf import Shelf
+from handrail.pipeline.options import Delay, Duration, Headers, Misspelt, Words
+from handrail.pipeline.own_calls.lookup import Lookup, with_fixed_host
+from handrail.pipeline.own_calls.services import hidden_json
 from handrail.pipeline.veil import veiled
 
 if TYPE_CHECKING:
     from handrail.pipeline.expressions.templates import Template
-
-_LONGEST_URL = 8000
 
 
 def _template(source: str, *, is_url: bool = False) -> "Template":
@@ -31,18 +26,6 @@ def _checked(source: str) -> str:
     return source
 
 
-def _fixed_host(url: str) -> str:
-    origin = re.match(r"[^/]*//[^/?]*|", url)
-    assert origin
-    if "{" in check_url(origin[0]):
-        raise ValueError("must have a fixed host; only its path and query can hold variables")
-    return url
-
-
-def _empty_segments(url: str) -> int:
-    return url.partition("?")[0].split("/").count("")
-
-
 class Prompt(Stage):
     """Adds to the system prompt, or replaces it, from a template."""
 
@@ -54,7 +37,7 @@ class Prompt(Stage):
     """A Jinja template over the variables of conditions, and those that `lookup` gives."""
     position: Literal["append", "prepend", "replace"] = "append"
     """Where it goes, next to the client's own system prompt."""
-    lookup: Annotated[str, AfterValidator(_checked), AfterValidator(_fixed_host)] | None = Field(None, repr=False)
+    lookup: Annotated[str, AfterValidator(_checked), AfterValidator(with_fixed_host)] | None = Field(None, repr=False)
     """A template for a URL, which answers a GET with a JSON object of more variables."""
     headers: Headers = Field({}, repr=False)
     """Sent to `lookup`."""
@@ -93,24 +76,5 @@ class Prompt(Stage):
     async def _look_up(self, call: Call) -> Json:
         _, template = self.templates
         values, _ = await veiled(call, partial(hidden_json, await template.variables(call)), trusted=self.trusted)
-        url = template.render(values)
-        if len(url) > _LONGEST_URL or {".", ".."}.intersection(urlsplit(url).path.split("/")):
-            raise Unavailable("a value makes its lookup's URL too long, or would lead it to another path")
-        if _empty_segments(url) > _empty_segments(self.lookup or ""):  # With no id, it would ask for a collection.
-            return {}
-        if not self.ttl:
-            return await self._fetch(call, url)
-        shelf = Shelf(call, self.name, self.ttl)
-        return await shelf.once(shelf.key(url), partial(self._fetch, call, url), self.timeout)
-
-    async def _fetch(self, call: Call, url: str) -> Json:
-        with call.request.record.helping(self.name):
-            try:
-                found = jsonio.loads(await call.request.webhooks.get(url, self.timeout, self.headers))
-            except UpstreamError as error:
-                raise Unavailable(f"its lookup {error.problem}") from None
-            except ValueError:
-                found = None
-            if not isinstance(found, dict):
-                raise Unavailable("its lookup did not answer with a JSON object")
-        return found
+        lookup = Lookup(call, self.name, self.lookup or "", self.headers, self.timeout, self.ttl)
+        return await lookup.variables_at(template.render(values))

@@ -10,7 +10,8 @@ from handrail.executors.sandbox import WORKSPACE, NoSandbox, Sandbox
 from handrail.executors.shells import ShellPlan
 from handrail.pipeline.options import Duration, LargeSize, OutputSize, folder_of
 from handrail.pipeline.tools.call import skipped
-from handrail.pipeline.tools.toolbox import Offer, Toolbox, ToolSpec, as_result
+from handrail.pipeline.tools.results import as_result
+from handrail.pipeline.tools.toolbox import Offer, Toolbox, ToolSpec
 
 _LONGEST_COMMAND = 1 << 20
 _PARAMETERS = {

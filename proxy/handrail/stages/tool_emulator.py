@@ -7,7 +7,7 @@ from handrail.pipeline.context.prose import clipped
 from handrail.pipeline.options import Duration, Globs, OutputSize, Words
 from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 from handrail.pipeline.stage import ToolPhase
-from handrail.pipeline.tools.toolbox import as_result
+from handrail.pipeline.tools.results import as_result
 from handrail.pipeline.veil import Rewriter
 
 _PROMPT = (
@@ -57,11 +57,8 @@ class ToolEmulator(Stage):
             }
             return _PROMPT, "\n\n".join(f"{title}:\n{text}" for title, text in sections.items())
 
-        helper, output, started = (
-            Helper(call, self.name, self.model, self.timeout),
-            Output(int(self.max_output)),
-            perf_counter(),
-        )
+        helper = Helper(call, self.name, self.model, self.timeout)
+        output, started = Output(int(self.max_output)), perf_counter()
         try:
             ran = Ran(output.add(jsonio.utf8(await helper.ask(write), "replace")))
         except HelperFailed as error:  # Whatever `on_error` says, the real tool does not run.

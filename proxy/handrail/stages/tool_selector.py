@@ -8,7 +8,7 @@ from handrail.jsonio import Path
 from handrail.pipeline.context.prose import clipped, lines_of
 from handrail.pipeline.options import Duration, Words
 from handrail.pipeline.own_calls.helper import Helper, HelperFailed
-from handrail.pipeline.tools.call import named_by
+from handrail.pipeline.tools.globs import named_by
 from handrail.pipeline.veil import Rewriter
 
 _PROMPT = (

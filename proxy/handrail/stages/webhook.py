@@ -15,19 +15,19 @@ from handrail import (
     ToolHandler,
     ToolOutcome,
     ToolUse,
-    Unavailable,
     jsonio,
 )
-from handrail.errors import UpstreamError
 from handrail.jsonio import Json
 from handrail.pipeline.options import Duration, Globs, Headers, Url
-from handrail.pipeline.own_calls import remote
+from handrail.pipeline.own_calls import webhook_format
+from handrail.pipeline.own_calls.services import asking, hidden_json
 from handrail.pipeline.veil import Rewriter, veiled
+from handrail.pipeline.verdicts import unreadable
 
 
 class _Exchange(NamedTuple):
     sent: dict[str, Json]
-    answer: remote.Answer
+    answer: webhook_format.Answer
     restore: Rewriter
 
     @property
@@ -50,7 +50,7 @@ class Webhook(Stage):
 
     url: Url = Field(repr=False)
     """Gets a signed POST for each event."""
-    events: list[remote.Event] = Field(["request", "reply", "tool_call"], min_length=1)
+    events: list[webhook_format.Event] = Field(["request", "reply", "tool_call"], min_length=1)
     """What it is asked about. With `reply`, a stream waits until it is complete."""
     tools: Globs = ["*"]
     """Globs of the tools whose calls it is asked about."""
@@ -72,16 +72,16 @@ class Webhook(Stage):
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
         if "request" in self.events:
             if field := call.view.unreadable:
-                return Deny(f"'{field}' holds token ids or embeddings, which cannot be checked. Send text instead.")
-            asked = await self._ask(call, "request", partial(remote.request_details, call))
+                return unreadable(field)
+            asked = await self._ask(call, "request", partial(webhook_format.request_details, call))
             if asked.refusal:
                 return asked.refusal
             if asked.answer.action == "rewrite":
                 self.decide(call, "rewrite")
-                call = remote.rewritten(call, *asked)
+                call = webhook_format.rewritten(call, *asked)
         reply = await proceed(call)
         for choice, message in (await reply.messages() if "reply" in self.events else {}).items():
-            asked = await self._ask(call, "reply", partial(remote.reply_details, message))
+            asked = await self._ask(call, "reply", partial(webhook_format.reply_details, message))
             if asked.refusal:
                 return asked.refusal
             if asked.answer.text is not None:
@@ -94,21 +94,18 @@ class Webhook(Stage):
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         use = ToolUse(tool.id, tool.name, jsonio.dumps(tool.args).decode())
-        asked = await self._ask(tool.call, "tool_call", partial(remote.tool_call_details, use))
+        asked = await self._ask(tool.call, "tool_call", partial(webhook_format.tool_call_details, use))
         if asked.answer.arguments is not None:
             self.decide_on(tool, "rewrite")
-            tool = tool.with_args(remote.hidden_json(asked.answer.arguments, asked.restore))
+            tool = tool.with_args(hidden_json(asked.answer.arguments, asked.restore))
         return Skip(asked.reason) if asked.answer.action == "skip" else asked.refusal or await proceed(tool)
 
-    async def _ask(self, call: Call, event: remote.Event, details: remote.Details) -> _Exchange:
-        head = {"version": remote.VERSION, "event": event, "stage": self.name, "mode": self.mode}
+    async def _ask(self, call: Call, event: webhook_format.Event, details: webhook_format.Details) -> _Exchange:
+        head = {"version": webhook_format.VERSION, "event": event, "stage": self.name, "mode": self.mode}
         session = await call.request.session.name()
         sent, restore = await veiled(
-            call, lambda hide: head | remote.about(call, session, hide) | details(hide), trusted=self.trusted
+            call, lambda hide: head | webhook_format.about(call, session, hide) | details(hide), trusted=self.trusted
         )
-        with call.request.record.helping(self.name):
-            try:
-                body = await call.request.webhooks.post(self.url, sent, self.timeout, self.headers)
-            except UpstreamError as error:
-                raise Unavailable(f"its webhook {error.problem}") from None
-            return _Exchange(sent, remote.read_answer(body, event), restore)
+        with asking("webhook", call, self.name):
+            body = await call.request.webhooks.post(self.url, sent, self.timeout, self.headers)
+            return _Exchange(sent, webhook_format.read_answer(body, event), restore)

@@ -12,7 +12,8 @@ from handrail.detect.patterns import compile_regex
 from handrail.errors import Unavailable
 from handrail.pipeline.call import Call
 from handrail.pipeline.expressions.variables import NAMES, variables
-from handrail.pipeline.tools.call import ToolCall, Unreadable
+from handrail.pipeline.tools.arguments import Unreadable
+from handrail.pipeline.tools.call import ToolCall
 from handrail.spelling import with_hint
 
 _TEXT, _ANY_MAP = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)

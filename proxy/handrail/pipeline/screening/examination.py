@@ -7,7 +7,7 @@ from math import ceil
 from typing import NamedTuple, Protocol
 
 from handrail import jsonio
-from handrail.errors import Unavailable
+from handrail.errors import Unavailable, first_of
 from handrail.pipeline.call import Call
 from handrail.pipeline.own_calls.shelf import Shelf
 from handrail.pipeline.veil import veiled
@@ -47,10 +47,6 @@ def windows_of(text: str) -> list[str]:
     return [text[start : start + WINDOW] for start in range(0, max(1, len(text) - OVERLAP), WINDOW - OVERLAP)]
 
 
-def _first(error: Exception) -> Exception:
-    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
-
-
 class Examination:
     """What it has found stands even if it then fails. A text that it could not judge has no finding."""
 
@@ -76,7 +72,7 @@ class Examination:
         except Unavailable as error:
             self.failure = self.failure or error
         except ExceptionGroup as errors:  # A rate limit or a budget has refused a call.
-            raise _first(errors) from None
+            raise first_of(errors) from None
 
     def _key(self, digest: bytes) -> str:
         return self._shelf.key(self._identity, digest)

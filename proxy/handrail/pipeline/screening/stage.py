@@ -12,20 +12,19 @@ from pydantic import ConfigDict, Field
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path, utf8
 from handrail.pipeline.call import Call
-from handrail.pipeline.options import Duration, Words
+from handrail.pipeline.options import ROLES_AT, Duration, Words
 from handrail.pipeline.own_calls.helper import Helper
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.screening.choices import texts_by_choice, with_choices_replaced
 from handrail.pipeline.screening.examination import Examination, Examiner, Limits, Subject
 from handrail.pipeline.screening.passages import NOTE, Passage, passages_of, without
 from handrail.pipeline.stage import ModelHandler, ModelOutcome, Phase, Stage, Traffic
-from handrail.pipeline.verdicts import Deny, End
+from handrail.pipeline.verdicts import Deny, End, unreadable
 from handrail.recent import Recent
 
 Places = Annotated[list[Literal["input", "user", "tool_results", "output"]], Field(min_length=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
 
-_ROLES = {"input": ("system", "user", "assistant", "tool", "other"), "user": ("user",), "tool_results": ("tool",)}
 _NAMES = {"system": "system prompt", "tool": "tool result", "other": "request"}
 _REMEMBERED = 50_000
 _HEAVY_TEXT = 32_000
@@ -83,7 +82,7 @@ class ScreeningStage(Stage):
 
     @cached_property
     def roles(self) -> frozenset[str]:
-        return frozenset(role for place in self.apply_to for role in _ROLES.get(place, ()))
+        return frozenset(role for place in self.apply_to for role in ROLES_AT.get(place, ()))
 
     @cached_property
     def readings(self) -> Recent[_Reading]:
@@ -100,7 +99,7 @@ class ScreeningStage(Stage):
 
     async def _screen_request(self, call: Call) -> Call | Deny | End:
         if field := call.view.unreadable:
-            return Deny(f"'{field}' holds token ids or embeddings, which cannot be checked. Send text instead.")
+            return unreadable(field)
         passages = passages_of(call.view, self.roles)
         refuses = self.action != "redact" and call.view.dialect.traffic is Traffic.MODEL_TURN
         findings = await self._findings(call, await self._items(call, passages), refuses)

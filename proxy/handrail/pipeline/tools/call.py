@@ -1,11 +1,8 @@
 """One tool call on its way through the stages, and what can become of it."""
 
-import fnmatch
-import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from propcache import cached_property
@@ -14,14 +11,12 @@ from handrail import jsonio
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
 from handrail.pipeline.request import Offer
+from handrail.pipeline.tools.arguments import Unreadable, read_arguments
+from handrail.pipeline.tools.globs import named_by
 from handrail.pipeline.verdicts import Deny, End, Skip
 from handrail.store.base import StoreDown
 
 NOT_RUN = "The call was not run."
-
-
-class Unreadable(Exception):
-    """A stage needed arguments that cannot be read. The message completes "its arguments …"."""
 
 
 @dataclass(frozen=True)
@@ -97,26 +92,3 @@ ToolHandler = Callable[[ToolCall], Awaitable[Judged]]
 
 def skipped(reason: str) -> Result:
     return Result(f"{NOT_RUN} {reason}", failed=True)
-
-
-def read_arguments(text: str) -> dict[str, Json]:
-    try:
-        args = jsonio.loads(jsonio.utf8(text.strip() or "{}", "backslashreplace"), strict=True)
-    except ValueError as error:
-        raise Unreadable("repeat a key" if "duplicate" in str(error) else "are not complete, valid JSON") from None
-    if not isinstance(args, dict):
-        raise Unreadable("are not a JSON object")
-    if len(set(map(str.casefold, args))) < len(args):  # Clients written in Go ignore letter case.
-        raise Unreadable("repeat a key")
-    return args
-
-
-def named_by(globs: Sequence[str], names: Sequence[str]) -> bool:
-    """Some clients find a tool whatever its letter case, or the space around its name."""
-    pattern = _pattern(*globs)
-    return any(pattern.match(name.strip()) for name in names)
-
-
-@lru_cache(maxsize=1024)
-def _pattern(*globs: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)", re.IGNORECASE)

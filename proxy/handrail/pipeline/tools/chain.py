@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
-from handrail.errors import HandrailError
+from handrail.errors import HandrailError, first_of
 from handrail.pipeline.call import Call
 from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.stage import Stage, ToolPhase
@@ -150,7 +150,7 @@ async def _together(step: Callable[[ToolCall], Awaitable[Settled]], outcomes: li
             for place in going:
                 group.create_task(advance(place))
     except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+        raise first_of(failures) from None
     finally:
         record.waited = waited + perf_counter() - started
     return outcomes

@@ -10,7 +10,8 @@ from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.runner import enforce
 from handrail.pipeline.shadow import GRACE
 from handrail.pipeline.stage import Stage, ToolAction
-from handrail.pipeline.tools.call import Judged, Release, ToolCall, ToolHandler, Unreadable, skipped
+from handrail.pipeline.tools.arguments import Unreadable
+from handrail.pipeline.tools.call import Judged, Release, ToolCall, ToolHandler, skipped
 from handrail.pipeline.verdicts import Deny, End, Skip
 
 _ACTIONS: dict[type, ToolAction] = {Skip: "skip", End: "end", Deny: "deny"}

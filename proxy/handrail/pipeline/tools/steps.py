@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from handrail.dialects.tools import Answer, Tools, WireCall
 from handrail.jsonio import Json
-from handrail.pipeline.tools.call import Result, Unreadable, read_arguments
+from handrail.pipeline.tools.arguments import Unreadable, read_arguments
+from handrail.pipeline.tools.call import Result
 from handrail.pipeline.tools.chain import Settled
 
 

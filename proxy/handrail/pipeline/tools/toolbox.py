@@ -5,15 +5,13 @@ from time import perf_counter
 from typing import ClassVar
 
 from handrail.dialects.tools import ToolSpec
-from handrail.executors.output import MARGIN, Output, Ran
 from handrail.pipeline.call import Call
 from handrail.pipeline.request import Offer
 from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome
-from handrail.pipeline.veil import veiled
 from handrail.telemetry.tape import TAPE
 
-__all__ = ["Offer", "ToolSpec", "Toolbox", "as_result"]
+__all__ = ["Offer", "ToolSpec", "Toolbox"]
 
 
 class Toolbox(Stage):
@@ -49,23 +47,3 @@ class Toolbox(Stage):
             raise
         finally:
             tool.call.request.record.tool_ran(self.name, tool.name, outcome, perf_counter() - started)
-
-
-async def as_result(call: Call, ran: Ran) -> Result:
-    text = await _capped(call, ran.output)
-    return Result("\n".join(filter(None, (text.rstrip("\n"), ran.note))) or "(no output)", ran.failed, ran=True)
-
-
-async def _capped(call: Call, output: Output) -> str:
-    """It is cut while it is masked, so that no half of a value is left for the masking to miss."""
-    ends = output.ends()
-    if output.size <= output.most:
-        return ends[0]
-    hidden, restore = await veiled(
-        call, lambda hide: [hide(end).encode(errors="replace") for end in ends], trusted=False
-    )
-    head, tail = hidden[0], hidden[-1]
-    room = (min(len(head), len(tail)) - MARGIN // 2) if len(ends) > 1 else len(head) // 2
-    kept = max(1, min(output.most // 2, room))
-    first, last = (restore(end.decode(errors="ignore")) for end in (head[:kept], tail[-kept:]))
-    return f"{first}\n[Truncated: the output had {output.size} bytes. Only its start and end are shown.]\n{last}"

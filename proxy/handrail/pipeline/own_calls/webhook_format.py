@@ -10,6 +10,7 @@ from handrail.dialects.view import Message, ToolUse
 from handrail.errors import Unavailable
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
+from handrail.pipeline.own_calls.services import hidden_json
 from handrail.pipeline.veil import Rewriter
 
 VERSION = 1
@@ -80,11 +81,6 @@ def _said(message: Message, hide: Rewriter) -> dict[str, Json]:
 
 def _use(use: ToolUse, hide: Rewriter) -> dict[str, Json]:
     return {"id": use.id, "name": use.name, "arguments": jsonio.respelled(hide(use.arguments))}
-
-
-def hidden_json(value: Json, hide: Rewriter) -> Json:
-    """Masked as one text, so that a key can tell what its value is."""
-    return jsonio.respelled(hide(jsonio.dumps(value).decode()))
 
 
 def read_answer(body: bytes, event: Event) -> Answer:
