@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .tools/peers
+INSTALL ?= $(BIN)/pip install
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: run models test lint test-real fuzz drill eval bench bench-peers bench-tools schema constraints
@@ -10,7 +11,7 @@ run: .venv/.installed
 
 # PyTorch and 0.9 GB of weights. Without them, `make test` skips the tests of policies/names.yaml.
 models: .venv/.installed
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[ner]'
+	$(INSTALL) --quiet --no-compile --constraint constraints.txt --editable '.[ner]'
 	$(BIN)/handrail models install policies/names.yaml
 
 test: .venv/.installed-dev
@@ -62,12 +63,12 @@ $(BIN)/pip:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Handrail into .venv, which takes about a minute."
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@$(INSTALL) --quiet --constraint constraints.txt --editable .
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Handrail and its test tools into .venv, which takes about a minute."
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(INSTALL) --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/.installed
 
 .venv/.installed-bench: pyproject.toml constraints.txt | $(BIN)/pip
