@@ -83,10 +83,24 @@ def escape(text: str) -> str:
     return text if is_plain else dumps(text)[1:-1].decode()
 
 
+def with_value(value: Json, path: Path, new: Json) -> Json:
+    """`patch`, for one path that is not empty."""
+    copy = holder = value.copy()
+    for key in path[:-1]:
+        holder[key] = inner = holder[key].copy()
+        holder = inner
+    holder[path[-1]] = new
+    return copy
+
+
 def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
     """A copy with each path set, or dropped if its new value is REMOVE. What is not edited is shared."""
     if () in edits:
         return edits[()]
+    if len(edits) == 1:
+        ((path, new),) = edits.items()
+        if new is not REMOVE:
+            return with_value(value, path, new)
     copy = value.copy()
     deeper: dict[str | int, dict[Path, Json]] = {}
     removed = False

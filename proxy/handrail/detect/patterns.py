@@ -1,7 +1,8 @@
 """Regular expressions on RE2, which runs in linear time whatever the pattern and the text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import re2
@@ -10,6 +11,7 @@ from handrail.detect.folding import fold
 from handrail.jsonio import utf8
 
 Regex = Any  # re2 ships no types.
+Search = Callable[[bytes, int, int], list[tuple[int, int]]]  # Between two offsets. One span: (-1, -1) for no match.
 
 _TOKEN = re.compile(
     r"""
@@ -32,20 +34,21 @@ def compile_regex(source: str, *, longest: bool = False) -> Regex:
         raise ValueError(error.args[0].decode(errors="replace")) from None
 
 
-class Screen:
-    """Says in one pass which of several patterns match, so that only those need a pass of their own."""
+def searcher(source: str, *, longest: bool = False) -> Search:
+    """The binding's own method. The Python around it takes longer than a search through a chunk of a stream."""
+    return partial(compile_regex(source, longest=longest)._regexp.Match, re2._Anchor.UNANCHORED)
 
-    def __init__(self, sources: Sequence[str]) -> None:
-        self._all = range(len(sources))
-        self._set = re2.Set.SearchSet(_options(longest=False))
-        # A set that runs out of memory reports no match. The last pattern always matches, to show that.
-        for source in (*sources, r"\A"):
-            self._set.Add(utf8(source))
-        self._set.Compile()
 
-    def matching(self, data: bytes) -> Sequence[int]:
-        found = self._set.Match(data)
-        return sorted(found)[:-1] if found else self._all
+def screen(sources: Sequence[str]) -> Callable[[bytes], list[int]]:
+    """Says in one pass which of several patterns match, so that only those need a pass of their own.
+
+    They are numbered from 1, in no order. A set that runs out of memory reports no match, so number 0 always matches.
+    """
+    patterns = re2.Set.SearchSet(_options(longest=False))
+    for source in (r"\A", *sources):
+        patterns.Add(utf8(source))
+    patterns.Compile()
+    return patterns._set.Match  # type: ignore[no-any-return]
 
 
 def _options(*, longest: bool) -> Any:

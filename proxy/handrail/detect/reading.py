@@ -9,11 +9,12 @@ import re
 import string
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import NamedTuple
+
+from propcache import cached_property
 
 from handrail.detect.folding import INVISIBLE, fold
 from handrail.detect.scanner import CONTEXT, Span
+from handrail.frozen import Frozen
 from handrail.jsonio import escape
 
 _HIGH_SURROGATE = r"\\u[dD][89abAB][0-9a-fA-F]{2}"
@@ -31,7 +32,7 @@ _BEFORE_VALUE = re.compile(r"(?:\n\s*:|[\[,]|\A)\s*\Z")
 Edit = tuple[int, int, str]
 
 
-class Hit(NamedTuple):
+class Hit(Frozen):
     start: int
     end: int
     entity: str
@@ -51,10 +52,12 @@ def starts_like_json(text: str, *, final: bool = True) -> bool | None:
 
 
 def edits_for(replacements: Sequence[tuple[Hit, str]]) -> list[Edit]:
-    edits = [
-        (hit.start, hit.end, escape(new) if hit.in_json_string or hit.json_number else new) for hit, new in replacements
-    ]
-    numbers = {hit.json_number for hit, _ in replacements if hit.json_number}
+    edits: list[Edit] = []
+    numbers = set()
+    for hit, new in replacements:
+        edits.append((hit.start, hit.end, escape(new) if hit.in_json_string or hit.json_number else new))
+        if hit.json_number:
+            numbers.add(hit.json_number)
     return sorted([*edits, *((edge, edge, '"') for number in numbers for edge in number)]) if numbers else edits
 
 
@@ -89,29 +92,27 @@ class _Shrinkage:
 class Reading:
     """`plain` is the text to scan, from `start`. Offsets given to the methods are offsets in it."""
 
-    def __init__(self, written: str, context: str = "") -> None:
-        self._written = self._decoded = written
-        self._fold(context)
+    _invisible: _Shrinkage | None = None
 
-    def _fold(self, context: str) -> None:
-        folded = fold(self._decoded)
-        self._invisible = _Shrinkage(self._decoded, INVISIBLE, 0) if len(folded) < len(self._decoded) else None
+    def __init__(self, written: str, context: str = "") -> None:
+        self._decoded = folded = written
+        if not written.isascii() and len(folded := fold(written)) < len(written):
+            self._invisible = _Shrinkage(written, INVISIBLE, 0)
         self.plain = context + folded
         self.start = len(context)
 
-    def hits(self, spans: Sequence[Span]) -> Iterator[Hit]:
+    def hits(self, spans: Sequence[Span]) -> list[Hit]:
+        hits, plain, offset = [], self.plain, self.start
         for start, end, entity in spans:
-            after_quote = self.plain[start - 1 : start] == '"' and not self.plain.endswith('"""', 0, start)
-            start, end = start - self.start, end - self.start
+            after_quote = plain[start - 1 : start] == '"' and not plain.endswith('"""', 0, start)
+            start, end = start - offset, end - offset
             if self._invisible:
                 start, end = self._invisible.start(start), self._invisible.end(end)
             value = self._decoded[start:end]
-            yield Hit(start, end, entity, value, value, False, None, after_quote)
+            hits.append(Hit(start, end, entity, value, value, False, None, after_quote))
+        return hits
 
     def written_offset(self, offset: int) -> int:
-        return self._decoded_offset(offset)
-
-    def _decoded_offset(self, offset: int) -> int:
         return self._invisible.start(offset - self.start) if self._invisible else offset - self.start
 
 
@@ -120,19 +121,18 @@ class JsonReading(Reading):
 
     def __init__(self, written: str, context: str = "", *, in_string: bool = False, final: bool = True) -> None:
         # With escaped backslashes and quotes blanked, every quote that is left is structure.
-        self._skeleton = written.replace("\\\\", "__").replace('\\"', "__") if "\\" in written else written
-        if not final and (tail := _UNFINISHED_ESCAPE.search(self._skeleton, max(0, len(written) - 12))):
-            written = written[: tail.start()]
+        self._skeleton = written
+        if "\\" in written:
+            self._skeleton = written.replace("\\\\", "__").replace('\\"', "__")
+            if not final and (tail := _UNFINISHED_ESCAPE.search(self._skeleton, max(0, len(written) - 12))):
+                written = written[: tail.start()]
         self._written = written
-        self._decoded = _decode(written)
         self._in_string_at_start = in_string
-        self._fold(context)
+        Reading.__init__(self, _decode(written), context)
 
     def written_offset(self, offset: int) -> int:
-        return self._with_escapes(self._decoded_offset(offset))
-
-    def _with_escapes(self, decoded_offset: int) -> int:
-        return decoded_offset if len(self._decoded) == len(self._written) else self._escapes.start(decoded_offset)
+        decoded = Reading.written_offset(self, offset)
+        return decoded if len(self._decoded) == len(self._written) else self._escapes.start(decoded)
 
     @cached_property
     def _escapes(self) -> _Shrinkage:
@@ -141,25 +141,31 @@ class JsonReading(Reading):
     def in_string_at(self, written_offset: int) -> bool:
         return self._in_string_at_start ^ (self._skeleton.count('"', 0, written_offset) % 2 == 1)
 
-    def hits(self, spans: Sequence[Span]) -> Iterator[Hit]:
-        in_string, counted = self._in_string_at_start, 0
-        for span, hit in zip(spans, super().hits(spans), strict=True):
-            start, end = self._with_escapes(hit.start), self._with_escapes(hit.end)
-            in_string ^= self._skeleton.count('"', counted, start) % 2 == 1
+    def hits(self, spans: Sequence[Span]) -> list[Hit]:
+        hits: list[Hit] = []
+        skeleton, in_string, counted = self._skeleton, self._in_string_at_start, 0
+        has_escapes = len(self._decoded) != len(self._written)
+        for span, hit in zip(spans, Reading.hits(self, spans), strict=True):
+            start, end = hit.start, hit.end
+            if has_escapes:
+                start, end = self._escapes.start(start), self._escapes.start(end)
+            in_string ^= skeleton.count('"', counted, start) % 2 == 1
             counted = end
-            if in_string and self._skeleton.find('"', start, end) < 0:
-                yield Hit(start, end, hit.entity, hit.value, self._written[start:end], True, None, hit.after_quote)
+            if in_string and skeleton.find('"', start, end) < 0:
+                written = self._written[start:end]
+                hits.append(Hit(start, end, hit.entity, hit.value, written, True, None, hit.after_quote))
                 continue
-            for index, piece in enumerate(self._skeleton[start:end].split('"')):
+            for index, piece in enumerate(skeleton[start:end].split('"')):
                 in_string ^= index > 0
                 stop = start + len(piece)
                 written = self._written[start:stop]
                 if in_string and piece:
-                    yield Hit(start, stop, hit.entity, _decode(written), written, True, None, hit.after_quote)
+                    hits.append(Hit(start, stop, hit.entity, _decode(written), written, True, None, hit.after_quote))
                 elif piece:
                     outside = Hit(start, stop, hit.entity, written, written)
-                    yield from self._outside_strings(outside, None if index else span.start)
+                    hits += self._outside_strings(outside, None if index else span.start)
                 start = stop + 1
+        return hits
 
     def _outside_strings(self, hit: Hit, plain_start: int | None) -> Iterator[Hit]:
         """Here only numbers can be replaced, and they then need quotes. Anything else is not JSON after all."""

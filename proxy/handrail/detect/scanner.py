@@ -5,16 +5,21 @@ A scan of unfinished text also says how much of it is settled, which is all that
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from propcache import cached_property
+
 from handrail.detect.folding import fold
-from handrail.detect.patterns import Regex, Screen, any_of, compile_regex, literal, uncounted, unfinished
+from handrail.detect.patterns import Search, any_of, literal, screen, searcher, uncounted, unfinished
+from handrail.frozen import Frozen
 from handrail.jsonio import utf8
 
 CONTEXT = 64
 
+_NONE_PRESENT = [0]
+_start_of, _end_of = itemgetter(0), itemgetter(1)
 _SEPARATORS = dict.fromkeys(map(ord, " -()"))
 
 
@@ -42,7 +47,7 @@ class Rule:
     opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
 
 
-class Scan(NamedTuple):
+class Scan(Frozen):
     spans: Sequence[Span]
     settled: int  # No text that may follow can change the spans before this offset.
     near_misses: Sequence[str] = ()  # What the rules looked at and let be.
@@ -59,10 +64,11 @@ def without_overlaps(spans: Iterable[Span]) -> list[Span]:
     """The earliest, then the longest, wins. What sticks out of a winner stays a span, so none of it leaks."""
     kept: list[Span] = []
     reached = 0
-    for span in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if span.end > reached:
-            kept.append(span if span.start >= reached else span._replace(start=reached))
-            reached = span.end
+    for span in sorted(sorted(spans, key=_end_of, reverse=True), key=_start_of):
+        start, end, _ = span
+        if end > reached:
+            kept.append(span if start >= reached else span._replace(start=reached))
+            reached = end
     return kept
 
 
@@ -71,25 +77,16 @@ class Scanner:
         """Matches that equal one of `exempt`, letter case and separators aside, are no matches."""
         self._rules = rules
         self._exempt = frozenset(_bare(fold(value)) for value in exempt)
-        self._finders = [compile_regex(rule.candidates, longest=rule.longest) for rule in rules]
-        self._screen = Screen([rule.candidates for rule in rules])
+        self._finders = [searcher(rule.candidates, longest=rule.longest) for rule in rules]
+        self._screen = screen([rule.candidates for rule in rules])
 
     @cached_property
-    def _unfinished(self) -> Regex:
-        return compile_regex(unfinished(any_of(map(_held, self._rules))))
+    def _unfinished(self) -> Search:
+        return searcher(unfinished(any_of(map(_held, self._rules))))
 
     @cached_property
-    def _unfinished_once_opened(self) -> list[tuple[bytes, Regex]]:
-        return [
-            (utf8(rule.opening), compile_regex(unfinished(rule.candidates))) for rule in self._rules if rule.opening
-        ]
-
-    def _settled(self, data: bytes, begin: int) -> int:
-        settled: int = self._unfinished.search(data, begin).start()
-        for opening, pattern in self._unfinished_once_opened:
-            if opening in data:
-                settled = min(settled, pattern.search(data, begin).start())
-        return settled
+    def _unfinished_once_opened(self) -> list[tuple[str, Search]]:
+        return [(rule.opening, searcher(unfinished(rule.candidates))) for rule in self._rules if rule.opening]
 
     @cached_property
     def keeping_tokens_whole(self) -> "Scanner":
@@ -104,25 +101,33 @@ class Scanner:
     def scan(self, text: str, start: int = 0, *, final: bool = True) -> Scan:
         """Scan `text[start:]`; what stands before `start` is context."""
         data = text.encode("utf-8", "surrogatepass")
-        narrow = len(data) == len(text)
+        size = settled = len(data)
+        narrow = size == len(text)
         begin = start if narrow else len(utf8(text[:start]))
-        settled = len(data) if final else self._settled(data, begin)
+        if not final:
+            settled = self._unfinished(data, begin, size)[0][0]
+            for opening, search in self._unfinished_once_opened:
+                if opening in text:
+                    settled = min(settled, search(data, begin, size)[0][0])
         # One byte of context is all that a pattern can see.
-        present = self._screen.matching(data[begin - 1 :] if begin else data) if settled > begin else ()
-        if not present:
+        if settled <= begin or (present := self._screen(data[begin - 1 :] if begin else data)) == _NONE_PRESENT:
             return Scan((), settled if narrow else len(text) - _length(data[settled:]))
 
         found: list[tuple[int, int, int]] = []
-        for rule in present:
-            for match in self._finders[rule].finditer(data, begin):
-                low, high = match.span()
-                found.append((low, high, rule))
+        for number in sorted(present)[1:] if present else range(1, len(self._rules) + 1):
+            search, position = self._finders[rule := number - 1], begin
+            while position < size:
+                low, high = search(data, position, size)[0]
+                if low < 0:
+                    break
+                if low < high:
+                    found.append((low, high, rule))
+                position = high if high > position else position + 1
         if not final:
             for low, high, _ in sorted(found, key=lambda candidate: -candidate[1]):
                 if low < settled < high:
                     settled = low
         if not narrow:
-            found = [each for each in found if each[0] < each[1]]
             at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])})
             settled = at[settled]
             found = [(at[low], at[high], rule) for low, high, rule in found]
@@ -138,9 +143,9 @@ class Scanner:
             spans += own
             if not own:
                 near_misses.append(text[low:high])
-            elif own[0].end - own[0].start < high - low - 1:  # More is left than a full stop.
+            elif own[0][1] - own[0][0] < high - low - 1:  # More is left than a full stop.
                 near_misses += _between(text, low, high, own)
-        return Scan(without_overlaps(spans) if len(present) > 1 else spans, settled, near_misses)
+        return Scan(without_overlaps(spans) if len(spans) > 1 and len(present) != 2 else spans, settled, near_misses)
 
 
 def _held(rule: Rule) -> str:

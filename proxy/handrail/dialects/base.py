@@ -111,7 +111,7 @@ class Dialect(ABC):
         return [part for part in parts if part.role not in ("system", "other")]
 
     def slots(self, part: Part) -> Sequence[Slot]:
-        _, role, value = part
+        role, value = part.role, part.value
         return [Slot((), role, value) if isinstance(value, str) else tree_slot((), role, value)]
 
     def message(self, part: Part) -> Message:

@@ -6,14 +6,14 @@ with no frame is late or new, and gets a frame of its own. Treat events as immut
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from handrail.jsonio import Json, Path
 
 
-@dataclass(slots=True, eq=False)
-class Frame:
+class Frame(Struct, eq=False):
     raw: bytes
     data: Json = None
     size: int = 1  # How many events it gave.
@@ -25,8 +25,7 @@ class Frame:
 ChannelKind = Literal["content", "reasoning", "arguments", "input", "thinking", "echo", "other"]
 
 
-@dataclass(slots=True, eq=False)
-class Channel:
+class Channel(Struct, eq=False):
     """One text that arrives in pieces."""
 
     choice: int
@@ -40,8 +39,7 @@ class Channel:
     part: Hashable = None  # Where content is repeated: the same for all its channels.
 
 
-@dataclass(slots=True, eq=False)
-class Event:
+class Event(Struct, eq=False):
     """On its own, something that stages need not understand, such as a role or a comment."""
 
     frame: Frame | None
@@ -49,7 +47,6 @@ class Event:
     edited: bool
 
 
-@dataclass(slots=True, eq=False)
 class Text(Event):
     channel: Channel
     text: str
@@ -58,12 +55,10 @@ class Text(Event):
         return Text(self.frame, self.path, True, self.channel, text)
 
 
-@dataclass(slots=True, eq=False)
 class Close(Event):
     channel: Channel
 
 
-@dataclass(slots=True, eq=False)
 class CallPart(Event):
     """A piece of tool call number `call`, with its name so far. Its arguments are Text events."""
 
@@ -73,14 +68,12 @@ class CallPart(Event):
     name: str
 
 
-@dataclass(slots=True, eq=False)
 class Thinking(Event):
     """A piece of a block of thinking. Dropping these, and the channel's texts, drops the block."""
 
     channel: Channel
 
 
-@dataclass(slots=True, eq=False)
 class Copy(Event):
     """The reply's text again, in a form that cannot be edited: logprobs, token ids, audio, signed reasoning.
 
@@ -94,7 +87,6 @@ class Copy(Event):
     standalone: bool = False  # `text` is all that it says, so an edit elsewhere does not taint it.
 
 
-@dataclass(slots=True, eq=False)
 class Finish(Event):
     """The end of a choice. Its channels have closed."""
 
@@ -105,7 +97,6 @@ class Finish(Event):
         return Finish(self.frame, self.path, True, self.choice, self.names)
 
 
-@dataclass(slots=True, eq=False)
 class Usage(Event):
     input_tokens: int
     output_tokens: int
@@ -113,24 +104,20 @@ class Usage(Event):
     cache_written: int
 
 
-@dataclass(slots=True, eq=False)
 class Field(Event):
     """A new value for something in the frame that is no part of the answer."""
 
     value: Json
 
 
-@dataclass(slots=True, eq=False)
 class End(Event):
     """The last event of a complete reply. Every choice has finished."""
 
 
-@dataclass(slots=True, eq=False)
 class Written(Event):
     """A frame that a writer has already had. No stage sees these."""
 
 
-@dataclass(slots=True, eq=False)
 class Preamble(Written):
     """It says nothing yet, so it can wait: until it goes out, a refusal can still have its own status."""
 

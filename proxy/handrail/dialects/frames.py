@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from handrail import jsonio
@@ -10,6 +11,9 @@ from handrail.dialects.view import mapping, strings
 from handrail.jsonio import Json, Path
 
 MOST_TOKENS = 10**13
+
+_is_edited = attrgetter("edited")
+_WITHOUT_DATA = (Event, Close, Usage)
 
 
 class FrameReader(ABC):
@@ -85,15 +89,18 @@ def parse(payload: bytes) -> dict[str, Any]:
 def objects(value: Json, name: str) -> list[dict[str, Json]]:
     """For a list that is taken apart later on, when a reply can no longer be called broken."""
     listed = value or []
-    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+    if not isinstance(listed, list) or not set(map(type, listed)) <= {dict}:
         raise BrokenReply(f"sent '{name}' that is not a list of objects")
     return listed
 
 
 def total(usage: Json, *names: str) -> int:
     """A count below zero would be a refund, and one without bound cannot be priced."""
-    counts = map(mapping(usage).get, names)
-    return min(sum(count for count in counts if type(count) is int and count > 0), MOST_TOKENS)
+    tokens = 0
+    for name in names if isinstance(usage, dict) else ():
+        if type(count := usage.get(name)) is int and count > 0:
+            tokens += count
+    return tokens if tokens < MOST_TOKENS else MOST_TOKENS
 
 
 _STATUSES = {
@@ -127,13 +134,15 @@ def error_in(payload: bytes) -> dict[str, Json]:
 def untouched(frame: Frame, events: Batch) -> bool:
     if len(events) == 1:
         return frame.size == 1 and not events[0].edited
-    return len(events) == frame.size and not any(event.edited for event in events)
+    return len(events) == frame.size and not any(map(_is_edited, events))
 
 
 def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, Json]:
     """What turns the frame's data into what `events` say."""
     edits: dict[Path, Json] = dict(frame.blanks)
     for event in events:
+        if type(event) in _WITHOUT_DATA:
+            continue
         if isinstance(event, Text):
             is_object = isinstance(edits.get(event.path), dict)
             edits[event.path] = _as_object(event.text) if is_object else event.text
@@ -141,7 +150,7 @@ def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, 
             edits[event.path] = event.value
         elif isinstance(event, Finish) and event.edited and event.path:
             edits[event.path] = plain_stop
-        elif type(event) not in (Event, Close, Usage):
+        else:
             edits.pop(event.path, None)
     return edits
 

@@ -1,7 +1,8 @@
 """Server-sent events, cut into frames that keep their bytes."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import add
 
 from handrail import jsonio
 from handrail.dialects.events import BrokenReply
@@ -10,6 +11,7 @@ from handrail.jsonio import Json
 MAX_FRAME_BYTES = 32 << 20
 DONE = b"data: [DONE]\n\n"
 
+_CR, _LF = b"\r\n"  # As numbers, which `in` and `find` look for much faster.
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 
 
@@ -27,12 +29,14 @@ class Framer:
             if not _BLANK_LINE.search(self._rest, searched):
                 return []
             chunk = bytes(self._rest)
-        if b"\r" in chunk:
+        if _CR in chunk:
             ends = [0, *(blank.end() for blank in _BLANK_LINE.finditer(chunk))]
             frames, rest = [chunk[start:end] for start, end in pairwise(ends)], chunk[ends[-1] :]
         else:
             *frames, rest = chunk.split(b"\n\n")
-            frames = [frame + b"\n\n" for frame in frames]
+            if len(frames) == 1 and not (rest or self._rest):
+                return [chunk]
+            frames = list(map(add, frames, repeat(b"\n\n")))
         self._rest[:] = rest
         return frames
 
@@ -69,9 +73,11 @@ def with_data(raw: bytes, data: Json) -> bytes:
 
 def _plain_data_start(raw: bytes) -> int | None:
     """For the usual frame: one line of data, perhaps after one that names the event."""
-    start = raw.find(b"\n") + 1 if raw.startswith(b"event:") else 0
-    plain = raw.startswith(b"data: ", start) and raw.find(b"\n", start) == len(raw) - 2 and b"\r" not in raw
-    return start if plain else None
+    start = 0
+    if (opening := raw[:6]) == b"event:":
+        start = raw.find(_LF) + 1
+        opening = raw[start : start + 6]
+    return start if opening == b"data: " and raw.find(_LF, start) == len(raw) - 2 and _CR not in raw else None
 
 
 def _lines(raw: bytes) -> list[bytes]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from handrail import jsonio
+from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path
 
 Role = Literal["system", "user", "assistant", "tool", "other"]
@@ -20,7 +21,7 @@ ROLES: dict[str, Role] = {
 }
 
 
-class Part(NamedTuple):
+class Part(Frozen):
     """A message, or a field of the body that is not one (`other`). Each is scanned once, and cached."""
 
     path: Path
@@ -28,7 +29,7 @@ class Part(NamedTuple):
     value: Json
 
 
-class Slot(NamedTuple):
+class Slot(Frozen):
     """A text within a part. A `tree` is any JSON value, shown as text so that its keys are scanned too."""
 
     path: Path

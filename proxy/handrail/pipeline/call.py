@@ -3,14 +3,16 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from handrail import jsonio
 from handrail.dialects.events import Batch
 from handrail.dialects.history import Position
 from handrail.dialects.view import Message, mapping
+from handrail.frozen import Frozen
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.pipeline.bill import Bill
 from handrail.pipeline.reply import Reply
@@ -22,19 +24,18 @@ CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|pas
 _NOT_SETTINGS = ("model", "stream", "background")
 
 
-@dataclass(slots=True)
-class Turn:
+class Turn(Struct):
     """Shared by the retries and fallbacks of one call, so that a stage can act on them once."""
 
     attempts: int = 0
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, Any] = {}
     may_be_hidden: bool = False
     last_words: str | None = None  # The turn loop is ending the run, so no model is asked.
     is_helper: bool = False
     has_backup: bool = False  # A fallback would take over from an upstream that is skipped.
-    failed_servers: set[str] = field(default_factory=set)
+    failed_servers: set[str] = set()
     next_bill: Bill | None = None  # For the next attempt to fill in, if a stage counts it.
-    on_rejection: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    on_rejection: list[Callable[[], Awaitable[None]]] = []
 
     async def reject_reply(self) -> None:
         """Its reply is of no use, so nothing may give it again."""
@@ -42,7 +43,7 @@ class Turn:
             await self.on_rejection.pop()()
 
 
-class Call(NamedTuple):
+class Call(Frozen):
     """Immutable: each `with_…` gives a new call, in which all else is as it came."""
 
     request: Request
@@ -103,7 +104,7 @@ class Call(NamedTuple):
         return self.request.state
 
     def with_model(self, model: str) -> "Call":
-        return self._replace(model=model, target=self.request.routing.resolve(model))
+        return Call(self.request, self.view, self.raw, model, self.request.routing.resolve(model), self.turn)
 
     def with_system(self, text: str, position: Position = "replace") -> "Call":
         if not text and position != "replace":
@@ -147,8 +148,10 @@ class Call(NamedTuple):
     def addressed(self) -> "Call":
         """The call as its destination should get it. Done afresh for each attempt, so none inherits another's."""
         body, target = self.view.body, self.target
-        edits: dict[Path, Json] = {(key,): REMOVE for key in target.drop if key in body}
-        edits |= {(key,): value for key, value in target.set.items()}
+        edits: dict[Path, Json] = {}
+        if target.drop or target.set:
+            edits = {(key,): REMOVE for key in target.drop if key in body}
+            edits |= {(key,): value for key, value in target.set.items()}
         if target.model != body.get("model", ""):
             edits["model",] = target.model
         if not self.goes_where_asked:

@@ -95,7 +95,8 @@ class _Trace:
 
     async def read(self) -> Batch:
         batch = await self._reply.read()
-        finished = [(self._transcript.message(each.choice), each.names) for each in self._transcript.add(batch)]
-        if finished or is_last(batch):  # A stage may have written state after the last choice finished.
+        finishes = self._transcript.add(batch)
+        if finishes or is_last(batch):  # A stage may have written state after the last choice finished.
+            finished = [(self._transcript.message(each.choice), each.names) for each in finishes]
             await self._session.leave(finished if self._continued else ())
         return batch

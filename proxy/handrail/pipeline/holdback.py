@@ -4,9 +4,12 @@ Text is held only while more of it could change a match. What is held stays as i
 scanned again with the text before it as context.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from itertools import accumulate, groupby
 
+from handrail.detect.folding import fold
 from handrail.detect.reading import Edit, Hit, JsonReading, Reading, apply_edits, edits_for, starts_like_json
 from handrail.detect.scanner import CONTEXT, Scanner
 from handrail.errors import Unavailable
@@ -26,15 +29,31 @@ class HoldBack:
         self._scanner = scanner
         self._replace = replace
         self._is_json = is_json
-        self._held: list[str] = []
+        self._held = [""]
         self._held_length = 0
         self._next_look = 0
         self._context = ""
         self._in_string = False
         self._stopped = False
 
+    def feed_one(self, piece: str) -> str:
+        """As `feed`, for a live model's next few characters. Most are plain text, and complete no match."""
+        if self._is_json is False and not (self._next_look or self._stopped):
+            text, start = self._context + self._held[0] + piece, len(self._context)
+            if len(text) <= _SHORT_HOLD and (text.isascii() or fold(text) == text):
+                scan = self._scanner.scan(text, start, final=False)
+                if not scan.spans:
+                    settled = scan.settled
+                    self._held[0], self._held_length = text[settled:], len(text) - settled
+                    self._context = text[:settled][-CONTEXT:]
+                    return text[start:settled]
+        return self.feed((piece,), final=False)[0]
+
     def feed(self, pieces: Sequence[str], *, final: bool) -> list[str]:
-        """What can go out now, as many pieces as came in. Those that nothing touched come back equal."""
+        """What can go out now, as many pieces as came in. Those that nothing touched come back equal.
+
+        Nothing may follow the `final` pieces.
+        """
         if self._stopped:
             return [""] * len(pieces)
         carried = self._held_length
@@ -64,19 +83,21 @@ class HoldBack:
             reading: Reading = JsonReading(text, self._context, in_string=self._in_string, final=final)
         else:
             reading = Reading(text, self._context)
-        spans, plain_settled, _ = self._scanner.scan(reading.plain, reading.start, final=final)
-        if isinstance(reading, JsonReading) and not final:
-            if not reading.in_string_at(reading.written_offset(plain_settled)):
-                scanner = self._scanner.keeping_tokens_whole
-                spans, plain_settled, _ = scanner.scan(reading.plain, reading.start, final=False)
-            self._in_string = reading.in_string_at(reading.written_offset(plain_settled))
-        settled = reading.written_offset(plain_settled)
-        self._context = reading.plain[max(0, plain_settled - CONTEXT) : plain_settled]
-        if not spans:
+        scan = self._scanner.scan(reading.plain, reading.start, final=final)
+        if final:
+            settled = len(text)
+        else:
+            if isinstance(reading, JsonReading):
+                if not reading.in_string_at(reading.written_offset(scan.settled)):
+                    scan = self._scanner.keeping_tokens_whole.scan(reading.plain, reading.start, final=False)
+                self._in_string = reading.in_string_at(reading.written_offset(scan.settled))
+            settled = reading.written_offset(scan.settled)
+            self._context = reading.plain[max(0, scan.settled - CONTEXT) : scan.settled]
+        if not scan.spans:
             return [], settled
 
         replacements: list[tuple[Hit, str]] = []
-        for hit in reading.hits(spans):
+        for hit in reading.hits(scan.spans):
             verdict = self._replace(hit)
             if verdict is Verdict.STOP:
                 self._stopped = True
@@ -88,16 +109,17 @@ class HoldBack:
 
 def _share_out(text: str, edits: Sequence[Edit], carried: int, pieces: Sequence[str]) -> list[str]:
     """The first piece takes what was carried over; an edit goes to the piece in which it starts."""
-    shares = []
-    position, boundary, next_edit = 0, carried, 0
-    for piece in pieces[:-1]:
-        boundary += len(piece)
-        share = ""
-        while next_edit < len(edits) and edits[next_edit][0] < boundary:
-            start, end, new = edits[next_edit]
-            share += text[position:start] + new
-            position, next_edit = end, next_edit + 1
-        shares.append(share + text[position:boundary])
-        position = max(position, boundary)
-    rest = [(start - position, end - position, new) for start, end, new in edits[next_edit:]]
-    return [*shares, apply_edits(text[position:], rest)]
+    starts = list(accumulate(map(len, pieces), initial=carried))
+    starts[0], count = 0, len(pieces)
+    shares = list(pieces)
+    for index in (0, *range(bisect_right(starts, len(text)) - 1, count)):  # These grow, and these are held back.
+        shares[index] = text[starts[index] : starts[index + 1]]
+    reached = 0
+    for index, own in groupby(edits, lambda edit: bisect_right(starts, edit[0], 0, count) - 1):
+        low = max(reached, starts[index])
+        shifted = [(start - low, end - low, new) for start, end, new in own]
+        shares[index] = apply_edits(text[low : starts[index + 1]], shifted)
+        reached = low + shifted[-1][1]
+        for covered in range(index + 1, bisect_right(starts, reached, 0, count)):
+            shares[covered] = text[reached : starts[covered + 1]]
+    return shares

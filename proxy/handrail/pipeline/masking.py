@@ -19,6 +19,7 @@ from handrail.detect.reading import Hit, Reading, apply_edits, edits_for, readin
 from handrail.detect.scanner import Scanner, Span, without_overlaps
 from handrail.dialects.registry import EMBEDDINGS
 from handrail.dialects.view import Part, Slot
+from handrail.frozen import Frozen
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.pipeline.vault import Owner, Value, Vault, colliding, placeholders_in
 from handrail.pipeline.veil import Concealed
@@ -44,7 +45,7 @@ class _Extras(NamedTuple):
     keep_all_text: bool = False
 
 
-class _Result(NamedTuple):
+class _Result(Frozen):
     masked: Json
     values: Mapping[str, Value]  # By digest.
     leftovers: str  # The unmasked text in which a value found elsewhere could stand.
@@ -55,7 +56,7 @@ _NO_EXTRAS = _Extras()
 _CLEAN = _Result(None, {}, "", 150)
 
 
-class Masked(NamedTuple):
+class Masked(Frozen):
     edits: Mapping[Path, Json]
     found: Mapping[Path, Mapping[str, Value]]
     values: Mapping[str, Value]

@@ -6,7 +6,8 @@ nothing to close and nothing to leave open.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from handrail.dialects.events import Batch, Text, is_last
 from handrail.dialects.view import Message
@@ -21,8 +22,7 @@ OnFailure = Callable[[Exception, bool], None]
 _HEAVY_TEXT = 32_000
 
 
-@dataclass(slots=True)
-class _Step:
+class _Step(Struct):
     filter: Filter
     on_failure: OnFailure | None = None
     has_run: bool = False
@@ -113,11 +113,12 @@ class Reply:
         for step in self._steps:
             step.on_failure = step.on_failure or on_failure
 
-    async def read(self) -> Batch:
+    def read(self) -> Awaitable[Batch]:
         """The next batch, which may be empty. Do not read past End."""
+        return self._filtered() if self._steps else self._source()
+
+    async def _filtered(self) -> Batch:
         batch = await self._source()
-        if not self._steps:
-            return batch
         size = 0
         for event in batch:
             if type(event) is Text:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from handrail.dialects.base import Dialect
 from handrail.dialects.tools import ToolSpec
 from handrail.executors.keeper import Keeper, Kept, Plan
+from handrail.frozen import Frozen
 from handrail.jsonio import Json
 from handrail.pipeline.approvals.pause import Pause
 from handrail.pipeline.reply import Reply
@@ -32,7 +33,7 @@ _TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _ANTHROPIC_VERSION = "2023-06-01"
 
 
-class Caller(NamedTuple):
+class Caller(Frozen):
     scope: str  # A hash that stands for the caller in the store.
     key_name: str
     key_metadata: Mapping[str, Json]
@@ -46,7 +47,7 @@ class Offer(NamedTuple):
     spec: ToolSpec
 
 
-class Request(NamedTuple):
+class Request(Frozen):
     dialect: Dialect
     path: str  # With its query, if that goes on.
     headers: Mapping[str, str]

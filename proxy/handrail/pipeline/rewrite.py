@@ -1,9 +1,12 @@
 """A reply filter that rewrites every text, and keeps second copies from giving away what it removed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import replace as changed
+from collections.abc import Callable
 from functools import partial
+from itertools import compress
+from operator import attrgetter, ne
+
+from msgspec.structs import replace as changed
 
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner
@@ -16,6 +19,8 @@ __all__ = ["Channel", "Rewrite"]
 
 Replace = Callable[[Channel, Hit], str | Verdict]
 
+_text_of = attrgetter("text")
+
 
 class Rewrite:
     def __init__(self, scanner: Scanner, replace: Replace, forbids: Callable[[Hit], bool] | None = None) -> None:
@@ -27,40 +32,43 @@ class Rewrite:
         self._replace = replace
         self._forbids = forbids
         self._holds: dict[Channel, HoldBack] = {}
-        self._copies: dict[int, list[Copy]] = defaultdict(list)
+        self._copies: dict[int, list[Copy]] = {}
         self._tainted: set[int] = set()
         self._finished: set[int] = set()
         self._thinking: set[Channel] = set()  # Blocks that have begun and not closed.
-        self._waiting = Buffer()
+        self._waiting: Buffer | None = None
 
     def __call__(self, batch: Batch) -> Batch:
         # The usual case, for a live model.
         if len(batch) == 1 and type(event := batch[0]) is Text and not self._thinking:
-            (text,) = self._hold(event.channel).feed((event.text,), final=False)
+            text = (self._holds.get(event.channel) or self._new_hold(event.channel)).feed_one(event.text)
             return batch if text == event.text else [event.saying(text)]
 
-        if self._forbids:
-            batch = self._with_whole_thinking(batch)
-        texts: dict[Channel, list[tuple[int, Text]]] = defaultdict(list)
+        kinds = set(map(type, batch))
+        if self._forbids and (self._thinking or Thinking in kinds):
+            kinds = set(map(type, batch := self._with_whole_thinking(batch)))
+        texts: dict[Channel, dict[int, Text]] = defaultdict(dict)
         closes: dict[Channel, int] = {}
         for index, event in enumerate(batch):
             if type(event) is Text:
-                texts[event.channel].append((index, event))
+                texts[event.channel][index] = event
             elif type(event) is Close:
                 closes[event.channel] = index
+            elif type(event) is Finish:
+                self._finished.add(event.choice)
 
         out: list[Event | None] = list(batch)
         late: list[tuple[int, Event]] = []
         dropped = set()
         for channel, events in texts.items():
+            pieces = list(map(_text_of, events.values()))
             if channel.kind == "thinking" and (channel.signed or not self._forbids):
-                if self._forbids and self._objects_to(channel, "".join(event.text for _, event in events)):
+                if self._forbids and self._objects_to(channel, "".join(pieces)):
                     dropped.add(channel)
                 continue
-            shares = self._hold(channel).feed([event.text for _, event in events], final=channel in closes)
-            for (index, event), share in zip(events, shares, strict=True):
-                if share != event.text:
-                    out[index] = event.saying(share)
+            shares = (self._holds.get(channel) or self._new_hold(channel)).feed(pieces, final=channel in closes)
+            for index, share in compress(zip(events, shares, strict=True), map(ne, shares, pieces)):
+                out[index] = events[index].saying(share)
         for channel, index in closes.items():
             hold = self._holds.pop(channel, None)
             if hold and channel not in texts and (rest := hold.feed([""], final=True)[0]):
@@ -68,15 +76,14 @@ class Rewrite:
         for index, event in enumerate(batch) if dropped else ():
             if isinstance(event, Text | Thinking) and event.channel in dropped:
                 out[index] = None
-        if self._forbids:
+        if self._forbids and (self._copies or Copy in kinds):
             self._guard_copies(batch, out, late)
         return with_late_events(batch, out, late)
 
-    def _hold(self, channel: Channel) -> HoldBack:
-        if channel not in self._holds:
-            is_json = True if channel.kind == "arguments" else None
-            self._holds[channel] = HoldBack(self._scanner, partial(self._on_hit, channel), is_json=is_json)
-        return self._holds[channel]
+    def _new_hold(self, channel: Channel) -> HoldBack:
+        is_json = True if channel.kind == "arguments" else None
+        hold = self._holds[channel] = HoldBack(self._scanner, partial(self._on_hit, channel), is_json=is_json)
+        return hold
 
     def _on_hit(self, channel: Channel, hit: Hit) -> str | Verdict:
         forbidden = self._forbids is not None and self._forbids(hit)
@@ -88,7 +95,7 @@ class Rewrite:
 
     def _with_whole_thinking(self, batch: Batch) -> Batch:
         """Whether thinking is signed shows only at its end, and signed thinking can be dropped but not edited."""
-        was_waiting = bool(self._thinking)
+        self._waiting = self._waiting or Buffer()
         for event in batch:
             if type(event) is Thinking:
                 self._thinking.add(event.channel)
@@ -96,7 +103,7 @@ class Rewrite:
                 self._thinking.discard(event.channel)
         if self._thinking:
             return self._waiting(batch)
-        return self._waiting.release() + batch if was_waiting else batch
+        return self._waiting.release() + batch
 
     def _objects_to(self, channel: Channel, text: str) -> bool:
         """The stage hears of each hit, so that it can count it or refuse the reply."""
@@ -107,13 +114,11 @@ class Rewrite:
         return bool(hits)
 
     def _guard_copies(self, batch: Batch, out: list[Event | None], late: list[tuple[int, Event]]) -> None:
-        finishes = {event.choice: index for index, event in enumerate(batch) if type(event) is Finish}
-        self._finished.update(finishes)
         places = {event: index for index, event in enumerate(batch) if type(event) is Copy}
         for copy, index in places.items():
             out[index] = None
             if copy.choice is not None:  # A copy of the prompt cannot be checked.
-                self._copies[copy.choice].append(copy)
+                self._copies.setdefault(copy.choice, []).append(copy)
         for choice in self._finished.intersection(self._copies):
             for copy in self._clean(choice, self._copies.pop(choice)):
                 if copy in places:
@@ -134,6 +139,6 @@ class Rewrite:
         assert self._forbids
         return any(map(self._forbids, self._hits(text)))
 
-    def _hits(self, text: str) -> Iterator[Hit]:
+    def _hits(self, text: str) -> list[Hit]:
         reading = Reading(text)
         return reading.hits(self._scanner.scan(reading.plain).spans)

@@ -1,17 +1,17 @@
 """Puts a reply's events together as messages, one for each choice."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from handrail.dialects.events import Batch, CallPart, Finish, Text
 from handrail.dialects.view import Message, ToolUse
 
 
-@dataclass
-class _Said:
-    text: list[str] = field(default_factory=list)
-    calls: dict[int, tuple[str, str]] = field(default_factory=dict)
-    arguments: dict[int | None, list[str]] = field(default_factory=lambda: defaultdict(list))
+class _Said(Struct):
+    text: list[str] = []
+    calls: dict[int, tuple[str, str]] = {}
+    arguments: dict[int | None, list[str]] = {}
 
 
 class Transcript:
@@ -27,7 +27,7 @@ class Transcript:
                 if channel.kind == "content":
                     self._choices[channel.choice].text.append(event.text)
                 elif channel.call is not None and channel.address:
-                    self._choices[channel.choice].arguments[channel.call].append(event.text)
+                    self._choices[channel.choice].arguments.setdefault(channel.call, []).append(event.text)
             elif type(event) is CallPart:
                 calls = self._choices[event.choice].calls
                 known_id, _ = calls.get(event.call, ("", ""))
@@ -39,7 +39,7 @@ class Transcript:
 
     def message(self, choice: int) -> Message:
         said = self._choices[choice]
-        calls = [ToolUse(id, name, "".join(said.arguments[number])) for number, (id, name) in said.calls.items()]
+        calls = [ToolUse(*call, "".join(said.arguments.get(number, ()))) for number, call in said.calls.items()]
         return Message("assistant", "".join(said.text), calls)
 
     def messages(self) -> dict[int, Message]:

@@ -9,7 +9,6 @@ from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from itertools import filterfalse, islice
 from operator import attrgetter
-from typing import NamedTuple
 
 from handrail import jsonio
 from handrail.detect.entities import INERT, is_elusive
@@ -17,6 +16,7 @@ from handrail.detect.folding import fold
 from handrail.detect.known import is_distinctive
 from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Rule, Scanner, labelled
+from handrail.frozen import Frozen
 from handrail.pipeline.keyring import Keyring
 from handrail.store.base import MAX_SESSION_VALUES
 
@@ -27,7 +27,7 @@ PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 _MAX_STORED_LENGTH = 16_000
 
 
-class Value(NamedTuple):
+class Value(Frozen):
     entity: str
     text: str
     written: str  # With its escapes, if it stood in JSON.
@@ -60,7 +60,7 @@ class Value(NamedTuple):
         return "".join("*" if char.isalnum() else char for char in self.text[:shown]) + self.text[shown:]
 
 
-class Owner(NamedTuple):
+class Owner(Frozen):
     """Whose values these are."""
 
     keyring: Keyring
@@ -76,7 +76,7 @@ class Owner(NamedTuple):
         unsaved = map(values.__getitem__, filterfalse(already.__contains__, values))
         new = (each for each in unsaved if len(each.written) <= _MAX_STORED_LENGTH)
         return self._sealed_again(already) | {
-            value.digest: self.keyring.seal_json(value[:3], self._purpose(value.digest))
+            value.digest: self.keyring.seal_json((value.entity, value.text, value.written), self._purpose(value.digest))
             for value in islice(new, max(0, MAX_SESSION_VALUES - len(already)))
         }
 
@@ -123,7 +123,7 @@ class Vault:
 
     def restored(self, text: str, but_for: Container[str]) -> str:
         reading = reading_of(text)
-        hits = list(reading.hits(PLACEHOLDERS_ONLY.scan(reading.plain).spans))
+        hits = reading.hits(PLACEHOLDERS_ONLY.scan(reading.plain).spans)
         pairs = ((hit, self.find(hit)) for hit in hits if hit.value not in but_for)
         return apply_edits(text, edits_for([(hit, value.in_place_of(hit)) for hit, value in pairs if value]))
 

@@ -30,7 +30,7 @@ def masked(policy: Policy, keyring: Keyring, text: str) -> Preview:
 
 
 def spans(policy: Policy, text: str) -> list[Json]:
-    found = sorted({hit[:3] for stage in _on_input(policy) for hit in _hits(stage, text)})
+    found = sorted({(hit.start, hit.end, hit.entity) for stage in _on_input(policy) for hit in _hits(stage, text)})
     return [{"start": start, "end": end, "type": entity} for start, end, entity in found]
 
 

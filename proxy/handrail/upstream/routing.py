@@ -7,6 +7,7 @@ from operator import mul
 from typing import Any, NamedTuple
 
 from handrail.errors import BadRequest
+from handrail.frozen import Frozen
 from handrail.upstream.stand_in import StandIn
 
 
@@ -42,12 +43,11 @@ class Price(NamedTuple):
         return sum(map(mul, self, counts), 0.0) / 1e6
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Frozen):
     upstream: Upstream
     model: str  # As the upstream knows it.
     drop: Sequence[str] = ()
-    set: Mapping[str, Any] = field(default_factory=dict)
+    set: Mapping[str, Any] = {}
     price: Price | None = None
 
 

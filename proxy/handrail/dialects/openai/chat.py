@@ -64,7 +64,7 @@ class Chat(OpenAIDialect):
         ]
 
     def slots(self, part: Part) -> Sequence[Slot]:
-        _, role, message = part
+        role, message = part.role, part.value
         if len(part.path) == 1:
             return super().slots(part)
         slots = []

@@ -1,7 +1,8 @@
 """Events from a reply made of `choices`: Chat or Completions, streamed or whole."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from handrail.dialects import sse
 from handrail.dialects.events import (
@@ -36,10 +37,9 @@ _PLAIN_CONTENT: Path = ("choices", 0, "delta", "content")
 _PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
 
 
-@dataclass
-class _Choice:
+class _Choice(Struct):
     index: int
-    channels: dict[Path, Channel] = field(default_factory=dict)
+    channels: dict[Path, Channel] = {}
     calls: CallNumbers = field(default_factory=CallNumbers)
     finished: bool = False
 
@@ -51,7 +51,7 @@ class ChoicesReader(FrameReader):
         self._open_content: Channel | None = None
 
     def whole(self, raw: bytes) -> Batch:
-        self._read(Frame(raw, _parse(raw, raw)), whole=True)
+        self._read(Frame(raw, _unless_error(raw, raw, parse(raw))), whole=True)
         self._end()
         return self._counted()
 
@@ -61,10 +61,10 @@ class ChoicesReader(FrameReader):
             batch.append(Event(Frame(raw), (), False))
         elif payload == b"[DONE]":
             self._done(raw, batch)
-        elif text := self._plain_content(raw, data := _parse(raw, payload)):
+        elif text := self._plain_content(raw, data := parse(payload)):
             batch.append(text)
         else:
-            self._read(Frame(raw, data), whole=False)
+            self._read(Frame(raw, _unless_error(raw, payload, data)), whole=False)
             batch += self._counted()
 
     def end_of_stream(self, batch: Batch) -> None:
@@ -82,24 +82,22 @@ class ChoicesReader(FrameReader):
 
     def _plain_content(self, raw: bytes, data: dict[str, Any]) -> Text | None:
         """Nearly every frame of a stream is one more piece of the first choice's content."""
-        channel = self._open_content
         try:
             (choice,) = data["choices"]
-            delta = choice["delta"]
-            text = delta["content"]
-            plain = len(delta) == 1 and type(text) is str and choice["index"] == 0
+            text = choice["delta"]["content"]
+            (only_field,) = filter(None, choice.values())
+            if len(only_field) != 1 or choice["index"] != 0 or type(text) is not str or not text:
+                return None
         except (KeyError, TypeError, ValueError):
             return None
-        if channel and plain and text and data.keys() <= _NO_TEXT and not data.get("usage"):
-            for key, value in choice.items():
-                if value and key != "delta":
-                    return None
+        channel = self._open_content
+        if channel and _NO_TEXT.issuperset(data) and not data.get("usage") and data.get("object") != "error":
             return Text(Frame(raw, data, 1, _PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
         return None
 
     def _read(self, frame: Frame, *, whole: bool) -> None:
         self._begin(frame)
-        for key, value in frame.data.items() if self._has_text else ():
+        for key, value in frame.data.items() if self._has_text and not _NO_TEXT.issuperset(frame.data) else ():
             if key in _PROMPT_COPIES and value:
                 self._add(Copy(frame, (key,), False, None, value), None)
             elif key not in _NO_TEXT:
@@ -114,9 +112,9 @@ class ChoicesReader(FrameReader):
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
         for key, value in fields.items():
-            where = (*path, key)
             if not value or key == "finish_reason":
                 continue
+            where = (*path, key)
             if key in ("delta", "message") and isinstance(value, dict):
                 self._message(choice, value, where)
             elif key == "text" and isinstance(value, str):
@@ -134,10 +132,12 @@ class ChoicesReader(FrameReader):
         if "role" in fields:
             self._mark()
         for key, value in fields.items():
-            where = (*path, key)
             if not value or key in OPAQUE:
                 continue
-            if key == "content":
+            where = (*path, key)
+            if key == "content" and isinstance(value, str):
+                self._text(self._channel(choice, (), "content"), where, value)
+            elif key == "content":
                 self._content(choice, value, where)
             elif key == "tool_calls":
                 for position, call in enumerate(objects(value, key)):
@@ -164,7 +164,7 @@ class ChoicesReader(FrameReader):
     def _content(self, choice: _Choice, content: Json, path: Path) -> None:
         # Mistral sends a list of parts, with its reasoning nested a level deeper.
         for where, text in strings(content, path):
-            if where == path or (where[-1] == "text" and len(where) == len(path) + 2):
+            if where[-1] == "text" and len(where) == len(path) + 2:
                 self._text(self._channel(choice, (), "content"), where, text)
             elif where[-1] == "text":
                 self._text(self._channel(choice, ("reasoning_content",), "reasoning"), where, text)
@@ -229,8 +229,7 @@ def _reasoning_in(blocks: Json) -> tuple[str, str]:
     return "".join(text for own, text in texts if own), "\n".join(text for own, text in texts if not own)
 
 
-def _parse(raw: bytes, payload: bytes) -> dict[str, Any]:
-    data = parse(payload)
+def _unless_error(raw: bytes, payload: bytes, data: dict[str, Any]) -> dict[str, Any]:
     if data.get("error") or data.get("object") == "error":
         raise ReportedError(raw, payload, implied_status(data.get("error") or data))
     return data

@@ -30,7 +30,7 @@ class ChoicesWriter:
         if len(own) == len(events) and untouched(frame, own):
             return frame.raw
         data = _patched(frame, own)
-        for event in events:
+        for event in events if len(own) < len(events) else ():
             if event.frame is None and isinstance(event, Text):
                 choice = data["choices"][event.channel.choice]
                 data = jsonio.patch(data, {("choices", event.channel.choice): self._extended(choice, event.text)})
@@ -45,6 +45,9 @@ class ChoicesWriter:
             events = list(group)
             if frame is None:
                 out += map(self._late, events)
+                continue
+            if frame.size == 1 == len(events) and type(text := events[0]) is Text and not self._own_id:
+                out.append(_saying(frame, text) if text.edited else frame)
                 continue
             renamed = self._own_id and "id" in mapping(frame.data)
             # [DONE] has no data, and can stand in for a finish reason that never came.
@@ -90,9 +93,18 @@ class ChoicesWriter:
         return Frame(sse.frame(data), data)
 
 
+def _saying(frame: Frame, text: Text) -> Frame:
+    """For the usual frame of a stream, which holds one text and nothing else."""
+    is_string = frame.blanks[0][1] == ""
+    data = jsonio.with_value(frame.data, text.path, text.text) if is_string else _patched(frame, [text])
+    return Frame(sse.with_data(frame.raw, data), data)
+
+
 def _patched(frame: Frame, events: Batch) -> Json:
     edits = edits_of(frame, events, plain_stop="stop")
     data = jsonio.patch(frame.data, edits)
+    if REMOVE not in edits.values():
+        return data
     # OpenAI refuses an empty list of calls when the client sends the message back.
     lists = {path[:4] for path, value in edits.items() if value is REMOVE and path[3:4] == ("tool_calls",)}
     emptied = {path: REMOVE for path in lists if not data["choices"][path[1]][path[2]]["tool_calls"]}
