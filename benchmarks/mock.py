@@ -5,7 +5,6 @@ A request may direct it: see `load.body_of`.
 
 import asyncio
 import math
-import re
 import secrets
 import sys
 
@@ -34,8 +33,8 @@ def _mark(raw: bytes, body: dialects.Json) -> str:
     """Says whether the request was masked, and gives a guard something to restore."""
     if _is_raw(raw):
         return RAW_LAST if _is_raw(orjson.dumps((body.get("messages") or body["input"])[-1])) else RAW_EARLIER
-    placeholder = re.search(rb"\[EMAIL_ADDRESS_\w+\]", raw)
-    return placeholder[0].decode() if placeholder else MASKED
+    start = raw.rfind(b"[EMAIL_ADDRESS_")  # The last is a customer's; the code in `history` may hold its author's.
+    return raw[start : raw.index(b"]", start) + 1].decode() if start >= 0 else MASKED
 
 
 async def _reply(request: web.Request) -> web.StreamResponse:

@@ -92,7 +92,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.chart.suffix != ".svg" or not options.chart.parent.is_dir():
         parser.error(f"--chart must name an .svg file in a folder that exists, not {options.chart}")
-    print("Starting each gateway three times. A full run takes about ten minutes.", file=sys.stderr)
+    print("Starting each gateway three times. A full run takes up to ten minutes.", file=sys.stderr)
     with serving_mock() as mock, tempfile.TemporaryDirectory() as folder:
         uvloop.run(_measure(Rig(mock, Path(folder), options.share), options.chart))
 
