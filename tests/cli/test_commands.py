@@ -56,6 +56,12 @@ def test_serve_says_why_it_cannot_start(run, write_policy):
             assert (status, cause in error) == (1, True), error
 
 
+def test_what_the_terminal_cannot_show_is_escaped(write_policy, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert main(["check", str(write_policy({"use": "pii", "name": "é好"}))]) == 0
+    assert "1. é\\u597d (pii;" in sys.stdout.buffer.getvalue().decode("cp1252")
+
+
 def test_check_prints_the_effective_order(run, write_policy):
     status, output, _ = run("check", write_policy({"use": "pii"}, {"use": "retry", "mode": "shadow"}))
     assert (status, output.splitlines()[2:]) == (0, ["  1. retry (shadow)", "  2. pii (on every attempt)"])

@@ -6,7 +6,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from io import TextIOWrapper
 from pathlib import Path
+from typing import cast
 
 _LOCAL_URL = "http://127.0.0.1:8400"
 
@@ -24,6 +26,7 @@ def standard_input() -> str:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # A terminal may lack a policy's letters.
     from handrail.policy.problems import PolicyError
 
     try:

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import sys
 from argparse import Namespace
 
 import httpx
@@ -36,8 +35,7 @@ def run(options: Namespace) -> None:
         print(f"{_DONE[options.decision]} {options.id}.")
     else:
         listing = "\n\n".join(_describe(approval, reply["now"]) for approval in reply["data"])
-        encoding = sys.stdout.encoding or "utf-8"
-        print(listing.encode(encoding, "backslashreplace").decode(encoding) or "No call waits for approval.")
+        print(listing or "No call waits for approval.")
 
 
 def _checked(approval_id: str) -> str:
