@@ -18,7 +18,7 @@ test: .venv/.installed-dev
 	@sh tests/install-redis.sh
 	@sh tests/install-chromium.sh
 	@sh tests/install-bubblewrap.sh
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -90,6 +90,10 @@ def _pieces(text: Pieces) -> list[Any]:
     return text if isinstance(text, list) else re.findall(r"(?s).{1,3}", text or "")
 
 
+def _uncut(text: Pieces) -> Pieces:
+    return [text] if text and isinstance(text, str) else text
+
+
 def _joined(text: Pieces) -> str:
     return "".join(piece for piece in _pieces(text) if isinstance(piece, str))
 
@@ -112,9 +116,15 @@ class Say:
         route, body = seen.path.partition("?")[0].removeprefix("/v1/"), seen.body if seen.raw else {}
         if route == "embeddings":
             return whole(_embeddings(body.get("input")))
-        writers = {"chat/completions": self._chat, "completions": self._completion, "messages": self._messages}
-        data, steps = writers.get(route, self._responses)(body)
+        say = self if body.get("stream") else self._in_one_piece()
+        writers = {"chat/completions": say._chat, "completions": say._completion, "messages": say._messages}
+        data, steps = writers.get(route, say._responses)(body)
         return Raw(steps) if body.get("stream") else whole(data)
+
+    def _in_one_piece(self) -> "Say":
+        """Both forms are always written, and a long text's frames would take seconds."""
+        calls = [(id, name, _uncut(arguments)) for id, name, arguments in self.calls]
+        return Say(_uncut(self.text), calls, _uncut(self.reasoning), self.signature)
 
     def _completion(self, _: Json) -> Forms:
         def reply(text: str, finish: str | None = None) -> Json:
