@@ -104,6 +104,22 @@ def test_each_message_is_embedded_once_on_any_replica(serve, backup, embedder, o
     assert b"4417" not in redis_server.everything()
 
 
+@pytest.mark.parametrize("size", [256, 300])
+def test_an_alias_that_is_given_another_model_gets_new_vectors(serve, upstream, backup, embedder, on_redis, size):
+    serve(RECALL, **embedder, **on_redis).ask([*with_fact(), user("Is it raining?")])
+
+    def in_another_space(seen):
+        vectors = ([float("locker" in text), 1.0, *[0.0] * (size - 2)] for text in seen.body["input"])
+        return {"data": [{"embedding": vector} for vector in vectors]}
+
+    backup.says(in_another_space)
+    embedder["models"]["embedder"]["model"] = "newer"
+    gateway = serve(RECALL, **embedder, **on_redis)
+    gateway.ask([*with_fact(), QUESTION])
+    assert "User: My locker code is 4417." in backup.seen[-1].body["input"]
+    assert gateway.decided("trim", "recall") == 1 and "4417" in upstream.seen[-1].text
+
+
 def test_within_a_run_the_recalled_turns_stay_the_same(serve, upstream, backup, embedder):
     upstream.says(working(3))
     run_agent(serve({**RECALL, "step": 20}, **embedder), QUESTION["content"], history=with_fact())

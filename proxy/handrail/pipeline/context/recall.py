@@ -77,7 +77,8 @@ class Recall:
     async def _vectors(self, passages: Sequence[str], restore: Rewriter) -> "np.ndarray":
         import numpy as np  # It is slow to import, and few policies need it.
 
-        keys = {passage: self._shelf.key("vector", self._helper.model or "", passage) for passage in passages}
+        model = self._helper.target.model  # Not its alias, which may be given a model whose vectors are not comparable.
+        keys = {passage: self._shelf.key("vector", model, passage) for passage in passages}
         stored = await self._shelf.get(list(keys.values()))
         missing = [passage for passage, key in keys.items() if key not in stored]
         for start in range(0, len(missing), _BATCH):
