@@ -51,6 +51,12 @@ def test_words_of_a_hidden_turn_do_not_spoil_the_json(serve, upstream, stream):
     assert serve(VALIDATE, NO_DELETE).ask("How old?", stream).content == VALID
 
 
+def test_a_stream_may_give_its_one_choice_any_number(serve, upstream):
+    upstream.says(Raw([chunk({"content": VALID}, index=1), chunk({}, "stop", index=1), DONE]))
+    response = serve(VALIDATE, NO_DELETE).post("How old?", stream=True)
+    assert (response.status_code, json.dumps(VALID) in response.text) == (200, True)
+
+
 def test_every_choice_must_fit(serve, upstream):
     choices = [chunk({"content": VALID}, "stop"), chunk({"content": "no"}, "stop", index=1), DONE]
     upstream.says(Raw(choices), VALID)

@@ -50,7 +50,8 @@ class Validate(Stage):
             message, faults = next(((each, faults) for each, faults in checked if faults), (None, []))
             if message is None:
                 # What is said in a hidden turn would be joined to the answer that follows it.
-                return reply.with_text("") if call.turn.may_be_hidden and messages[0].tool_calls else reply
+                calling = next((choice for choice, each in messages.items() if each.tool_calls), None)
+                return reply.with_text("", calling) if call.turn.may_be_hidden and calling is not None else reply
             if self.mode == "enforce":
                 await asked.turn.reject_reply()
             if attempt < self.attempts:
