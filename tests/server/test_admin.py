@@ -24,6 +24,9 @@ def test_a_decision_that_cannot_be_meant_changes_nothing(desk):
     for body, cause in [
         ({"decision": "yes"}, "'decision'"),
         ({"decision": "approve", "argumnets": {}}, "'argumnets'"),
+        ({"decision": "approve", "\ud800": 1}, "A field's name"),
+        ({"decision": "\ud800"}, "'decision'"),
+        ({"decision": "edit", "arguments": "\ud800"}, "not complete, valid JSON"),
         ({"decision": "approve", "arguments": {"amount": 1}}, "'arguments' must come with"),
         ({"decision": "edit"}, "'arguments' must come with"),
         ({"decision": "edit", "arguments": [1]}, "not a JSON object"),

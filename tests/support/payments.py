@@ -1,5 +1,6 @@
 """A gateway whose `pay` tool needs approval, and requests that wait on it."""
 
+import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -36,7 +37,8 @@ class Payments:
 
     def admin(self, path, body=None):
         headers = {"authorization": f"Bearer {ADMIN_KEY}"}
-        return self.gateway.http.request("POST" if body else "GET", f"/admin/{path}", json=body, headers=headers)
+        content = json.dumps(body) if body else None  # httpx cannot write a lone surrogate.
+        return self.gateway.http.request("POST" if body else "GET", f"/admin/{path}", content=content, headers=headers)
 
     def pending(self):
         return [approval["id"] for approval in self.admin("approvals").json()["data"]]

@@ -120,7 +120,8 @@ def _decision(body: dict[str, Json]) -> Decision:
         verdict = _Verdict.model_validate(body)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise BadRequest(f"'{problem['loc'][0]}': {problem['msg']}.") from None
+        where = f"'{problem['loc'][0]}'" if problem["loc"] else "A field's name"
+        raise BadRequest(f"{where}: {problem['msg']}.") from None
     is_edit = verdict.decision == "edit"
     # Dropping arguments that came with "approve" would run a call other than the one that was meant.
     if is_edit == (verdict.arguments is None):
