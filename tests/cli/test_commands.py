@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import jsonschema
 import pytest
 
 from handrail.cli import main
+from handrail.policy.loading import DEFAULT_POLICY
 from handrail.testing.scripted import PLACEHOLDER
 
 
@@ -60,6 +62,15 @@ def test_what_the_terminal_cannot_show_is_escaped(write_policy, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
     assert main(["check", str(write_policy({"use": "pii", "name": "é好"}))]) == 0
     assert "1. é\\u597d (pii;" in sys.stdout.buffer.getvalue().decode("cp1252")
+
+
+@pytest.mark.parametrize("arguments", [["schema"], ["check", DEFAULT_POLICY]], ids=["long", "short"])
+def test_a_reader_that_has_left_is_no_crash(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as pipe:
+        done = subprocess.run([sys.executable, "-m", "handrail", *arguments], stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 def test_check_prints_the_effective_order(run, write_policy):

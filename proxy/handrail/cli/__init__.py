@@ -31,11 +31,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     try:
         import_module(f"handrail.cli.{options.command}").run(options)
+        sys.stdout.flush()
     except (PolicyError, CommandError) as error:
         print(error, file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # As after `| head`. Python flushes once more at exit, so that must lead nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return 0
 
 
