@@ -1,6 +1,8 @@
 """Keys for what one process remembers of a text. They differ in every process, so they are never stored."""
 
 import secrets
+from collections.abc import Iterable
+from itertools import repeat
 
 from xxhash import xxh3_128_digest
 
@@ -9,3 +11,7 @@ _SEED = secrets.randbits(64)  # So that nobody can aim a collision.
 
 def fingerprint(data: bytes) -> bytes:
     return xxh3_128_digest(data, _SEED)
+
+
+def fingerprints(each: Iterable[bytes]) -> list[bytes]:
+    return list(map(xxh3_128_digest, each, repeat(_SEED)))

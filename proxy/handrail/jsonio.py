@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any, Final
 
 import jiter
@@ -13,6 +14,7 @@ Path = tuple[str | int, ...]
 
 REMOVE: Final = object()
 
+_parent_of = itemgetter(slice(-1))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
 _STRING_OR_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+")|Infinity')
@@ -85,22 +87,28 @@ def escape(text: str) -> str:
 
 def with_value(value: Json, path: Path, new: Json) -> Json:
     """`patch`, for one path that is not empty."""
-    copy = holder = value.copy()
-    for key in path[:-1]:
-        holder[key] = inner = holder[key].copy()
-        holder = inner
+    copy, holder = _copied_down_to(value, path[:-1])
     holder[path[-1]] = new
     return copy
+
+
+def _copied_down_to(value: Json, path: Path) -> tuple[Json, Json]:
+    copy = holder = value.copy()
+    for key in path:
+        holder[key] = inner = holder[key].copy()
+        holder = inner
+    return copy, holder
 
 
 def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
     """A copy with each path set, or dropped if its new value is REMOVE. What is not edited is shared."""
     if () in edits:
         return edits[()]
-    if len(edits) == 1:
-        ((path, new),) = edits.items()
-        if new is not REMOVE:
-            return with_value(value, path, new)
+    if len(parents := set(map(_parent_of, edits))) == 1 and REMOVE not in edits.values():
+        copy, holder = _copied_down_to(value, parents.pop())
+        for path, new in edits.items():
+            holder[path[-1]] = new
+        return copy
     copy = value.copy()
     deeper: dict[str | int, dict[Path, Json]] = {}
     removed = False

@@ -4,14 +4,15 @@ Two plain dicts, because a request looks up every message of its history and an 
 costs ten times as much. When the young one holds half the capacity, the old one is forgotten.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 
 class Recent(Generic[T]):
-    def __init__(self, capacity: int, weigh: Callable[[T], int] = lambda _: 1) -> None:
+    def __init__(self, capacity: int, weigh: Callable[[T], int] | None = None) -> None:
+        """Without `weigh`, each value weighs 1."""
         self._half = capacity // 2
         self._weigh = weigh
         self._young: dict[Hashable, T] = {}
@@ -24,18 +25,23 @@ class Recent(Generic[T]):
             self.set(key, value)
         return value
 
+    def peek_all(self, keys: Sequence[Hashable]) -> list[T | None]:
+        """Quicker than `get` for each, but it finds only what was used most recently."""
+        return list(map(self._young.get, keys))
+
     def set(self, key: Hashable, value: T) -> None:
         """A value that would fill half the map alone is not kept."""
-        weight = self._weigh(value)
+        weight = self._weigh(value) if self._weigh else 1
         if weight > self._half:
             return
-        self.forget(key)
-        if self._weight + weight > self._half:
-            self._old, self._young, self._weight = self._young, {}, 0
-        self._young[key] = value
+        if key in self._young or key in self._old:
+            self.forget(key)
         self._weight += weight
+        if self._weight > self._half:
+            self._old, self._young, self._weight = self._young, {}, weight
+        self._young[key] = value
 
     def forget(self, key: Hashable) -> None:
         self._old.pop(key, None)
-        if key in self._young:
-            self._weight -= self._weigh(self._young.pop(key))
+        if (value := self._young.pop(key, None)) is not None:
+            self._weight -= self._weigh(value) if self._weigh else 1

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from handrail import Stage
-from handrail.pipeline.masking import Masker
+from handrail.pipeline.masked_parts import PartMasker
 from handrail.stages.registry import STAGES
 from handrail.testing import Say, assistant, failure, result, user
 from handrail.testing.conversations import tool_call, tools_in
@@ -178,9 +178,9 @@ def test_allow_does_not_swallow_an_inner_stages_error(serve, upstream, crashing)
 
 
 def test_each_message_is_scanned_once(serve, monkeypatch):
-    scanned, work = [], Masker._work
+    scanned, work = [], PartMasker.work
     monkeypatch.setattr(
-        Masker, "_work", lambda self, view, part, *rest: scanned.append(part) or work(self, view, part, *rest)
+        PartMasker, "work", lambda self, slots, part, *rest: scanned.append(part) or work(self, slots, part, *rest)
     )
     gateway, history = serve({"use": "pii"}), []
     for turn in range(20):

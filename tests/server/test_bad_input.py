@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail import Unavailable, after_tool, before_model
-from handrail.pipeline.masking import Masker
+from handrail.pipeline.masked_parts import PartMasker
 from handrail.testing import Gateway, user
 
 CHAT = "/v1/chat/completions"
@@ -126,15 +126,15 @@ def test_a_megabyte_of_near_matches_goes_through_unchanged(serve, upstream, unit
 
 
 def test_other_requests_go_on_while_a_large_one_is_scanned(serve, monkeypatch):
-    scanning, may_finish, work = threading.Event(), threading.Event(), Masker._work
+    scanning, may_finish, work = threading.Event(), threading.Event(), PartMasker.work
 
-    def stuck_if_large(self, view, part, size, *rest):
+    def stuck_if_large(self, slots, part, size, *rest):
         if size > 2**20:
             scanning.set()
             may_finish.wait(100)
-        return work(self, view, part, size, *rest)
+        return work(self, slots, part, size, *rest)
 
-    monkeypatch.setattr(Masker, "_work", stuck_if_large)
+    monkeypatch.setattr(PartMasker, "work", stuck_if_large)
     gateway = serve({"use": "pii"})
     with ThreadPoolExecutor() as pool:
         large = pool.submit(gateway.post, "1" * 2**21)

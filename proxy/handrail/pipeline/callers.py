@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from handrail.errors import HandrailError
 from handrail.jsonio import Json, utf8
@@ -38,12 +39,8 @@ def bearer_token(headers: Mapping[str, str]) -> str:
 
 
 def session_named(headers: Mapping[str, str], body: Mapping[str, Json]) -> str | None:
-    for name in _SESSION_HEADERS:
-        if headers.get(name):
-            return headers[name]
-    for name, value in headers.items():
-        if value and name.endswith("-session-id") and _VENDOR_SESSION_HEADER.fullmatch(name):
-            return value
+    for name in filter(headers.get, chain(_SESSION_HEADERS, filter(_VENDOR_SESSION_HEADER.fullmatch, headers))):
+        return headers[name]
     named = body.get("litellm_session_id")
     return named if isinstance(named, str) and named else None
 

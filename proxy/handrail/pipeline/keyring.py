@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -17,14 +18,16 @@ _NONCE_BYTES = 12
 class Keyring:
     def __init__(self, secrets: Sequence[str]) -> None:
         self._secrets = secrets
-        self._hash_keys = [hmac.digest(utf8(secret), b"handrail:1:hash", "sha256") for secret in secrets]
+        hash_keys = (hmac.digest(utf8(secret), b"handrail:1:hash", "sha256") for secret in secrets)
+        self._hashes = [partial(hashlib.blake2b, key=key, digest_size=16) for key in hash_keys]
+        self.is_rotating = len(secrets) > 1
         self._ciphers = [AESGCM(hmac.digest(utf8(secret), b"handrail:1:seal", "sha256")) for secret in secrets]
 
     def digest(self, data: bytes) -> str:
-        return hashlib.blake2b(data, key=self._hash_keys[0], digest_size=16).hexdigest()
+        return self._hashes[0](data).hexdigest()
 
     def digests(self, data: bytes) -> list[str]:
-        return [hashlib.blake2b(data, key=key, digest_size=16).hexdigest() for key in self._hash_keys]
+        return [keyed(data).hexdigest() for keyed in self._hashes]
 
     def seal(self, data: bytes, purpose: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
@@ -33,10 +36,6 @@ class Keyring:
     def open(self, sealed: bytes, purpose: bytes) -> bytes | None:
         """None if it was sealed under a secret that has since been retired."""
         return self._opened(sealed, purpose)[1]
-
-    @property
-    def is_rotating(self) -> bool:
-        return len(self._secrets) > 1
 
     def is_stale(self, sealed: bytes, purpose: str) -> bool:
         """Whether it must be sealed again, to be read once only the first secret is left."""

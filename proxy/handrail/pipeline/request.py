@@ -79,7 +79,7 @@ class Request(Frozen):
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:
     names = _FORWARDED + _CREDENTIALS if upstream.takes_client_credential else _FORWARDED
-    headers = {name: received[name] for name in names if name in received and received[name].isascii()}
+    headers = {name: received[name] for name in filter(received.__contains__, names) if received[name].isascii()}
     if traceparent := received.get("traceparent"):
         headers |= {"traceparent": traceparent} if _TRACEPARENT.fullmatch(traceparent) else {}
     if upstream.api == "anthropic" and "anthropic-version" not in headers:  # The client is one of OpenAI's.

@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
-import secrets
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 
 from handrail import jsonio
@@ -28,6 +28,14 @@ class Sessions:
 class Session:
     """Every method that asks the store raises StoreDown if it cannot answer."""
 
+    _found = False
+    _came_from = ""
+    _failure: StoreDown | None = None
+    _stored: Mapping[str, bytes] = {}
+    _sealed_notes: Mapping[str, bytes] = {}
+    _notes: Notes | None = None
+    _memo: dict[str, Json] | None = None
+
     def __init__(self, sessions: Sessions, scope: str, name: str | None, view: View, record: Record) -> None:
         self.keyring = sessions.keyring
         self.store = sessions.store
@@ -37,20 +45,13 @@ class Session:
         self._view = view
         self._record = record
         self._marks = Marks(view)
-        self._fresh = secrets.token_hex(16)
+        self._fresh = os.urandom(16).hex()
         # Not keyed, so that rotating the secret loses no session.
         named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
         self._namespace = f"{scope}:{named or ''}:".encode()
         self._place = Place(named or self._fresh, self._fresh, {}, {})
-        self._found = False
-        self._came_from = ""
-        self._failure: StoreDown | None = None
         self._lock = asyncio.Lock()
-        self._stored: Mapping[str, bytes] = {}
         self._unsaved: dict[str, bytes] = {}
-        self._sealed_notes: Mapping[str, bytes] = {}
-        self._notes: Notes | None = None
-        self._memo: dict[str, Json] | None = None
         self._states: dict[str, State] = {}
 
     async def name(self) -> str:
@@ -58,9 +59,9 @@ class Session:
             await self._enter(None)
         return self._name or self._place.session
 
-    async def charge(self, charge: Charge) -> str:
+    def charge(self, charge: Charge) -> Awaitable[str]:
         """Which limit was in the way, `session` or `run`; empty if the charge was taken."""
-        return await self._enter(charge)
+        return self._enter(charge)
 
     async def values(self) -> Mapping[str, bytes]:
         await self._enter(None)
@@ -116,14 +117,15 @@ class Session:
 
         A failure is logged: the reply is already made.
         """
-        named = bool(self._name)
-        seen = (reply for reply, _ in replies if reply)
-        marks = [self._namespace + mark for reply in seen for mark in self._marks.left_by(reply, named=named)]
-        marks += [self._mark_of(name) for _, names in replies for name in names]
+        marks: list[bytes] = []
+        for reply, _ in replies:
+            marks += map(self._namespace.__add__, self._marks.left_by(reply, named=bool(self._name)) if reply else ())
+        for _, names in replies:
+            marks += map(self._mark_of, names)
         notes = self._notes.take_changes() if self._notes else {}
         if self._failure or not (marks or notes or self._unsaved):
             return
-        links = list(dict.fromkeys(self.keyring.digest(mark) for mark in marks))
+        links = list(map(self.keyring.digest, dict.fromkeys(marks)))
         values, self._unsaved = self._unsaved, {}
         try:
             await self._enter(None)
@@ -135,6 +137,8 @@ class Session:
             self._fail(error)
 
     async def _enter(self, charge: Charge | None) -> str:
+        if self._found and not (charge or self._failure):
+            return ""
         async with self._lock:  # A stage in shadow runs beside the others.
             if self._failure:
                 raise self._failure

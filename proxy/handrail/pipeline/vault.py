@@ -6,9 +6,10 @@ A placeholder is a keyed hash of caller and value, so every turn and every repli
 import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from functools import cached_property
-from itertools import filterfalse, islice
+from itertools import filterfalse
 from operator import attrgetter
+
+from propcache import cached_property
 
 from handrail import jsonio
 from handrail.detect.entities import INERT, is_elusive
@@ -25,6 +26,7 @@ PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
 PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 
 _MAX_STORED_LENGTH = 16_000
+_short_of = attrgetter("short")
 
 
 class Value(Frozen):
@@ -73,12 +75,14 @@ class Owner(Frozen):
 
     def seal(self, values: Mapping[str, Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the session has yet to store: new values, and those that a secret on its way out has sealed."""
-        unsaved = map(values.__getitem__, filterfalse(already.__contains__, values))
-        new = (each for each in unsaved if len(each.written) <= _MAX_STORED_LENGTH)
-        return self._sealed_again(already) | {
-            value.digest: self.keyring.seal_json((value.entity, value.text, value.written), self._purpose(value.digest))
-            for value in islice(new, max(0, MAX_SESSION_VALUES - len(already)))
-        }
+        sealed: dict[str, bytes] = {}
+        for digest in filterfalse(already.__contains__, values):
+            if len(already) + len(sealed) >= MAX_SESSION_VALUES:
+                break
+            if len((value := values[digest]).written) <= _MAX_STORED_LENGTH:
+                fields = value.entity, value.text, value.written
+                sealed[digest] = self.keyring.seal_json(fields, self._purpose(digest))
+        return self._sealed_again(already) | sealed if self.keyring.is_rotating else sealed
 
     def open(self, stored: Mapping[str, bytes], skip: Container[str]) -> list[Value]:
         values = []
@@ -91,7 +95,7 @@ class Owner(Frozen):
     def _sealed_again(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
         """Each keeps its digest, as a provider's history may hold the placeholder that was made from it."""
         keyring, sealed = self.keyring, {}
-        for digest in stored if keyring.is_rotating else ():
+        for digest in stored:
             if keyring.is_stale(stored[digest], purpose := self._purpose(digest)):
                 sealed[digest] = keyring.seal_json(keyring.open_json(stored[digest], purpose), purpose)
         return sealed
@@ -106,7 +110,7 @@ def placeholders_in(texts: Sequence[str]) -> set[str]:
 
 def colliding(values: Sequence[Value]) -> frozenset[str]:
     """Short placeholders that several values share. These values get long ones, and the short one stands for none."""
-    if len(set(map(attrgetter("short"), values))) == len(values):
+    if len(set(map(_short_of, values))) == len(values):
         return frozenset()
     counts = Counter(short for short, _ in {(value.short, value.digest) for value in values})
     return frozenset(short for short, count in counts.items() if count > 1)
@@ -132,8 +136,10 @@ class Vault:
 
     @cached_property
     def _by_placeholder(self) -> dict[str, Value]:
-        ambiguous = colliding(self._values)
-        return {value.short: value for value in self._values if value.short not in ambiguous}
+        values = dict(zip(map(_short_of, self._values), self._values, strict=True))
+        for short in colliding(self._values) if len(values) < len(self._values) else ():
+            del values[short]
+        return values
 
     @cached_property
     def _by_digest(self) -> dict[str, Value]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from operator import is_
+from operator import attrgetter, is_
 
 from propcache import cached_property  # The standard library's takes a lock.
 
@@ -13,6 +13,8 @@ from handrail.dialects.view import Message, Origin, Part, mapping, sequence, str
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
 from handrail.pipeline import tokens
+
+_role_of = attrgetter("role")
 
 
 class View:
@@ -84,11 +86,14 @@ class View:
     def answered(self) -> int:
         """How many of `turns` there are up to and including the last assistant message."""
         turns = self.turns
-        return next((index + 1 for index in reversed(range(len(turns))) if turns[index].role == "assistant"), 0)
+        count = len(turns)
+        while count and turns[count - 1].role != "assistant":
+            count -= 1
+        return count
 
-    @property
+    @cached_property
     def continues_run(self) -> bool:
-        return any(part.role == "tool" for part in self.turns[self.answered :])
+        return "tool" in map(_role_of, self.turns[self.answered :])
 
     @cached_property
     def newest(self) -> list[Part]:

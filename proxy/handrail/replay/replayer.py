@@ -1,9 +1,7 @@
 """Sends each recorded request through the real gateway, with the tape in place of the world."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from starlette.types import Message
@@ -27,6 +25,7 @@ from handrail.server.admission import Admission
 from handrail.server.auditing import decisions_of
 from handrail.server.feed import Feed
 from handrail.server.gateway import Host, Visit
+from handrail.server.line import Line as ClientLine
 from handrail.server.recording import Recording
 from handrail.stages.approval import Approval
 from handrail.store.memory import MemoryStore
@@ -66,11 +65,14 @@ class Replayer:
             "server": ("127.0.0.1", 0),
             "state": {"headers": headers},
         }
-        inbox: asyncio.Queue[Message] = asyncio.Queue()
-        inbox.put_nowait({"type": "http.request", "body": recording.body})
+        (client := ClientLine()).put_in(scope)
+
+        async def receive() -> Message:
+            return {"type": "http.request", "body": recording.body}
+
         has_left = line.error in ("client_left", "shutting_down")
-        self._world.load(recording.tape, partial(inbox.put_nowait, {"type": "http.disconnect"}) if has_left else None)
-        record = await Visit(runtime, self._host, scope, inbox.get, _discard).serve()
+        self._world.load(recording.tape, client.lose if has_left else None)
+        record = await Visit(runtime, self._host, scope, receive, _discard).serve()
 
         unknown = {stage for stage, error in record.failures if isinstance(error, NotRecorded)}
         before = Fate.of(line.error, line.decisions, line.entities, unknown)

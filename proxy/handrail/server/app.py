@@ -35,10 +35,11 @@ class App:
         self.idle_connections: dict[object, asyncio.Transport] = {}  # Oldest first.
         self._policy = LivePolicy(source, pools)
         self._on_loopback = is_loopback(source.host)
-        self._admission = Admission(lambda: self.options, self.metrics, self._is_sending)
+        self._admission = Admission(lambda: self._policy.current.options, self.metrics, self._is_sending)
         self._with_cors = origins.with_cors(self._route)
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
         self._feed = Feed(lambda: self._policy.current.sessions)
+        self._host = Host(self.metrics, self._feed, self._admission)
         self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)
         self._own.include_router(Admin(self._policy, self._feed).router)
         self._own.include_router(console.router)
@@ -73,7 +74,7 @@ class App:
             self.served(await self._visit(scope, receive, send).serve())
 
     def _visit(self, scope: Scope, receive: Receive, send: Send) -> Visit:
-        return Visit(self._policy.current, Host(self.metrics, self._feed, self._admission), scope, receive, send)
+        return Visit(self._policy.current, self._host, scope, receive, send)
 
     def _is_sending(self) -> bool:
         return any(each.get_write_buffer_size() for each in self.idle_connections.values())

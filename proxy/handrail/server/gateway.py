@@ -3,20 +3,20 @@
 import asyncio
 import codecs
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
-from functools import partial
+from contextlib import AsyncExitStack
+from functools import lru_cache, partial
+from operator import attrgetter
 from time import perf_counter
-from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
-from handrail.dialects.events import Preamble, is_last
+from handrail.dialects.events import End, Preamble
 from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
 from handrail.errors import BadRequest, HandrailError
+from handrail.frozen import Frozen
 from handrail.jsonio import Json
 from handrail.pipeline.approvals.pause import Pause
 from handrail.pipeline.call import Call, Turn
@@ -30,6 +30,7 @@ from handrail.server.admission import Admission
 from handrail.server.auditing import audit_request
 from handrail.server.body import parse_body, read_body
 from handrail.server.feed import Feed
+from handrail.server.line import Line, line_of
 from handrail.server.responder import Responder
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
@@ -38,10 +39,11 @@ from handrail.telemetry.tape import TAPE, Tape
 from handrail.upstream.routing import Target
 
 _CLIENT_LEFT = 499
+_raw_of = attrgetter("raw")
 _ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET {MODELS_PATH}"])
 
 
-class Host(NamedTuple):
+class Host(Frozen):
     """What a worker's requests share."""
 
     metrics: Metrics
@@ -50,19 +52,22 @@ class Host(NamedTuple):
 
 
 class Visit:
+    _work: asyncio.Task[object] | None = None  # While it may be interrupted.
+    _interruption: Exception | None = None
+    _caller: Caller | None = None
+    _first_call: Call | None = None
+
     def __init__(self, runtime: Runtime, host: Host, scope: Scope, receive: Receive, send: Send) -> None:
         self._runtime = runtime
         self._host = host
         self._scope = scope
         self._receive = receive
         self._headers: dict[str, str] = scope["state"]["headers"]
-        self._work: asyncio.Task[object] | None = None  # While it may be interrupted.
-        self._interruption: Exception | None = None
-        self._caller: Caller | None = None
-        self._first_call: Call | None = None
+        self._line = line_of(scope)
         self._dialect = dialect_for(scope["method"], scope["path"])
         self._record = Record(host.metrics, runtime.routing.aliases)
-        self._responder = Responder(send, self._record)
+        # An answer to HEAD has no body for its head to wait for.
+        self._responder = Responder(send, Line() if scope["method"] == "HEAD" else self._line, self._record)
         self._resources = AsyncExitStack()
 
     async def serve(self, refusal: HandrailError | None = None) -> Record:
@@ -73,22 +78,19 @@ class Visit:
         record.unreported = Counter() if audit else None
         if runtime.exporter:
             record.trace = runtime.exporter.begin(self._headers)
-        is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
-        dialect = self._dialect or (MESSAGES if is_anthropic else None)
-        render = dialect.error_body if dialect else openai_error_body
         try:
             await self._dispatch(refusal)
         except ClientDisconnect:
             record.error = "client_left"
             record.answered(_CLIENT_LEFT)
         except HandrailError as error:
-            await responder.fail(error, render)
+            await responder.fail(error, self._error_body)
         except Exception as error:
             log.crash("internal_error", error, request_id=record.id)
             message = f"Handrail failed on this request. Its log has the details under {record.id}."
-            await responder.fail(HandrailError(500, "server_error", "internal_error", message), render)
+            await responder.fail(HandrailError(500, "server_error", "internal_error", message), self._error_body)
         finally:
-            # The watch for a disconnect is over by now, so nothing cancels the clean-up.
+            # The work cannot be interrupted any more, so nothing cancels the clean-up.
             responder.stop()
             record.answered(responder.status or 503)
             try:
@@ -112,6 +114,14 @@ class Visit:
             self._interruption = error
             self._work.cancel()
 
+    def _client_left(self) -> None:
+        self.interrupt(ClientDisconnect())
+
+    def _error_body(self, error: HandrailError) -> bytes:
+        is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
+        dialect = self._dialect or (MESSAGES if is_anthropic else None)
+        return dialect.error_body(error) if dialect else openai_error_body(error)
+
     async def _dispatch(self, refusal: HandrailError | None) -> None:
         runtime, record, headers = self._runtime, self._record, self._headers
         method, path = self._scope["method"], self._scope["path"]
@@ -132,12 +142,12 @@ class Visit:
         caller = self._caller = runtime.callers.identify(headers)
         record.key = caller.key_name or None
         self._host.admission.enter(self)
-        with self._interruptible() as watch_client:
+        self._work, self._line.on_loss = asyncio.current_task(), self._client_left
+        try:
             started = perf_counter()
             on_bytes = partial(self._host.admission.buffer, self)
             raw = await read_body(self._receive, headers, int(runtime.options.max_body), on_bytes)
             record.waited += perf_counter() - started
-            watch_client()
             if self._dialect:
                 self._first_call = self._call(self._dialect, caller, raw)
                 await self._guard(self._first_call)
@@ -147,6 +157,13 @@ class Visit:
                 await relay.models()
             else:
                 await relay.passthrough(method, path, self._scope["query_string"].decode("latin-1"), raw)
+        except asyncio.CancelledError:
+            if not (self._work and self._interruption):
+                raise
+            self._work.uncancel()
+            raise self._interruption from None
+        finally:
+            self._work = self._line.on_loss = None
 
     def _call(self, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
         runtime, record = self._runtime, self._record
@@ -179,7 +196,7 @@ class Visit:
             {},
             Pause(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
             runtime.webhooks,
-            self._own_url(),
+            _own_url(runtime.options.public_url, self._scope["server"]),
             runtime.client,
             runtime.servers,
             runtime.metered,
@@ -192,11 +209,6 @@ class Visit:
 
     def _keep_waiting(self) -> None:
         self._responder.keep_waiting(self._runtime.options.keep_alive)
-
-    def _own_url(self) -> str:
-        """Never from the Host header: a client could then send a person, and their admin key, anywhere."""
-        host, port = self._scope["server"]
-        return (self._runtime.options.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
 
     def _stored_response(self) -> tuple[str, dict[str, Json]]:
         path, query = self._scope["path"], parse_qsl(self._scope["query_string"].decode("latin-1"))
@@ -221,32 +233,15 @@ class Visit:
                 if not started:
                     started = True
                     self._record.stream_started()
-                data = b"".join([frame.raw for frame in writer.frames(batch)])
+                data = b"".join(map(_raw_of, writer.frames(batch)))
                 if type(batch[0]) is Preamble:
                     responder.defer(data)
                 else:
-                    await responder.write(data, last=is_last(batch))
+                    await responder.write(data, last=type(batch[-1]) is End)
 
-    @contextmanager
-    def _interruptible(self) -> Iterator[Callable[[], None]]:
-        """Gives what to call once the body has been read, so that a client that leaves interrupts the work too."""
-        work = self._work = asyncio.current_task()
-        assert work is not None
-        watchers = []
 
-        async def watch() -> None:
-            while (await self._receive())["type"] != "http.disconnect":
-                pass
-            self.interrupt(ClientDisconnect())
-
-        try:
-            yield lambda: watchers.append(asyncio.create_task(watch()))
-        except asyncio.CancelledError:
-            if not self._interruption:
-                raise
-            work.uncancel()
-            raise self._interruption from None
-        finally:
-            self._work = None
-            for watcher in watchers:
-                watcher.cancel()
+@lru_cache(maxsize=16)
+def _own_url(public_url: str | None, server: tuple[str, int]) -> str:
+    """Never from the Host header: a client could then send a person, and their admin key, anywhere."""
+    host, port = server
+    return (public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")

@@ -10,6 +10,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest
 from handrail.server.app import App
+from handrail.server.line import SocketLine
 
 MAX_HEAD_BYTES = 64 << 10
 IDLE_SECONDS = 75  # Longer than a load balancer's usual 60, so that it never reuses a connection as we close it.
@@ -29,9 +30,11 @@ class Protocol(HttpToolsProtocol):
     _wait: Hashable = None
     _waiting_since = 0.0
     _timer: asyncio.TimerHandle
+    _line: SocketLine
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._line = SocketLine(transport)
         self._look()
         idle = self.app.idle_connections
         idle[self] = self.transport
@@ -45,6 +48,7 @@ class Protocol(HttpToolsProtocol):
         self._timer.cancel()
         self.app.idle_connections.pop(self, None)
         super().connection_lost(exc)
+        self._line.lose()
 
     def data_received(self, data: bytes) -> None:
         starts_request = self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body)
@@ -60,12 +64,19 @@ class Protocol(HttpToolsProtocol):
         self._unparsed = 0
         self._requests += 1
         self.app.idle_connections.pop(self, None)
+        self._line.put_in(self.scope)  # type: ignore[arg-type]
         super().on_headers_complete()
+        self.cycle.transport = self._line  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
         self._body_bytes += len(body)
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if self.flow.read_paused and not self.pipeline:  # Only a socket that is read shows that its client has left.
+            self.flow.resume_reading()
 
     def on_response_complete(self) -> None:
         if self.cycle.response_complete and self in self.connections:

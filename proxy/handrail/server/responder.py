@@ -4,13 +4,14 @@ A stream's headers wait for its first bytes, so that until then a failure can st
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from time import monotonic
 
 from starlette.types import Send
 
 from handrail.dialects.base import Writer
 from handrail.errors import HandrailError, UpstreamError
+from handrail.server.line import Line
 from handrail.telemetry.record import Record
 
 _JSON = {"content-type": "application/json"}
@@ -22,58 +23,62 @@ _STREAM = {
 
 
 class Responder:
-    def __init__(self, send: Send, record: Record) -> None:
-        self.reply_headers: Mapping[str, str] = {}
+    reply_headers: Mapping[str, str] = {}
+    status: int | None = None
+    finished = False
+    _writer: Writer | None = None
+    _deferred = b""
+    _timer: asyncio.TimerHandle | None = None
+    _keeping_alive: asyncio.Task[None] | None = None
+
+    def __init__(self, send: Send, line: Line, record: Record) -> None:
         self._send = send
+        self._line = line
         self._record = record
-        self._status: int | None = None
-        self._finished = False
-        self._writer: Writer | None = None
-        self._deferred = b""
         self._last_write = monotonic()
-        self._timer: asyncio.TimerHandle | None = None
-        self._keeping_alive: asyncio.Task[None] | None = None
 
     async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         self.stop()
         self._deferred = b""
-        if self._status is None:
+        if self.status is None:
+            self._line.hold_head()
             await self.start(status, {**_JSON, **headers, "content-length": str(len(body))})
         await self.write(body, last=True)
 
-    async def start(self, status: int, headers: Mapping[str, str]) -> None:
-        self._status = status
+    def start(self, status: int, headers: Mapping[str, str]) -> Awaitable[None]:
+        self.status = status
         own = {"x-handrail-request-id": self._record.id}
         if status == 200 and (action := self._record.action):
             own["x-handrail-action"] = action
         encoded = [(name.encode(), value.encode("latin-1")) for name, value in {**own, **headers}.items()]
-        await self._send({"type": "http.response.start", "status": status, "headers": encoded})
+        return self._send({"type": "http.response.start", "status": status, "headers": encoded})
 
     def defer(self, data: bytes) -> None:
         """These bytes go out with the next, and never if a failure comes first."""
         self._deferred += data
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
-        if self._status is None:
+        if self.status is None:
+            self._line.hold_head()
             await self.start(200, {**self.reply_headers, **(_STREAM if self._writer else _JSON)})
         if self._deferred:
             data, self._deferred = self._deferred + data, b""
         self._last_write = monotonic()
         if last:
             self.stop()
-            self._finished = True
-            self._record.answered(self._status or 200)
+            self.finished = True
+            self._record.answered(self.status or 200)
         await self._send({"type": "http.response.body", "body": data, "more_body": not last})
 
     async def fail(self, error: HandrailError, error_body: Callable[[HandrailError], bytes]) -> None:
         self._record.error, self._record.failed_with = error.code, error.status
         answer = error.answer if isinstance(error, UpstreamError) else None
         final = {"x-should-retry": "false"} if self._record.has_acted else {}  # An SDK's retry would run it again.
-        if self._status is None and answer:
+        if self.status is None and answer:
             await self.whole(answer.status, {**answer.headers, **final}, answer.body)
-        elif self._status is None:
+        elif self.status is None:
             await self.whole(error.status, {**error.headers, **final}, error_body(error))
-        elif self._writer and not self._finished:
+        elif self._writer and not self.finished:
             await self.write(self._writer.error(answer.payload if answer else error_body(error)), last=True)
         # Any other body has no form for an error. It is left unfinished, and the server drops the connection.
 
@@ -100,15 +105,8 @@ class Responder:
         await self.write(self._writer.keep_alive() if self._writer else b" ")
 
     def stop(self) -> None:
-        for pending in (self._timer, self._keeping_alive):
-            if pending:
-                pending.cancel()
-        self._timer = self._keeping_alive = None
-
-    @property
-    def finished(self) -> bool:
-        return self._finished
-
-    @property
-    def status(self) -> int | None:
-        return self._status
+        if self._timer:
+            self._timer.cancel()
+            if self._keeping_alive:
+                self._keeping_alive.cancel()
+            self._timer = self._keeping_alive = None

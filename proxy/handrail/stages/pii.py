@@ -206,11 +206,13 @@ class Pii(Stage):
         if first_attempt:
             call.request.record.found(counts)
         # Refusing an old message too would block its conversation for good.
-        new = {value.entity for part in call.view.newest for value in masked.found.get(part.path, {}).values()}
-        if denied := sorted(entity for entity in new if self.action_for(entity) == "deny"):
+        actions = {entity: self.action_for(entity) for entity in counts}
+        if "deny" in actions.values() and (
+            denied := sorted(each for each in masked.entities_in(call.view.newest) if actions[each] == "deny")
+        ):
             raise self.refuse(call, f"The request contains data that the policy does not allow: {', '.join(denied)}.")
         for entity, count in counts.items() if first_attempt else ():
-            self.decide(call, self.action_for(entity).replace("deny", "redact"), count)
+            self.decide(call, actions[entity].replace("deny", "redact"), count)
         return call.edited(masked.edits)
 
     def _without_media(self, call: Call) -> Call:

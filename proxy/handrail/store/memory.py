@@ -1,10 +1,12 @@
 """The store for one process. When it is full, what was used longest ago goes first."""
 
-import secrets
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
+from operator import attrgetter
 from time import monotonic
+
+from msgspec import Struct
 
 from handrail.recent import Recent
 from handrail.store.base import (
@@ -30,49 +32,45 @@ _MAX_HASH_BYTES = 256 << 20
 _MAX_ITEM_BYTES = 128 << 20
 
 
-@dataclass(slots=True)
-class _Turn:
+class _Turn(Struct, gc=False):
     id: str
     owner: str
     place: Place
     expires: float
 
 
-@dataclass(slots=True)
-class _Link:
+class _Link(Struct, gc=False):
     turn: _Turn
     ambiguous: bool
     unspent: int
 
 
-@dataclass(slots=True)
-class _Hash:
+class _Hash(Struct, gc=False):
     fields: Mapping[str, bytes]
     expires: float
-
-    def weight(self) -> int:
-        return 500 + 150 * len(self.fields) + sum(map(len, self.fields.values()))
+    weight: int
 
 
 class _Hashes:
     def __init__(self, capacity: int, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._recent: Recent[_Hash] = Recent(capacity, _Hash.weight)
+        self._recent: Recent[_Hash] = Recent(capacity, attrgetter("weight"))
 
     def get(self, key: str, keep_for: float = 0) -> Mapping[str, bytes]:
-        found, now = self._recent.get(key), self._clock()
-        if found is None or found.expires <= now:
+        found = self._recent.get(key)
+        if found is None or found.expires <= (now := self._clock()):
             return {}
         found.expires = max(found.expires, now + keep_for)
         return found.fields
 
     def update(self, key: str, changes: Mapping[str, bytes], ttl: float) -> None:
-        fields = {**self.get(key), **changes}
+        old, now = self._recent.get(key), self._clock()
+        fields = {**old.fields, **changes} if old and old.expires > now else dict(changes)
         if not all(changes.values()):
             fields = {field: value for field, value in fields.items() if value}
-        old = self._recent.get(key)
         if fields:
-            self._recent.set(key, _Hash(fields, max(old.expires if old else 0, self._clock() + ttl)))
+            weight = 500 + 150 * len(fields) + sum(map(len, fields.values()))
+            self._recent.set(key, _Hash(fields, max(old.expires if old else 0, now + ttl), weight))
         else:
             self._recent.forget(key)
 
@@ -95,7 +93,8 @@ class MemoryStore:
         notes: Mapping[str, bytes] = {}
         followed = ""
         if search:
-            place, followed = self._follow(scope, place, search, ttl)
+            if search.clues:
+                place, followed = self._follow(scope, place, search, ttl)
             values, notes = self._values.get(scope + place.session, ttl), self._notes.get(scope + place.session, ttl)
         exceeded = ""
         if charge:
@@ -107,8 +106,8 @@ class MemoryStore:
         return link if link and link.turn.expires > self._clock() else None
 
     def _count(self, key: str, inherited: int) -> int:
-        count, expires = self._counts.get(key) or (0, 0)
-        return count if expires > self._clock() else inherited
+        found = self._counts.get(key)
+        return found[0] if found and found[1] > self._clock() else inherited
 
     def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> tuple[Place, str]:
         found = [(link, clue.sure) for clue in search.clues if (link := self._link(scope, clue.link))]
@@ -157,16 +156,17 @@ class MemoryStore:
 
     async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
         owner, links, values, notes, id = parting
-        turn = _Turn(id or secrets.token_hex(12), owner, place, self._clock() + ttl)
+        turn = _Turn(id or os.urandom(12).hex(), owner, place, self._clock() + ttl)
         for link in links:
             old = self._link(scope, link)
             ambiguous = old is not None and (old.ambiguous or old.turn.owner != owner)
             self._links.set(scope + link, _Link(turn, ambiguous, old.unspent + 1 if old else 1))
         if values:
             held = self._values.get(scope + place.session)
-            new = islice((field for field in values if field not in held), max(0, MAX_SESSION_VALUES - len(held)))
-            fields = [*(values.keys() & held.keys()), *new]
-            self._values.update(scope + place.session, {field: values[field] for field in fields}, ttl)
+            if len(held) + len(values) > MAX_SESSION_VALUES:
+                new = islice(filterfalse(held.__contains__, values), max(0, MAX_SESSION_VALUES - len(held)))
+                values = {field: values[field] for field in (*(values.keys() & held.keys()), *new)}
+            self._values.update(scope + place.session, values, ttl)
         if notes:
             self._notes.update(scope + place.session, notes, ttl)
 

@@ -3,6 +3,7 @@
 import logging
 import sys
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -24,8 +25,16 @@ def crash(event: str, error: BaseException, **fields: Any) -> None:
 
 
 def _write(level: int, event: str, fields: dict[str, Any]) -> None:
-    if _logger.isEnabledFor(level):  # Making the record here skips a search of the stack for the caller.
-        _logger.handle(_logger.makeRecord("handrail", level, "", 0, event, (), None, extra={"fields": fields}))
+    if _HANDLER in logging.root.handlers:  # Every request writes a line, and a LogRecord would triple its cost.
+        with suppress(OSError):
+            sys.stderr.write(_line(level, event, fields) + "\n")
+    else:  # In a host program, such as a user's tests, that has its own logging.
+        _logger.log(level, event, extra={"fields": fields})
+
+
+def _line(level: int, event: str, fields: dict[str, Any]) -> str:
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return jsonio.dumps({"time": time, "level": logging.getLevelName(level).lower(), "event": event, **fields}).decode()
 
 
 def _without_message(error: BaseException) -> dict[str, Any]:
@@ -35,20 +44,17 @@ def _without_message(error: BaseException) -> dict[str, Any]:
 
 
 class _JsonLines(logging.Formatter):
+    """For libraries' lines."""
+
     def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "event": record.getMessage(),
-            **getattr(record, "fields", {}),
-        }
-        if record.exc_info and record.exc_info[1]:
-            line |= _without_message(record.exc_info[1])
-        return jsonio.dumps(line).decode()
+        error = record.exc_info and record.exc_info[1]
+        return _line(record.levelno, record.getMessage(), _without_message(error) if error else {})
+
+
+_HANDLER = logging.StreamHandler()
+_HANDLER.setFormatter(_JsonLines())
 
 
 def configure() -> None:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_JsonLines())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    _logger.setLevel(logging.INFO)
+    _HANDLER.setStream(sys.stderr)
+    logging.basicConfig(handlers=[_HANDLER], level=logging.WARNING, force=True)

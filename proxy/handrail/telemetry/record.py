@@ -1,6 +1,6 @@
 """What happened to one request. Metrics are counted as it happens; the log line comes at the end."""
 
-import secrets
+import os
 from asyncio import CancelledError
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
@@ -18,56 +18,56 @@ _LONGEST_TOOL = 100
 
 
 def new_request_id() -> str:
-    return f"req_{secrets.token_hex(12)}"
+    return f"req_{os.urandom(12).hex()}"
 
 
 class Record:
+    route = "unknown"
+    model = ""
+    key: str | None = None
+    session: str | None = None
+    stream = False
+    error: str | None = None
+    failed_with: int | None = None  # The error's own status, also where a stream had its 200.
+    has_acted = False  # A tool has run here that may have changed something.
+    waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
+    unreported: Counter[str] | None = None  # For the audit log: estimates of tokens that no upstream reported.
+    trace: Trace = NO_TRACE
+    action: str | None = None  # Whether a stage has ended the reply with its own message, or else withheld a call.
+    _hidden_turns = 0
+    _cost = 0.0
+    _status: int | None = None
+    _duration = 0.0
+
     def __init__(self, metrics: Metrics, aliases: Container[str] = ()) -> None:
         self.id = new_request_id()
-        self.route = "unknown"
-        self.model = ""
-        self.key: str | None = None
-        self.session: str | None = None
-        self.stream = False
-        self.error: str | None = None
-        self.failed_with: int | None = None  # The error's own status, also where a stream had its 200.
-        self.has_acted = False  # A tool has run here that may have changed something.
-        self.waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
         self.attempts: list[dict[str, str]] = []
         self.failures: list[tuple[str, Exception]] = []  # By stage. For policy tests: a message may quote a request.
         self.approvals: list[dict[str, str]] = []
-        self.unreported: Counter[str] | None = None  # For the audit log: estimates of tokens that no upstream reported.
-        self.trace: Trace = NO_TRACE
         self._metrics = metrics
         self._aliases = aliases
         self._started = perf_counter()
         self._decisions: dict[tuple[str, str, str], int] = {}
         self._tools: dict[tuple[str, ...], dict[str, None]] = {}
-        self._hidden_turns = 0
         self._entities: dict[str, int] = {}
         self._tokens: dict[str, int] = {}
-        self._cost = 0.0
-        self._status: int | None = None
-        self._duration = 0.0
 
     def decide(self, stage: str, action: str, mode: str, count: int = 1, tool: str = "") -> None:
         decision = (stage, action, mode)
         if tool and len(named := self._tools.setdefault(decision, {})) < _MOST_TOOLS:
             named[tool[:_LONGEST_TOOL]] = None
-        if decision not in self._decisions:
-            self._metrics.decisions(*decision).inc()
-        self._decisions[decision] = self._decisions.get(decision, 0) + count
+        if decision in self._decisions:
+            self._decisions[decision] += count
+            return
+        self._decisions[decision] = count
+        self._metrics.decisions(*decision).inc()
+        if action in ("end", "skip") and mode == "enforce" and self.action != "end":
+            self.action = action
 
     @property
     def started(self) -> float:
         """In Unix seconds."""
         return round(time() - perf_counter() + self._started, 6)
-
-    @property
-    def action(self) -> str | None:
-        """Whether a stage has ended the reply with a message of its own, or else withheld a call."""
-        taken = {action for _, action, mode in self._decisions if mode == "enforce"}
-        return "end" if "end" in taken else "skip" if "skip" in taken else None
 
     @property
     def decisions(self) -> list[dict[str, Any]]:

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from time import perf_counter
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
@@ -18,6 +17,7 @@ from handrail.pipeline.reply import Reply
 from handrail.pipeline.screening.choices import texts_by_choice, with_choices_replaced
 from handrail.pipeline.screening.examination import Examination, Examiner, Limits, Subject
 from handrail.pipeline.screening.passages import NOTE, Passage, passages_of, without
+from handrail.pipeline.sharing import TimeSlice
 from handrail.pipeline.stage import ModelHandler, ModelOutcome, Phase, Stage, Traffic
 from handrail.pipeline.verdicts import Deny, End, unreadable
 from handrail.recent import Recent
@@ -28,7 +28,6 @@ Threshold = Annotated[float, Field(gt=0, le=1)]
 _NAMES = {"system": "system prompt", "tool": "tool result", "other": "request"}
 _REMEMBERED = 50_000
 _HEAVY_TEXT = 32_000
-_TIME_SLICE = 0.005
 
 
 class _Reading(NamedTuple):
@@ -129,14 +128,13 @@ class ScreeningStage(Stage):
         return f"The {what} was withheld because {self.objection.format(finding=finding)}."
 
     async def _items(self, call: Call, passages: Sequence[Passage]) -> list[_Item]:
-        items, next_break = [], perf_counter() + _TIME_SLICE
+        items, time_slice = [], TimeSlice()
         for passage in passages:
             key = call.request.caller.scope, passage.mark
             if (reading := self.readings.get(key)) is None:
                 self.readings.set(key, reading := await self._read(passage))
-                if perf_counter() > next_break:  # Let other requests in.
-                    await asyncio.sleep(0)
-                    next_break = perf_counter() + _TIME_SLICE
+                if time_slice.is_over():
+                    await time_slice.let_others_in()
             items.append(_Item(passage, reading, passage.is_new))
         return items
 

@@ -1,0 +1,49 @@
+"""Two things that ASGI has no cheap way to do: hear of a lost client, and send a head and a body in one packet."""
+
+import asyncio
+from collections.abc import Callable
+
+from starlette.types import Scope
+
+_KEY = "handrail.line"
+
+
+class Line:
+    """One client's connection. This one has no socket, as in a replay."""
+
+    on_loss: Callable[[], None] | None = None
+
+    def lose(self) -> None:
+        if self.on_loss:
+            self.on_loss()
+
+    def hold_head(self) -> None:
+        """The next write waits for the one after it, which must follow at once."""
+
+    def put_in(self, scope: Scope) -> None:
+        scope[_KEY] = self
+
+
+def line_of(scope: Scope) -> Line:
+    line: Line = scope[_KEY]
+    return line
+
+
+class SocketLine(Line):
+    """It stands in for the transport that uvicorn writes a response to."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.write: Callable[[bytes], None] = transport.write
+        self.close, self.is_closing = transport.close, transport.is_closing
+        self._transport = transport
+        self._head = b""
+
+    def hold_head(self) -> None:
+        self.write = self._keep
+
+    def _keep(self, head: bytes) -> None:
+        self._head, self.write = head, self._write_both
+
+    def _write_both(self, body: bytes) -> None:
+        self.write = self._transport.write
+        self.write(self._head + body)
