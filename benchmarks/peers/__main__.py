@@ -73,6 +73,8 @@ async def _measure(rig: Rig, chart_path: Path) -> None:
     with ExitStack() as stack:
         started = [await _start(peer, rig, stack.enter_context(ExitStack())) for peer in _PEERS]
         servers, start_ups = zip(*started, strict=True)
+        # Node compiles as it goes, which halves Portkey's cost over its first 5,000 requests.
+        await _compare(servers, "small", WORKLOADS["small"])
         costs = await _print_table(rig, servers, start_ups)
         for peer, server in zip(_PEERS, servers, strict=True):
             if peer is _HANDRAIL:
@@ -92,7 +94,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.chart.suffix != ".svg" or not options.chart.parent.is_dir():
         parser.error(f"--chart must name an .svg file in a folder that exists, not {options.chart}")
-    print("Starting each gateway three times. A full run takes up to ten minutes.", file=sys.stderr)
+    print("Starting and warming up the gateways. A full run takes up to ten minutes.", file=sys.stderr)
     with serving_mock() as mock, tempfile.TemporaryDirectory() as folder:
         uvloop.run(_measure(Rig(mock, Path(folder), options.share), options.chart))
 
