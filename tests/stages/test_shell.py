@@ -2,6 +2,7 @@ import json
 import os
 import secrets
 import socket
+import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +33,9 @@ SANDBOXES = {
 
 @pytest.fixture
 def docker_log(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(__file__).parent.parent / 'support'}{os.pathsep}{os.environ['PATH']}")
+    # With this Python, which starts in a third of the time that a version manager's shim takes.
+    for folder in (Path(sys.executable).parent, Path(__file__).parent.parent / "support"):
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     monkeypatch.setenv("DOCKER_LOG", str(log := tmp_path / "docker.log"))
     return lambda: [json.loads(line) for line in log.read_text().splitlines()]
 
