@@ -1,6 +1,7 @@
 """The `handrail` command. Each subcommand is one file, imported only when it runs."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ def standard_input() -> str:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # A terminal may lack a policy's letters.
     from handrail.policy.problems import PolicyError
 

@@ -113,6 +113,7 @@ class Parts:
     """One request's. No step loops in Python over those that are known already."""
 
     def __init__(self, masker: PartMasker, view: View, owner: Owner, find_names: FindNames | None) -> None:
+        self.time_slice = TimeSlice()
         self._masker = masker
         self._parts = view.parts
         self._slots_of = view.dialect.slots
@@ -139,8 +140,10 @@ class Parts:
             missing = [index for index in missing if not results[index]]
             slots = (slot for index in missing for slot in self._slots_of(parts[index]) if slot.role in masker.roles)
             names = await self._find_names([reading_of(each.text, is_json=each.form != "text").plain for each in slots])
-        time_slice = TimeSlice()
+        time_slice = self.time_slice
         for index in missing:
+            if time_slice.is_over():
+                await time_slice.let_others_in()
             if (result := cache.get(key := keys[index])) is None:
                 part, size, extra = parts[index], self._sizes[index], extras[index] if extras else NO_EXTRAS
                 if size > _HEAVY_PART:
@@ -149,8 +152,6 @@ class Parts:
                     result = masker.work(self._slots_of(part), part, size, self._owner, extra, names)
                 if names is not None:
                     cache.set(key, result)
-                if time_slice.is_over():
-                    await time_slice.let_others_in()
             results[index] = result
         return results
 

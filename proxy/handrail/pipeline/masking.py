@@ -68,6 +68,8 @@ class Masker:
 
         if ambiguous := colliding(known):
             results = await parts.results([extra._replace(ambiguous=ambiguous) for extra in extras])
+        if parts.time_slice.is_over():
+            await parts.time_slice.let_others_in()
         found = dict(compress(zip(map(_path_of, view.parts), results, strict=True), map(_values_of, results)))
         return Masked(dict(zip(found, map(_masked_of, found.values()), strict=True)), found, values, remembered)
 

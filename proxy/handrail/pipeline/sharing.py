@@ -1,4 +1,4 @@
-"""Keeps one request's long loop from holding up the others."""
+"""Keeps one request's long work from holding up the others."""
 
 import asyncio
 from time import perf_counter
@@ -14,5 +14,6 @@ class TimeSlice:
         return perf_counter() > self._end
 
     async def let_others_in(self) -> None:
-        await asyncio.sleep(0)
+        """Others need a few turns of the loop to catch up after a long step, and sleeping for no time gives one."""
+        await asyncio.sleep(0.001 if perf_counter() > self._end + _SECONDS else 0)
         self._end = perf_counter() + _SECONDS

@@ -23,6 +23,7 @@ from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.callers import session_named
 from handrail.pipeline.request import Caller, Request
 from handrail.pipeline.session import Session
+from handrail.pipeline.sharing import TimeSlice
 from handrail.pipeline.view import View
 from handrail.policy.runtime import Runtime
 from handrail.server import relays
@@ -149,7 +150,10 @@ class Visit:
             raw = await read_body(self._receive, headers, int(runtime.options.max_body), on_bytes)
             record.waited += perf_counter() - started
             if self._dialect:
+                time_slice = TimeSlice()
                 self._first_call = self._call(self._dialect, caller, raw)
+                if time_slice.is_over():
+                    await time_slice.let_others_in()
                 await self._guard(self._first_call)
                 return
             relay = relays.Relay(runtime, headers, record, self._responder, self._resources)

@@ -3,6 +3,7 @@
 import gc
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -79,10 +80,14 @@ def _allow_many_sockets() -> None:
 
 def _start_worker(source: Source) -> App:
     log.configure()
+    gc.disable()  # A third of the start-up would go to looking for garbage among the libraries.
     app = App(source)
     # The libraries' objects live for ever, and a request's die by reference count: collect seldom.
     # But then look at all of them, or the cycles that a long stream leaves would pile up in the oldest generation.
     gc.freeze()
     gc.set_threshold(20_000, 0, 0)
+    gc.enable()
+    # While a thread scans a large message, the loop waits this long for the interpreter after every system call.
+    sys.setswitchinterval(0.0005)
     log.info("worker_started", pid=os.getpid())
     return app

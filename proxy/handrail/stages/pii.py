@@ -20,6 +20,7 @@ from handrail.pipeline.masking import Masked, Masker
 from handrail.pipeline.names import Names
 from handrail.pipeline.options import ROLES_AT, LocalModel, Misspelt, Pattern, Words
 from handrail.pipeline.rewrite import Channel, Rewrite
+from handrail.pipeline.sharing import TimeSlice
 from handrail.pipeline.stage import Phase, Traffic
 from handrail.pipeline.tools.globs import named_by
 from handrail.pipeline.vault import PLACEHOLDERS, PLACEHOLDERS_ONLY, Owner, Value, Vault
@@ -148,12 +149,14 @@ class Pii(Stage):
             unedited = call.view.unedited  # A summary can hold a value in a role or a context that no rule would see.
             earlier = (await self.masker.mask(unedited, owner, stored, {}, find_names)).values if unedited else {}
             masked = await self.masker.mask(call.view, owner, stored, earlier, find_names)
-            restorable = self._restorable(masked.values)
+            time_slice, restorable = TimeSlice(), self._restorable(masked.values)
             vault = Vault([*masked.remembered, *restorable.values()])
             if not upstream.trusted:
                 call = self._masked(call, masked)
             if self.mode == "enforce" and call.request.session.lasts:
                 call.request.session.remember(owner.seal(restorable, already=stored))
+            if time_slice.is_over():
+                await time_slice.let_others_in()
         if self.media != "allow" and not upstream.trusted:
             call = self._without_media(call)
 
