@@ -74,7 +74,8 @@ async def _measure(rig: Rig, chart_path: Path) -> None:
         started = [await _start(peer, rig, stack.enter_context(ExitStack())) for peer in _PEERS]
         servers, start_ups = zip(*started, strict=True)
         # Node compiles as it goes, which halves Portkey's cost over its first 5,000 requests.
-        await _compare(servers, "small", WORKLOADS["small"])
+        for name in ("small", "burst"):
+            await _compare(servers, name, WORKLOADS[name])
         costs = await _print_table(rig, servers, start_ups)
         for peer, server in zip(_PEERS, servers, strict=True):
             if peer is _HANDRAIL:
