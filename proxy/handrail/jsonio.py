@@ -85,27 +85,15 @@ def escape(text: str) -> str:
     return text if is_plain else dumps(text)[1:-1].decode()
 
 
-def with_value(value: Json, path: Path, new: Json) -> Json:
-    """`patch`, for one path that is not empty."""
-    copy, holder = _copied_down_to(value, path[:-1])
-    holder[path[-1]] = new
-    return copy
-
-
-def _copied_down_to(value: Json, path: Path) -> tuple[Json, Json]:
-    copy = holder = value.copy()
-    for key in path:
-        holder[key] = inner = holder[key].copy()
-        holder = inner
-    return copy, holder
-
-
 def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
     """A copy with each path set, or dropped if its new value is REMOVE. What is not edited is shared."""
     if () in edits:
         return edits[()]
     if len(parents := set(map(_parent_of, edits))) == 1 and REMOVE not in edits.values():
-        copy, holder = _copied_down_to(value, parents.pop())
+        copy = holder = value.copy()
+        for key in parents.pop():
+            holder[key] = inner = holder[key].copy()
+            holder = inner
         for path, new in edits.items():
             holder[path[-1]] = new
         return copy
@@ -118,9 +106,9 @@ def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
         else:
             copy[path[0]] = new
             removed = removed or new is REMOVE
-    for key, inner in deeper.items():
+    for key, own in deeper.items():
         if (key,) not in edits:
-            copy[key] = patch(value[key], inner)
+            copy[key] = patch(value[key], own)
     if not removed:
         return copy
     if isinstance(copy, list):

@@ -143,7 +143,7 @@ def test_sigterm_lets_a_stream_finish(spawn, write_policy, upstream, on_redis, w
         assert gateway.post("hi").json()["error"]["code"] == "shutting_down"
     gate.set()
     assert list(pieces) == [" and after."]
-    gateway.process.wait(20)
+    assert gateway.process.wait(20) == 0
     assert "Traceback" not in gateway.output
 
 

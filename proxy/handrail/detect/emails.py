@@ -28,10 +28,12 @@ def _addresses(text: str, start: int, end: int) -> list[Span]:
     if "://" in context and _URL_USER.search(context):  # scheme://user:password@host
         return []
     spans = []
-    start = past_escape(text, start, end)
+    if "\\" in context or "%" in context or text[start] == "%":
+        start = past_escape(text, start, end)
     for at in _AT.finditer(text, start, end):
         name_end, domain_start = at.span()
-        name = _ENCODED_GAP.split(text[start:name_end])[-1].lstrip(".%+-")
+        name = text[start:name_end]
+        name = (_ENCODED_GAP.split(name)[-1] if "%" in name else name).lstrip(".%+-")
         start = domain_start + _domain_length(text[domain_start : min(end, domain_start + _LONGEST_DOMAIN)])
         if name.startswith("_") and text[start : start + 1] == "_":  # Markdown's emphasis.
             name = name.lstrip("_")

@@ -92,10 +92,9 @@ class _Shrinkage:
 class Reading:
     """`plain` is the text to scan, from `start`. Offsets given to the methods are offsets in it."""
 
-    _invisible: _Shrinkage | None = None
-
     def __init__(self, written: str, context: str = "") -> None:
         self._decoded = folded = written
+        self._invisible = None
         if not written.isascii() and len(folded := fold(written)) < len(written):
             self._invisible = _Shrinkage(written, INVISIBLE, 0)
         self.plain = context + folded

@@ -67,7 +67,7 @@ def with_data(raw: bytes, data: Json) -> bytes:
     """`raw` with other data, and with its other fields as they were."""
     start = _plain_data_start(raw)
     if start is not None:
-        return raw[:start] + frame(data)
+        return b"%bdata: %b\n\n" % (raw[:start], jsonio.dumps(data))
     return b"".join(line + b"\n" for line in _lines(raw) if line and not line.startswith(b"data:")) + frame(data)
 
 

@@ -38,6 +38,8 @@ class HoldBack:
 
     def feed_one(self, piece: str) -> str:
         """As `feed`, for a live model's next few characters. Most are plain text, and complete no match."""
+        if not piece:  # An inner stage is holding it.
+            return ""
         if self._is_json is False and not (self._next_look or self._stopped):
             text, start = self._context + self._held[0] + piece, len(self._context)
             if len(text) <= _SHORT_HOLD and (text.isascii() or fold(text) == text):

@@ -28,14 +28,6 @@ class Sessions:
 class Session:
     """Every method that asks the store raises StoreDown if it cannot answer."""
 
-    _found = False
-    _came_from = ""
-    _failure: StoreDown | None = None
-    _stored: Mapping[str, bytes] = {}
-    _sealed_notes: Mapping[str, bytes] = {}
-    _notes: Notes | None = None
-    _memo: dict[str, Json] | None = None
-
     def __init__(self, sessions: Sessions, scope: str, name: str | None, view: View, record: Record) -> None:
         self.keyring = sessions.keyring
         self.store = sessions.store
@@ -50,6 +42,13 @@ class Session:
         named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
         self._namespace = f"{scope}:{named or ''}:".encode()
         self._place = Place(named or self._fresh, self._fresh, {}, {})
+        self._found = False
+        self._came_from = ""
+        self._failure: StoreDown | None = None
+        self._stored: Mapping[str, bytes] = {}
+        self._sealed_notes: Mapping[str, bytes] = {}
+        self._notes: Notes | None = None
+        self._memo: dict[str, Json] | None = None
         self._lock = asyncio.Lock()
         self._unsaved: dict[str, bytes] = {}
         self._states: dict[str, State] = {}

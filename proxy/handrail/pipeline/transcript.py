@@ -22,8 +22,7 @@ class Transcript:
         """Gives the batch's finishes."""
         finishes = []
         for event in batch:
-            if type(event) is Text and not event.channel.repeat:
-                channel = event.channel
+            if type(event) is Text and not (channel := event.channel).repeat:
                 if channel.kind == "content":
                     self._choices[channel.choice].text.append(event.text)
                 elif channel.call is not None and channel.address:

@@ -53,17 +53,16 @@ class Host(Frozen):
 
 
 class Visit:
-    _work: asyncio.Task[object] | None = None  # While it may be interrupted.
-    _interruption: Exception | None = None
-    _caller: Caller | None = None
-    _first_call: Call | None = None
-
     def __init__(self, runtime: Runtime, host: Host, scope: Scope, receive: Receive, send: Send) -> None:
         self._runtime = runtime
         self._host = host
         self._scope = scope
         self._receive = receive
         self._headers: dict[str, str] = scope["state"]["headers"]
+        self._work: asyncio.Task[object] | None = None  # While it may be interrupted.
+        self._interruption: Exception | None = None
+        self._caller: Caller | None = None
+        self._first_call: Call | None = None
         self._line = line_of(scope)
         self._dialect = dialect_for(scope["method"], scope["path"])
         self._record = Record(host.metrics, runtime.routing.aliases)
@@ -240,8 +239,8 @@ class Visit:
                 data = b"".join(map(_raw_of, writer.frames(batch)))
                 if type(batch[0]) is Preamble:
                     responder.defer(data)
-                else:
-                    await responder.write(data, last=type(batch[-1]) is End)
+                elif (last := type(batch[-1]) is End) or data:
+                    await responder.write(data, last=last)
 
 
 @lru_cache(maxsize=16)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -52,6 +53,7 @@ def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -
     listeners = [listener.dup() for _ in range(ceil(_ACCEPTS_AT_ONCE / source.workers))]
     if source.workers == 1:
         server = uvicorn.Server(configure(_start_worker(source)))
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again when it has stopped.
         announce()
         server.run(listeners)
         return

@@ -23,18 +23,17 @@ _STREAM = {
 
 
 class Responder:
-    reply_headers: Mapping[str, str] = {}
-    status: int | None = None
-    finished = False
-    _writer: Writer | None = None
-    _deferred = b""
-    _timer: asyncio.TimerHandle | None = None
-    _keeping_alive: asyncio.Task[None] | None = None
-
     def __init__(self, send: Send, line: Line, record: Record) -> None:
+        self.reply_headers: Mapping[str, str] = {}
+        self.status: int | None = None
+        self.finished = False
         self._send = send
         self._line = line
         self._record = record
+        self._writer: Writer | None = None
+        self._deferred = b""
+        self._timer: asyncio.TimerHandle | None = None
+        self._keeping_alive: asyncio.Task[None] | None = None
         self._last_write = monotonic()
 
     async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:

@@ -28,7 +28,8 @@ class Fallback(Stage):
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         # A shadow changes nothing, and an upstream may be skipped only if that leads to a backup.
         takes_over = self.mode == "enforce" and "connection" in self.errors
-        turn, failures, outer_backup = call.turn, list[UpstreamError](), call.turn.has_backup
+        turn, outer_backup = call.turn, call.turn.has_backup
+        failures: list[UpstreamError] = []
         models = [call, *self._backups(call)]
         for each in models:
             if failures:
@@ -47,5 +48,5 @@ class Fallback(Stage):
 
     def _backups(self, call: Call) -> list[Call]:
         any_model = self.embeddings or call.route != "embeddings"
-        backups = (call.with_model(model) for model in self.models if model != call.model)
-        return [backup for backup in backups if any_model or backup.target.model == call.target.model]
+        backups = [call.with_model(model) for model in self.models if model != call.model]
+        return backups if any_model else [backup for backup in backups if backup.target.model == call.target.model]

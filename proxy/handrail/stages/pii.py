@@ -100,7 +100,8 @@ class Pii(Stage):
     @cached_property
     def masker(self) -> Masker:
         roles = {role for place in self.apply_to for role in ROLES_AT.get(place, ())}
-        return Masker(self.scanner, roles, self.stand_in)
+        always_placeholders = self.action == "pseudonymize" and not self.actions
+        return Masker(self.scanner, roles, Value.placeholder if always_placeholders else self.stand_in)
 
     @cached_property
     def masker_for_helpers(self) -> Masker:

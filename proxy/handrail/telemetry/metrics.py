@@ -6,7 +6,15 @@ from collections.abc import Callable, Container, Sequence
 from functools import cache
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+    multiprocess,
+)
 
 MAX_MODEL_LABELS = 100
 MAX_TOOL_LABELS = 300
@@ -25,6 +33,7 @@ def plain(name: str) -> str:
 
 class Metrics:
     def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]  # Several workers have none, so one has none either.
         self._registry = registry = CollectorRegistry()
         self._models: set[str] = set()
         self._tools: set[str] = set()

@@ -22,25 +22,24 @@ def new_request_id() -> str:
 
 
 class Record:
-    route = "unknown"
-    model = ""
-    key: str | None = None
-    session: str | None = None
-    stream = False
-    error: str | None = None
-    failed_with: int | None = None  # The error's own status, also where a stream had its 200.
-    has_acted = False  # A tool has run here that may have changed something.
-    waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
-    unreported: Counter[str] | None = None  # For the audit log: estimates of tokens that no upstream reported.
-    trace: Trace = NO_TRACE
-    action: str | None = None  # Whether a stage has ended the reply with its own message, or else withheld a call.
-    _hidden_turns = 0
-    _cost = 0.0
-    _status: int | None = None
-    _duration = 0.0
-
     def __init__(self, metrics: Metrics, aliases: Container[str] = ()) -> None:
         self.id = new_request_id()
+        self.route = "unknown"
+        self.model = ""
+        self.key: str | None = None
+        self.session: str | None = None
+        self.stream = False
+        self.error: str | None = None
+        self.failed_with: int | None = None  # The error's own status, also where a stream had its 200.
+        self.has_acted = False  # A tool has run here that may have changed something.
+        self.waited = 0.0  # Seconds spent on the client's upload, on upstreams and in backoff.
+        self.unreported: Counter[str] | None = None  # For the audit log: estimates of tokens that no upstream reported.
+        self.trace: Trace = NO_TRACE
+        self.action: str | None = None  # `end` if a stage has ended the reply, or else `skip` if one withheld a call.
+        self._hidden_turns = 0
+        self._cost = 0.0
+        self._status: int | None = None
+        self._duration = 0.0
         self.attempts: list[dict[str, str]] = []
         self.failures: list[tuple[str, Exception]] = []  # By stage. For policy tests: a message may quote a request.
         self.approvals: list[dict[str, str]] = []

@@ -48,22 +48,22 @@ class Client:
 class Exchange:
     """Whoever makes one must close it."""
 
-    status = 0
     headers: dict[str, str]
     _body: aiohttp.StreamReader | Answer
-    _response: aiohttp.ClientResponse | None = None
-    _take: Take | None = None
-    _received = 0
-    _most = MAX_REPLY_BYTES
-    _flowing = False
 
     def __init__(self, upstream: Upstream, connections: Connections, record: Record | None, stream: bool) -> None:
         self.upstream = upstream
+        self.status = 0
         self._connections = connections
         self._record = record
         self._stream = stream
         self._alarm = Alarm()
+        self._response: aiohttp.ClientResponse | None = None
+        self._received = 0
+        self._most = MAX_REPLY_BYTES
+        self._flowing = False
         self._tape = TAPE.get()
+        self._take: Take | None = None
         now = monotonic()
         self._deadline = now + upstream.timeout
         self._first_token_deadline = now + upstream.first_token_timeout if stream else self._deadline

@@ -11,7 +11,7 @@ from handrail.frozen import Frozen
 from handrail.upstream.stand_in import StandIn
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Upstream:
     name: str
     url: str

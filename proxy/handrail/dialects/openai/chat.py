@@ -1,6 +1,8 @@
 """Where text sits in a Chat Completions request."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, filterfalse, repeat
+from operator import itemgetter
 
 from handrail import jsonio
 from handrail.dialects.base import check_messages
@@ -42,6 +44,7 @@ _MEDIA = frozenset(
         "source",
     }
 )
+_NOT_A_CALLS_TEXT = OPAQUE | {"name"}
 _ENCODED = frozenset({"data", "file_data", "image_embeds"})
 
 
@@ -58,18 +61,16 @@ class Chat(OpenAIDialect):
         check_messages(body)
 
     def _input_parts(self, given: Json) -> list[Part]:
-        return [
-            Part(("messages", index), ROLES.get(message["role"], "user"), message)
-            for index, message in enumerate(given)
-        ]
+        roles = map(ROLES.get, map(itemgetter("role"), given), repeat("user"))
+        return list(map(Part, zip(repeat("messages"), count()), roles, given))  # type: ignore[arg-type]
 
     def slots(self, part: Part) -> Sequence[Slot]:
         role, message = part.role, part.value
         if len(part.path) == 1:
             return super().slots(part)
         slots = []
-        for key, value in message.items():
-            if not value or key in OPAQUE:
+        for key in filterfalse(OPAQUE.__contains__, message):
+            if not (value := message[key]):
                 continue
             if isinstance(value, str):
                 slots.append(Slot((key,), role, value))
@@ -139,18 +140,19 @@ def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
                 yield Slot(where, role, text)
 
 
-def _call_slots(call: Json, path: Path, role: Role) -> Iterator[Slot]:
+def _call_slots(call: Json, path: Path, role: Role) -> list[Slot]:
     if not isinstance(call, dict):
-        yield from unknown_slots(call, path, role)
-        return
-    for key, value in call.items():
-        where = (*path, key)
+        return unknown_slots(call, path, role)
+    slots = []
+    for key in filterfalse(_NOT_A_CALLS_TEXT.__contains__, call):
+        value, where = call[key], (*path, key)
         if key in ("function", "custom"):
-            yield from _call_slots(value, where, role)
+            slots += _call_slots(value, where, role)
         elif key == "arguments" and value:
-            yield (Slot(where, role, value, "json") if isinstance(value, str) else tree_slot(where, role, value))
-        elif key != "name" and key not in OPAQUE:
-            yield from unknown_slots(value, where, role)
+            slots.append(Slot(where, role, value, "json") if isinstance(value, str) else tree_slot(where, role, value))
+        else:
+            slots += unknown_slots(value, where, role)
+    return slots
 
 
 def _reasoning_slots(block: Json, path: Path, role: Role) -> Iterator[Slot]:

@@ -34,7 +34,7 @@ _PROMPT_COPIES = frozenset({"prompt_token_ids", "prompt_logprobs"})
 _REASONING = ("text", "thinking", "summary")
 _NOT_PROSE = ("data", "format")
 _PLAIN_CONTENT: Path = ("choices", 0, "delta", "content")
-_PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
+PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
 
 
 class _Choice(Struct):
@@ -92,7 +92,7 @@ class ChoicesReader(FrameReader):
             return None
         channel = self._open_content
         if channel and _NO_TEXT.issuperset(data) and not data.get("usage") and data.get("object") != "error":
-            return Text(Frame(raw, data, 1, _PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
+            return Text(Frame(raw, data, 1, PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
         return None
 
     def _read(self, frame: Frame, *, whole: bool) -> None:

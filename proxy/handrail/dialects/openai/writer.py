@@ -9,7 +9,7 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.events import Batch, Copy, Event, Frame, Text
 from handrail.dialects.frames import edits_of, error_in, untouched
-from handrail.dialects.openai.reader import ENVELOPE
+from handrail.dialects.openai.reader import ENVELOPE, PLAIN_BLANKS
 from handrail.dialects.view import mapping, string
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -46,8 +46,14 @@ class ChoicesWriter:
             if frame is None:
                 out += map(self._late, events)
                 continue
-            if frame.size == 1 == len(events) and type(text := events[0]) is Text and not self._own_id:
-                out.append(_saying(frame, text) if text.edited else frame)
+            if (
+                frame.blanks is PLAIN_BLANKS
+                and len(events) == 1
+                and type(text := events[0]) is Text
+                and not self._own_id
+            ):
+                if text.text:  # If all of it is held back, the frame has nothing left to say.
+                    out.append(_saying(frame, text.text) if text.edited else frame)
                 continue
             renamed = self._own_id and "id" in mapping(frame.data)
             # [DONE] has no data, and can stand in for a finish reason that never came.
@@ -93,10 +99,9 @@ class ChoicesWriter:
         return Frame(sse.frame(data), data)
 
 
-def _saying(frame: Frame, text: Text) -> Frame:
-    """For the usual frame of a stream, which holds one text and nothing else."""
-    is_string = frame.blanks[0][1] == ""
-    data = jsonio.with_value(frame.data, text.path, text.text) if is_string else _patched(frame, [text])
+def _saying(frame: Frame, text: str) -> Frame:
+    """For the usual frame of a stream, which holds a piece of content and nothing else."""
+    data = {**frame.data, "choices": [{**frame.data["choices"][0], "delta": {"content": text}}]}
     return Frame(sse.with_data(frame.raw, data), data)
 
 
