@@ -29,26 +29,25 @@ class HoldBack:
         self._scanner = scanner
         self._replace = replace
         self._is_json = is_json
-        self._held = [""]
-        self._held_length = 0
+        self._held = ""
+        self._unread: list[str] = []  # What has come since the last look at a long hold.
+        self._unread_length = 0
         self._next_look = 0
         self._context = ""
         self._in_string = False
         self._stopped = False
+        self._is_flowing = False  # Plain text, of which little is held.
 
     def feed_one(self, piece: str) -> str:
         """As `feed`, for a live model's next few characters. Most are plain text, and complete no match."""
-        if not piece:  # An inner stage is holding it.
-            return ""
-        if self._is_json is False and not (self._next_look or self._stopped):
-            text, start = self._context + self._held[0] + piece, len(self._context)
+        if self._is_flowing:
+            text, start = f"{self._context}{self._held}{piece}", len(self._context)
             if len(text) <= _SHORT_HOLD and (text.isascii() or fold(text) == text):
                 scan = self._scanner.scan(text, start, final=False)
                 if not scan.spans:
-                    settled = scan.settled
-                    self._held[0], self._held_length = text[settled:], len(text) - settled
-                    self._context = text[:settled][-CONTEXT:]
-                    return text[start:settled]
+                    done, self._held = text[: scan.settled], text[scan.settled :]
+                    self._context = done[-CONTEXT:]
+                    return done[start:]
         return self.feed((piece,), final=False)[0]
 
     def feed(self, pieces: Sequence[str], *, final: bool) -> list[str]:
@@ -58,20 +57,22 @@ class HoldBack:
         """
         if self._stopped:
             return [""] * len(pieces)
-        carried = self._held_length
-        self._held += pieces
-        self._held_length += sum(map(len, pieces))
-        if self._held_length < self._next_look and not final:
-            return [""] * len(pieces)
+        carried = len(self._held) + self._unread_length
+        self._unread += pieces
+        if self._next_look and not final:
+            self._unread_length += sum(map(len, pieces))
+            if self._unread_length < self._next_look:
+                return [""] * len(pieces)
 
-        text = "".join(self._held)
+        text = self._held + "".join(self._unread)
         edits, settled = self._look(text, final)
-        self._held = [text[settled:]]
-        self._held_length = held = len(text) - settled
+        self._held, self._unread, self._unread_length = text[settled:], [], 0
+        held = len(text) - settled
         if held > MAX_HELD:
             raise Unavailable(f"over {MAX_HELD >> 20} MB of the reply could still be a single match")
         # Looking at a long hold again for every piece would take quadratic time.
-        self._next_look = held + held // 8 if held > _SHORT_HOLD else 0
+        self._next_look = held // 8 if held > _SHORT_HOLD else 0
+        self._is_flowing = self._is_json is False and not (self._next_look or self._stopped)
         if len(pieces) == 1:
             return [apply_edits(text[:settled], edits) if edits else text[:settled]]
         return _share_out(text[:settled], edits, carried, pieces)

@@ -41,6 +41,8 @@ class Rewrite:
     def __call__(self, batch: Batch) -> Batch:
         # The usual case, for a live model.
         if len(batch) == 1 and type(event := batch[0]) is Text and not self._thinking:
+            if not event.text:  # An inner stage is holding it.
+                return batch
             text = (self._holds.get(event.channel) or self._new_hold(event.channel)).feed_one(event.text)
             return batch if text == event.text else [event.saying(text)]
 
