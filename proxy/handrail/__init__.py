@@ -6,7 +6,7 @@ The names here, and those of `handrail.testing`, are for writing stages. Every o
 from handrail.dialects.view import Message, ToolUse
 from handrail.errors import NotInstalled, Unavailable
 from handrail.pipeline.call import Call
-from handrail.pipeline.decorators import (
+from handrail.pipeline.plugins.decorators import (
     after_agent,
     after_model,
     after_tool,

@@ -4,7 +4,7 @@ from handrail import jsonio
 from handrail.detect import entities, terms
 from handrail.detect.reading import apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Scanner
-from handrail.pipeline.holdback import HoldBack, Verdict
+from handrail.pipeline.filters.holdback import HoldBack, Verdict
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import ODD_VALUES, cut, garbled
 from tests.fuzz.samples import ADDRESS, TERM

@@ -15,10 +15,10 @@ from handrail.dialects.events import BrokenReply, ReportedError, Text, Usage, is
 from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
 from handrail.dialects.tools import Answer
 from handrail.pipeline.call import Call, Turn
-from handrail.pipeline.endings import EndChoices
-from handrail.pipeline.holdback import Verdict
-from handrail.pipeline.rewording import Rewording
-from handrail.pipeline.rewrite import Rewrite
+from handrail.pipeline.filters.endings import EndChoices
+from handrail.pipeline.filters.holdback import Verdict
+from handrail.pipeline.filters.rewording import Rewording
+from handrail.pipeline.filters.rewrite import Rewrite
 from handrail.pipeline.tools.output import StreamOutput, WholeOutput
 from handrail.pipeline.transcript import Transcript
 from handrail.pipeline.view import View

@@ -8,9 +8,9 @@ from handrail.detect import terms
 from handrail.detect.entities import DEFAULT_ENTITIES, rules_for
 from handrail.detect.scanner import Scanner
 from handrail.errors import Unavailable
-from handrail.pipeline import holdback
-from handrail.pipeline.holdback import HoldBack, Verdict
-from handrail.pipeline.vault import PLACEHOLDERS
+from handrail.pipeline.filters import holdback
+from handrail.pipeline.filters.holdback import HoldBack, Verdict
+from handrail.pipeline.privacy.vault import PLACEHOLDERS
 from tests.support.strategies import cut, documents, texts
 
 SCANNERS = {

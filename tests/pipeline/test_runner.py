@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from handrail import Stage
-from handrail.pipeline.masked_parts import PartMasker
+from handrail.pipeline.privacy.parts import PartMasker
 from handrail.stages.registry import STAGES
 from handrail.testing import Say, assistant, failure, result, user
 from handrail.testing.conversations import tool_call, tools_in

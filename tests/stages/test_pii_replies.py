@@ -152,7 +152,7 @@ def test_signed_reasoning_is_not_restored(serve, upstream):
 
 @every_dialect
 def test_colliding_placeholders_never_restore_the_wrong_value(serve, upstream, monkeypatch):
-    from handrail.pipeline.keyring import Keyring
+    from handrail.pipeline.sessions.keyring import Keyring
 
     digest = Keyring.digest
     monkeypatch.setattr(Keyring, "digest", lambda self, data: "00000000" + digest(self, data)[8:])

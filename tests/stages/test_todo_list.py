@@ -93,7 +93,7 @@ def test_values_in_the_list_stay_masked_and_a_clients_own_tool_keeps_its_name():
 
 
 def test_bulky_hidden_turns_do_not_push_the_list_out(serve, upstream, monkeypatch):
-    monkeypatch.setattr("handrail.pipeline.notes.MAX_BYTES", 5000)
+    monkeypatch.setattr("handrail.pipeline.sessions.notes.MAX_BYTES", 5000)
     gateway = serve(TODOS)
     run(gateway, upstream, "write_todos", todos=PLAN)
     for turn in range(5):

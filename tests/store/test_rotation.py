@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from handrail.pipeline.keyring import Keyring
-from handrail.pipeline.notes import Notes
+from handrail.pipeline.sessions.keyring import Keyring
+from handrail.pipeline.sessions.notes import Notes
 from handrail.testing import Say, user
 from tests.support.gateway import eventually
 from tests.support.payments import APPROVAL, Payments

@@ -8,7 +8,7 @@ from handrail import jsonio
 from handrail.cli import CommandError, standard_input
 from handrail.dialects.view import mapping
 from handrail.errors import Unavailable
-from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.sessions.keyring import Keyring
 from handrail.policy import preview
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
 

@@ -11,7 +11,7 @@ from handrail.pipeline.dispatch import dispatch
 from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.runner import Runner
-from handrail.pipeline.session import Session
+from handrail.pipeline.sessions.session import Session
 from handrail.pipeline.stage import ModelHandler, Phase, Stage
 from handrail.pipeline.tools.chain import ToolChain
 from handrail.pipeline.tools.loop import TurnLoop

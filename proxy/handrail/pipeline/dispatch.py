@@ -5,8 +5,8 @@ from contextlib import suppress
 from handrail.errors import Busy, Skipped, UpstreamError
 from handrail.pipeline.attempt import Attempt
 from handrail.pipeline.call import Call
-from handrail.pipeline.notes import Notes
 from handrail.pipeline.reply import Reply
+from handrail.pipeline.sessions.notes import Notes
 from handrail.store.base import StoreDown
 from handrail.telemetry.tape import TAPE
 from handrail.upstream.servers import Seat

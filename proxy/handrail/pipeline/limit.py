@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from handrail.pipeline.options import Count
-from handrail.pipeline.session import Session
+from handrail.pipeline.sessions.session import Session
 from handrail.pipeline.stage import Stage
 from handrail.store.base import Charge
 

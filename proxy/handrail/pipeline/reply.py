@@ -12,8 +12,8 @@ from msgspec import Struct
 from handrail.dialects.events import Batch, Text, is_last
 from handrail.dialects.view import Message
 from handrail.errors import BadRequest, HandrailError
-from handrail.pipeline.endings import Buffer
-from handrail.pipeline.rewording import Rewording
+from handrail.pipeline.filters.endings import Buffer
+from handrail.pipeline.filters.rewording import Rewording
 from handrail.pipeline.transcript import Transcript
 
 Filter = Callable[[Batch], Batch]

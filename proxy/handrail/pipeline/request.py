@@ -12,7 +12,7 @@ from handrail.frozen import Frozen
 from handrail.jsonio import Json
 from handrail.pipeline.approvals.pause import Pause
 from handrail.pipeline.reply import Reply
-from handrail.pipeline.session import Session
+from handrail.pipeline.sessions.session import Session
 from handrail.pipeline.view import View
 from handrail.telemetry.record import Record
 from handrail.upstream.client import Client
@@ -22,7 +22,7 @@ from handrail.upstream.webhooks import Webhooks
 
 if TYPE_CHECKING:
     from handrail.pipeline.call import Call
-    from handrail.pipeline.veil import Concealer
+    from handrail.pipeline.privacy.veil import Concealer
 
 T = TypeVar("T", bound=Kept)
 

@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from handrail.errors import NotInstalled
-from handrail.pipeline.adoption import adopted
 from handrail.pipeline.options import typed
+from handrail.pipeline.plugins.adoption import adopted
 from handrail.pipeline.stage import Stage
 from handrail.policy.problems import described
 from handrail.spelling import with_hint

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from handrail.detect.reading import Hit, apply_edits, edits_for
 from handrail.jsonio import Json
 from handrail.pipeline.callers import Callers
-from handrail.pipeline.keyring import Keyring
-from handrail.pipeline.vault import Owner
+from handrail.pipeline.privacy.vault import Owner
+from handrail.pipeline.sessions.keyring import Keyring
 from handrail.policy.loading import Policy
 from handrail.stages.pii import Pii
 

@@ -15,10 +15,10 @@ from handrail.executors.keeper import Keeper
 from handrail.pipeline.callers import Callers
 from handrail.pipeline.chain import Settings, build_chain, build_meters
 from handrail.pipeline.echo import echo_model
-from handrail.pipeline.keyring import Keyring
-from handrail.pipeline.session import Sessions
+from handrail.pipeline.privacy.veil import Concealer
+from handrail.pipeline.sessions.keyring import Keyring
+from handrail.pipeline.sessions.session import Sessions
 from handrail.pipeline.stage import ModelHandler
-from handrail.pipeline.veil import Concealer
 from handrail.policy.loading import Policy
 from handrail.policy.schema import PolicyFile, PriceOptions, TracingOptions
 from handrail.stages.pii import Pii

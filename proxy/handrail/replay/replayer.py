@@ -11,10 +11,10 @@ from handrail.errors import NotRecorded
 from handrail.jsonio import Json
 from handrail.pipeline.approvals.questions import Decision
 from handrail.pipeline.callers import Callers
-from handrail.pipeline.keyring import Keyring
 from handrail.pipeline.request import Caller
 from handrail.pipeline.retrying import RetryingStage
-from handrail.pipeline.session import Sessions
+from handrail.pipeline.sessions.keyring import Keyring
+from handrail.pipeline.sessions.session import Sessions
 from handrail.policy.loading import Policy
 from handrail.policy.runtime import Pools, Runtime
 from handrail.policy.schema import BreakerOptions

@@ -22,7 +22,7 @@ from handrail.pipeline.approvals.pause import Pause
 from handrail.pipeline.call import Call, Turn
 from handrail.pipeline.callers import session_named
 from handrail.pipeline.request import Caller, Request
-from handrail.pipeline.session import Session
+from handrail.pipeline.sessions.session import Session
 from handrail.pipeline.sharing import TimeSlice
 from handrail.pipeline.view import View
 from handrail.policy.runtime import Runtime

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from handrail import jsonio
 from handrail.jsonio import Json
-from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.sessions.keyring import Keyring
 from handrail.telemetry.tape import Take, Tape
 
 _BYTES = "latin-1"  # It carries any bytes through JSON.

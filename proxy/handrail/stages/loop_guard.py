@@ -5,7 +5,7 @@ from pydantic import Field
 from handrail import Call, ModelHandler, Reply, Stage, ToolCall, ToolHandler, ToolOutcome, jsonio
 from handrail.jsonio import Json
 from handrail.pipeline.options import Words
-from handrail.pipeline.session import Session
+from handrail.pipeline.sessions.session import Session
 from handrail.pipeline.stage import ToolAction, ToolPhase
 
 _REMEMBERED = 32

@@ -11,10 +11,10 @@ from handrail.executors.mcp import Address, ServerDown
 from handrail.executors.output import Output, Ran
 from handrail.pipeline.options import Duration, Folder, Globs, Headers, Name, Options, OutputSize, Url
 from handrail.pipeline.own_calls.services import hidden_json
+from handrail.pipeline.privacy.veil import veiled
 from handrail.pipeline.tools.globs import named_by
 from handrail.pipeline.tools.results import as_result
 from handrail.pipeline.tools.toolbox import Offer, Toolbox, ToolSpec
-from handrail.pipeline.veil import veiled
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 

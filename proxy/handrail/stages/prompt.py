@@ -9,7 +9,7 @@ from handrail.pipeline.expressions.variables import TOP_NAMES
 from handrail.pipeline.options import Delay, Duration, Headers, Misspelt, Words
 from handrail.pipeline.own_calls.lookup import Lookup, with_fixed_host
 from handrail.pipeline.own_calls.services import hidden_json
-from handrail.pipeline.veil import veiled
+from handrail.pipeline.privacy.veil import veiled
 
 if TYPE_CHECKING:
     from handrail.pipeline.expressions.templates import Template

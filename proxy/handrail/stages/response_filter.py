@@ -8,10 +8,10 @@ from handrail.detect import terms
 from handrail.detect.folding import fold
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
-from handrail.pipeline.endings import Buffer, EndChoices
-from handrail.pipeline.holdback import Verdict
+from handrail.pipeline.filters.endings import Buffer, EndChoices
+from handrail.pipeline.filters.holdback import Verdict
+from handrail.pipeline.filters.rewrite import Channel, Rewrite
 from handrail.pipeline.options import Pattern, Words
-from handrail.pipeline.rewrite import Channel, Rewrite
 from handrail.pipeline.stage import Traffic
 
 _REASON = "The reply was withheld because it contains content that the policy does not allow."

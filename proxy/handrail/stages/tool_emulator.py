@@ -6,9 +6,9 @@ from handrail.jsonio import Path
 from handrail.pipeline.context.prose import clipped
 from handrail.pipeline.options import Duration, Globs, OutputSize, Words
 from handrail.pipeline.own_calls.helper import Helper, HelperFailed
+from handrail.pipeline.privacy.veil import Rewriter
 from handrail.pipeline.stage import ToolPhase
 from handrail.pipeline.tools.results import as_result
-from handrail.pipeline.veil import Rewriter
 
 _PROMPT = (
     "You stand in for a tool, so that an agent can be tested. Invent a realistic result for the call that you are "

@@ -8,8 +8,8 @@ from handrail.jsonio import Path
 from handrail.pipeline.context.prose import clipped, lines_of
 from handrail.pipeline.options import Duration, Words
 from handrail.pipeline.own_calls.helper import Helper, HelperFailed
+from handrail.pipeline.privacy.veil import Rewriter
 from handrail.pipeline.tools.globs import named_by
-from handrail.pipeline.veil import Rewriter
 
 _PROMPT = (
     "Choose the tools that an assistant may need to carry out the user's last request, in all its steps{limit}. "

@@ -21,7 +21,7 @@ from handrail.jsonio import Json
 from handrail.pipeline.options import Duration, Globs, Headers, Url
 from handrail.pipeline.own_calls import webhook_format
 from handrail.pipeline.own_calls.services import asking, hidden_json
-from handrail.pipeline.veil import Rewriter, veiled
+from handrail.pipeline.privacy.veil import Rewriter, veiled
 from handrail.pipeline.verdicts import unreadable
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from handrail import Stage
-from handrail.pipeline.adoption import adopted
+from handrail.pipeline.plugins.adoption import adopted
 from handrail.policy.loading import Policy, Source
 from handrail.policy.runtime import Pools
 from handrail.policy.schema import UpstreamOptions

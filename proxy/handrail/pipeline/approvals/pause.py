@@ -15,7 +15,7 @@ from propcache import cached_property
 from handrail.errors import HandrailError, Unavailable
 from handrail.jsonio import Json, utf8
 from handrail.pipeline.approvals.questions import GRACE, Approvals, Decision
-from handrail.pipeline.session import Session
+from handrail.pipeline.sessions.session import Session
 from handrail.store.base import Place, Store
 
 _NOBODY = b"-" * 16

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from handrail.errors import Unavailable
 from handrail.jsonio import Json
-from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.sessions.keyring import Keyring
 from handrail.store.base import MAX_FIELDS, Store, StoreDown
 
 GRACE = 60.0  # How long after its deadline an approval can still be found by a client's retry.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from handrail.dialects.view import Message
-from handrail.pipeline.veil import Rewriter
+from handrail.pipeline.privacy.veil import Rewriter
 
 _SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool result"}
 

@@ -10,7 +10,7 @@ from handrail.pipeline.context.conversation import Conversation
 from handrail.pipeline.context.prose import lines_of
 from handrail.pipeline.own_calls.helper import Helper, HelperFailed
 from handrail.pipeline.own_calls.shelf import Shelf
-from handrail.pipeline.veil import Rewriter
+from handrail.pipeline.privacy.veil import Rewriter
 
 if TYPE_CHECKING:
     import numpy as np

@@ -14,9 +14,9 @@ from handrail.dialects.view import mapping, sequence
 from handrail.errors import Unavailable, UpstreamError
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call, Turn
+from handrail.pipeline.privacy.veil import Rewriter, veiled
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.transcript import Transcript
-from handrail.pipeline.veil import Rewriter, veiled
 from handrail.pipeline.view import View
 from handrail.telemetry import log
 from handrail.upstream.routing import Target

@@ -7,7 +7,7 @@ from handrail import jsonio
 from handrail.errors import Unavailable, UpstreamError
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
-from handrail.pipeline.veil import Rewriter
+from handrail.pipeline.privacy.veil import Rewriter
 
 
 @contextmanager

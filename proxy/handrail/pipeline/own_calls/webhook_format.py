@@ -11,7 +11,7 @@ from handrail.errors import Unavailable
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
 from handrail.pipeline.own_calls.services import hidden_json
-from handrail.pipeline.veil import Rewriter
+from handrail.pipeline.privacy.veil import Rewriter
 
 VERSION = 1
 

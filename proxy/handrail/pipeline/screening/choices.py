@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Hashable
 
 from handrail.dialects.events import Batch, Copy, Text
-from handrail.pipeline.endings import EndChoices
+from handrail.pipeline.filters.endings import EndChoices
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.screening.passages import is_prose, texts_to_judge
 from handrail.pipeline.transcript import Transcript

@@ -10,7 +10,7 @@ from handrail import jsonio
 from handrail.errors import Unavailable, first_of
 from handrail.pipeline.call import Call
 from handrail.pipeline.own_calls.shelf import Shelf
-from handrail.pipeline.veil import veiled
+from handrail.pipeline.privacy.veil import veiled
 
 WINDOW = 8000
 OVERLAP = 500

@@ -15,8 +15,8 @@ from handrail.dialects.tools import Tools
 from handrail.dialects.view import Message, mapping, sequence, string
 from handrail.jsonio import Json, Path
 from handrail.pipeline.call import Call
-from handrail.pipeline.links import Marks
-from handrail.pipeline.notes import Notes
+from handrail.pipeline.sessions.links import Marks
+from handrail.pipeline.sessions.notes import Notes
 from handrail.pipeline.tools.steps import Step
 
 

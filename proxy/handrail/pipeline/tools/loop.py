@@ -13,8 +13,8 @@ from handrail.dialects.view import Message
 from handrail.errors import BadRequest
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call, Turn
-from handrail.pipeline.notes import Notes
 from handrail.pipeline.reply import Reply
+from handrail.pipeline.sessions.notes import Notes
 from handrail.pipeline.stage import ModelHandler, ToolPhase
 from handrail.pipeline.tools.call import Release, Result, ToolCall, skipped
 from handrail.pipeline.tools.chain import Ended, Settled, ToolChain

@@ -12,7 +12,7 @@ from handrail.dialects.tools import Tools
 from handrail.errors import StageFailed
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
-from handrail.pipeline.endings import MAX_BUFFERED_BYTES
+from handrail.pipeline.filters.endings import MAX_BUFFERED_BYTES
 
 
 class WholeOutput:

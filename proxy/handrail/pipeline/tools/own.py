@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from handrail.dialects.tools import ToolSpec
-from handrail.pipeline.notes import Notes
 from handrail.pipeline.request import Offer, Request
+from handrail.pipeline.sessions.notes import Notes
 from handrail.pipeline.tools.call import ToolCall
 
 _UNFIT = re.compile(r"[^A-Za-z0-9_-]")

@@ -2,8 +2,8 @@
 
 from handrail.executors.output import MARGIN, Output, Ran
 from handrail.pipeline.call import Call
+from handrail.pipeline.privacy.veil import veiled
 from handrail.pipeline.tools.call import Result
-from handrail.pipeline.veil import veiled
 
 
 async def as_result(call: Call, ran: Ran) -> Result:

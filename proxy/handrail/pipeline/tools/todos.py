@@ -4,7 +4,7 @@ import time
 
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
-from handrail.pipeline.session import Sessions
+from handrail.pipeline.sessions.session import Sessions
 from handrail.store.base import StoreDown
 
 _KEY = "todos"

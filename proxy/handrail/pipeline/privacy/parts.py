@@ -18,8 +18,8 @@ from handrail.detect.scanner import Scanner, Span, without_overlaps
 from handrail.dialects.view import Part, Slot
 from handrail.fingerprint import fingerprints
 from handrail.jsonio import REMOVE, Json, Path
+from handrail.pipeline.privacy.vault import Owner, Value
 from handrail.pipeline.sharing import TimeSlice
-from handrail.pipeline.vault import Owner, Value
 from handrail.pipeline.view import View
 from handrail.recent import Recent
 

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from handrail.dialects.events import Batch, CallPart, Channel, Event, Finish, Text, Thinking, is_last
 from handrail.errors import Unavailable
-from handrail.pipeline.late import with_late_events
+from handrail.pipeline.filters.late import with_late_events
 
 MAX_BUFFERED_BYTES = 64 << 20
 

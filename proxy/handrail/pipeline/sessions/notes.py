@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from handrail.jsonio import Json, utf8
-from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.sessions.keyring import Keyring
 
 MAX_NOTES = 1000
 MAX_BYTES = 4 << 20

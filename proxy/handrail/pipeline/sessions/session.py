@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from handrail import jsonio
 from handrail.dialects.view import Message
 from handrail.jsonio import Json, utf8
-from handrail.pipeline.keyring import Keyring
-from handrail.pipeline.links import Marks
-from handrail.pipeline.notes import Notes
-from handrail.pipeline.state import State
+from handrail.pipeline.sessions.keyring import Keyring
+from handrail.pipeline.sessions.links import Marks
+from handrail.pipeline.sessions.notes import Notes
+from handrail.pipeline.sessions.state import State
 from handrail.pipeline.view import View
 from handrail.store.base import Charge, Clue, Parting, Place, Search, Store, StoreDown
 from handrail.telemetry.record import Record

@@ -12,9 +12,9 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 from handrail.dialects.view import Message
 from handrail.errors import Unavailable
-from handrail.pipeline.adoption import with_state
-from handrail.pipeline.arrivals import Arrivals
 from handrail.pipeline.call import Call
+from handrail.pipeline.plugins.adoption import with_state
+from handrail.pipeline.plugins.arrivals import Arrivals
 from handrail.pipeline.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Phase, Stage
 from handrail.pipeline.tools.call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.pipeline.verdicts import Deny, End, Skip

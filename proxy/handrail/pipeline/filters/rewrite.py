@@ -11,9 +11,9 @@ from msgspec.structs import replace as changed
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner
 from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text, Thinking
-from handrail.pipeline.endings import Buffer
-from handrail.pipeline.holdback import HoldBack, Verdict
-from handrail.pipeline.late import with_late_events
+from handrail.pipeline.filters.endings import Buffer
+from handrail.pipeline.filters.holdback import HoldBack, Verdict
+from handrail.pipeline.filters.late import with_late_events
 
 __all__ = ["Channel", "Rewrite"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from handrail.dialects.events import Batch, Channel, Copy, Event, Finish, Text
-from handrail.pipeline.late import with_late_events
+from handrail.pipeline.filters.late import with_late_events
 
 
 class Rewording:

@@ -3,7 +3,7 @@
 from handrail import jsonio
 from handrail.errors import Unavailable
 from handrail.jsonio import Json
-from handrail.pipeline.notes import Notes
+from handrail.pipeline.sessions.notes import Notes
 
 MAX_KEYS = 200
 MAX_BYTES = 1 << 20

@@ -18,7 +18,7 @@ from handrail.detect.known import is_distinctive
 from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Rule, Scanner, labelled
 from handrail.frozen import Frozen
-from handrail.pipeline.keyring import Keyring
+from handrail.pipeline.sessions.keyring import Keyring
 from handrail.store.base import MAX_SESSION_VALUES
 
 _PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")

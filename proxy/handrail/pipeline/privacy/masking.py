@@ -13,9 +13,9 @@ from handrail.dialects.registry import EMBEDDINGS
 from handrail.dialects.view import Part
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path
-from handrail.pipeline.masked_parts import NO_EXTRAS, Extras, FindNames, PartMasker, Parts, Render, Result
-from handrail.pipeline.vault import Owner, Value, Vault, colliding, placeholders_in
-from handrail.pipeline.veil import Concealed
+from handrail.pipeline.privacy.parts import NO_EXTRAS, Extras, FindNames, PartMasker, Parts, Render, Result
+from handrail.pipeline.privacy.vault import Owner, Value, Vault, colliding, placeholders_in
+from handrail.pipeline.privacy.veil import Concealed
 from handrail.pipeline.view import View
 
 _is_elusive, _leftovers_of, _masked_of, _path_of, _values_of = map(

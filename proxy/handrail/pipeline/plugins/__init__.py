@@ -1,0 +1,1 @@
+"""Users' own stages, from their classes and functions."""

@@ -1,0 +1,1 @@
+"""Which conversation a request belongs to, and what is kept for it."""
