@@ -83,9 +83,11 @@ def test_check_lists_every_problem(run, write_policy):
     assert (status, len(error.splitlines())) == (1, 3)
 
 
-def test_check_does_not_import_presidio(write_policy):
+@pytest.mark.parametrize("command", [["check"], ["scan", "--policy"]])
+def test_the_default_entities_do_not_import_presidio(write_policy, command):
     script = "import sys; from handrail.cli import main; sys.exit(main(sys.argv[1:]) or 'spacy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script, "check", write_policy({"use": "pii"})]).returncode == 0
+    arguments = [sys.executable, "-c", script, *command, write_policy({"use": "pii"})]
+    assert subprocess.run(arguments, input=b"ann@example.org, 536-90-4399").returncode == 0
 
 
 def test_scan_shows_what_the_model_would_get(run, write_policy, serve, upstream):

@@ -1,8 +1,13 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from handrail.detect import presidio
 from handrail.detect.entities import DEFAULT_ENTITIES, all_entities, rules_for
+from handrail.detect.identities import is_ssn
+from handrail.detect.labels import Label
 from handrail.detect.scanner import Scanner
+from handrail.detect.suffixes import has_public_suffix
 from tests.detect.support import found, streamed
 
 # Made up to fit each pattern and its check digit.
@@ -73,3 +78,20 @@ def test_what_presidio_finds_is_found_beside_chinese_and_in_streams(entity):
 )
 def test_context_and_edges(entity, text, values):
     assert [value for _, value in found(text, Scanner(rules_for([entity], {})))] == values
+
+
+@given(st.text("0016", min_size=9, max_size=9) | st.text("012345678", min_size=9, max_size=9))
+@example("111111111")
+@example("666121234")
+@example("123456789")
+@example("078051120")
+def test_social_security_numbers_are_judged_as_presidio_judges_them(digits):
+    written = f"{digits[:3]}-{digits[3:5]}-{digits[5:]}"
+    assert is_ssn(written, digits, Label.NONE, "") != presidio.recognizers()["US_SSN"][0].invalidate_result(written)
+
+
+@pytest.mark.parametrize(
+    "domain", ["x.org", "co.uk", "x.xn--fiqs8s", "x.рф", "github.io", "x.ck", "run.py", "a.thanks"]
+)
+def test_domains_are_judged_as_presidio_judges_them(domain):
+    assert has_public_suffix(domain) == presidio.recognizers()["EMAIL_ADDRESS"][0].validate_result(f"a@host.{domain}")

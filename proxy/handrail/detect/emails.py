@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from handrail.detect import presidio
 from handrail.detect.credentials import PORT
 from handrail.detect.scanner import Rule, Span
+from handrail.detect.suffixes import has_public_suffix
 from handrail.detect.surroundings import before, past_escape
 
 # Latin, Greek and Cyrillic, but not Chinese, whose sentences run straight into an address.
@@ -51,7 +51,7 @@ def _domain_length(text: str) -> int:
     if len(labels) > 2 and labels[-1].istitle() and labels[-2] in _LAST_LABELS:
         labels.pop()
     while len(labels) > 1:
-        if labels[-1].lower() in _PRIVATE_SUFFIXES or presidio.has_public_suffix(".".join(labels[-2:]).lower()):
+        if labels[-1].lower() in _PRIVATE_SUFFIXES or has_public_suffix(".".join(labels[-2:]).lower()):
             return len(".".join(labels))
         labels.pop()
     return 0

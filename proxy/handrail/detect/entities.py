@@ -38,7 +38,7 @@ def all_entities() -> list[str]:
 
 
 def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Rule]:
-    from handrail.detect import emails, ibans, numbers, presidio, urls
+    from handrail.detect import emails, ibans, numbers, suffixes, urls
 
     # Of two equal spans the first wins, and an operator's own name for a value should.
     rules = [Rule(operator_pattern(source), labelled(name), longest=False) for name, source in patterns.items()]
@@ -46,7 +46,7 @@ def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Ru
     if "SECRET" in entities:
         rules += credentials.RULES
     if "EMAIL_ADDRESS" in entities:
-        presidio.has_public_suffix("example.com")  # Loads the suffix list now, not during a request.
+        suffixes.has_public_suffix("example.com")  # Loads the suffix list now, not during a request.
         rules.append(emails.RULE)
     if "IBAN_CODE" in entities:
         rules.append(ibans.RULE)
@@ -59,6 +59,8 @@ def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Ru
             from handrail.detect import addresses, addresses_zh
 
             rules += (*addresses.RULES, addresses_zh.RULE)
-        elif entity not in DEFAULT_ENTITIES and entity in presidio.recognizers():
+        elif entity not in DEFAULT_ENTITIES:
+            from handrail.detect import presidio
+
             rules += presidio.rules_for(entity)
     return [*rules, encoded.rule_over(rules)]

@@ -3,14 +3,15 @@
 import re
 from datetime import date
 
-from handrail.detect import presidio
 from handrail.detect.labels import Label, speaks_of_ssns
 
 RESIDENT_ID = r"[1-8]\d{5}[ -]?(?:19|20)\d\d[ -]?[01]\d[0-3]\d[ -]?\d{3}[\dXx]"
 SSN = r"\d{3}-\d\d-\d{4}"
 
 _SSN_SPELLINGS = re.compile(r"\d{3}( - |[ .-]?)\d\d( - |[ .-]?)\d{4}")
-# Presidio rules out the textbook examples, which are the first thing that people try.
+# A group of zeros, the area 666, or one digit throughout.
+_IMPOSSIBLE = re.compile(r"000|666|...00|.{5}0000|(.)\1{8}")
+# Nobody's number, but the first thing that people try, so they count where they are called an SSN.
 _EXAMPLES = frozenset({"123456789", "987654320", "078051120"})
 # No SSN starts with 9, but the taxpayer numbers that stand in for one do.
 _UNISSUED = re.compile(r"9\d\d(?:[0-4]\d|6[6-9]|89|93)")
@@ -30,7 +31,7 @@ def is_ssn(written: str, digits: str, label: Label, context: str) -> bool:
     if not spelling:
         return False
     if label is Label.SSN or (label is Label.NONE and speaks_of_ssns(context)):
-        return digits in _EXAMPLES or presidio.is_ssn(digits)
+        return not _IMPOSSIBLE.match(digits)
     is_plain = spelling[1] == spelling[2] != "" and not _UNISSUED.match(digits)
     is_named_otherwise = label is Label.PHONE or (label is Label.THING and "id" not in context[-12:].lower())
-    return is_plain and not is_named_otherwise and presidio.is_ssn(digits)
+    return is_plain and not is_named_otherwise and not (digits in _EXAMPLES or _IMPOSSIBLE.match(digits))

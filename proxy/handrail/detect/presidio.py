@@ -1,15 +1,16 @@
-"""The one place that imports Presidio, which takes over a second: import this module only when needed."""
+"""Entities from Presidio's recognizers. It takes a second and 70 MB to import, so the default entities do without."""
 
 import inspect
 import logging
 import re
 import sys
 from collections.abc import Iterator
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
 import tldextract.tldextract
 
+from handrail.detect import suffixes
 from handrail.detect.patterns import any_of, loosened
 from handrail.detect.scanner import Rule, Span, without_overlaps
 from handrail.detect.surroundings import before
@@ -26,7 +27,7 @@ finally:
 
 # Presidio logs the text that it fails on, and its e-mail check would download the public-suffix list.
 logging.getLogger("presidio-analyzer").disabled = True
-tldextract.tldextract.TLD_EXTRACTOR = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+tldextract.tldextract.TLD_EXTRACTOR = suffixes.OFFLINE
 
 _CONFIDENT = 0.4  # Presidio scores weaker patterns to be believed only beside a context word.
 _PLAUSIBLE = 0.1
@@ -36,18 +37,6 @@ _SLICE = re.compile(r"[\w)\]]\[\d*::\d*[\]-]")
 _LABEL_END = re.compile(r"[g-zG-Z]:\Z")
 _IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]")
 _WORD_JOINS = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
-
-_email = predefined_recognizers.EmailRecognizer()
-_ssn = predefined_recognizers.UsSsnRecognizer()
-
-
-@lru_cache(maxsize=4096)
-def has_public_suffix(domain: str) -> bool:
-    return bool(_email.validate_result(f"name@host.{domain}"))
-
-
-def is_ssn(number: str) -> bool:
-    return not _ssn.invalidate_result(number)
 
 
 @cache
@@ -67,7 +56,7 @@ def rules_for(entity: str) -> list[Rule]:
             f"(?ims:{any_of(loosened(each.regex) for each in recognizer.patterns)})",
             partial(_ask, recognizer, _context_words(recognizer)),
         )
-        for recognizer in recognizers()[entity]
+        for recognizer in recognizers().get(entity, ())
     ]
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from handrail.detect import presidio
 from handrail.detect.scanner import Rule, Span
+from handrail.detect.suffixes import has_public_suffix
 from handrail.detect.surroundings import is_word_character, past_escape
 
 _REST = r"[!#-&(-;=?-\[\]_a-z~]"
@@ -34,7 +34,7 @@ def _is_site(bare: re.Match[str]) -> bool:
     suffix = labels[-1]
     is_country = len(suffix) == 2 and (suffix not in _NOT_COUNTRIES or labels[-2] in ("co", "com", "org", "gov"))
     is_likely = labels[0] == "www" or bare["path"] or suffix in _COMMON_SUFFIXES or is_country
-    return bool(is_likely) and presidio.has_public_suffix(".".join(labels[-2:]))
+    return bool(is_likely) and has_public_suffix(".".join(labels[-2:]))
 
 
 def _without_punctuation(url: str) -> str:
