@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -23,6 +24,14 @@ def test_a_patch_copies_only_its_path():
     after = jsonio.patch(before, {("a", 0, "b"): 5, ("a", 2): jsonio.REMOVE})
     assert (after, before["a"]) == ({"a": [{"b": 5}, {"c": 2}], "d": {"e": 4}}, [{"b": 1}, {"c": 2}, 3])
     assert after["d"] is before["d"]
+
+
+@pytest.mark.parametrize("paths", [[("a", 0, "b")], [("a", 0, "b"), ("a", 0, "new")], [("a", 0, "b"), ("c",)]])
+def test_a_patch_leaves_the_original_as_it_was(paths):
+    before = {"a": [{"b": 1}, {"b": 2}], "c": 3}
+    after = jsonio.patch(before, dict.fromkeys(paths, "set"))
+    assert before == {"a": [{"b": 1}, {"b": 2}], "c": 3}
+    assert (json.dumps(after).count("set"), after["a"][1] is before["a"][1]) == (len(paths), True)
 
 
 def test_recent_is_bounded_and_keeps_what_is_used():

@@ -22,7 +22,8 @@ SCANNERS = {
 
 def rewrite(scanner, pieces, *, batch=1, is_json=None, replace=lambda hit: f'<"{hit.entity}:{len(hit.value)}">'):
     hold = HoldBack(scanner, replace, is_json=is_json)
-    shares = [hold.feed(pieces[start : start + batch], final=False) for start in range(0, len(pieces), batch)]
+    batches = (pieces[start : start + batch] for start in range(0, len(pieces), batch))
+    shares = [[hold.feed_one(*each)] if len(each) == 1 else hold.feed(each, final=False) for each in batches]
     return "".join(share for each in [*shares, hold.feed([""], final=True)] for share in each)
 
 
@@ -51,6 +52,21 @@ def test_json_stays_valid_and_keeping_every_match_changes_nothing(name, pieces):
     assert rewrite(SCANNERS[name], pieces, replace=lambda _: Verdict.KEEP) == "".join(pieces)
 
 
+@pytest.mark.parametrize("name", SCANNERS)
+@given(pieces=cut(texts() | documents()))
+def test_the_quick_way_holds_back_just_what_the_general_one_does(name, pieces):
+    quick, general = (HoldBack(SCANNERS[name], lambda _: "X", is_json=None) for _ in range(2))
+    assert list(map(quick.feed_one, pieces)) == [general.feed([piece], final=False)[0] for piece in pieces]
+
+
+def test_an_edit_goes_to_the_piece_in_which_its_match_starts():
+    hold = HoldBack(SCANNERS["terms"], lambda _: "X", is_json=False)
+    assert hold.feed(["So fal", "", "c", "on and", " falcon falc", "on, Pro"], final=False) == [
+        *("So X", "", "", " and", " X X", ", ")
+    ]
+    assert hold.feed(["ceed", "."], final=True) == ["Proceed", "."]
+
+
 def test_a_long_hold_is_not_scanned_again_for_every_piece(monkeypatch):
     scanner, scanned = SCANNERS["pii"], []
     scan = scanner.scan
@@ -62,6 +78,6 @@ def test_a_long_hold_is_not_scanned_again_for_every_piece(monkeypatch):
 
 
 def test_a_full_buffer_is_an_error_and_releases_nothing(monkeypatch):
-    monkeypatch.setattr(holdback, "MAX_HELD", 100)
+    monkeypatch.setattr(holdback, "MAX_HELD", 1000)
     with pytest.raises(Unavailable, match="could still be a single match"):
-        rewrite(SCANNERS["pii"], ["a" * 60] * 2)
+        rewrite(SCANNERS["pii"], ["a" * 60] * 20)

@@ -183,3 +183,24 @@ def test_sigterm_waits_for_a_reply_that_is_still_being_read(spawn, write_policy,
             gateway.process.wait(4)
         assert json.loads(reply.read())["choices"][0]["message"]["content"] == text
     gateway.process.wait(20)
+
+
+@pytest.mark.parametrize("size", [70_000, 3_000_000])
+def test_a_client_that_leaves_after_a_large_upload_is_noticed(serve, upstream, size):
+    upstream.says(Raw([HANG]))
+    body = json.dumps({"model": "m", "messages": [user("a" * size)]}).encode()
+    with connect(serve()) as client:
+        client.sendall(HEAD % len(body) + body)
+        eventually(lambda: upstream.seen)
+    assert upstream.seen[0].abandoned.wait(30)
+
+
+def test_requests_in_one_packet_are_answered_in_order_even_after_a_head(serve, upstream):
+    upstream.says("first", "second")
+    body = json.dumps({"model": "m", "messages": [user("hi")]}).encode()
+    post, head = HEAD % len(body) + body, b"HEAD /nowhere HTTP/1.1\r\nHost: localhost\r\n%b\r\n"
+    with connect(serve()) as client:
+        client.sendall(head % b"" + post + post + head % b"Connection: close\r\n")
+        answers = until_closed(client).split(b"HTTP/1.1 ")[1:]
+    assert [answer[:3] for answer in answers] == [b"404", b"200", b"200", b"404"]
+    assert b"first" in answers[1] and b"second" in answers[2]

@@ -175,3 +175,10 @@ def test_a_clean_reply_keeps_its_bytes(serve, upstream):
     ]
     upstream.says(Raw([*steps, DONE]))
     assert serve(*EVERY_GUARD).post("hi", stream=True).content == b"".join([*steps, DONE])
+
+
+def test_a_chunk_with_none_of_its_text_left_is_not_sent(serve, upstream):
+    upstream.says(Say(["So ", "fal", "c", "on", "."]))
+    reply = serve({"use": "response_filter", "terms": ["falcon"]}).post("hi", stream=True)
+    assert reply.text.count("[REDACTED]") == 1
+    assert '"delta":{"content":""}' not in reply.text

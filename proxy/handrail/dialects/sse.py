@@ -12,6 +12,7 @@ MAX_FRAME_BYTES = 32 << 20
 DONE = b"data: [DONE]\n\n"
 
 _CR, _LF = b"\r\n"  # As numbers, which `in` and `find` look for much faster.
+_EVENT_LINE = re.compile(rb"event:.*\n")
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 
 
@@ -47,9 +48,9 @@ class Framer:
 
 def data_of(raw: bytes) -> bytes:
     """Empty for a frame with no data, such as a comment."""
-    start = _plain_data_start(raw)
-    if start is not None:
-        return raw[start + 6 :].strip()
+    head, _, line = raw.partition(b"data: ")
+    if line.find(_LF) == len(line) - 2 and _CR not in raw and (not head or _EVENT_LINE.fullmatch(head)):
+        return line.strip()  # The usual frame: one line of data, perhaps after one that names the event.
     return b"\n".join(line[5:] for line in _lines(raw) if line.startswith(b"data:")).strip()
 
 
@@ -65,19 +66,10 @@ def typed_frame(data: Json) -> bytes:
 
 def with_data(raw: bytes, data: Json) -> bytes:
     """`raw` with other data, and with its other fields as they were."""
-    start = _plain_data_start(raw)
-    if start is not None:
-        return b"%bdata: %b\n\n" % (raw[:start], jsonio.dumps(data))
-    return b"".join(line + b"\n" for line in _lines(raw) if line and not line.startswith(b"data:")) + frame(data)
-
-
-def _plain_data_start(raw: bytes) -> int | None:
-    """For the usual frame: one line of data, perhaps after one that names the event."""
-    start = 0
-    if (opening := raw[:6]) == b"event:":
-        start = raw.find(_LF) + 1
-        opening = raw[start : start + 6]
-    return start if opening == b"data: " and raw.find(_LF, start) == len(raw) - 2 and _CR not in raw else None
+    others = b""
+    if raw.find(_LF) != len(raw) - 2 or _CR in raw:  # Otherwise its one line is its data.
+        others = b"".join([line + b"\n" for line in _lines(raw) if line and not line.startswith(b"data:")])
+    return b"%bdata: %b\n\n" % (others, jsonio.dumps(data))
 
 
 def _lines(raw: bytes) -> list[bytes]:

@@ -15,7 +15,7 @@ from handrail.errors import FailureKind, UpstreamError
 from handrail.telemetry.record import Record
 from handrail.telemetry.tape import TAPE, Take
 from handrail.upstream.alarm import Alarm
-from handrail.upstream.connections import Connections
+from handrail.upstream.connections import Connections, NoRoots
 from handrail.upstream.routing import Upstream
 from handrail.upstream.stand_in import Answer
 
@@ -151,6 +151,8 @@ class Exchange:
             raise self._broken("timeout", f"timed out ({limit})") from None
         except aiohttp.ConnectionTimeoutError:
             raise self._broken("timeout", "timed out (connect_timeout)", is_unsent=True) from None
+        except NoRoots as error:
+            raise self._broken("connection", f"could not be reached ({error})", is_unsent=True) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             problem = "dropped the connection" if self.status else "could not be reached"
             cause = type(getattr(error, "os_error", error)).__name__  # Such as ConnectionRefusedError.

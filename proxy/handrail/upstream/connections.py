@@ -13,6 +13,10 @@ _READ_BYTES = 64 << 10
 _IDLE_SECONDS = 4
 
 
+class NoRoots(Exception):
+    """No certificate can be checked. The message is safe to show."""
+
+
 class Connections:
     """No redirect is followed, no cookie is kept, and no header is added but those that frame the request."""
 
@@ -50,7 +54,10 @@ class Connections:
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         """Trusts SSL_CERT_FILE, SSL_CERT_DIR or else certifi's roots, as the providers' SDKs do."""
-        return httpx.create_ssl_context()
+        try:
+            return httpx.create_ssl_context()
+        except OSError:
+            raise NoRoots("SSL_CERT_FILE cannot be read") from None
 
 
 @lru_cache(maxsize=64)
