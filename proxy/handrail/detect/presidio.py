@@ -1,4 +1,4 @@
-"""Entities from Presidio's recognizers. It takes a second and 70 MB to import, so the default entities do without."""
+"""Entities from Presidio's recognizers. It takes a second and 60 MB to import, so the default entities do without."""
 
 import inspect
 import logging

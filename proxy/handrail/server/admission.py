@@ -14,7 +14,7 @@ from handrail.policy.schema import PolicyFile
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
 
-_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class Work(Protocol):
@@ -72,7 +72,7 @@ class Admission:
             loop.call_soon_threadsafe(self._begin_drain, stop, number == signal.SIGINT)
 
         is_main = threading.current_thread() is threading.main_thread()
-        theirs = {each: signal.signal(each, on_signal) for each in _STOP_SIGNALS if is_main}
+        theirs = {each: signal.signal(each, on_signal) for each in STOP_SIGNALS if is_main}
         try:
             yield
         finally:

@@ -16,6 +16,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from handrail.policy.loading import Source
+from handrail.server.admission import STOP_SIGNALS
 from handrail.server.app import App
 from handrail.server.protocol import IDLE_SECONDS, Protocol
 from handrail.telemetry import log
@@ -53,7 +54,8 @@ def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -
     listeners = [listener.dup() for _ in range(ceil(_ACCEPTS_AT_ONCE / source.workers))]
     if source.workers == 1:
         server = uvicorn.Server(configure(_start_worker(source)))
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again when it has stopped.
+        for each in STOP_SIGNALS:  # uvicorn raises the signal again when it has stopped.
+            signal.signal(each, lambda *_: sys.exit())
         announce()
         server.run(listeners)
         return
