@@ -23,7 +23,9 @@ _STRING_OR_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+")|Infinity')
 def loads(data: bytes, *, strict: bool = False) -> Json:
     """Parse, or raise ValueError. Nesting stops at 200 levels; `strict` also refuses repeated keys and NaN."""
     try:
-        return jiter.from_json(data, catch_duplicate_keys=strict, allow_inf_nan=not strict, cache_mode="keys")
+        if strict:
+            return jiter.from_json(data, catch_duplicate_keys=True, allow_inf_nan=False, cache_mode="keys")
+        return jiter.from_json(data)  # It reuses short strings, which every frame of a stream repeats.
     except ValueError:
         # JavaScript clients send lone surrogates. Only the standard library keeps them, but it checks less.
         stand_in, found = _SURROGATE_ESCAPE.subn(b"e", data)

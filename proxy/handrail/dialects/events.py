@@ -13,7 +13,7 @@ from msgspec import Struct
 from handrail.jsonio import Json, Path
 
 
-class Frame(Struct, eq=False):
+class Frame(Struct, eq=False, gc=False):
     raw: bytes
     data: Json = None
     size: int = 1  # How many events it gave.
@@ -39,7 +39,7 @@ class Channel(Struct, eq=False):
     part: Hashable = None  # Where content is repeated: the same for all its channels.
 
 
-class Event(Struct, eq=False):
+class Event(Struct, eq=False, gc=False):
     """On its own, something that stages need not understand, such as a role or a comment."""
 
     frame: Frame | None
