@@ -1,12 +1,14 @@
 import gzip
 import json
 import socket
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
 
 import openai
 import pytest
+import zstandard
 
 from handrail.testing import Say, failure, user
 from handrail.testing.conversations import tool_call
@@ -69,9 +71,10 @@ def test_unknown_fields_survive_edits_both_ways(serve, upstream, stream):
     assert call["function"]["arguments"] == '["ann@x.org"]'
 
 
-def test_a_compressed_reply_is_guarded(serve, upstream):
-    body = gzip.compress(json.dumps({"choices": [{"message": {"content": "falcon"}}]}).encode())
-    upstream.says(whole(body, headers={"content-encoding": "gzip"}))
+@pytest.mark.parametrize(("encoding", "codec"), [("gzip", gzip), ("deflate", zlib), ("zstd", zstandard)])
+def test_a_compressed_reply_is_guarded(serve, upstream, encoding, codec):
+    body = codec.compress(json.dumps({"choices": [{"message": {"content": "falcon"}}]}).encode())
+    upstream.says(whole(body, headers={"content-encoding": encoding}))
     assert serve(*GUARDS).ask("hi").content == "[REDACTED]"
 
 

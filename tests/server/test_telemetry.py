@@ -1,5 +1,7 @@
 import json
 import logging
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -98,3 +100,9 @@ def test_workers_share_metrics_limits_and_reloads(spawn, write_policy, upstream,
         )
     policy.write_text(policy.read_text().replace("per_session: 5", "per_session: 6"))
     eventually(lambda: gateway.metric("policy_reloads_total", result="ok") == 2)
+
+
+def test_a_log_line_with_nowhere_to_go_is_dropped():
+    script = "from handrail.telemetry import log; log.configure(); log.info('lost'); print('went on')"
+    done = subprocess.run(["sh", "-c", '"$0" -c "$1" 2>&-', sys.executable, script], capture_output=True)
+    assert done.stdout == b"went on\n"

@@ -143,3 +143,14 @@ def test_routes_without_stages_count_for_and_against_a_server_too(serve, upstrea
         gateway.http.post("/v1/audio/speech", json={"messages": [user("hi")]})
         taken_out.append(gateway.metric("servers_taken_out_total", upstream="main"))
     assert taken_out == [0, 0, 0, 1]
+
+
+def test_listing_the_models_does_not_vouch_for_a_server(serve, upstream):
+    gateway = serve(main={"breaker": {"failures": 2}})
+    upstream.says(failure(500), {"data": []}, failure(500))
+    statuses = [
+        gateway.post("hi").status_code,
+        gateway.http.get("/v1/models").status_code,
+        gateway.post("hi").status_code,
+    ]
+    assert (statuses, gateway.metric("servers_taken_out_total", upstream="main")) == ([500, 200, 500], 1)

@@ -193,9 +193,9 @@ class Attempt:
         return UpstreamError(self._name, kind_of(meaning, payload), f"answered {meaning}", answer)
 
     async def _close(self) -> None:
+        self._seat.leave()
         try:
             if not self._complete:
-                self._seat.leave()
                 self._note_usage()
                 self._span.end(self._failure.kind if self._failure else "abandoned")
             if self._bill:

@@ -15,6 +15,7 @@ from handrail.server.responder import Responder
 from handrail.telemetry.record import Record
 from handrail.upstream.client import Exchange
 from handrail.upstream.failures import kind_of
+from handrail.upstream.servers import Outcome
 
 # The fields of OpenAI's list and of Anthropic's, which share this route.
 _ALIAS = {
@@ -74,7 +75,11 @@ class Relay:
         except UpstreamError as error:
             seat.report(self.record, error.kind)
             raise
-        seat.report(self.record, "ok" if exchange.status < 300 else kind_of(exchange.status, b""))
+        outcome: Outcome = "ok" if exchange.status < 300 else kind_of(exchange.status, b"")
+        if self.record.route == "models":  # Health checks ask for this, and a broken server can still answer it.
+            self.record.attempted(upstream.name, outcome)
+        else:
+            seat.report(self.record, outcome)
         return exchange
 
 

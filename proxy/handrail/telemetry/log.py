@@ -26,7 +26,7 @@ def crash(event: str, error: BaseException, **fields: Any) -> None:
 
 def _write(level: int, event: str, fields: dict[str, Any]) -> None:
     if _HANDLER in logging.root.handlers:  # Every request writes a line, and a LogRecord would triple its cost.
-        with suppress(OSError):
+        with suppress(Exception):  # As in `logging`: a closed standard error must not fail a request.
             sys.stderr.write(_line(level, event, fields) + "\n")
     else:  # In a host program, such as a user's tests, that has its own logging.
         _logger.log(level, event, extra={"fields": fields})

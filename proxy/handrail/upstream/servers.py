@@ -10,6 +10,8 @@ from handrail.errors import Busy, FailureKind, Skipped
 from handrail.telemetry.record import Record
 from handrail.upstream.routing import Upstream
 
+Outcome = FailureKind | Literal["ok"]
+
 _SERVERS_FAULT = ("connection", "timeout", "server_error")
 
 
@@ -34,7 +36,7 @@ class Seat:
         server.in_flight += 1
         server.probes += self._is_probe
 
-    def report(self, record: Record, outcome: FailureKind | Literal["ok"], *, is_retry: bool = False) -> None:
+    def report(self, record: Record, outcome: Outcome, *, is_retry: bool = False) -> None:
         """A call's retries count once against a server."""
         server, upstream = self._server, self._upstream
         record.attempted(upstream.name, outcome)
