@@ -21,6 +21,7 @@ Conversations = list[list[bytes]]
 
 _HEADERS = {"content-type": "application/json", "authorization": "Bearer bench"}
 _USUAL_FIELDS = ("model", "messages", "stream")
+_TURNS_IN_A_ROUND = 4  # A spell lasts seconds, so turns are as short as will keep the connections busy.
 _STREAMED_BODY = 2**20  # aiohttp warns that writing more at once holds up its loop.
 
 
@@ -63,13 +64,14 @@ class Rounds(list[Round]):
     """One server's rounds of one workload."""
 
     def cpu_milliseconds(self) -> float:
-        return statistics.median(each.cpu_milliseconds for each in self)
+        """The mean: a shared machine has quick and slow spells, and a median would jump from one to the other."""
+        return statistics.fmean(each.cpu_milliseconds for each in self)
 
     def seconds(self) -> float:
         return sum(each.seconds for each in self)
 
     def per_second(self) -> float:
-        return statistics.median(len(each.latencies) / each.seconds for each in self)
+        return sum(len(each.latencies) for each in self) / self.seconds()
 
     def latency(self, percentile: int = 50) -> float:
         latencies = [latency for each in self for latency in each.latencies]
@@ -145,7 +147,8 @@ async def take_turns(
 ) -> list[Rounds]:
     """Turns let a busy spell on the machine slow all servers alike. Each sees the same texts, and sees them once."""
     results = [Rounds() for _ in servers]
-    for is_warm, each in [(False, workload.times(0.25)), *[(True, workload)] * rounds]:
+    turns = max(1, min(_TURNS_IN_A_ROUND, workload.conversations // (4 * workload.connections)))
+    for is_warm, each in [(False, workload.times(0.25)), *[(True, workload.times(1 / turns))] * (rounds * turns)]:
         conversations = encode(each, dialect)
         for server, result in zip(servers, results, strict=True):
             if result.seconds() > server.seconds_for_a_workload:
