@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -85,8 +86,7 @@ def serving(
     has_dialects: bool = False,
 ) -> Iterator[Server]:
     """`{port}` in the command stands for a free port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     command = [str(each).replace("{port}", str(port)) for each in command]
     started = time.perf_counter()
     with (
@@ -103,6 +103,17 @@ def serving(
             yield server
         finally:
             _stop(server)
+
+
+def free_ports(count: int) -> list[int]:
+    """Below those that the system hands out and the tests use, or another could take one before its server is up."""
+    ports: list[int] = []
+    for port in random.SystemRandom().sample(range(10_000, 20_000), 1000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise Invalid("No port from 10,000 to 19,999 is free.")
 
 
 def _is_listening(port: int) -> bool:

@@ -7,12 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 
 import yaml
 
 from benchmarks.drill.policy import policy
+from benchmarks.servers import free_ports
 
 _ROOT = Path(__file__).parents[2]
 
@@ -71,7 +71,7 @@ class Fleet:
         self.policy_file = folder / "policy.yaml"
         self.revision = 0
         self._broken = broken
-        ports = _free_ports(6)
+        ports = free_ports(6)
 
         def server(name: str, *command: str) -> Server:
             return Server(ports.pop(), folder / f"{name}.log", *command)
@@ -102,18 +102,3 @@ class Fleet:
         urls = [f"{each.url}/v1" for each in self.upstreams]
         content = policy(f"redis://127.0.0.1:{self.redis.port}/0", urls, self._broken, self.revision)
         self.policy_file.write_text(yaml.safe_dump(content | mistakes))
-
-
-def _free_ports(count: int) -> list[int]:
-    """Below the range that outgoing connections draw from, or one could take the port of a server that is down."""
-    ports: list[int] = []
-    with ExitStack() as probes:
-        for port in range(20_000 + os.getpid() % 10_000, 32_768):
-            try:
-                probes.enter_context(socket.create_server(("127.0.0.1", port)))
-            except OSError:
-                continue
-            ports.append(port)
-            if len(ports) == count:
-                break
-    return ports
