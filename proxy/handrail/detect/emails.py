@@ -28,8 +28,7 @@ def _addresses(text: str, start: int, end: int) -> list[Span]:
     if "://" in context and _URL_USER.search(context):  # scheme://user:password@host
         return []
     spans = []
-    if "\\" in context or "%" in context or text[start] == "%":
-        start = past_escape(text, start, end)
+    start = past_escape(text, start, end)
     for at in _AT.finditer(text, start, end):
         name_end, domain_start = at.span()
         name = text[start:name_end]

@@ -17,7 +17,6 @@ from handrail.dialects.events import (
     BrokenReply,
     CallPart,
     Copy,
-    End,
     Event,
     Finish,
     ReportedError,
@@ -151,13 +150,12 @@ class Attempt:
         return [rest.rstrip() + b"\n\n"]  # Clients drop a last event that lacks its blank line.
 
     def _note(self, batch: Batch) -> None:
-        event = None
         for event in batch:
             if type(event) is Usage:  # Some servers send running totals.
                 self._usage = event
         if self._bill:
             self._bill.add(batch)
-        if type(event) is End:
+        if is_last(batch):
             self._complete = True
             self._note_usage()
             self._span.end()

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
-from handrail.dialects.events import End, Preamble
+from handrail.dialects.events import Preamble, is_last
 from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
 from handrail.errors import BadRequest, HandrailError
 from handrail.frozen import Frozen
@@ -239,7 +239,7 @@ class Visit:
                 data = b"".join(map(_raw_of, writer.frames(batch)))
                 if type(batch[0]) is Preamble:
                     responder.defer(data)
-                elif (last := type(batch[-1]) is End) or data:
+                elif (last := is_last(batch)) or data:
                     await responder.write(data, last=last)
 
 

@@ -84,7 +84,7 @@ def _allow_many_sockets() -> None:
 
 def _start_worker(source: Source) -> App:
     log.configure()
-    gc.disable()  # A third of the start-up would go to looking for garbage among the libraries.
+    gc.disable()  # Start-up would otherwise look for garbage among the libraries, again and again.
     app = App(source)
     # The libraries' objects live for ever, and a request's die by reference count: collect seldom.
     # But then look at all of them, or the cycles that a long stream leaves would pile up in the oldest generation.

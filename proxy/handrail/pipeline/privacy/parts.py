@@ -66,7 +66,7 @@ class PartMasker:
         values: dict[tuple[str, str], Value] = {}
         leftovers: list[str] = []
         for slot in slots:
-            reading = reading_of(slot.text, is_json=slot.form != "text")
+            reading = _reading(slot)
             if slot.role in self.roles:
                 scan = self.scanner.scan(reading.plain)
                 spans = without_overlaps([*scan.spans, *names[reading.plain]]) if names else scan.spans
@@ -139,24 +139,27 @@ class Parts:
                 results[index] = cache.get(keys[index])
             missing = [index for index in missing if not results[index]]
             slots = (slot for index in missing for slot in self._slots_of(parts[index]) if slot.role in masker.roles)
-            names = await self._find_names([reading_of(each.text, is_json=each.form != "text").plain for each in slots])
+            names = await self._find_names([_reading(each).plain for each in slots])
         time_slice = self.time_slice
         for index in missing:
             if time_slice.is_over():
                 await time_slice.let_others_in()
             if (result := cache.get(key := keys[index])) is None:
-                part, size, extra = parts[index], self._sizes[index], extras[index] if extras else NO_EXTRAS
-                if size > _HEAVY_PART:
-                    result = await asyncio.to_thread(self._heavy_work, part, size, extra, names)
-                else:
-                    result = masker.work(self._slots_of(part), part, size, self._owner, extra, names)
+                job = index, extras[index] if extras else NO_EXTRAS, names
+                is_heavy = self._sizes[index] > _HEAVY_PART
+                result = await asyncio.to_thread(self._work, *job) if is_heavy else self._work(*job)
                 if names is not None:
                     cache.set(key, result)
             results[index] = result
         return results
 
-    def _heavy_work(self, part: Part, size: int, extras: Extras, names: NamesIn | None) -> Result:
-        return self._masker.work(self._slots_of(part), part, size, self._owner, extras, names)
+    def _work(self, index: int, extras: Extras, names: NamesIn | None) -> Result:
+        part = self._parts[index]
+        return self._masker.work(self._slots_of(part), part, self._sizes[index], self._owner, extras, names)
+
+
+def _reading(slot: Slot) -> Reading:
+    return reading_of(slot.text, is_json=slot.form != "text")
 
 
 def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
