@@ -182,3 +182,13 @@ def test_a_chunk_with_none_of_its_text_left_is_not_sent(serve, upstream):
     reply = serve({"use": "response_filter", "terms": ["falcon"]}).post("hi", stream=True)
     assert reply.text.count("[REDACTED]") == 1
     assert '"delta":{"content":""}' not in reply.text
+
+
+def test_nor_is_it_sent_once_a_keep_alive_has_named_the_stream(serve, upstream):
+    upstream.says(Raw([0.3, *(chunk({"content": each}) for each in ["So ", "fal", "c", "on", "."]), DONE]))
+    reply = serve({"use": "response_filter", "terms": ["falcon"]}, keep_alive="20ms").post("hi", stream=True)
+    chunks = [json.loads(line[6:]) for line in reply.text.splitlines() if line.startswith("data: {")]
+    deltas = [each["choices"][0]["delta"] for each in chunks]
+    assert len({each["id"] for each in chunks} - {ENVELOPE["id"]}) == 1
+    assert "".join(each.get("content", "") for each in deltas) == "So [REDACTED]."
+    assert {"content": ""} not in deltas

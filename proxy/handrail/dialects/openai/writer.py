@@ -41,18 +41,17 @@ class ChoicesWriter:
             named = (event.frame.data for event in batch if event.frame and mapping(event.frame.data).get("id"))
             self._envelope = {key: value for key, value in next(named, {}).items() if key in ENVELOPE}
         out: list[Frame] = []
-        quick = None if self._own_id else PLAIN_BLANKS
         for frame, group in groupby(batch, _frame_of):
             events = list(group)
             if frame is None:
                 out += map(self._late, events)
                 continue
-            if frame.blanks is quick and len(events) == 1 and type(text := events[0]) is Text:
-                if not text.edited:
-                    out.append(frame)
-                elif text.text:  # If all of it is held back, the frame has nothing left to say.
-                    out.append(_saying(frame, text.text))
-                continue
+            if frame.blanks is PLAIN_BLANKS and len(events) == 1 and type(text := events[0]) is Text:
+                if not text.text:  # All of it is held back, so the frame has nothing left to say.
+                    continue
+                if not self._own_id:
+                    out.append(_saying(frame, text.text) if text.edited else frame)
+                    continue
             renamed = self._own_id and "id" in mapping(frame.data)
             # [DONE] has no data, and can stand in for a finish reason that never came.
             if renamed or not (untouched(frame, events) or frame.data is None):
