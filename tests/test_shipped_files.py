@@ -40,10 +40,19 @@ def variables(monkeypatch):
         monkeypatch.setenv(name, "for tests")
 
 
+@pytest.fixture(scope="module")
+def validator():
+    """Shared, since checking the schema itself costs far more than checking a policy."""
+    document = schema.json_schema()
+    dialect = jsonschema.validators.validator_for(document)
+    dialect.check_schema(document)
+    return dialect(document)
+
+
 @pytest.mark.parametrize("path", POLICIES, ids=lambda path: path.name)
-def test_policies_load_and_fit_the_schema(path):
+def test_policies_load_and_fit_the_schema(path, validator):
     assert Source(path, checks_machine=False).load().stages
-    jsonschema.validate(yaml.safe_load(path.read_text()), schema.json_schema())
+    validator.validate(yaml.safe_load(path.read_text()))
 
 
 def test_the_schema_file_is_current():
