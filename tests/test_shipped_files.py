@@ -44,9 +44,8 @@ def variables(monkeypatch):
 def validator():
     """Shared, since checking the schema itself costs far more than checking a policy."""
     document = schema.json_schema()
-    dialect = jsonschema.validators.validator_for(document)
-    dialect.check_schema(document)
-    return dialect(document)
+    jsonschema.Draft202012Validator.check_schema(document)
+    return jsonschema.Draft202012Validator(document)
 
 
 @pytest.mark.parametrize("path", POLICIES, ids=lambda path: path.name)
