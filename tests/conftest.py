@@ -33,6 +33,19 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_state(tmp_path_factory):
+    """For servers that outlive a test."""
+    os.environ["HANDRAIL_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    """The gateways of one test share it, so they are replicas of each other."""
+    monkeypatch.setenv("HANDRAIL_STATE_DIR", str(folder := tmp_path / "state"))
+    return folder
+
+
 @pytest.fixture
 def upstream():
     server = ScriptedServer()
@@ -65,7 +78,7 @@ def on_redis(redis_server):
     return {"store": redis_server.url, "secret": "a secret for tests"}
 
 
-@pytest.fixture(params=["memory", "redis"])
+@pytest.fixture(params=["local", "redis"])
 def any_store(request):
     return request.getfixturevalue("on_redis") if request.param == "redis" else {}
 

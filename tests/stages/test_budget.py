@@ -45,7 +45,7 @@ def test_parallel_calls_on_two_replicas_cannot_overspend(serve, upstream, on_red
         gate.set()
     refusal = next(each.result() for each in calls if each.result().status_code != 200).json()["error"]
     assert (len(upstream.seen), left(replicas[0])) == (5, 50)
-    assert (refusal["type"], refusal["code"]) == ("policy_violation", "budget")
+    assert (refusal["type"], refusal["code"]) == ("rate_limit_error", "budget")
 
 
 def test_a_call_with_no_limit_of_its_own_takes_what_is_left(serve):

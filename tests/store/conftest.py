@@ -2,6 +2,8 @@ from contextlib import closing
 
 import pytest
 
+from handrail.store.local.folder import open_folder
+from handrail.store.local.store import LocalStore
 from handrail.store.memory import MemoryStore
 from handrail.store.redis import RedisStore
 from tests.store.deployments import Certificates, Cluster, Sentinels, Single
@@ -53,6 +55,15 @@ async def connect():
         await store.close()
 
 
-@pytest.fixture(params=["memory", *TOPOLOGIES])
-def store(request, connect):
-    return MemoryStore() if request.param == "memory" else connect(_emptied(request).url)
+@pytest.fixture
+async def open_local(state_folder):
+    stores = []
+    yield lambda: stores.append(LocalStore(open_folder(state_folder).database)) or stores[-1]
+    for store in stores:
+        await store.close()
+
+
+@pytest.fixture(params=["memory", "local", *TOPOLOGIES])
+def store(request, connect, open_local):
+    opener = {"memory": MemoryStore, "local": open_local}.get(request.param)
+    return opener() if opener else connect(_emptied(request).url)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.errors import Unavailable
-from handrail.store import quotas
+from handrail.store import memory, quotas
 from handrail.store.base import SLICES, Draw, Quota
 
 HOUR = Quota("q", 3600)
@@ -46,11 +46,10 @@ async def test_after_the_wait_there_is_room(store):
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.integers(1, 6)), max_size=80))
 def test_no_window_ever_holds_more_than_the_limit_and_each_wait_is_the_shortest(steps):
-    now, taken = 0, []
-    meters = quotas.Quotas(lambda: now)
+    now, taken, slices = 0, [], {}
 
     def spend(amount):
-        return meters.spend("s", Quota("q", 120), [Draw(10, amount, amount)], None)
+        return quotas.spend(slices, now, 120, [Draw(10, amount, amount)], None)
 
     for pause, amount in steps:
         now += pause
@@ -61,17 +60,33 @@ def test_no_window_ever_holds_more_than_the_limit_and_each_wait_is_the_shortest(
             assert spend(amount).short == -1
         taken.append((now, amount))
         assert sum(amount for time, amount in taken if time > now - 120) <= 10
-        assert len(meters._quotas["s:q"]) <= SLICES + 1
+        assert len(slices) <= SLICES + 1
 
 
-def test_a_full_memory_store_refuses_and_forgets_nothing_early(monkeypatch):
-    monkeypatch.setattr(quotas, "MAX_QUOTAS", 2)
+async def test_a_reservation_is_told_from_what_is_spent_until_it_is_settled(store):
+    held = await store.spend("s", HOUR, [Draw(100, 1, 60)])
+    assert list((await store.spend("s", HOUR, [Draw(100, 50, 50)])).reserved) == [60]
+    await store.spend("s", HOUR, [Draw(None, 0, -5, settled=60)], held.slice)
+    refused = await store.spend("s", HOUR, [Draw(100, 50, 50)])
+    assert (refused.left, list(refused.reserved)) == (45, [0])
+
+
+async def test_near_its_end_a_draw_takes_all_that_is_left(store):
+    drawn = [await store.spend("s", HOUR, [Draw(100, 1, 10, ample=95)]) for _ in range(2)]
+    assert [(*each.amounts, *map(bool, each.is_last)) for each in drawn] == [(10, False), (90, True)]
+
+
+async def test_a_caller_that_fills_the_memory_store_is_refused_alone_and_nothing_is_forgotten_early(monkeypatch):
+    monkeypatch.setitem(memory.CAPACITIES, "quota", 4)
     now = 0
-    meters = quotas.Quotas(lambda: now)
-    for scope in "ab":
-        meters.spend(scope, HOUR, [Draw(1, 1, 1)], None)
-    with pytest.raises(Unavailable, match="use Redis"):
-        meters.spend("c", HOUR, [Draw(1, 1, 1)], None)
-    assert meters.spend("a", HOUR, [Draw(1, 1, 1)], None).short == 0
+    store = memory.MemoryStore(lambda: now)
+
+    async def spend(scope, user):
+        return (await store.spend(scope, Quota(user, 3600), [Draw(1, 1, 1)])).short
+
+    assert [await spend("busy", user) for user in "ab"] == [-1, -1]
+    with pytest.raises(Unavailable, match="no more room for this caller"):
+        await spend("busy", "c")
+    assert [await spend("busy", "a"), await spend("quiet", "a")] == [0, -1]
     now = 3601
-    assert meters.spend("c", HOUR, [Draw(1, 1, 1)], None).short == -1
+    assert await spend("busy", "c") == -1

@@ -73,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--upstream", metavar="URL", help="a model server's base URL, to use as the default upstream")
     serve.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     serve.add_argument("--port", type=int, default=8400, help="default: %(default)s")
-    serve.add_argument("--workers", type=int, default=1, metavar="N", help="more than one needs a Redis store")
+    serve.add_argument("--workers", type=int, default=1, metavar="N", help="default: %(default)s")
     for each in (check, install):
         each.add_argument("policy", type=Path, metavar="FILE")
     replay.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="an audit log that has traffic")

@@ -8,6 +8,7 @@ from handrail.cli import CommandError
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
 from handrail.policy.schema import check_upstream_url
 from handrail.server import process
+from handrail.store.local.folder import UnusableFolder, location, open_folder
 
 
 def run(options: Namespace) -> None:
@@ -19,6 +20,11 @@ def run(options: Namespace) -> None:
         raise CommandError(f"--upstream: {error}.") from None
     source = Source(options.policy or DEFAULT_POLICY, upstream, options.workers, options.host)
     policy = source.load()
+    if policy.options.store == "local":
+        try:
+            open_folder(location())  # Here, so that the start stops before any worker has begun.
+        except UnusableFolder as error:
+            raise CommandError(f"Handrail cannot start: {error}.") from None
     with _listen(options.host, options.port) as listener:
         banner = _banner(source, policy, options.host, listener.getsockname()[1])
         process.run(source, listener, lambda: print(banner, flush=True))
@@ -47,13 +53,14 @@ def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
         "messages": [{"role": "user", "content": "Write to ann@example.org or call 13800138000"}],
     }
     key = ' -H "Authorization: Bearer $OPENAI_API_KEY"' if upstreams or options.keys else ""
+    store = {"local": f"local, in {location()}", "memory": "memory"}.get(options.store, "Redis")
     return f"""
 Handrail is listening on {url}
 
   Policy    {"the packaged default" if source.path == DEFAULT_POLICY else source.path}
   Stages    {", ".join(stage.name for stage in policy.stages) or "none"}
   Upstream  {upstreams or "the built-in echo model, which answers with what a real one would be sent"}
-  Store     {"memory" if options.store == "memory" else "Redis"}
+  Store     {store}
   Console   {f"{url}/console" if options.admin_key else "off, as the policy has no admin_key"}
 
 Point your agent at it:

@@ -1,6 +1,7 @@
 """The shells of one `shell` stage: one a session, few in all, and none for long once it is idle."""
 
 import asyncio
+from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
@@ -8,6 +9,8 @@ from handrail.executors.keeper import Closer
 from handrail.executors.output import Output, Ran
 from handrail.executors.sandbox import Sandbox
 from handrail.executors.shell import Shell, ShellLost
+
+Owner = tuple[str, str]  # A caller's scope, and one of its sessions.
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,14 @@ class _Seat:
 class Shells:
     def __init__(self, plan: ShellPlan) -> None:
         self._plan = plan
-        self._seats: dict[str, _Seat] = {}  # The one used longest ago comes first.
+        self._seats: dict[Owner, _Seat] = {}  # The one used longest ago comes first.
         self._closer = Closer()
 
     async def run(
-        self, session: str, command: str, timeout: float, most: int, request: AsyncExitStack
+        self, session: Owner, command: str, timeout: float, most: int, request: AsyncExitStack
     ) -> tuple[Ran, str]:
         """Also gives the id of the shell, which is in use until `request` ends. Commands run in the order they came."""
-        if session not in self._seats and not self._make_room():
+        if session not in self._seats and not self._make_room(session[0]):
             return Ran(Output(most), "Every shell is in use. Try again shortly.", failed=True), ""
         seat = self._seats[session] = self._seats.pop(session, _Seat())
         seat.users += 1
@@ -50,7 +53,7 @@ class Shells:
         async with seat.turn:
             return await self._run(seat, command, timeout, most)
 
-    def _leave(self, session: str, seat: _Seat) -> None:
+    def _leave(self, session: Owner, seat: _Seat) -> None:
         seat.users -= 1
         if not seat.users:
             seat.reaper = asyncio.get_running_loop().call_later(self._plan.idle_timeout, self._reap, session)
@@ -83,14 +86,18 @@ class Shells:
             raise
         return shell
 
-    def _make_room(self) -> bool:
-        if len(self._seats) >= self._plan.max_shells:
-            if (idle := next((session for session, seat in self._seats.items() if not seat.users), None)) is None:
-                return False
-            self._reap(idle)
-        return True
+    def _make_room(self, scope: str) -> bool:
+        """A caller gives up a shell of its own, unless another would still have as many after giving up one."""
+        if len(self._seats) < self._plan.max_shells:
+            return True
+        counts = Counter(caller for caller, _ in self._seats)
+        idle = [owner for owner, seat in self._seats.items() if not seat.users]
+        spare = [owner for owner in idle if owner[0] == scope or counts[owner[0]] > counts[scope] + 1]
+        if spare:
+            self._reap(max(spare, key=lambda owner: counts[owner[0]]))
+        return bool(spare)
 
-    def _reap(self, session: str) -> None:
+    def _reap(self, session: Owner) -> None:
         if seat := self._seats.pop(session, None):
             if seat.reaper:
                 seat.reaper.cancel()

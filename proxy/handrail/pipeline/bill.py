@@ -18,6 +18,7 @@ class Tokens(NamedTuple):
 class Bill:
     is_sent: bool = False
     is_void: bool = False  # The upstream refused the call, or never got it.
+    output_cap: int | None = None  # What a budget has left for a call with no limit of its own.
     _is_complete: bool = False
     reported: Usage | None = None
     _seen: int = 0

@@ -5,6 +5,7 @@ from contextlib import suppress
 from handrail.errors import Busy, Skipped, UpstreamError
 from handrail.pipeline.attempt import Attempt
 from handrail.pipeline.call import Call
+from handrail.pipeline.output_cap import send_capped
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.sessions.notes import Notes
 from handrail.store.base import StoreDown
@@ -13,25 +14,30 @@ from handrail.upstream.servers import Seat
 
 
 async def dispatch(call: Call) -> Reply:
+    cap = call.turn.next_bill and call.turn.next_bill.output_cap
+    try:
+        return await (send_capped(call, cap, _send) if cap else _send(call))
+    finally:
+        call.turn.next_bill = None
+
+
+async def _send(call: Call) -> Reply:
     upstream, tried = call.target.upstream, call.turn.failed_servers
     # A server that has seen the conversation has its prefix cached.
     notes = await _notes(call) if upstream.urls and not call.turn.is_helper else None
     note = f"server:{upstream.name}"
     usual = (notes and notes.get(note)) or ""
-    try:
-        while True:
-            seat = _seat(call, usual)
-            is_last_resort = seat.url in tried
-            try:
-                reply = await Attempt(call, seat).start()
-                break
-            except UpstreamError as error:
-                tried.add(seat.url)
-                # After any other failure the server may have acted, so trying again is for `retry` to decide.
-                if not error.is_unsent or is_last_resort or tried.issuperset(upstream.urls):
-                    raise
-    finally:
-        call.turn.next_bill = None
+    while True:
+        seat = _seat(call, usual)
+        is_last_resort = seat.url in tried
+        try:
+            reply = await Attempt(call, seat).start()
+            break
+        except UpstreamError as error:
+            tried.add(seat.url)
+            # After any other failure the server may have acted, so trying again is for `retry` to decide.
+            if not error.is_unsent or is_last_resort or tried.issuperset(upstream.urls):
+                raise
     if notes and seat.url != usual:
         notes.set(note, seat.url)
     return reply

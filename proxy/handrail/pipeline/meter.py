@@ -14,6 +14,7 @@ from handrail.jsonio import utf8
 from handrail.pipeline.bill import Bill, Tokens
 from handrail.pipeline.call import Call
 from handrail.pipeline.options import Duration
+from handrail.pipeline.output_cap import least_cap
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.stage import ModelHandler, Phase, Stage, Traffic
 from handrail.store.base import Draw, Quota, Spent, StoreDown
@@ -32,6 +33,10 @@ class MeterStage(Stage):
     def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
         """What to reserve on each meter."""
         raise NotImplementedError
+
+    def output_cap(self, call: Call, prompt: int, draws: Sequence[Draw], spent: Spent) -> int | None:
+        """The most that a call with no limit of its own may write, given what it has reserved."""
+        return None
 
     def used(self, call: Call, tokens: Tokens, reserved: Sequence[int]) -> Sequence[int]:
         """What stays on each meter for a call that was sent."""
@@ -52,7 +57,8 @@ class MeterStage(Stage):
         request, dialect = call.request, call.view.dialect
         is_billed = self.counts_tokens and dialect.is_billed
         prompt, output = (max(1, call.view.tokens), dialect.most_output(call.view.body)) if is_billed else (0, 0)
-        least, most = (Tokens(prompt, guess if output is None else output) for guess in (1, self.reserve))
+        guesses = (least_cap(call), max(self.reserve, least_cap(call) + 1)) if output is None else (output, output)
+        least, most = (Tokens(prompt, guess) for guess in guesses)
         quota = Quota(f"{self.use}:{self.name}:{await self._who(call)}", self.window)
         # Helper calls run side by side, and the request must be counted by only one of them.
         async with request.notes.setdefault(f"{self.name}:lock", asyncio.Lock()):
@@ -69,8 +75,11 @@ class MeterStage(Stage):
 
         asking = dialect.asking_for_usage(call.view.body) if is_billed else {}
         try:
+            if output is None and dialect.traffic is Traffic.MODEL_TURN:
+                reservation.cap(self.output_cap(call, prompt, draws, spent))
             reply = await proceed(call.edited(asking))
         except Exception:
+            call.turn.next_bill = None  # It may have this attempt's cap.
             await reservation.settle()  # Now, or a fallback would find the reservation in its way.
             raise
 
@@ -84,7 +93,7 @@ class MeterStage(Stage):
     async def _who(self, call: Call) -> str:
         if self.per == "session":
             await call.request.session.values()  # Until the store has been asked, its place is only a guess.
-            return call.request.session.place.session
+            return call.request.session.account
         if self.per == "key":
             return "key"
         # Not keyed, so that rotating the secret clears no one's count.
@@ -112,6 +121,10 @@ class _Reservation:
             self._notes[self._stage.name] = self._bill  # The request's first.
         return spent
 
+    def cap(self, tokens: int | None) -> None:
+        if tokens is not None and self._stage.mode == "enforce":
+            self._bill.output_cap = min(tokens, self._bill.output_cap or tokens)
+
     async def settle(self) -> None:
         taking, self._taking = self._taking, None
         if taking:
@@ -126,9 +139,9 @@ class _Reservation:
             del self._notes[self._stage.name]
         tokens = Tokens(0, 0) if self._prompt is None else self._bill.tokens(self._prompt)
         used = self._stage.used(self._call, tokens, spent.amounts) if self._bill.is_sent else [0] * len(spent.amounts)
-        changes = [Draw(None, 0, kept - held) for kept, held in zip(used, spent.amounts, strict=True)]
+        changes = [Draw(None, 0, kept - held, settled=held) for kept, held in zip(used, spent.amounts, strict=True)]
         try:
-            if any(change.most for change in changes):
+            if self._prompt is not None or any(change.most for change in changes):
                 await self._session.store.spend(self._session.scope, self._quota, changes, spent.slice)
         except StoreDown as error:  # The reservation then stands until its window has passed.
             self._call.request.record.store_failed(str(error))

@@ -80,14 +80,14 @@ def machine_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterat
 
 
 def state_problems(options: PolicyFile, workers: int) -> Iterator[Problem]:
-    if options.store != "memory" and not options.secret:
+    if options.store not in ("local", "memory") and not options.secret:
         yield Problem(("store",), "Redis needs a 'secret', which encrypts what is stored; all replicas share it")
     if options.audit and options.audit.traffic and not options.secret:
         yield Problem(("audit", "traffic"), "needs a 'secret', which encrypts what is recorded")
     if options.store == "memory" and workers > 1:
         yield Problem(
             ("store",),
-            f"--workers {workers} needs a policy with a Redis store: in memory, each worker would keep "
+            f"--workers {workers} needs the local store or Redis: in memory, each worker would keep "
             "its own counts and sessions, so limits would not hold",
         )
 

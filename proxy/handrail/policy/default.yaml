@@ -2,5 +2,6 @@
 version: 1
 stages:
   - use: model_call_limit
-    per_run: 200
+    per_run: 1000
+    action: deny
   - use: pii

@@ -20,9 +20,13 @@ from handrail.pipeline.sessions.keyring import Keyring
 from handrail.pipeline.sessions.session import Sessions
 from handrail.pipeline.stage import ModelHandler
 from handrail.policy.loading import Policy
+from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.schema import PolicyFile, PriceOptions, TracingOptions
 from handrail.stages.pii import Pii
+from handrail.stages.prompt import Prompt
 from handrail.store.base import Store
+from handrail.store.local.folder import UnusableFolder, location, open_folder
+from handrail.store.local.store import LocalStore
 from handrail.store.memory import MemoryStore
 from handrail.telemetry.audit import AuditLog
 from handrail.telemetry.metrics import Metrics
@@ -33,6 +37,9 @@ from handrail.upstream.webhooks import Webhooks
 
 if TYPE_CHECKING:
     from handrail.telemetry.otel import Exporter
+
+# Those in which a provider takes its key. Any other, such as a gateway's own, goes along with the client's key.
+_KEY_HEADER = re.compile(r"authorization|(?:x-)?(?:goog-)?api[-_]?key|ocp-apim-subscription-key|x-(?:api|auth)-token")
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Runtime:
 
 
 class Pools:
-    """What outlives a reload: connections, shells, logs, the memory store, and the secret of a policy that has none."""
+    """What outlives a reload: connections, shells, logs, stores, and the secret of a policy that has none."""
 
     def __init__(self, client: Client, keeper: Keeper) -> None:
         self.metrics = Metrics()
@@ -67,21 +74,24 @@ class Pools:
         self._audit_logs: dict[str, AuditLog] = {}
         self._exporters: dict[str, Exporter] = {}
         self._keeper = keeper
-        self._stores: dict[str, Store] = {}
+        self._stores: dict[str, tuple[Store, str]] = {}  # Each with the secret to use if the policy has none.
         self._secret = secrets.token_hex(32)
 
     def build(self, policy: Policy) -> Runtime:
         options = policy.options
         if options.store not in self._stores:
-            self._stores[options.store] = _open_store(options.store)
+            self._stores[options.store] = self._open_store(options.store)
+        store, secret = self._stores[options.store]
         stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
+        prompts = (each for each in policy.stages if isinstance(each, Prompt) and each.mode == "enforce")
+        templates = "\n".join(f"{each.system} {each.lookup or ''}".lower() for each in prompts)
         is_balanced = any(len(each.urls) > 1 for each in options.upstreams.values())
         settings = Settings(options.max_hidden_turns, options.max_parallel_tools, is_balanced, bool(options.tracing))
         return Runtime(
             policy,
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
-            Sessions(self._stores[options.store], Keyring(options.secret or [self._secret]), options.sessions.ttl),
+            Sessions(store, Keyring(options.secret or [secret]), options.sessions.ttl, templates),
             {dialect: build_chain(stages, dialect, settings) for dialect in DIALECTS},
             build_meters(stages, settings),
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
@@ -97,6 +107,19 @@ class Pools:
             self._audit_log(options.audit.path) if options.audit else None,
             self._exporter(options.tracing) if options.tracing else None,
         )
+
+    def _open_store(self, url: str) -> tuple[Store, str]:
+        if url == "local":
+            try:
+                folder = open_folder(location())
+            except UnusableFolder as error:
+                raise PolicyError("store", [Problem((), str(error))]) from None
+            return LocalStore(folder.database), folder.secret
+        if url == "memory":
+            return MemoryStore(), self._secret
+        from handrail.store.redis import RedisStore  # Its library is slow to import, and large.
+
+        return RedisStore(url), self._secret
 
     def _audit_log(self, path: str) -> AuditLog:
         return self._audit_logs.get(path) or self._audit_logs.setdefault(path, AuditLog(path, self.metrics))
@@ -114,18 +137,10 @@ class Pools:
     async def close(self) -> None:
         await self._keeper.close()
         await self._client.close()
-        for store in self._stores.values():
+        for store, _ in self._stores.values():
             await store.close()
         sinks: list[AuditLog | Exporter] = [*self._audit_logs.values(), *self._exporters.values()]
         await asyncio.gather(*(asyncio.to_thread(each.close) for each in sinks))
-
-
-def _open_store(url: str) -> Store:
-    if url == "memory":
-        return MemoryStore()
-    from handrail.store.redis import RedisStore  # Its library takes as much memory as the other store's data.
-
-    return RedisStore(url)
 
 
 def _routing(options: PolicyFile) -> Routing:
@@ -134,13 +149,14 @@ def _routing(options: PolicyFile) -> Routing:
     for name, each in options.upstreams.items():
         headers = {header.lower(): value for header, value in each.headers.items()}
         is_anthropic = each.api == "anthropic"
+        has_own_key = bool(each.api_key) or any(map(_KEY_HEADER.fullmatch, headers))
         credential = {"x-api-key": each.api_key} if is_anthropic else {"authorization": f"Bearer {each.api_key}"}
         upstreams[name] = Upstream(
             name,
             each.servers[0],
             each.api,
             credential | headers if each.api_key else headers,
-            takes_client_credential=name == default_name and not each.api_key and not options.keys,
+            takes_client_credential=name == default_name and not has_own_key and not options.keys,
             urls=tuple(each.urls) if len(each.urls) > 1 else (),
             max_in_flight=each.max_in_flight or inf,
             breaker_failures=each.breaker.failures,

@@ -189,8 +189,8 @@ class PolicyFile(Options):
     """By alias, or by an upstream's name for the model."""
     passthrough: list[Annotated[str, AfterValidator(_route)]] = []
     """Other routes to relay to the default upstream, with no stage applied."""
-    store: Annotated[str, AfterValidator(check_store)] = Field("memory", repr=False)
-    """`memory`, or a Redis URL."""
+    store: Annotated[str, AfterValidator(check_store)] = Field("local", repr=False)
+    """`local`, which is SQLite in the state folder; `memory`; or a Redis URL."""
     secret: Secrets | None = Field(None, repr=False)
     """Keys placeholders and hashes, and encrypts stored text. `[new, old]` rotates it."""
     admin_key: OptionalKey = Field("", repr=False)

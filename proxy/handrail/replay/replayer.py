@@ -14,7 +14,6 @@ from handrail.pipeline.callers import Callers
 from handrail.pipeline.request import Caller
 from handrail.pipeline.retrying import RetryingStage
 from handrail.pipeline.sessions.keyring import Keyring
-from handrail.pipeline.sessions.session import Sessions
 from handrail.policy.loading import Policy
 from handrail.policy.runtime import Pools, Runtime
 from handrail.policy.schema import BreakerOptions
@@ -93,7 +92,7 @@ class Replayer:
                 key = next((key for key in options.keys if key.name == line.key), None)
                 caller = Caller(line.caller, key.name if key else "", key.metadata if key else {})
                 callers = _Recorded(caller) if key or not options.keys else self._runtime.callers
-                sessions = Sessions(self._store, keyring, options.sessions.ttl)
+                sessions = replace(self._runtime.sessions, store=self._store, keyring=keyring)
                 return recording, replace(self._runtime, callers=callers, sessions=sessions)
         raise UnreadableLog(
             f"The traffic of {line.request_id} cannot be decrypted: it was recorded under another secret, or altered."

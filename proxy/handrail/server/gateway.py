@@ -182,7 +182,7 @@ class Visit:
         routing = runtime.routing
         target = Target(routing.default, "") if dialect.method == "GET" else routing.resolve(model)
         view = View(dialect, body)
-        session = Session(runtime.sessions, caller.scope, name, view, record)
+        session = Session(runtime.sessions, caller.scope, name, view, self._headers, record)
         request = Request(
             dialect,
             path,

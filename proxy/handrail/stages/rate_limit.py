@@ -37,7 +37,7 @@ class RateLimit(MeterStage):
         return reserved[0], tokens.input + tokens.output
 
     def refusal(self, call: Call, draws: Sequence[Draw], spent: Spent) -> HandrailError:
-        limit, needed, _ = draws[spent.short]
+        limit, needed, *_ = draws[spent.short]
         rule = f"{limit} {('requests', 'tokens')[spent.short]} in {self.window:g} s for each {self.per}"
         if needed > (limit or 0):
             return self.refuse(call, f"The request can never fit the rate limit of {rule}: it needs {needed}.")

@@ -48,7 +48,7 @@ class Shell(Toolbox):
     idle_timeout: Duration = 900
     """A shell that is not used for this long is removed, with its files."""
     max_shells: int = Field(32, ge=1, le=10_000)
-    """For each worker. Past it, the shell that has been idle longest is removed."""
+    """For each worker. Past it, the caller that has most loses the one that has been idle longest."""
 
     _folder: str = PrivateAttr(".")
 
@@ -88,7 +88,7 @@ class Shell(Toolbox):
         if not isinstance(command, str) or "\0" in command or len(command) > _LONGEST_COMMAND:
             return skipped(f"Its 'command' must be a string of at most {_LONGEST_COMMAND} characters, with no NUL.")
         notes, request = await session.notes(), tool.call.request
-        owner, limits = session.scope + session.place.session, (self.timeout, int(self.max_output))
+        owner, limits = (session.scope, session.place.session), (self.timeout, int(self.max_output))
         ran, shell = await request.kept(self.plan).run(owner, command, *limits, request.resources)
         earlier = notes.get(f"shell:{self.name}")
         if shell and shell != earlier:

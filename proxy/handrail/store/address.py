@@ -44,7 +44,7 @@ class Address:
 
 
 def check_store(url: str) -> str:
-    if url != "memory":
+    if url not in ("local", "memory"):
         _check_tls(parse_address(url).options)
     return url
 
@@ -52,7 +52,7 @@ def check_store(url: str) -> str:
 def parse_address(url: str) -> Address:
     if not (parts := _URL.fullmatch(url.strip())):
         raise ValueError(
-            "must be 'memory' or a Redis URL, such as redis://localhost:6379/0; "
+            "must be 'local', 'memory' or a Redis URL, such as redis://localhost:6379/0; "
             "the schemes are redis, redis+sentinel and redis+cluster, each with rediss for TLS"
         )
     tls, kind, authority, path, query, fragment = parts.groups("")

@@ -16,6 +16,8 @@ MAX_SESSION_VALUES = 5000
 MAX_FIELDS = 1000
 MAX_LIST_ITEMS = 200
 SLICES = 60
+# A reservation that is still unsettled after this long is taken to be spent: its replica has probably died.
+RESERVATION_SECONDS = 1800
 
 
 class StoreDown(Unavailable):
@@ -35,6 +37,8 @@ class Place(NamedTuple):
 class Clue(NamedTuple):
     link: str
     sure: bool  # An unsure clue passes on the counts, but never the session itself.
+    sender: str = ""  # How the link's `sender` must begin. Otherwise the link is another's, and the clue is unsure.
+    person: str = ""  # If it begins with this all the same, the new session shares the old one's `account`.
 
 
 class Search(NamedTuple):
@@ -70,6 +74,7 @@ class Entry(NamedTuple):
     values: Mapping[str, bytes]  # The session's sealed values, after a search,
     notes: Mapping[str, bytes]  # and its sealed notes.
     followed: str = ""  # The id of the turn that the search led to.
+    account: str = ""  # The earlier session whose rate limits and budgets this one goes on spending.
 
 
 class Parting(NamedTuple):
@@ -80,6 +85,8 @@ class Parting(NamedTuple):
     values: Mapping[str, bytes] = {}  # A full session takes no new one, but those that it has can be replaced.
     notes: Mapping[str, bytes] = {}  # An empty one is deleted.
     turn: str = ""  # Replies that give one id are one turn, which only one continuation inherits. Default: a new id.
+    sender: str = ""  # A hash of the person, then one of the system prompt. If it is empty, any clue fits.
+    account: str = ""
 
 
 class Quota(NamedTuple):
@@ -95,14 +102,18 @@ class Draw(NamedTuple):
     limit: int | None
     least: int
     most: int
+    ample: int = 0  # With less than this left, it takes all that is left.
+    settled: int = 0  # In a correction: how much of an earlier draw is no longer a reservation.
 
 
 class Spent(NamedTuple):
     slice: int
     amounts: Sequence[int]
     short: int = -1  # The first meter that had too little. Nothing was then taken from any.
-    left: int = 0  # On that meter.
+    left: int = 0  # On that meter. It is below zero if the meter is overdrawn.
     wait: float = 0  # Until all have enough.
+    reserved: Sequence[int] = ()  # On each meter, what earlier draws have taken and not yet settled.
+    is_last: Sequence[int] = ()  # For each meter, whether the draw took all that was left.
 
 
 class Store(Protocol):

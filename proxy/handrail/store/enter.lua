@@ -6,6 +6,10 @@ local place, search, charge = step.place, step.search, step.charge
 -- Changes nothing. A full Redis refuses only a script's first write, and would let PEXPIRE and all after it pass.
 redis.call('SET', KEYS[1], '', 'XX')
 
+local function is_from(turn, sender)
+  return (turn.sender or '') == '' or turn.sender:sub(1, #sender) == sender
+end
+
 local function follow()
   local first, chosen
   for _, clue in ipairs(search.clues) do
@@ -13,35 +17,38 @@ local function follow()
     local fields = redis.call('HMGET', key, 'turn', 'ambiguous', 'unspent')
     if fields[1] then
       local link = {turn = cjson.decode(fields[1]), ambiguous = fields[2] == '1', sure = clue[2]}
+      link.is_own, link.same_person = is_from(link.turn, clue[3]), is_from(link.turn, clue[4])
       first = first or link
-      if tonumber(fields[3]) > 0 then
+      if tonumber(fields[3]) > 0 and (link.is_own or not first.is_own) then
         chosen = chosen or link
         redis.call('HINCRBY', key, 'unspent', -1)
       end
     end
   end
-  if not first then return place, '' end
+  if not first then return place, '', '' end
 
   local turn, latest = first.turn, (chosen or first).turn
-  local ambiguous, found = first.ambiguous or latest.owner ~= turn.owner, latest.place
+  local ambiguous, found, account = first.ambiguous or latest.owner ~= turn.owner, latest.place, turn.account or ''
   if search.named then
-    found.session = place.session
+    found.session, account = place.session, ''
     if ambiguous then found.run = search.fresh end
-  elseif ambiguous or not first.sure then
-    found.session, found.run = search.fresh, search.fresh
+  elseif ambiguous or not (first.sure and first.same_person) then
+    found.session, found.run, account = search.fresh, search.fresh, ''
+  elseif not first.is_own then
+    found.session, found.run, account = search.fresh, search.fresh, account == '' and found.session or account
   elseif search.continuation ~= '' then
     local claim = prefix .. 'next:' .. turn.id
     redis.call('SET', claim, search.continuation, 'NX', 'PX', ttl)
     if redis.call('GET', claim) ~= search.continuation then
       local fork = turn.id .. search.continuation
       redis.call('COPY', prefix .. 'notes:' .. found.session, prefix .. 'notes:' .. fork)
-      found.session, found.run = fork, fork
+      found.session, found.run, account = fork, fork, ''
     end
   end
   if not search.continues_run then
     found.run, found.run_tallies, found.memo = search.fresh, {}, ''
   end
-  return found, turn.id
+  return found, turn.id, account
 end
 
 local function fetch(kind)
@@ -49,9 +56,9 @@ local function fetch(kind)
   return redis.call('PEXPIRE', key, ttl) == 1 and redis.call('HGETALL', key) or {}
 end
 
-local values, notes, followed = {}, {}, ''
+local values, notes, followed, account = {}, {}, '', ''
 if search then
-  place, followed = follow()
+  place, followed, account = follow()
   values, notes = fetch('values'), fetch('notes')
 end
 
@@ -76,4 +83,4 @@ if charge then
   end
 end
 
-return {cjson.encode(place), exceeded, followed, values, notes}
+return {cjson.encode(place), exceeded, followed, account, values, notes}

@@ -1,207 +1,140 @@
-"""The store for one process. When it is full, what was used longest ago goes first."""
+"""`store: memory`: for one process, and bounded. When a kind of state is full, the caller that has most pays."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from itertools import filterfalse, islice
-from operator import attrgetter
+from collections import Counter
+from collections.abc import Callable, Mapping
 from time import monotonic
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from handrail.recent import Recent
-from handrail.store.base import (
-    MAX_FIELDS,
-    MAX_LIST_ITEMS,
-    MAX_SESSION_VALUES,
-    Charge,
-    Draw,
-    Entry,
-    Parting,
-    Place,
-    Quota,
-    Search,
-    Spent,
-)
-from handrail.store.quotas import Quotas
+from handrail.store.base import StoreDown
+from handrail.store.tables import Key, Kind, TableStore
 
-_MAX_LINKS = 30_000
-_MAX_COUNTS = 20_000
-_MAX_VALUE_BYTES = 6 << 20
-_MAX_NOTE_BYTES = 32 << 20
-_MAX_HASH_BYTES = 256 << 20
-_MAX_ITEM_BYTES = 128 << 20
+T = TypeVar("T")
+
+# In records, or in bytes for hashes.
+CAPACITIES: dict[Kind, int] = {
+    "link": 30_000,
+    "next": 30_000,
+    "session": 10_000,
+    "run": 10_000,
+    "values": 6 << 20,
+    "notes": 32 << 20,
+    "item": 128 << 20,
+    "quota": 200_000,
+    "shared": 512 << 20,
+}
+# A caller could otherwise clear its own budget, or others' approvals, by making many more.
+_NEVER_EVICTED = ("quota", "shared")
+_SWEEP_SECONDS = 10
 
 
-class _Turn(Struct, gc=False):
-    id: str
-    owner: str
-    place: Place
-    expires: float
-
-
-class _Link(Struct, gc=False):
-    turn: _Turn
-    ambiguous: bool
-    unspent: int
-
-
-class _Hash(Struct, gc=False):
-    fields: Mapping[str, bytes]
+class _Entry(Struct, gc=False):
+    value: Any
     expires: float
     weight: int
 
 
-class _Hashes:
-    def __init__(self, capacity: int, clock: Callable[[], float]) -> None:
+class _Table:
+    """One kind of state, by caller."""
+
+    def __init__(self, capacity: int, clock: Callable[[], float], *, evicts: bool) -> None:
+        self._capacity = capacity
         self._clock = clock
-        self._recent: Recent[_Hash] = Recent(capacity, attrgetter("weight"))
+        self._evicts = evicts
+        self._entries: dict[str, dict[str, _Entry]] = {}  # Each caller's, the least recently used first.
+        self._weights: Counter[str] = Counter()
+        self._total = 0
+        self._next_sweep = 0.0
 
-    def get(self, key: str, keep_for: float = 0) -> Mapping[str, bytes]:
-        found = self._recent.get(key)
-        if found is None or found.expires <= (now := self._clock()):
-            return {}
-        found.expires = max(found.expires, now + keep_for)
-        return found.fields
+    def get(self, scope: str, id: str) -> _Entry | None:
+        own = self._entries.get(scope)
+        if not own or (entry := own.get(id)) is None or entry.expires <= self._clock():
+            return None
+        own[id] = own.pop(id)
+        return entry
 
-    def update(self, key: str, changes: Mapping[str, bytes], ttl: float) -> None:
-        old, now = self._recent.get(key), self._clock()
-        fields = {**old.fields, **changes} if old and old.expires > now else dict(changes)
-        if not all(changes.values()):
-            fields = {field: value for field, value in fields.items() if value}
-        if fields:
-            weight = 500 + 150 * len(fields) + sum(map(len, fields.values()))
-            self._recent.set(key, _Hash(fields, max(old.expires if old else 0, now + ttl), weight))
-        else:
-            self._recent.forget(key)
+    def set(self, scope: str, id: str, entry: _Entry) -> None:
+        old = self._entries.get(scope, {}).get(id)
+        if not self._evicts and entry.weight > (old.weight if old else 0):
+            self._require_room(scope)
+        self.remove(scope, id)
+        self._entries.setdefault(scope, {})[id] = entry
+        self._weights[scope] += entry.weight
+        self._total += entry.weight
+        if self._evicts and self._total > self._capacity:
+            self._evict()
+
+    def remove(self, scope: str, id: str) -> None:
+        if entry := self._entries.get(scope, {}).pop(id, None):
+            self._weights[scope] -= entry.weight
+            self._total -= entry.weight
+            if not self._entries[scope]:
+                del self._entries[scope], self._weights[scope]
+
+    def _require_room(self, scope: str) -> None:
+        """A caller may have as much as is free, so that some is always left for the others."""
+        if self._weights[scope] >= self._capacity - self._total:
+            self._sweep()
+        if self._weights[scope] >= self._capacity - self._total:
+            raise StoreDown("the memory store has no more room for this caller; use 'store: local'")
+
+    def _sweep(self) -> None:
+        if (now := self._clock()) > self._next_sweep:
+            self._next_sweep = now + _SWEEP_SECONDS
+            for scope, own in list(self._entries.items()):
+                for id in [id for id, entry in own.items() if entry.expires <= now]:
+                    self.remove(scope, id)
+
+    def _evict(self) -> None:
+        """Frees an eighth. Callers that have no more than an equal share keep all."""
+        self._sweep()
+        room, callers = self._capacity * 7 // 8, len(self._weights)
+        for scope, _ in reversed(self._weights.most_common()):
+            for id in list(self._entries[scope]):
+                if self._weights[scope] <= room / callers:
+                    break
+                self.remove(scope, id)
+            room, callers = room - self._weights[scope], callers - 1
 
 
-class MemoryStore:
+class MemoryStore(TableStore):
     def __init__(self, clock: Callable[[], float] = monotonic) -> None:
-        self._clock = clock
-        self._quotas = Quotas(clock)
-        self._links: Recent[_Link] = Recent(_MAX_LINKS)
-        self._followers: Recent[str] = Recent(_MAX_LINKS)
-        self._counts: Recent[tuple[int, float]] = Recent(_MAX_COUNTS)
-        self._values = _Hashes(_MAX_VALUE_BYTES, clock)
-        self._notes = _Hashes(_MAX_NOTE_BYTES, clock)
-        self._hashes = _Hashes(_MAX_HASH_BYTES, clock)
-        self._items = _Hashes(_MAX_ITEM_BYTES, clock)
-        self._lists: dict[str, tuple[list[bytes], float]] = {}
-
-    async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
-        values: Mapping[str, bytes] = {}
-        notes: Mapping[str, bytes] = {}
-        followed = ""
-        if search:
-            if search.clues:
-                place, followed = self._follow(scope, place, search, ttl)
-            values, notes = self._values.get(scope + place.session, ttl), self._notes.get(scope + place.session, ttl)
-        exceeded = ""
-        if charge:
-            place, exceeded = self._take(scope, place, charge, ttl)
-        return Entry(place, exceeded, values, notes, followed)
-
-    def _link(self, scope: str, key: str) -> _Link | None:
-        link = self._links.get(scope + key)
-        return link if link and link.turn.expires > self._clock() else None
-
-    def _count(self, key: str, inherited: int) -> int:
-        found = self._counts.get(key)
-        return found[0] if found and found[1] > self._clock() else inherited
-
-    def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> tuple[Place, str]:
-        found = [(link, clue.sure) for clue in search.clues if (link := self._link(scope, clue.link))]
-        if not found:
-            return place, ""
-        first, sure = found[0]
-        latest = next((link for link, _ in found if link.unspent), first).turn
-        for link, _ in found:
-            link.unspent = max(0, link.unspent - 1)
-        turn = first.turn
-        ambiguous = first.ambiguous or latest.owner != turn.owner
-        session, run, session_tallies, run_tallies, memo = latest.place
-        if search.named:
-            session, run = place.session, search.fresh if ambiguous else run
-        elif ambiguous or not sure:
-            session = run = search.fresh
-        elif search.continuation:
-            follower = self._followers.get(turn.id) or search.continuation
-            self._followers.set(turn.id, follower)
-            if follower != search.continuation:
-                notes = self._notes.get(scope + session)
-                session = run = turn.id + search.continuation
-                if notes and not self._notes.get(scope + session):
-                    self._notes.update(scope + session, notes, ttl)
-        if not search.continues_run:
-            run, run_tallies, memo = search.fresh, {}, ""
-        return Place(session, run, session_tallies, run_tallies, memo), turn.id
-
-    def _take(self, scope: str, place: Place, charge: Charge, ttl: float) -> tuple[Place, str]:
-        name, amount = charge.name, charge.amount
-        session_key, run_key = f"{scope}s{place.session}{name}", f"{scope}r{place.run}{name}"
-        in_session = self._count(session_key, place.session_tallies.get(name, 0))
-        in_run = self._count(run_key, place.run_tallies.get(name, 0))
-        exceeded = ""
-        if charge.per_session is not None and in_session + amount > charge.per_session:
-            exceeded = "session"
-        elif charge.per_run is not None and in_run + amount > charge.per_run:
-            exceeded = "run"
-        else:
-            in_session, in_run = max(0, in_session + amount), max(0, in_run + amount)
-        expires = self._clock() + ttl
-        self._counts.set(session_key, (in_session, expires))
-        self._counts.set(run_key, (in_run, expires))
-        tallies = ({**place.session_tallies, name: in_session}, {**place.run_tallies, name: in_run})
-        return Place(place.session, place.run, *tallies, place.memo), exceeded
-
-    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
-        owner, links, values, notes, id = parting
-        turn = _Turn(id or os.urandom(12).hex(), owner, place, self._clock() + ttl)
-        for link in links:
-            old = self._link(scope, link)
-            ambiguous = old is not None and (old.ambiguous or old.turn.owner != owner)
-            self._links.set(scope + link, _Link(turn, ambiguous, old.unspent + 1 if old else 1))
-        if values:
-            held = self._values.get(scope + place.session)
-            if len(held) + len(values) > MAX_SESSION_VALUES:
-                new = islice(filterfalse(held.__contains__, values), max(0, MAX_SESSION_VALUES - len(held)))
-                values = {field: values[field] for field in (*(values.keys() & held.keys()), *new)}
-            self._values.update(scope + place.session, values, ttl)
-        if notes:
-            self._notes.update(scope + place.session, notes, ttl)
-
-    async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
-        return self._quotas.spend(scope, quota, draws, correcting)
-
-    async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
-        return [self._items.get(scope + key, keep_for).get("", b"") for key in keys]
-
-    async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None:
-        for key, item in items.items():
-            self._items.update(scope + key, {"": item}, ttl)
-
-    async def fields(self, key: str) -> Mapping[str, bytes]:
-        return self._hashes.get(key)
-
-    async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:
-        fields = self._hashes.get(key)
-        if fields.get(field, b"") != old or (new and not old and len(fields) >= MAX_FIELDS):
-            return False
-        self._hashes.update(key, {field: new}, ttl)
-        return self._hashes.get(key).get(field, b"") == new  # A hash can be too heavy to keep.
-
-    async def drop(self, key: str, field: str) -> None:
-        self._hashes.update(key, {field: b""}, 0)
-
-    async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None:
-        self._lists[key] = [*reversed(items), *await self.latest(key)][:MAX_LIST_ITEMS], self._clock() + ttl
-
-    async def latest(self, key: str) -> Sequence[bytes]:
-        items, expires = self._lists.get(key, ([], 0))
-        return items if expires > self._clock() else []
-
-    async def ping(self) -> None:
-        """Memory is always there."""
+        super().__init__(clock)
+        self._tables = {
+            kind: _Table(most, clock, evicts=kind not in _NEVER_EVICTED) for kind, most in CAPACITIES.items()
+        }
 
     async def close(self) -> None:
         """Memory holds no connection."""
+
+    async def _atomically(self, step: Callable[[], T], scope: str = "", *, writes: bool = True) -> T:
+        return step()
+
+    def _get(self, key: Key, kind: type[T]) -> T | None:
+        entry = self._tables[key[0]].get(key[1], key[2])
+        return entry.value if entry else None
+
+    def _set(self, key: Key, value: object, ttl: float | None) -> None:
+        kind, scope, id = key
+        if ttl is not None:
+            self._tables[kind].set(scope, id, _Entry(value, self._clock() + ttl, 1))
+        elif entry := self._tables[kind].get(scope, id):
+            entry.value = value
+
+    def _fields(self, key: Key, keep_for: float = 0) -> Mapping[str, bytes]:
+        if not (entry := self._tables[key[0]].get(key[1], key[2])):
+            return {}
+        entry.expires = max(entry.expires, self._clock() + keep_for)
+        fields: Mapping[str, bytes] = entry.value
+        return fields
+
+    def _update(self, key: Key, changes: Mapping[str, bytes], ttl: float) -> None:
+        kind, scope, id = key
+        table = self._tables[kind]
+        old = table.get(scope, id) or _Entry({}, 0, 0)
+        if fields := {field: value for field, value in {**old.value, **changes}.items() if value}:
+            weight = 500 + 150 * len(fields) + sum(map(len, fields.values()))
+            table.set(scope, id, _Entry(fields, max(old.expires, self._clock() + ttl), weight))
+        else:
+            table.remove(scope, id)

@@ -1,61 +1,61 @@
-"""Sliding windows in memory. spend.lua does the same in Redis."""
+"""The arithmetic of a sliding window. spend.lua does the same in Redis."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from handrail.errors import Unavailable
-from handrail.store.base import SLICES, Draw, Quota, Spent
+from msgspec import Struct
 
-MAX_QUOTAS = 100_000
+from handrail.store.base import RESERVATION_SECONDS, SLICES, Draw, Spent
 
 
-@dataclass(slots=True)
-class _Slice:
-    lapses: float
-    amounts: list[int]
+class Slice(Struct, array_like=True):
+    charged_at: float  # The last time.
+    amounts: list[int]  # One for each meter.
+    reserved: list[int]  # How much of each amount is not settled yet.
 
 
-class Quotas:
-    """None is forgotten before its time: a caller could otherwise clear its own by making many others."""
+Slices = dict[int, Slice]
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._quotas: dict[str, dict[int, _Slice]] = {}
-        self._next_sweep = 0.0
 
-    def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None) -> Spent:
-        now, key = self._clock(), f"{scope}:{quota.key}"
-        self._make_room(key, now)
-        live = {id: each for id, each in self._quotas.get(key, {}).items() if each.lapses > now}
-        amounts = [draw.most for draw in draws]
-        refusal = None
-        for meter, (limit, least, most) in enumerate(draws if correcting is None else ()):
-            if limit is None or not most:
-                continue
-            room = limit - sum(each.amounts[meter] for each in live.values())
-            amounts[meter] = min(most, room)
-            if room < least:
-                refusal = refusal or Spent(0, (), meter, max(0, room))
-                for each in sorted(live.values(), key=lambda each: each.lapses):
-                    if room < least:
-                        room += each.amounts[meter]
-                        refusal = refusal._replace(wait=max(refusal.wait, each.lapses - now))
-        if refusal:
-            return refusal
+def spend(slices: Slices, now: float, window: float, draws: Sequence[Draw], correcting: int | None) -> Spent:
+    """`Store.spend`, on one quota's `slices`, which it changes in place."""
+    for id in [id for id, each in slices.items() if each.charged_at + window <= now]:
+        del slices[id]
+    spent = _granted(slices, now, window, draws) if correcting is None else Spent(0, [each.most for each in draws])
+    if spent.short >= 0:
+        return spent
 
-        id = correcting if correcting is not None and correcting in live else int(now * SLICES / quota.window)
-        own = live.setdefault(id, _Slice(now + quota.window, [0] * len(draws)))
-        own.lapses = own.lapses if id == correcting else now + quota.window
-        for meter, amount in enumerate(amounts):
-            # What is given back to a slice that has lapsed is nobody's.
-            own.amounts[meter] = max(0, own.amounts[meter] + (amount if correcting in (None, id) else max(0, amount)))
-        self._quotas[key] = live
-        return Spent(id, amounts)
+    id = correcting if correcting is not None and correcting in slices else int(now * SLICES / window)
+    own = slices.setdefault(id, Slice(now, [0] * len(draws), [0] * len(draws)))
+    own.charged_at = own.charged_at if id == correcting else now
+    for meter, amount in enumerate(spent.amounts):
+        reservation = amount
+        if id == correcting:
+            reservation = -draws[meter].settled
+        elif correcting is not None:  # What is given back to a slice that has lapsed is nobody's.
+            amount, reservation = max(0, amount), 0
+        own.amounts[meter] = max(0, own.amounts[meter] + amount)
+        own.reserved[meter] = max(0, own.reserved[meter] + reservation)
+    return spent._replace(slice=id)
 
-    def _make_room(self, key: str, now: float) -> None:
-        if now > self._next_sweep:
-            self._next_sweep = now + 10
-            quotas = self._quotas.items()
-            self._quotas = {name: own for name, own in quotas if any(each.lapses > now for each in own.values())}
-        if len(self._quotas) >= MAX_QUOTAS and key not in self._quotas:
-            raise Unavailable(f"the memory store is full, with {MAX_QUOTAS:,} keys, users and sessions; use Redis")
+
+def _granted(slices: Slices, now: float, window: float, draws: Sequence[Draw]) -> Spent:
+    amounts, reserved = [draw.most for draw in draws], [0] * len(draws)
+    is_last = [False] * len(draws)
+    short, left, wait = -1, 0, 0.0
+    recent = [each for each in slices.values() if each.charged_at > now - RESERVATION_SECONDS]
+    for meter, draw in enumerate(draws):
+        if draw.limit is None or not draw.most:
+            continue
+        room = draw.limit - sum(each.amounts[meter] for each in slices.values())
+        reserved[meter] = sum(each.reserved[meter] for each in recent)
+        if room < max(draw.most, draw.ample):
+            amounts[meter], is_last[meter] = room, True
+        if room >= draw.least:
+            continue
+        if short < 0:
+            short, left = meter, room
+        for each in sorted(slices.values(), key=lambda each: each.charged_at):
+            if room < draw.least:
+                room += each.amounts[meter]
+                wait = max(wait, each.charged_at + window - now)
+    return Spent(0, amounts if short < 0 else (), short, left, wait, reserved, is_last)

@@ -16,6 +16,7 @@ from handrail.store.base import (
     MAX_FIELDS,
     MAX_LIST_ITEMS,
     MAX_SESSION_VALUES,
+    RESERVATION_SECONDS,
     SLICES,
     Charge,
     Draw,
@@ -47,29 +48,35 @@ class RedisStore:
         if charge:
             step["charge"] = charge._asdict()
         prefix = _prefix(scope)
-        found, exceeded, followed, values, notes = await self._script(
+        found, exceeded, followed, account, values, notes = await self._script(
             "enter", [prefix], [prefix, _millis(ttl), jsonio.dumps(step)]
         )
-        return Entry(
-            Place(**jsonio.loads(found)), exceeded.decode(), _paired(values), _paired(notes), followed.decode()
-        )
+        place = Place(**jsonio.loads(found))
+        return Entry(place, exceeded.decode(), _paired(values), _paired(notes), followed.decode(), account.decode())
 
     async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
         prefix = _prefix(scope)
         keys = [f"{prefix}{kind}:{place.session}" for kind in ("values", "notes")]
         keys += (f"{prefix}link:{link}" for link in parting.links)
         turn = jsonio.dumps(
-            {"id": parting.turn or secrets.token_hex(12), "owner": parting.owner, "place": place._asdict()}
+            {
+                "id": parting.turn or secrets.token_hex(12),
+                "owner": parting.owner,
+                "place": place._asdict(),
+                "sender": parting.sender,
+                "account": parting.account,
+            }
         )
         pairs = chain(parting.notes.items(), islice(parting.values.items(), MAX_SESSION_VALUES))
         fields: list[Any] = list(chain.from_iterable(pairs))
         await self._script("leave", keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields])
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
-        numbers = [_millis(quota.window), SLICES, correcting, *chain.from_iterable(draws)]
+        numbers = [_millis(quota.window), SLICES, correcting, _millis(RESERVATION_SECONDS), *chain.from_iterable(draws)]
         arguments = [-1 if each is None else each for each in numbers]
-        id, amounts, short, left, wait = await self._script("spend", [f"{_prefix(scope)}quota:{quota.key}"], arguments)
-        return Spent(id, amounts, short, left, wait / 1000)
+        key = f"{_prefix(scope)}quota:{quota.key}"
+        id, amounts, short, left, wait, reserved, is_last = await self._script("spend", [key], arguments)
+        return Spent(id, amounts, short, left, wait / 1000, reserved, is_last)
 
     async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
         return await self._script("fetch", [_item(scope, key) for key in keys], [_millis(keep_for)]) if keys else []

@@ -1,13 +1,14 @@
--- Store.spend, as quotas.py does it in memory. KEYS: the quota. ARGV: the window in milliseconds, the number of
--- slices in it, the slice to correct or -1, then each meter's limit, least and most.
+-- Store.spend, as quotas.py does it for the other stores. KEYS: the quota. ARGV: the window in milliseconds, the number
+-- of slices in it, the slice to correct or -1, how long a reservation counts as one, then each meter's Draw.
 local key, window, slices, corrected = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local meters = (#ARGV - 3) / 3
-local function argument(meter, part) return tonumber(ARGV[3 * meter + part]) end
+local meters, recently = (#ARGV - 4) / 5, now - tonumber(ARGV[4])
+
+local function argument(meter, part) return tonumber(ARGV[5 * meter + part - 1]) end
 local function whole(number) return string.format('%.0f', number) end
 
--- A slice is the time of its last charge, then an amount for each meter.
+-- A slice is the time of its last charge, an amount for each meter, then how much of each amount is only reserved.
 local live, by_id, flat = {}, {}, redis.call('HGETALL', key)
 for index = 1, #flat, 2 do
   local slice = {}
@@ -20,31 +21,39 @@ for index = 1, #flat, 2 do
 end
 table.sort(live, function(a, b) return a[1] < b[1] end)
 
-local amounts, short, left, wait = {}, -1, 0, 0
+local amounts, reserved, is_last, short, left, wait = {}, {}, {}, -1, 0, 0
 for meter = 1, meters do
-  local limit, least, most = argument(meter, 1), argument(meter, 2), argument(meter, 3)
-  amounts[meter] = most
+  local limit, least, most, ample = argument(meter, 1), argument(meter, 2), argument(meter, 3), argument(meter, 4)
+  amounts[meter], reserved[meter], is_last[meter] = most, 0, 0
   if corrected < 0 and limit >= 0 and most > 0 then
     local room = limit
-    for _, slice in ipairs(live) do room = room - (slice[meter + 1] or 0) end
-    amounts[meter] = math.min(most, room)
-    if room < least and short < 0 then short, left = meter - 1, math.max(0, room) end
+    for _, slice in ipairs(live) do
+      room = room - (slice[meter + 1] or 0)
+      if slice[1] > recently then reserved[meter] = reserved[meter] + (slice[meters + meter + 1] or 0) end
+    end
+    if room < math.max(most, ample) then amounts[meter], is_last[meter] = room, 1 end
+    if room < least and short < 0 then short, left = meter - 1, room end
     for _, slice in ipairs(live) do
       if room >= least then break end
       room, wait = room + (slice[meter + 1] or 0), math.max(wait, slice[1] + window - now)
     end
   end
 end
-if short >= 0 then return {0, {}, short, left, wait} end
+if short >= 0 then return {0, {}, short, left, wait, reserved, is_last} end
 
 local id = by_id[corrected] and corrected or math.floor(now * slices / window)
 local slice = by_id[id] or {now}
 local written = {whole(id == corrected and slice[1] or now)}
 for meter = 1, meters do
-  -- What is given back to a slice that has lapsed is nobody's.
-  local amount = (corrected >= 0 and id ~= corrected) and math.max(0, amounts[meter]) or amounts[meter]
+  local amount, reservation = amounts[meter], amounts[meter]
+  if id == corrected then
+    reservation = -argument(meter, 5)
+  elseif corrected >= 0 then  -- What is given back to a slice that has lapsed is nobody's.
+    amount, reservation = math.max(0, amount), 0
+  end
   written[meter + 1] = whole(math.max(0, (slice[meter + 1] or 0) + amount))
+  written[meters + meter + 1] = whole(math.max(0, (slice[meters + meter + 1] or 0) + reservation))
 end
 redis.call('HSET', key, whole(id), table.concat(written, ' '))
 redis.call('PEXPIRE', key, ARGV[1])
-return {id, amounts, -1, 0, 0}
+return {id, amounts, -1, 0, 0, reserved, is_last}

@@ -44,7 +44,7 @@ class _StandIn:
         except Exception as error:
             return str(error), True
 
-    async def run(self, session: str, command: str, timeout: float, most: int, request: object) -> tuple[Ran, str]:
+    async def run(self, session: object, command: str, timeout: float, most: int, request: object) -> tuple[Ran, str]:
         text, failed = await self.call("shell", {"command": command})
         return Ran(Output(most).add(text.encode(errors="replace")), failed=failed), "scripted"
 

@@ -12,6 +12,7 @@ from handrail.store.base import MAX_FIELDS, Store, StoreDown
 
 GRACE = 60.0  # How long after its deadline an approval can still be found by a client's retry.
 
+CALLER_DIGITS = 4  # An id begins with so much of its caller's scope.
 _PENDING = "approvals"
 _POLL = 0.2
 _DECISION_TTL = 3600  # Past the deadline. Until then a second decision is told that it came too late.
@@ -34,13 +35,19 @@ class Approvals:
             return 0, False
         sealed = self._keyring.seal_json(question, f"approval:{id}")
         for _ in range(2):
-            if await self._store.swap(_PENDING, id, b"", sealed, question["expires_at"] - time.time() + GRACE):
+            ttl = question["expires_at"] - time.time() + GRACE
+            if await self._has_room_for(id) and await self._store.swap(_PENDING, id, b"", sealed, ttl):
                 return question["expires_at"], True
             if known := (await self.pending()).get(id):  # This also makes room, by clearing expired ones.
                 return known["expires_at"], False
             if await self.decision(id):
                 return 0, False
-        raise Unavailable(f"{MAX_FIELDS} approvals are already waiting")
+        raise Unavailable("too many approvals are already waiting")
+
+    async def _has_room_for(self, id: str) -> bool:
+        """A caller may have as many as there are places free, so that it leaves some for the others."""
+        waiting = await self._store.fields(_PENDING)
+        return sum(each.startswith(id[:CALLER_DIGITS]) for each in waiting) < MAX_FIELDS - len(waiting)
 
     async def wait(self, id: str, expires_at: float) -> Decision:
         while (left := expires_at - time.time()) > 0:

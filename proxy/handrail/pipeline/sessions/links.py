@@ -6,6 +6,8 @@ request is looked up by the same hashes, so it is found however much of its hist
 
 import hashlib
 import re
+from collections.abc import Iterable
+from enum import IntEnum
 
 from handrail import jsonio
 from handrail.dialects.view import Message
@@ -19,12 +21,21 @@ _ID_PREFIX = re.compile(r".*[_:.]")
 Mark = bytes
 
 
+class Evidence(IntEnum):
+    """What a mark says about whose conversation this is."""
+
+    WEAK = 0  # Too little to hand a session over.
+    WORDS = 1  # Anyone can say the same, so the person and the system prompt must be the same too.
+    RANDOM_ID = 2  # No other conversation has it, so the system prompt may have been rewritten.
+
+
 class Marks:
     def __init__(self, view: View) -> None:
         self._view = view
         self._prints: dict[int, bytes] = {}
 
-    def left_by(self, reply: Message, *, named: bool) -> list[Mark]:
+    def left_by(self, reply: Message, sender: bytes, *, named: bool) -> list[Mark]:
+        """One has the `sender` in it, so that a conversation is found among others that read alike."""
         end = len(self._view.turns)
         tail = [*self._window(end, _WINDOW - 1), _fingerprint(reply)]
         marks = [self._whole(end + 1, tail), self._asked(end)]
@@ -34,21 +45,23 @@ class Marks:
             return [*random_ids, *marks]  # No window says more than these do.
         windows = [b"tail" + b"".join(tail[-size:]) for size in range(1, len(tail) + 1)]
         with_task = [self._with_task(tail[-size:]) for size in (2, 1) if end > 1]
-        return [*marks, *windows, *with_task]
+        return [*marks, *windows, *with_task, sender + marks[0]]
 
-    def clues(self) -> list[tuple[Mark, bool]]:
-        """Marks to look for, and whether each is sure enough to hand over a session."""
+    def clues(self, sender: bytes) -> list[tuple[Mark, Evidence]]:
+        """Marks to look for, the most telling first."""
         end = self._view.answered
         if not end:
             results = (id for part in self._view.turns[:_MOST_CALLS] for id in self._view.message(part).answers)
-            return [(b"result" + jsonio.utf8(id), True) for id in results] if self._view.continues_run else []
+            marks = [b"result" + jsonio.utf8(id) for id in results] if self._view.continues_run else []
+            return [(mark, Evidence.WORDS) for mark in marks]
         reply = self._message(end - 1)
         tail = self._window(end, _WINDOW)
         distinctive = len(reply.text) >= _DISTINCTIVE_LENGTH
-        clues = [(mark, True) for mark in (*_random_ids(reply)[:1], self._whole(end, tail))]
+        ids, whole = _random_ids(reply)[:1], self._whole(end, tail)
+        clues = [(sender + whole, True)] if sender and not ids else []
+        clues.append((whole, True))
         if end > 1:
             clues.append((b"tail" + b"".join(tail), True))
-        if end > 1:
             clues.append((self._with_task(tail[1:][-2:]), end > 2 or distinctive))
         # Many conversations end in "yes" and "Done." Older messages that did not match speak against it.
         if end == 3 or (end > 3 and distinctive):
@@ -58,7 +71,21 @@ class Marks:
         clues.append((self._asked(end - 1), False))  # The client rewrote the reply.
         if end > 1 and self._view.turns[end - 1] is self._view.turns[-1]:
             clues += self._before_prefill(end - 1)
-        return clues
+        by_words = [(mark, Evidence.WORDS if is_enough else Evidence.WEAK) for mark, is_enough in clues]
+        return [*((mark, Evidence.RANDOM_ID) for mark in ids), *by_words]
+
+    def asked_before(self, indexes: Iterable[int]) -> dict[int, str]:
+        """For each index, a hash of all that the user has said before it."""
+        running, done, digests = hashlib.sha256(), 0, {}
+        for index in sorted(indexes):
+            for at in range(done, index):
+                running.update(self._print(at) if self._view.turns[at].role == "user" else b"")
+            digests[index], done = running.hexdigest()[:16], index
+        return digests
+
+    def leading_to(self, index: int) -> str:
+        """A hash of the few messages before `index`."""
+        return hashlib.sha256(b"".join(self._window(index, _WINDOW - 1))).hexdigest()[:16]
 
     def anchor(self, reply: Message, index: int) -> str:
         """What a reply is known by when it stands at `index`, or further up once the history is trimmed."""

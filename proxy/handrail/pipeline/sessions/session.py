@@ -6,12 +6,15 @@ import os
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 
+from propcache import cached_property
+
 from handrail import jsonio
 from handrail.dialects.view import Message
 from handrail.jsonio import Json, utf8
 from handrail.pipeline.sessions.keyring import Keyring
-from handrail.pipeline.sessions.links import Marks
+from handrail.pipeline.sessions.links import Evidence, Marks
 from handrail.pipeline.sessions.notes import Notes
+from handrail.pipeline.sessions.sender import person_of, system_prompt_of
 from handrail.pipeline.sessions.state import State
 from handrail.pipeline.view import View
 from handrail.store.base import Charge, Clue, Parting, Place, Search, Store, StoreDown
@@ -23,19 +26,25 @@ class Sessions:
     store: Store
     keyring: Keyring
     ttl: float
+    templates: str  # The policy's prompt templates, in lower case. What they read of a request tells senders apart.
 
 
 class Session:
     """Every method that asks the store raises StoreDown if it cannot answer."""
 
-    def __init__(self, sessions: Sessions, scope: str, name: str | None, view: View, record: Record) -> None:
+    def __init__(
+        self, sessions: Sessions, scope: str, name: str | None, view: View, headers: Mapping[str, str], record: Record
+    ) -> None:
         self.keyring = sessions.keyring
         self.store = sessions.store
         self.ttl = sessions.ttl
         self.scope = scope
         self._name = name
         self._view = view
+        self._headers = headers
+        self._templates = sessions.templates
         self._record = record
+        self._account = ""
         self._marks = Marks(view)
         self._fresh = os.urandom(16).hex()
         # Not keyed, so that rotating the secret loses no session.
@@ -95,6 +104,19 @@ class Session:
         return self._name
 
     @property
+    def account(self) -> str:
+        """Whose rate limits and budgets the session spends. Rewriting the system prompt refills none."""
+        return self._account or self._place.session
+
+    @property
+    def person(self) -> bytes:
+        return person_of(self._view, self._headers, self._templates)
+
+    @property
+    def failure(self) -> StoreDown | None:
+        return self._failure
+
+    @property
     def place(self) -> Place:
         return self._place._replace(memo=jsonio.dumps(self._memo).decode()) if self._memo else self._place
 
@@ -118,7 +140,8 @@ class Session:
         """
         marks: list[bytes] = []
         for reply, _ in replies:
-            marks += map(self._namespace.__add__, self._marks.left_by(reply, named=bool(self._name)) if reply else ())
+            own = self._marks.left_by(reply, self._sender_mark, named=bool(self._name)) if reply else ()
+            marks += map(self._namespace.__add__, own)
         for _, names in replies:
             marks += map(self._mark_of, names)
         notes = self._notes.take_changes() if self._notes else {}
@@ -129,9 +152,9 @@ class Session:
         try:
             await self._enter(None)
             owner = self._place.run if self._name else self._place.session
-            await self.store.leave(
-                self.scope, self.place, Parting(owner, links, values, notes, self._turn_id()), self.ttl
-            )
+            sender = "".join(self._senders[0]) if links else ""
+            parting = Parting(owner, links, values, notes, self._turn_id(), sender, self._account)
+            await self.store.leave(self.scope, self.place, parting, self.ttl)
         except StoreDown as error:
             self._fail(error)
 
@@ -152,7 +175,7 @@ class Session:
             self._place = entry.place
             if search:
                 self._found, self._stored, self._sealed_notes = True, entry.values, entry.notes
-                self._record.session = entry.place.session
+                self._record.session, self._account = entry.place.session, entry.account
                 self._came_from = entry.followed and search.continuation and entry.followed + search.continuation
             return entry.exceeded
 
@@ -161,16 +184,34 @@ class Session:
         if self._name and continues_run:
             run = self.keyring.digest(self._namespace + self._marks.run_opening())
             self._place = self._place._replace(run=run)
+        clues, continuation = [], ""
         if followed := self._view.dialect.follows(self._view.body):
             # The provider's history is this session's whatever comes next, so nothing forks.
-            marks, continuation = [(self._mark_of(followed), True)], ""
+            clues = [Clue(link, True) for link in self.keyring.digests(self._mark_of(followed))]
         elif continues_run or not self._name:
-            marks = [(self._namespace + mark, sure) for mark, sure in self._marks.clues()]
-            continuation = self.keyring.digest(self._marks.continuation())[:16] if marks else ""
-        else:
-            marks, continuation = [], ""
-        clues = [Clue(link, sure) for mark, sure in marks for link in self.keyring.digests(mark)]
+            for mark, evidence in self._marks.clues(self._sender_mark):
+                links = self.keyring.digests(self._namespace + mark)
+                for link, (person, prompt) in zip(links, self._senders, strict=True):
+                    sender = person if evidence is Evidence.RANDOM_ID else person + prompt
+                    clues.append(Clue(link, evidence is not Evidence.WEAK, sender, person))
+            continuation = self.keyring.digest(self._marks.continuation())[:16] if clues else ""
         return Search(clues, continuation, self._fresh, bool(self._name), continues_run)
+
+    @cached_property
+    def _sender(self) -> tuple[bytes, bytes]:
+        """The person and the system prompt. A session's name says more than they do."""
+        return (b"", b"") if self._name else (self.person, system_prompt_of(self._view))
+
+    @cached_property
+    def _sender_mark(self) -> bytes:
+        person, prompt = self._sender
+        return b"from%d:%b%b" % (len(person), person, prompt) if person or prompt else b""
+
+    @cached_property
+    def _senders(self) -> list[tuple[str, str]]:
+        """As the store has them, under each secret."""
+        people, prompts = (self.keyring.digests(self._namespace + b"sender" + each) for each in self._sender)
+        return [(person[:16], prompt[:16]) for person, prompt in zip(people, prompts, strict=True)]
 
     def _turn_id(self) -> str:
         """The same for a request and its retry. If both replies are continued, it was no retry, and they part."""

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
-from handrail.errors import HandrailError, first_of
+from handrail.errors import HandrailError, Unavailable, first_of
 from handrail.pipeline.call import Call
 from handrail.pipeline.expressions.conditions import Condition
 from handrail.pipeline.stage import Stage, ToolPhase
@@ -14,9 +15,11 @@ from handrail.pipeline.tools.call import Edited, Judged, Release, Result, Stop, 
 from handrail.pipeline.tools.own import named
 from handrail.pipeline.tools.runner import ToolRunner, release
 from handrail.pipeline.tools.toolbox import Offer, Toolbox
-from handrail.store.base import StoreDown
 
 Settled = Release | Result
+
+_OUT_OF_TURNS = skipped("This reply has had all of its turns.")
+_INTERRUPTED = Result("The call was interrupted, and its result is lost. It may have acted all the same.", True, True)
 
 
 class Ended(Exception):
@@ -33,6 +36,8 @@ class ToolChain:
         enforced = {stage.tool_phase for stage in self._stages if stage.mode == "enforce"}
         self.enforces = bool(enforced)
         self.asks_people = ToolPhase.APPROVE in enforced
+        self._acting = {stage.name for stage, _ in self._toolboxes if stage.acts and stage.mode == "enforce"}
+        self.acts = bool(self._acting)
 
         def nest(wanted: Callable[[Stage], bool], handler: ToolHandler = release) -> ToolHandler:
             for stage, condition in reversed(stages):
@@ -74,6 +79,13 @@ class ToolChain:
         """One by one, so that a limit takes the first calls. This and the next two raise Ended."""
         return [await _settled(tool, await self._rewrite_and_judge(tool)) for tool in tools]
 
+    async def without_running(self, outcomes: list[Settled]) -> list[Settled]:
+        """Withholds the calls that would run here."""
+        return [
+            await _settled(each.tool, _OUT_OF_TURNS) if isinstance(each, Release) and each.tool.offer else each
+            for each in outcomes
+        ]
+
     async def approved(self, outcomes: list[Settled]) -> list[Settled]:
         return outcomes if self._approve is release else await _together(self._approved, outcomes)
 
@@ -92,7 +104,7 @@ class ToolChain:
             except Exception as error:
                 stage.failed(tool.call, error)
 
-    def lost_the_store(self, call: Call, error: StoreDown, phase: ToolPhase | None = None) -> None:
+    def lost_the_store(self, call: Call, error: Unavailable, phase: ToolPhase | None = None) -> None:
         """Raises unless every stage that depends on it lets the request go on."""
         for stage in self._stages:
             if phase in (None, stage.tool_phase):
@@ -112,11 +124,21 @@ class ToolChain:
         return await _settled(tool, outcome)
 
     async def _ran(self, room: asyncio.Semaphore, tool: ToolCall) -> Settled:
+        pause, place = tool.call.request.pause, tool.place.rstrip("+")
+        acts = tool.offer is not None and tool.offer.stage in self._acting
         async with room:
+            if acts:
+                try:
+                    await pause.note_run(place, list(_INTERRUPTED))
+                except Unavailable as error:
+                    self.lost_the_store(tool.call, error, ToolPhase.RUN)
             outcome = await _settled(tool, await self._run(tool))
         if isinstance(outcome, Result) and outcome.ran:
             await self.used(tool, outcome.text)
-            return outcome._replace(edited_arguments=tool.arguments if tool.edited else "")
+            outcome = outcome._replace(edited_arguments=tool.arguments if tool.edited else "")
+        if acts and isinstance(outcome, Result):
+            with suppress(Unavailable):  # This request has the result, and its retry would be told that it is lost.
+                await pause.note_run(place, list(outcome))
         return outcome
 
 

@@ -7,9 +7,12 @@ The session's notes hold them:
 - `owed:NAME`: the results that a provider's conversation is still waiting for.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Mapping, Sequence
+from itertools import chain, takewhile
+
+from propcache import cached_property
 
 from handrail.dialects.tools import Tools
 from handrail.dialects.view import Message, mapping, sequence, string
@@ -17,6 +20,7 @@ from handrail.jsonio import Json, Path
 from handrail.pipeline.call import Call
 from handrail.pipeline.sessions.links import Marks
 from handrail.pipeline.sessions.notes import Notes
+from handrail.pipeline.sessions.sender import system_prompt_of
 from handrail.pipeline.tools.steps import Step
 
 
@@ -25,6 +29,7 @@ class HiddenTurns:
         self._view = call.view
         self._tools = tools
         self._notes = notes
+        self._is_named = bool(call.request.session.given_name)
         self._marks = Marks(call.view)
         self._conversation = call.view.dialect.conversation(call.view.body)
         self._previous = string(call.view.body.get("previous_response_id"))
@@ -66,13 +71,27 @@ class HiddenTurns:
             if part.role == "assistant":
                 places[self._marks.anchor(self._view.message(part), index)].append(index)
         found = {}
-        for note in sorted(notes, key=lambda note: -note["index"]):
+        asked = self._marks.asked_before(chain.from_iterable(places.values())) if self._is_named else {}
+        # A note for the very place and task comes before one that would have moved there.
+        for note in sorted(
+            notes, key=lambda note: ("asked" in note and asked.get(note["index"]) != note["asked"], -note["index"])
+        ):
             candidates = places[note["anchor"]]
-            while candidates and candidates[-1] > note["index"] and not note["anchor"].startswith("id"):
-                candidates.pop()
-            if candidates:
-                found[candidates.pop()] = note
+            at = len(candidates) if note["anchor"].startswith("id") else bisect_right(candidates, note["index"])
+            if at and self._is_this_branch(note, candidates[at - 1], asked):
+                found[candidates.pop(at - 1)] = note
         return found
+
+    def _is_this_branch(self, note: Json, index: int, asked: Mapping[int, str]) -> bool:
+        """Subagents share a named session, and any of them may say "Done." after the same words."""
+        if "asked" not in note:
+            return True
+        is_trimmed = index < note["index"] and self._marks.leading_to(index) == note["before"]
+        return bool(note["prompt"] == self._prompt and (asked.get(index) == note["asked"] or is_trimmed))
+
+    @cached_property
+    def _prompt(self) -> str:
+        return system_prompt_of(self._view).hex()[:16]
 
     def keep(self, steps: Sequence[Step], reply: Message) -> None:
         """For a client that resends `reply`, its one view of these steps."""
@@ -80,14 +99,17 @@ class HiddenTurns:
             return
         index = len(self._view.turns)
         anchor = self._marks.anchor(reply, index)
+        branch = {}
+        if self._is_named and not anchor.startswith("id"):
+            asked = self._marks.asked_before([index])[index]
+            branch = {"prompt": self._prompt, "asked": asked, "before": self._marks.leading_to(index)}
+        name = ":".join(["turns", anchor, str(index), *branch.values()])
         *hidden, last = steps
         if not (hidden or last.results):
-            self._notes.forget(f"turns:{anchor}:{index}")  # An earlier try may have said the same.
+            self._notes.forget(name)  # An earlier try may have said the same.
             return
         items = [*(item for step in hidden for item in (*step.said, *step.results)), *last.said]
-        self._notes.set(
-            f"turns:{anchor}:{index}", {"anchor": anchor, "index": index, "items": items, "owed": last.results}
-        )
+        self._notes.set(name, {"anchor": anchor, "index": index, "items": items, "owed": last.results, **branch})
 
     def keep_for_provider(self, steps: Sequence[Step], shown: Json | None) -> None:
         """For a client that continues from the provider's history. `shown` is None if nothing was changed."""

@@ -1,8 +1,8 @@
 """The turn loop: a call that a stage answers becomes a hidden turn, and the client sees one ordinary reply."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from handrail import jsonio
@@ -77,17 +77,15 @@ class _Turns:
         self._answered: set[str] = set()
         self._replay: deque[Json] = deque()
         self._open: tuple[Json, Sequence[ToolCall]] | None = None  # The turn that is being judged.
-        self._finished = False
+        self._finished = self._is_answered = False
 
     async def start(self) -> Reply:
         resources = self._call.request.resources
         resources.push_async_callback(self._call.request.session.leave)
         resources.push_async_callback(self._close)
-        if self._chain.asks_people:
-            try:
+        if self._chain.asks_people or self._chain.acts:
+            with self._needing_the_store():
                 self._replay += await self._pause.resume()
-            except StoreDown as error:
-                self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
         self._call.request.offered.update(await self._chain.offers(self._call))
         if tape := TAPE.get():
             tape.offers = [[name, each.owner, *each.spec] for name, each in self._call.request.offered.items()]
@@ -152,8 +150,9 @@ class _Turns:
         ]
         self._open = whole, calls
         replayed = self._replay.popleft() if self._replay else {}
-        self._pause.turns.append({"reply": whole})
-        outcomes = [Result(*each) for each in replayed.get("results", ())] or await self._outcomes(calls)
+        self._pause.turns.append({**replayed, "reply": whole})
+        outcomes: Sequence[Settled] = [Result(*each) for each in replayed.get("results", ())]
+        outcomes = outcomes or await self._outcomes(calls, dict(replayed.get("ran", {})))
         released = [outcome.tool for outcome in outcomes if isinstance(outcome, Release)]
         for tool in released:
             await self._chain.used(tool)
@@ -165,21 +164,36 @@ class _Turns:
         self._add_changed_step(whole, outcomes, own=own)
         return True, not released
 
-    async def _outcomes(self, calls: Sequence[ToolCall]) -> Sequence[Settled]:
-        outcomes = await self._chain.judged(calls)
+    async def _outcomes(self, calls: Sequence[ToolCall], ran: Mapping[str, Json]) -> Sequence[Settled]:
+        """`ran` has the results of the calls that an earlier try of this request has run, by their place."""
+        outcomes = await self._chain.judged([each for each in calls if each.place not in ran])
         try:
-            outcomes = await self._chain.approved(outcomes)
+            outcomes = await self._chain.approved(await self._within_turns(outcomes))
         except Exception:  # Not a client that left: its retry is to find these approvals.
-            await self._end_pause()
+            await self._spend_decisions()
             raise
-        await self._end_pause()
-        return await self._chain.run(outcomes)
+        await self._spend_decisions()
+        new = iter(await self._chain.run(await self._within_turns(outcomes)))
+        return [Result(*ran[each.place]) if each.place in ran else next(new) for each in calls]
 
-    async def _end_pause(self) -> None:
+    async def _within_turns(self, outcomes: list[Settled]) -> list[Settled]:
+        """Our tools do not run if the model would never read their results."""
+        goes_to_client = any(isinstance(each, Release) and not each.tool.offer for each in outcomes)
+        is_last_turn = len(self._steps) >= self._loop.max_hidden_turns and not goes_to_client
+        return await self._chain.without_running(outcomes) if is_last_turn else outcomes
+
+    async def _spend_decisions(self) -> None:
+        with self._needing_the_store():
+            await self._pause.spend_decisions()
+
+    @contextmanager
+    def _needing_the_store(self) -> Iterator[None]:
         try:
-            await self._pause.end()
+            yield
         except StoreDown as error:
-            self._chain.lost_the_store(self._call, error, ToolPhase.APPROVE)
+            self._chain.lost_the_store(
+                self._call, error, ToolPhase.APPROVE if self._chain.asks_people else ToolPhase.RUN
+            )
 
     def _add_changed_step(self, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> None:
         calls = zip(self._tools.calls_of(whole), outcomes, strict=True)
@@ -217,19 +231,25 @@ class _Turns:
         self._hidden.keep(steps, reply)
         self._hidden.keep_for_provider(steps, joined)
         self._finished = True
-        await self._call.request.session.leave([(reply, self._names)])
+        session = self._call.request.session
+        await session.leave([(reply, self._names)])
+        if session.failure and reply.tool_calls:  # The guards would not know the request that brings the results.
+            self._chain.lost_the_store(self._call, session.failure)
+        with suppress(StoreDown):
+            await self._pause.end()
+        self._is_answered = True
         return self._output.ending(joined) if changed else self._output.as_it_came()
 
     async def _close(self) -> None:
         """After a failure or a client that left, the provider may still hold calls that were never released."""
-        if self._finished:
+        if self._is_answered:
             return
+        with suppress(StoreDown):
+            await self._pause.step_aside(list(self._replay))
         await self._withdraw()
-        if self._steps and self._chain.enforces and self._tools.is_kept(self._call.view.body):
+        if self._steps and not self._finished and self._chain.enforces and self._tools.is_kept(self._call.view.body):
             self._hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
             await self._call.request.session.leave([(None, self._names)])
-        with suppress(StoreDown):
-            await self._pause.step_aside()
 
     def _message(self, items: list[Json]) -> Message:
         view = View(self._call.view.dialect, {self._tools.history_key: items})

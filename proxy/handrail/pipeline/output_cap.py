@@ -1,0 +1,37 @@
+"""Holds a call that has no output limit of its own to what its budget has left."""
+
+from collections.abc import Awaitable, Callable
+
+from handrail.errors import UpstreamError
+from handrail.pipeline.call import Call
+from handrail.pipeline.reply import Reply
+
+_EVERY_MODEL_TAKES = 2048  # A limit up to this that is refused is not refused for its size.
+_REASONING_FIELD = "max_completion_tokens"
+
+
+def least_cap(call: Call) -> int:
+    """The lowest limit that providers accept, for all of the call's choices together."""
+    return (16 if call.route == "responses" else 1) * _choices(call)
+
+
+async def send_capped(call: Call, tokens: int, send: Callable[[Call], Awaitable[Reply]]) -> Reply:
+    """Chat has two fields for it. Many servers ignore the newer one in silence, so that is used only when asked for."""
+    field = "max_output_tokens" if call.route == "responses" else "max_tokens"
+    each = max(1, tokens // _choices(call))
+    while True:
+        try:
+            return await send(call.edited({(field,): each}))
+        except UpstreamError as error:
+            said = error.answer.payload if error.answer and error.kind == "bad_request" else b""
+            if call.route == "chat" and field != _REASONING_FIELD and _REASONING_FIELD.encode() in said:
+                field = _REASONING_FIELD
+            elif error.kind == "context_overflow" or (b"tokens" in said.lower() and each > _EVERY_MODEL_TAKES):
+                break  # The model cannot write that much, so it needs no limit.
+            else:
+                raise
+    return await send(call)
+
+
+def _choices(call: Call) -> int:
+    return call.view.dialect.most_output({**call.view.body, "max_tokens": 1}) or 1

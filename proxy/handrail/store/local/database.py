@@ -1,0 +1,73 @@
+"""The SQLite file: its tables, and how it is opened."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+VERSION = 1
+
+# A hash is a record with no value, which holds its expiry, and rows of `fields`. Those can be megabytes, and a search
+# of a table WITHOUT ROWID reads each row that it passes whole.
+_TABLES = f"""
+PRAGMA page_size = 2048;
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE records (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB) WITHOUT ROWID;
+CREATE INDEX by_expiry ON records (expires);
+CREATE TABLE fields (key TEXT NOT NULL, field TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (key, field));
+CREATE TRIGGER drop_fields AFTER DELETE ON records WHEN old.value IS NULL
+    BEGIN DELETE FROM fields WHERE key = old.key; END;
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_LOG_MAGIC = b"\x37\x7f\x06"
+
+
+class Damaged(Exception):
+    """A file is not as Handrail wrote it."""
+
+
+def create(path: Path) -> None:
+    path.touch(0o600)  # SQLite gives the files beside it the same mode.
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript(_TABLES)
+
+
+def check(path: Path) -> None:
+    """Raises Damaged where SQLite would start afresh, or from an older state, without a word."""
+    if not path.is_file() or not path.stat().st_size:
+        raise Damaged("its database is missing or empty")
+    try:
+        with open(f"{path}-wal", "rb") as log:
+            if log.read(len(_LOG_MAGIC)) not in (b"", _LOG_MAGIC):
+                raise Damaged("the log of its database is damaged")
+    except FileNotFoundError:
+        pass
+    with closing(connect(path, timeout=30)) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version != VERSION:
+        raise Damaged(f"its database has format {version}, and this release reads format {VERSION}")
+
+
+def connect(path: Path, timeout: float) -> sqlite3.Connection:
+    """`timeout` is how long a statement may block while another process writes. Nothing makes a missing file anew."""
+    url = f"{path.as_uri()}?mode=rw"
+    database = sqlite3.connect(url, 30, uri=True, isolation_level=None, check_same_thread=False)
+    # A commit is handed to the system, so it outlives the process. Only checkpoints wait for the disk.
+    database.executescript(
+        f"""PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {16 << 20};
+        PRAGMA busy_timeout = {round(timeout * 1000)};"""
+    )
+    return database
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return _code_of(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return _code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _code_of(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

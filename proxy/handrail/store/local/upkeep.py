@@ -1,0 +1,100 @@
+"""All of the local store's work that is slow or waits for the disk, on a thread of its own."""
+
+import os
+import shutil
+import sqlite3
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from handrail.store.local import database
+
+INTERVAL = 1.0
+LEAST_SHARE = 64 << 20  # A caller may always have this much.
+_COMMITS_PER_CHECKPOINT = 1000
+_LOCK_SECONDS = 0.05  # Requests wait while a checkpoint does.
+_BATCH = 500
+_SIZES = """
+SELECT substr(key, 1, instr(key, ':') - 1), sum(size) FROM (
+    SELECT key, 2 * length(key) + ifnull(length(value), 0) AS size FROM records
+    UNION ALL SELECT key, 2 * (length(key) + length(field)) + length(value) FROM fields
+) GROUP BY 1
+"""
+
+
+class Upkeep:
+    def __init__(self, path: Path) -> None:
+        self.damage = ""  # Once it is set, nothing that the file says can be trusted.
+        self.over_share: frozenset[str] = frozenset()  # The callers that hold more than is still free.
+        self._path = path
+        self._file = path.stat()
+        self._sizes: dict[str, int] = {}
+        self._next_count = 0.0
+        self._commits = 1  # Since the last checkpoint. A process that was killed may have left some.
+        self._is_stopping = False
+        self._wake = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=[database.connect(path, _LOCK_SECONDS)], daemon=True)
+        self._thread.start()
+
+    def note_commit(self) -> None:
+        self._commits += 1
+        if self._commits == _COMMITS_PER_CHECKPOINT:
+            self._wake.set()
+
+    def note_failure(self, error: sqlite3.Error) -> None:
+        if database.is_damage(error):
+            self.damage = "its database is damaged"
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._wake.set()
+        self._thread.join()
+
+    def _run(self, connection: sqlite3.Connection) -> None:
+        with closing(connection):
+            while not (self._is_stopping or self.damage):
+                self._wake.wait(INTERVAL)
+                self._wake.clear()
+                # Each is tried again in the next round. On a full disk, any one may be what makes room.
+                for chore in (self._check_file, self._sweep, self._checkpoint, self._share_out):
+                    try:
+                        chore(connection)
+                    except sqlite3.Error as error:
+                        self.note_failure(error)
+
+    def _check_file(self, _: sqlite3.Connection) -> None:
+        """SQLite would go on writing to a file that no other process can open, and that a restart forgets."""
+        with suppress(OSError):
+            if os.path.samestat(now := self._path.stat(), self._file) and now.st_size:
+                return
+        self.damage = "its database has been removed or replaced"
+
+    def _sweep(self, connection: sqlite3.Connection) -> None:
+        expired = f"DELETE FROM records WHERE key IN (SELECT key FROM records WHERE expires <= ? LIMIT {_BATCH})"
+        deadline = time.monotonic() + INTERVAL / 2
+        while removed := connection.execute(expired, [time.time()]).rowcount:
+            self._commits += 1
+            if removed < _BATCH or time.monotonic() > deadline:
+                break
+            time.sleep(0.005)  # Requests get their turn at the lock.
+
+    def _checkpoint(self, connection: sqlite3.Connection) -> None:
+        """Moves the log into the database, and starts it again."""
+        if not self._commits:
+            return
+        self._commits = 0
+        # The first does most of the work while requests go on writing. Under load it would never catch up by itself.
+        connection.executescript("PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(RESTART)")
+        # The first write to a new log waits for the disk, so it had better be ours than a request's.
+        connection.execute(f"PRAGMA user_version = {database.VERSION}")
+
+    def _share_out(self, connection: sqlite3.Connection) -> None:
+        """A caller may hold as much as is free, so that it cannot fill the disk for the others."""
+        unused = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        with suppress(OSError):
+            share = max(LEAST_SHARE, shutil.disk_usage(self._path).free + connection.execute(unused).fetchone()[0])
+            if self._path.stat().st_size > share and (started := time.monotonic()) > self._next_count:
+                self._sizes = dict(connection.execute(_SIZES))
+                self._next_count = started + 20 * (time.monotonic() - started)  # It reads the whole file.
+            self.over_share = frozenset(scope for scope, size in self._sizes.items() if scope and size > share)

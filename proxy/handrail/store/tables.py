@@ -1,0 +1,222 @@
+"""The store's steps, for the stores that run them in this process: `memory` and `local`.
+
+Each of the two only keeps records and hashes that expire, and runs a step atomically. The scripts beside this file
+are the same steps for Redis. The structs here are the local store's format, field for field.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from itertools import filterfalse, islice
+from typing import Literal, TypeVar
+
+from msgspec import Struct, msgpack
+
+from handrail.store import quotas
+from handrail.store.base import (
+    MAX_FIELDS,
+    MAX_LIST_ITEMS,
+    MAX_SESSION_VALUES,
+    Charge,
+    Draw,
+    Entry,
+    Parting,
+    Place,
+    Quota,
+    Search,
+    Spent,
+)
+
+T = TypeVar("T")
+Kind = Literal["link", "next", "session", "run", "quota", "values", "notes", "item", "shared"]
+Key = tuple[Kind, str, str]  # Its kind, its caller's scope and its id.
+
+_Counts = dict[str, int]
+
+
+class Turn(Struct, array_like=True, gc=False):
+    id: str
+    owner: str
+    place: Place
+    sender: str
+    account: str
+
+    def is_from(self, sender: str) -> bool:
+        return not self.sender or self.sender.startswith(sender)
+
+
+class Link(Struct, array_like=True, gc=False):
+    turn: Turn
+    ambiguous: bool
+    unspent: int
+
+
+class TableStore(ABC):
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+
+    @abstractmethod
+    async def _atomically(self, step: Callable[[], T], scope: str = "", *, writes: bool = True) -> T:
+        """Runs `step` with nothing between its reads and its writes. `scope` is the caller whose state it adds to."""
+
+    @abstractmethod
+    def _get(self, key: Key, kind: type[T]) -> T | None: ...
+
+    @abstractmethod
+    def _set(self, key: Key, value: object, ttl: float | None) -> None:
+        """With no `ttl`, the record is there already and expires when it would have."""
+
+    @abstractmethod
+    def _fields(self, key: Key, keep_for: float = 0) -> Mapping[str, bytes]:
+        """A hash. If it is there, it lasts at least `keep_for` from now."""
+
+    @abstractmethod
+    def _update(self, key: Key, changes: Mapping[str, bytes], ttl: float) -> None:
+        """An empty field is deleted. The hash lasts at least `ttl`."""
+
+    async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
+        def step() -> Entry:
+            entry = self._find(scope, place, search, ttl) if search else Entry(place, "", {}, {})
+            return self._charge(scope, entry, charge, ttl) if charge else entry
+
+        return await self._atomically(step, scope)
+
+    def _find(self, scope: str, place: Place, search: Search, ttl: float) -> Entry:
+        place, followed, account = self._follow(scope, place, search, ttl)
+        values = self._fields(("values", scope, place.session), ttl)
+        return Entry(place, "", values, self._fields(("notes", scope, place.session), ttl), followed, account)
+
+    def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> tuple[Place, str, str]:
+        """The place, the id of the turn that led there, and the account."""
+        found = [(link, clue) for clue in search.clues if (link := self._get(("link", scope, clue.link), Link))]
+        if not found:
+            return place, "", ""
+        first, clue = found[0]
+        turn, is_own = first.turn, first.turn.is_from(clue.sender)
+        unspent = [(link, by) for link, by in found if link.unspent and (link.turn.is_from(by.sender) or not is_own)]
+        for link, by in unspent:
+            self._set(("link", scope, by.link), Link(link.turn, link.ambiguous, link.unspent - 1), None)
+
+        latest = unspent[0][0].turn if unspent else turn
+        ambiguous, account = first.ambiguous or latest.owner != turn.owner, turn.account
+        session, run, session_tallies, run_tallies, memo = latest.place
+        if search.named:
+            session, run, account = place.session, search.fresh if ambiguous else run, ""
+        elif ambiguous or not (clue.sure and turn.is_from(clue.person)):
+            session, run, account = search.fresh, search.fresh, ""
+        elif not is_own:
+            session, run, account = search.fresh, search.fresh, account or session
+        elif search.continuation and not self._is_heir(scope, turn, search.continuation, ttl):
+            fork = turn.id + search.continuation
+            if (notes := self._fields(("notes", scope, session))) and not self._fields(("notes", scope, fork)):
+                self._update(("notes", scope, fork), notes, ttl)
+            session, run, account = fork, fork, ""
+        if not search.continues_run:
+            run, run_tallies, memo = search.fresh, {}, ""
+        return Place(session, run, session_tallies, run_tallies, memo), turn.id, account
+
+    def _is_heir(self, scope: str, turn: Turn, continuation: str, ttl: float) -> bool:
+        """Whether `continuation` is the first to follow the turn."""
+        if heir := self._get(("next", scope, turn.id), str):
+            return heir == continuation
+        self._set(("next", scope, turn.id), continuation, ttl)
+        return True
+
+    def _charge(self, scope: str, entry: Entry, charge: Charge, ttl: float) -> Entry:
+        place, name, amount = entry.place, charge.name, charge.amount
+        session_key: Key = ("session", scope, place.session)
+        run_key: Key = ("run", scope, place.run)
+        of_session, of_run = self._get(session_key, _Counts) or {}, self._get(run_key, _Counts) or {}
+        in_session = of_session.get(name, place.session_tallies.get(name, 0))
+        in_run = of_run.get(name, place.run_tallies.get(name, 0))
+        exceeded = ""
+        if charge.per_session is not None and in_session + amount > charge.per_session:
+            exceeded = "session"
+        elif charge.per_run is not None and in_run + amount > charge.per_run:
+            exceeded = "run"
+        else:
+            in_session, in_run = max(0, in_session + amount), max(0, in_run + amount)
+        self._set(session_key, {**of_session, name: in_session}, ttl)
+        self._set(run_key, {**of_run, name: in_run}, ttl)
+        tallies = {**place.session_tallies, name: in_session}, {**place.run_tallies, name: in_run}
+        return Entry(Place(place.session, place.run, *tallies, place.memo), exceeded, *entry[2:])
+
+    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
+        turn = Turn(parting.turn or os.urandom(12).hex(), parting.owner, place, parting.sender, parting.account)
+
+        def step() -> None:
+            for link in parting.links:
+                old = self._get(("link", scope, link), Link)
+                ambiguous = old is not None and (old.ambiguous or old.turn.owner != turn.owner)
+                self._set(("link", scope, link), Link(turn, ambiguous, old.unspent + 1 if old else 1), ttl)
+            if parting.values:
+                key: Key = ("values", scope, place.session)
+                self._update(key, _fitting(parting.values, self._fields(key)), ttl)
+            if parting.notes:
+                self._update(("notes", scope, place.session), parting.notes, ttl)
+
+        await self._atomically(step)
+
+    async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
+        def step() -> Spent:
+            slices = self._get(("quota", scope, quota.key), quotas.Slices) or {}
+            spent = quotas.spend(slices, self._clock(), quota.window, draws, correcting)
+            if spent.short < 0:
+                self._set(("quota", scope, quota.key), slices, quota.window)
+            return spent
+
+        return await self._atomically(step, scope if correcting is None else "")
+
+    async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
+        def step() -> list[bytes]:
+            return [self._fields(("item", scope, key), keep_for).get("", b"") for key in keys]
+
+        return await self._atomically(step, writes=keep_for > 0)
+
+    async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None:
+        def step() -> None:
+            for key, item in items.items():
+                self._update(("item", scope, key), {"": item}, ttl)
+
+        await self._atomically(step, scope)
+
+    async def fields(self, key: str) -> Mapping[str, bytes]:
+        return await self._atomically(lambda: self._fields(("shared", "", key)), writes=False)
+
+    async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:
+        def step() -> bool:
+            fields = self._fields(("shared", "", key))
+            if fields.get(field, b"") != old or (new and not old and len(fields) >= MAX_FIELDS):
+                return False
+            self._update(("shared", "", key), {field: new}, ttl)
+            return True
+
+        return await self._atomically(step)
+
+    async def drop(self, key: str, field: str) -> None:
+        await self._atomically(lambda: self._update(("shared", "", key), {field: b""}, 0))
+
+    async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None:
+        def step() -> None:
+            listed = [*reversed(items), *self._list(key)][:MAX_LIST_ITEMS]
+            self._update(("shared", "", key), {"": msgpack.encode(listed)}, ttl)
+
+        await self._atomically(step)
+
+    async def latest(self, key: str) -> Sequence[bytes]:
+        return await self._atomically(lambda: self._list(key), writes=False)
+
+    def _list(self, key: str) -> list[bytes]:
+        packed = self._fields(("shared", "", key)).get("")
+        return msgpack.decode(packed, type=list[bytes]) if packed else []
+
+    async def ping(self) -> None:
+        """A write, since a full disk can still be read."""
+        await self._atomically(lambda: self._set(("next", "", "ping"), "", 1))
+
+
+def _fitting(values: Mapping[str, bytes], held: Mapping[str, bytes]) -> Mapping[str, bytes]:
+    if len(held) + len(values) <= MAX_SESSION_VALUES:
+        return values
+    new = islice(filterfalse(held.__contains__, values), max(0, MAX_SESSION_VALUES - len(held)))
+    return {field: values[field] for field in (*(values.keys() & held.keys()), *new)}
