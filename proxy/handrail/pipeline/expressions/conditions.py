@@ -1,7 +1,7 @@
 """`when`: CEL, type-checked at load."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,8 @@ from cel_expr_python.ext import ext_strings
 from handrail.detect.patterns import compile_regex
 from handrail.errors import Unavailable
 from handrail.pipeline.call import Call
+from handrail.pipeline.expressions.argument_check import TOO_MANY, ArgumentCheck
+from handrail.pipeline.expressions.syntax import Node, Tree
 from handrail.pipeline.expressions.variables import NAMES, variables
 from handrail.pipeline.tools.arguments import Unreadable
 from handrail.pipeline.tools.call import ToolCall
@@ -42,19 +44,27 @@ _TOOL_VARIABLES: dict[str, tuple[Any, Callable[[ToolCall], Any]]] = {
 }
 _TYPES = {name: _NOT_TEXT.get(name, _TEXT) for name in NAMES}
 _TYPES |= {name: kind for name, (kind, _) in _TOOL_VARIABLES.items()}
-_ENVIRONMENT = cel.NewEnv(variables=_TYPES, extensions=[ext_strings.ExtStrings()])
+
+
+def _environment_with(untyped: Iterable[str]) -> cel.Env:
+    return cel.NewEnv(variables=_TYPES | dict.fromkeys(untyped, cel.Type.DYN), extensions=[ext_strings.ExtStrings()])
+
+
+_ENVIRONMENT = _environment_with(())
 
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NAME = re.compile(rf"{_STRING}|\.\s*\w+|(key\s*\.\s*\w+|\w+)")
 _HEADER_READ = re.compile(r"""(?<!has\()\bheaders\s*(?:\[\s*["']([^"']+)["']\s*\]|\.(\w+)\b(?!\())""")
 _LITERAL_PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
-_COMPARISON = re.compile(rf"{_STRING}|([\w.]+)(?:\s*[=!]=\s*|\s+in\s*\[\s*)((?:(?:{_STRING})[\s,]*)++)(?![+.])")
+_KEY_INDEX = re.compile(rf"""{_STRING}|(?<![\w.])key\s*\[\s*["'](\w+)["']\s*\]""")
 _UNSAFE_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
 
 
 class Condition:
     def __init__(self, source: str, possible: Mapping[str, Collection[str]] = {}) -> None:
         """`possible` has the values that some variables can take. Raises ValueError, with the cause."""
+        # `key.name` is one variable to CEL, so that it has a type.
+        source = _KEY_INDEX.sub(lambda match: f"key.{match[1]}" if match[1] else match[0], source)
         names = {"".join(name.split()) for name in _NAME.findall(source)}
         try:
             self._program = _ENVIRONMENT.compile(source)
@@ -67,11 +77,15 @@ class Condition:
                 compile_regex(_ENVIRONMENT.compile(literal).eval().value())
             except ValueError as error:
                 raise ValueError(f"has an invalid RE2 pattern ({error})") from None
+        tree = Tree(self._program)
+        compared = list(_compared(tree.root))
         # A misspelt value would switch the stage off as silently as a misspelt name.
-        for name, literals in _COMPARISON.findall(source):
-            for literal in re.findall(_STRING, literals) if name in possible else ():
-                if (value := _ENVIRONMENT.compile(literal).eval().value()) not in possible[name]:
-                    raise ValueError(with_hint(f"unknown {name} '{value}'", value, possible[name]))
+        for name, value, _ in compared:
+            if name in possible and value not in possible[name]:
+                cause, known = f"unknown {name} '{value}'", list(filter(None, possible[name]))
+                raise ValueError(with_hint(cause, value, known) if known else f"{cause}; the policy has no 'keys'")
+        self.routes_wanted = [value for name, value, is_wanted in compared if name == "route" and is_wanted]
+        self._arguments = ArgumentCheck(tree, _environment_with) if names & {"args", "args_text"} else None
         self._names = names.intersection(NAMES)
         self._headers = [indexed or dotted for indexed, dotted in _HEADER_READ.findall(source)]
         self.needs_session = "session" in names
@@ -79,6 +93,7 @@ class Condition:
         self.is_about_tools = bool(self._tool_getters)
 
     async def __call__(self, call: Call, tool: ToolCall | None = None) -> bool:
+        """Raises Unreadable if the model's arguments keep it from judging, and Unavailable if anything else does."""
         data = await variables(call, self._names)
         unreadable = None
         for name, getter in self._tool_getters.items():
@@ -88,7 +103,16 @@ class Condition:
                 unreadable = error
         for name in self._headers if "headers" in data else ():  # CEL maps have no default.
             data["headers"][name] = data["headers"].get(name.lower(), "")
-        result = self._program.eval(data=_for_cel(data)).value()
+        data = _for_cel(data)
+        try:
+            result = self._program.eval(data=data).value()
+        except RuntimeError as error:
+            if self._arguments and self._arguments.has_loop and "Iteration budget" in str(error):
+                raise Unreadable(TOO_MANY) from None
+            raise
+        fault = self._arguments.fault_in(data) if self._arguments and tool and not unreadable else None
+        if fault and not (isinstance(result, bool) and self._without_nulls(data) is result):
+            raise fault
         if isinstance(result, bool):
             return result
         if unreadable:
@@ -100,6 +124,21 @@ class Condition:
             if missing
             else "its condition could not be evaluated for this request"
         )
+
+    def _without_nulls(self, data: dict[str, Any]) -> object:
+        """The result with null arguments left out. In strict mode, null is how a model leaves one out."""
+        data = data | {"args": {name: value for name, value in data.get("args", {}).items() if value is not None}}
+        return None if self._arguments and self._arguments.fault_in(data) else self._program.eval(data=data).value()
+
+
+def _compared(node: Node, is_wanted: bool = True) -> Iterator[tuple[str, str, bool]]:
+    """Each variable that is compared to a string, the string, and whether it is asked for rather than ruled out."""
+    is_wanted ^= node.function in ("!_", "_!=_")
+    for operand, value in node.comparisons():
+        if operand.kind == "variable" and isinstance(value, str):
+            yield operand.name, value, is_wanted
+    for child in node.children:
+        yield from _compared(child, is_wanted)
 
 
 def _for_cel(value: Any) -> Any:

@@ -47,11 +47,14 @@ class ToolRunner:
             await enforce(self._hook, tool, release, partial(self.stage.failed, tool.call))
 
     async def _hook(self, tool: ToolCall, proceed: ToolHandler) -> Judged:
+        applies = False
         try:
             applies = self.condition is None or await self.condition(tool.call, tool)
             outcome = await (self.stage.wrap_tool_call(tool, proceed) if applies else proceed(tool))
         except Unreadable as error:  # The model's fault and not the stage's, so `on_error` has no say.
             self.stage.decide_on(tool, "skip")
+            if self.stage.mode == "shadow" and not applies:  # `proceed` may be the real one.
+                return await proceed(tool)
             return skipped(f"Its arguments {error}, so the policy could not check them.")
         if isinstance(outcome, Skip | End | Deny):
             return self.stage.withhold(tool, _ACTIONS[type(outcome)], outcome.message)
