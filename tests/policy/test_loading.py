@@ -5,6 +5,7 @@ import pytest
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 
+KEYS = "keys: [{name: support, key: k}]"
 UP = "upstreams: {main: {url: 'http://127.0.0.1:1/v1'}}"
 
 
@@ -74,6 +75,8 @@ def stage(*lines):
         ("store: redis://127.0.0.1", "Redis needs a 'secret'"),
         ("secret: ${HANDRAIL_TEST_UNSET}", "p.yaml:2: secret: the environment variable HANDRAIL_TEST_UNSET is unset"),
         ("secret: [${A}, b]", 'put "${NAME}" in quotes'),
+        (stage("use: approval", "tools:", "- pay, refund"), ":5: stages[0].tools[0]: is read as one entry"),
+        ("models: {m: {set: {top_k:1}}}", "write ': ', with a space"),
         ("keys: []", "keys: must not be empty"),
         ("keys: [{name: a, key: k}, {name: b, key: k}]", "keys[1].key: is the same as an earlier entry's"),
         ("passthrough: [/v1/chat/completions]", "is a guarded route"),
@@ -93,6 +96,65 @@ def test_a_mistake_is_named_with_its_place(text, message):
     with pytest.raises(PolicyError) as error:
         parse(text)
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        'key.name == "suport"',
+        'key.name in ["support", "suport"]',
+        '("suport") == key.name',
+        'stream && key.name != "suport"',
+        'key["name"] == "suport"',
+    ],
+)
+def test_a_condition_names_only_keys_that_exist(when):
+    for lines in (["use: pii", f"when: {when}"], ["use: tool_rules", f"rules: [{{when: '{when}'}}]"]):
+        text = f"{stage(*lines)}\n{KEYS}"
+        with pytest.raises(PolicyError, match=r"when: unknown key\.name 'suport'; did you mean 'support'"):
+            parse(text)
+        parse(text.replace("suport", "support"))
+
+
+def test_without_keys_every_callers_name_is_empty():
+    parse(stage("use: pii", "when: key.name == ''"))
+    with pytest.raises(PolicyError, match=r"unknown key\.name 'a'; the policy has no 'keys'"):
+        parse(stage("use: pii", "when: key.name == 'a'"))
+
+
+@pytest.mark.parametrize(
+    ("options", "when", "routes"),
+    [
+        ("use: respond, text: a", "route == 'embeddings'", "chat, completions, responses, messages"),
+        ("use: respond, text: a", "!(route != 'embeddings')", "chat, completions, responses, messages"),
+        ("use: tool_rules, default: skip", "route in ['chat', 'completions']", "chat, responses, messages"),
+        ("use: prompt, system: a", "'completions' == route", "chat, responses, messages"),
+        ("use: pii", "route == 'models'", "chat, completions, embeddings, responses, messages"),
+    ],
+)
+def test_a_condition_asks_only_for_routes_that_its_stage_sees(options, when, routes):
+    with pytest.raises(PolicyError, match=f"never sees the route '.*'; it runs on: {routes}$"):
+        parse(f'stages: [{{{options}, when: "{when}"}}]')
+
+
+@pytest.mark.parametrize("when", ["route != 'embeddings'", "!(route in ['embeddings', 'models'])"])
+def test_a_condition_may_rule_out_any_route(when):
+    parse(stage("use: respond", "text: a", f'when: "{when}"'))
+
+
+@pytest.mark.parametrize("comma", "，、；")
+def test_a_comma_that_yaml_does_not_know_makes_no_entry_that_never_matches(comma):
+    for text, fix in [
+        (stage("use: response_filter", f"terms: [甲方案{comma}乙方案]"), "write ', ' between entries"),
+        (stage("use: response_filter", f'terms: ["甲方案"{comma}"乙方案"]'), "write ', ' between entries"),
+        (stage("use: pii", f"allow: [a{comma} b]"), "write ', ' between entries"),
+        (stage("use: approval", "tools:", f"- pay{comma}refund"), "give each entry a line of its own"),
+        (stage("use: loop_guard", "exclude_tools:", f"- a{comma}b"), "give each entry a line of its own"),
+    ]:
+        with pytest.raises(PolicyError, match=f"'{comma}'.*{fix}"):
+            parse(text)
+    for terms in ([f"terms: ['甲{comma}乙']"], ["terms:", f"- 甲{comma}乙"]):
+        assert parse(stage("use: response_filter", *terms)).stages[0].terms == [f"甲{comma}乙"]
 
 
 def test_errors_do_not_print_secrets():

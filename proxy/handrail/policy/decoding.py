@@ -10,8 +10,8 @@ from pydantic_core import ErrorDetails
 from handrail.errors import NotInstalled
 from handrail.jsonio import Path
 from handrail.pipeline.options import Misspelt
-from handrail.policy.problems import Problem, described
-from handrail.spelling import with_hint
+from handrail.policy.problems import Problem, Unnamed, described
+from handrail.spelling import nearest, with_hint
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -61,7 +61,11 @@ def _problem(model: type[BaseModel], value: Any, details: ErrorDetails) -> Probl
     path = details["loc"] if kind == "missing" else _existing(value, details["loc"])
     error = context.get("error")
     if kind == "extra_forbidden":
-        cause = with_hint("unknown key", str(path[-1]), _keys_at(model, path[:-1]))
+        key, known = str(path[-1]), _keys_at(model, path[:-1])
+        cause = with_hint("unknown key", key, known)
+        # A credential whose option's name was lost, or that a comma cut in two, is read as a key.
+        if not nearest(key, known) and (given is None or re.search(r"\d|.{30}", key)):
+            path = (*path[:-1], Unnamed(key))
     elif isinstance(error, Misspelt):
         path = path or next(_places_of(error.given, value), ())
         cause = with_hint(str(error), error.given, error.known)

@@ -12,7 +12,10 @@ import yaml
 
 from handrail.jsonio import Path
 from handrail.pipeline.options import Unquoted
+from handrail.policy import punctuation
 from handrail.policy.problems import PolicyError, Problem
+from handrail.policy.redaction import Redactor
+from handrail.policy.substitution import substituted
 
 T = TypeVar("T")
 
@@ -20,8 +23,8 @@ MAX_BYTES = 1 << 20
 _MAX_DEPTH = 32
 _MAX_VALUES = 200_000  # Aliases can blow a small file up.
 
-_VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})?")
 _BRACKETED_VARIABLE = re.compile(r"[\[{,].*\$\{")
+_NAME_FROM_THE_FILE = re.compile(r"(alias|anchor|tag handle) (['\"]).*?\2")
 
 
 class Document:
@@ -29,7 +32,8 @@ class Document:
         """With no `environment`, `${NAME}` is plain text."""
         self.problems: list[Problem] = []
         self.value: Any = None
-        self._environment = environment
+        self.root: yaml.MappingNode | None = None  # Set if the file is YAML at all, even where `value` is not.
+        self.redactor = Redactor(None, {})
         self._lines: dict[Path, int] = {}
         if len(source) > MAX_BYTES:
             self.problems.append(Problem((), f"the file is over {MAX_BYTES >> 20} MB"))
@@ -38,7 +42,10 @@ class Document:
             root = _composed(source)
             if not isinstance(root, yaml.MappingNode):
                 raise _Invalid((), "must be a YAML mapping that starts with 'version: 1'", 1)
-            self.value = self._convert(root, ())
+            self.root = root
+            written = self._convert(root, ())
+            self.redactor = Redactor(written, environment or {})
+            self.value = written if environment is None else self._filled(written, (), environment)
         except yaml.MarkedYAMLError as error:
             self.problems.append(_syntax_problem(error, source))
         except yaml.YAMLError:
@@ -54,7 +61,8 @@ class Document:
             # The first problem at a key is its cause; any more are consequences.
             first = {problem.path: problem for problem in reversed(self.problems)}.values()
             located = [each._replace(line=each.line or self._line_of(each.path)) for each in first]
-            raise PolicyError(file, sorted(located, key=lambda problem: problem.line))
+            located.sort(key=lambda problem: problem.line)
+            raise PolicyError(file, list(map(self.redactor.problem, located)))
         return decoded
 
     def _line_of(self, path: Path) -> int:
@@ -69,12 +77,14 @@ class Document:
         if not node.tag.startswith("tag:yaml.org,2002:"):
             raise _Invalid(path, "starts with '!', which YAML reads as a tag; put the value in quotes", line)
         if isinstance(node, yaml.SequenceNode):
+            self.problems += punctuation.list_problems(node, path)
             return [self._convert(item, (*path, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
+            self.problems += punctuation.mapping_problems(node, path)
             return self._mapping(node, path)
         if node.tag.endswith(":null"):
             return None
-        text = _VARIABLE.sub(lambda match: self._variable(match, path, line), _characters(node.value, path, line))
+        text = _characters(node.value, path, line)
         return text if getattr(node, "style", None) else Unquoted(text)
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
@@ -96,18 +106,16 @@ class Document:
             merged = {**base, **merged}
         return {**merged, **own}
 
-    def _variable(self, match: re.Match[str], path: Path, line: int) -> str:
-        if self._environment is None:
-            return match[0]
-        if match[0] == "$${":
-            return "${"
-        if not match["name"]:
-            self.problems.append(Problem(path, "write ${NAME} or ${NAME:-default}, or $${ for a literal ${", line))
-            return ""
-        value = self._environment.get(match["name"]) or match["default"]
+    def _filled(self, value: Any, path: Path, environment: Mapping[str, str]) -> Any:
+        if isinstance(value, dict):
+            return {key: self._filled(item, (*path, key), environment) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._filled(item, (*path, index), environment) for index, item in enumerate(value)]
         if value is None:
-            self.problems.append(Problem(path, f"the environment variable {match['name']} is unset or empty", line))
-        return value or ""
+            return None
+        text, mistakes = substituted(value, environment)
+        self.problems += (Problem(path, mistake) for mistake in mistakes)
+        return type(value)(text)
 
 
 class _Invalid(Exception):
@@ -134,11 +142,16 @@ def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:
     """PyYAML's own message quotes the line, which may hold a key."""
     number = error.problem_mark.line if error.problem_mark else 0
     cause = f"invalid YAML: {' '.join(filter(None, (error.context, error.problem)))}"
+    cause, is_named = _NAME_FROM_THE_FILE.subn(r"\1", cause)  # It may be a password that starts with * or !.
     line = b"".join(source.splitlines()[number : number + 1]).decode(errors="replace")
     if line.lstrip(" ").startswith("\t"):
         cause += "; indent with spaces, not tabs"
     elif "\u00a0".encode() in source or "\u3000".encode() in source:
         cause += "; the file has a non-breaking or full-width space, which YAML does not take for a space"
+    elif is_named:
+        cause += "; put a value that starts with *, & or ! in quotes"
+    elif "flow" in (error.context or "") and (comma := punctuation.WIDE_COMMA.search(line)):
+        cause += f"; YAML does not take '{comma[0]}' for a comma, so write ', ' between entries"
     elif _BRACKETED_VARIABLE.search(line):
         cause += '; inside [ ] or { }, put "${NAME}" in quotes'
     elif "flow" in (error.context or ""):

@@ -17,6 +17,7 @@ from handrail.policy.decoding import decode
 from handrail.policy.document import MAX_BYTES, Document
 from handrail.policy.own_stages import OwnStages
 from handrail.policy.problems import PolicyError, Problem, described
+from handrail.policy.redaction import Redactor
 from handrail.policy.schema import PolicyFile, UpstreamOptions
 from handrail.policy.stage_list import conditions_of, stages_in
 from handrail.stages.webhook import Webhook
@@ -32,6 +33,8 @@ class Policy:
     stages: Sequence[Stage]  # In effective order.
     conditions: Mapping[str, Condition]  # By stage name.
     digest: str  # Of the file, as `sha256sum` gives it.
+    redactor: Redactor  # For whatever shows a part of the policy.
+    written: Mapping[str, Any]  # Each stage's options before variables were filled in, by its name.
 
     @property
     def warnings(self) -> list[str]:
@@ -77,26 +80,28 @@ class Source:
 
     def parse(self, content: bytes) -> Policy:
         document = Document(content, os.environ)
-        policy = None if document.value is None else self._check(document.value, content, document.problems)
+        policy = None if document.value is None else self._check(document, content)
         return document.checked(policy, self.name)
 
     def prepare(self, policy: Policy) -> None:
+        def refusal(problem: Problem) -> PolicyError:
+            return PolicyError(self.name, [policy.redactor.problem(problem)])
+
         if (audit := policy.options.audit) and not _can_append_to(audit.path):
-            raise PolicyError(self.name, [Problem(("audit", "path"), f"cannot be written: {audit.path}")])
+            raise refusal(Problem(("audit", "path"), f"cannot be written: {audit.path}"))
         for stage in policy.stages:
             try:
                 stage.prepare()
             except Exception as error:
                 cause = f"stage '{stage.name}' could not start: {described(error)}"
-                raise PolicyError(
-                    self.name, [Problem((), cause, not_installed=isinstance(error, NotInstalled))]
-                ) from None
+                raise refusal(Problem((), cause, not_installed=isinstance(error, NotInstalled))) from None
 
     def stages_given(self) -> Mapping[str, type[Stage]]:
         """For the test kit, whose stages need be in no module."""
         return {}
 
-    def _check(self, value: dict[str, Any], content: bytes, problems: list[Problem]) -> Policy | None:
+    def _check(self, document: Document, content: bytes) -> Policy | None:
+        value, problems, redactor = document.value, document.problems, document.redactor
         options = decode(PolicyFile, value, (), problems, folder=str(self.path.absolute().parent))
         listed, own_stages = value.get("stages"), OwnStages(self.path.absolute().parent, self.stages_given())
         stages = stages_in(
@@ -108,7 +113,8 @@ class Source:
             # A new upstream, so that no key or trust meant for another server goes to this one.
             upstreams = {**options.upstreams, _COMMAND_LINE_UPSTREAM: UpstreamOptions(url=self.upstream)}
             options = options.model_copy(update={"upstreams": upstreams, "default_upstream": _COMMAND_LINE_UPSTREAM})
-        conditions = conditions_of(stages, [*options.upstreams, _COMMAND_LINE_UPSTREAM, "echo"], problems)
+        destinations = [*options.upstreams, _COMMAND_LINE_UPSTREAM, "echo"]
+        conditions = conditions_of(stages, destinations, [key.name for key in options.keys], problems)
         problems += [
             *checks.upstream_problems(options),
             *checks.model_problems(options, stages),
@@ -118,9 +124,14 @@ class Source:
             *checks.exposure_problems(options, self.host),
             *(checks.machine_problems(options, stages) if self.checks_machine else ()),
         ]
-        return Policy(
-            options, in_effective_order(list(stages.values())), conditions, hashlib.sha256(content).hexdigest()
-        )
+        written = {stage.name: redactor.written["stages"][index] for index, stage in stages.items()}
+        ordered = in_effective_order([_with_when(stage, written[stage.name].get("when")) for stage in stages.values()])
+        return Policy(options, ordered, conditions, hashlib.sha256(content).hexdigest(), redactor, written)
+
+
+def _with_when(stage: Stage, written: str | None) -> Stage:
+    """Once compiled, a stage's `when` is only ever shown, so it keeps `${NAME}` in place of the value."""
+    return stage.model_copy(update={"when": str(written)}) if written and written != stage.when else stage
 
 
 def _can_append_to(path: str) -> bool:

@@ -12,6 +12,10 @@ from handrail.jsonio import Path
 _NOT_THEIRS = ("<", os.path.dirname(os.path.dirname(__file__)), os.path.dirname(importlib.__file__))
 
 
+class Unnamed(str):
+    """A step of a path that messages leave out, as it may be a secret."""
+
+
 class Problem(NamedTuple):
     path: Path
     cause: str

@@ -1,29 +1,48 @@
 """A policy as it may be shown. An option that can hold a secret is declared with `repr=False`."""
 
-import re
 from typing import Any
 
 from pydantic import BaseModel
 
+from handrail.dialects.view import mapping
 from handrail.policy.loading import Policy
-
-_HIDDEN = "(hidden)"
+from handrail.policy.redaction import HIDDEN, Redactor, without_url_secrets
+from handrail.policy.substitution import variables_in
 
 
 def without_secrets(policy: Policy) -> dict[str, Any]:
-    stages = [{"use": stage.use, **_shown(stage)} for stage in policy.stages]
-    return {**_shown(policy.options), "stages": stages}
+    redactor, stages = policy.redactor, []
+    for stage in policy.stages:
+        written = policy.written[stage.name]
+        stages.append({"use": _shown(stage.use, written["use"], redactor), **_shown(stage, written, redactor)})
+    options = policy.options.model_copy(update={"stages": []})
+    return {**_shown(options, {**redactor.written, "stages": []}, redactor), "stages": stages}
 
 
-def _shown(value: Any) -> Any:
-    if isinstance(value, BaseModel):
+def _shown(value: Any, written: Any, redactor: Redactor) -> Any:
+    """`written` is the same value before variables were filled in, or None if the file does not give it."""
+    if isinstance(value, BaseModel) and not (isinstance(written, str) and variables_in(written)):
         given = ((name, field) for name, field in type(value).model_fields.items() if name in value.model_fields_set)
-        return {name: _shown(getattr(value, name)) if field.repr else _HIDDEN for name, field in given}
+        return {
+            name: _shown(getattr(value, name), mapping(written).get(field.alias or name), redactor)
+            if field.repr
+            else HIDDEN
+            for name, field in given
+        }
+    if variables_in(written) and (isinstance(written, str) or not _has_options(value)):
+        value = written
     if isinstance(value, dict):
-        return {str(key): _shown(item) for key, item in value.items()}
+        return {str(key): _shown(item, mapping(written).get(key), redactor) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_shown, value))
+        sources = written if isinstance(written, list) and len(written) == len(value) else [None] * len(value)
+        return [_shown(item, source, redactor) for item, source in zip(value, sources, strict=True)]
     if isinstance(value, int | float | None):
         return value
-    # Some providers take their key in the URL's query.
-    return re.sub(r"^(https?://[^?\s]*\?).*", rf"\1{_HIDDEN}", str(value))
+    # A user's stage may have made this value of another.
+    return without_url_secrets(str(value)) if value == written else redactor.text(str(value))
+
+
+def _has_options(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_options, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, BaseModel)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Container, Mapping
 from typing import Any
 
 from handrail import jsonio
-from handrail.dialects.registry import ROUTES
+from handrail.dialects.registry import DIALECTS, ROUTES
 from handrail.errors import NotInstalled
 from handrail.pipeline.expressions.conditions import Condition
-from handrail.pipeline.stage import Stage
+from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.policy.decoding import decode
 from handrail.policy.own_stages import OwnStages, with_typed_values
 from handrail.policy.problems import Problem
@@ -63,10 +63,10 @@ def _kind(use: str, own_stages: OwnStages, path: jsonio.Path, problems: list[Pro
 
 
 def conditions_of(
-    stages: Mapping[int, Stage], upstreams: Collection[str], problems: list[Problem]
+    stages: Mapping[int, Stage], upstreams: Collection[str], keys: Collection[str], problems: list[Problem]
 ) -> dict[str, Condition]:
     """Each stage's `when`, by its name. Its other conditions are only checked."""
-    possible = {"route": ROUTES, "upstream": upstreams}
+    possible = {"route": ROUTES, "upstream": upstreams, "key.name": ["", *keys]}
     conditions: dict[str, Condition] = {}
     for index, stage in stages.items():
         for path, source in stage.conditions().items():
@@ -74,8 +74,24 @@ def conditions_of(
                 condition = Condition(source, possible)
                 if condition.is_about_tools and not stage.wraps_tool_calls:
                     raise ValueError(f"reads a tool call, and '{stage.use}' does not judge those")
+                routes = _routes_of(stage, condition)
+                if unseen := next((route for route in condition.routes_wanted if route not in routes), None):
+                    raise ValueError(f"'{stage.use}' never sees the route '{unseen}'; it runs on: {', '.join(routes)}")
             except ValueError as error:
                 problems.append(Problem(("stages", index, *path), str(error)))
             else:
                 conditions |= {stage.name: condition} if path == ("when",) else {}
     return conditions
+
+
+def _routes_of(stage: Stage, condition: Condition) -> list[str]:
+    """Where `build_chain` gives the stage work. The model hook of a built-in tool stage only takes or gives notes."""
+    only_tools = stage.wraps_tool_calls and (condition.is_about_tools or stage.tool_phase is not ToolPhase.INSPECT)
+    on_models = stage.wraps_model_calls and not only_tools
+    routes = (
+        dialect.route
+        for dialect in DIALECTS
+        if (stage.wraps_tool_calls and dialect.tools)
+        or (on_models and stage.runs_on <= dialect.traffic and (dialect.has_history or not stage.needs_history))
+    )
+    return list(dict.fromkeys(routes))
