@@ -43,7 +43,7 @@ def test_the_policy_is_shown_without_its_secrets_and_with_its_reload_error(desk)
     shown = desk.admin("policy")
     assert [each["use"] for each in shown.json()["stages"]] == ["approval", "pii"]
     assert (ADMIN_KEY in shown.text, "sk-upstream" in shown.text, shown.json()["error"]) == (False, False, None)
-    desk.gateway.policy.write_text("version: 1\nstagse: []\n")
+    desk.gateway.policy.write_text(desk.gateway.policy.read_text() + "stagse: []")
     assert "stagse" in eventually(lambda: desk.admin("policy").json()["error"])
 
 

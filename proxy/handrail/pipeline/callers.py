@@ -14,14 +14,16 @@ _VENDOR_SESSION_HEADER = re.compile(r"x-[a-z0-9-]+-session-id")
 
 
 class Callers:
-    def __init__(self, keys: Sequence[tuple[str, str, Mapping[str, Json]]]) -> None:
+    def __init__(self, keys: Sequence[tuple[str, str, Mapping[str, Json]]], *, required: bool = False) -> None:
+        """With no `keys` anyone may call, unless one is `required`."""
+        self._is_open = not (keys or required)
         # Looked up by hash, so that the time taken says nothing about a key.
         self._by_hash = {_hash(key): Caller(_hash(f"key:{name}"), name, metadata) for key, name, metadata in keys}
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
         bearer = bearer_token(headers)
         others = (headers.get("x-api-key", ""), headers.get("api-key", ""))
-        if not self._by_hash:
+        if self._is_open:
             credential = bearer or headers.get("authorization") or others[0] or others[1]
             return Caller(_hash(f"credential:{credential}"), "", {})
         for credential in (bearer, *others):

@@ -6,6 +6,7 @@ The file is polled by content, which sees an editor's rename and Kubernetes' swa
 import asyncio
 import time
 
+from handrail.policy.access import Access
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 from handrail.policy.runtime import Pools, Runtime
@@ -21,6 +22,7 @@ class LivePolicy:
         self._pools = pools
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
+        self._access = Access.of(self.current.options)
         self.name = source.name
         self.loaded_at = time.time()
         self.error: str | None = None  # Why the file is not the policy in force.
@@ -59,15 +61,27 @@ class LivePolicy:
     async def _reload(self, content: bytes | None) -> None:
         try:
             self.current = await asyncio.to_thread(self._build, content)
-        except PolicyError as error:
-            self.error = str(error)
-            log.warning("policy_reload_failed", problems=str(error).splitlines(), kept="the previous policy")
         except Exception as error:
-            self.error = f"It could not be built ({type(error).__name__}); see the log."
-            log.crash("policy_reload_failed", error, kept="the previous policy")
+            await self._follow_keys(content)
+            if isinstance(error, PolicyError):
+                self.error = str(error)
+                log.warning("policy_reload_failed", problems=str(error).splitlines(), kept="the previous policy")
+            else:
+                self.error = f"It could not be built ({type(error).__name__}); see the log."
+                log.crash("policy_reload_failed", error, kept="the previous policy")
         else:
+            self._access = Access.of(self.current.options)
             self._pools.keep_for(self.current.policy)
             self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
         self._metrics.reloads("error" if self.error else "ok").inc()
         self._metrics.policy_valid.set(not self.error)
+
+    async def _follow_keys(self, content: bytes | None) -> None:
+        """A mistake elsewhere in the file must not keep a revoked key alive."""
+        before = self._access
+        self._access = await asyncio.to_thread(before.after, content or b"")
+        if self._access != before:
+            self.current = self._access.applied_to(self.current)
+            names = [name for name, key in self._access.keys.items() if key != before.keys[name]]
+            log.warning("policy_keys_changed", keys=names, admin_key=self._access.admin_key != before.admin_key)
