@@ -8,7 +8,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.checks import Invalid
-from benchmarks.parts import cpu, dialects, latency, redis, scaling, stall, startup, tool_rules, workers
+from benchmarks.parts import cpu, dialects, latency, local, redis, scaling, stall, startup, tool_rules, workers
 from benchmarks.rig import Rig
 from benchmarks.servers import serving_mock
 from benchmarks.workloads import WORKLOADS
@@ -17,6 +17,7 @@ _USUAL = {
     "cpu": cpu,
     "startup": startup,
     "latency": latency,
+    "local": local,
     "redis": redis,
     "workers": workers,
     "scaling": scaling,
@@ -28,7 +29,9 @@ _PARTS = {**_USUAL, "dialects": dialects, "tool_rules": tool_rules}
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.run", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)}; the last two only if named")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=(), help="for cpu, redis and dialects")
+    parser.add_argument(
+        "--workloads", nargs="+", choices=WORKLOADS, default=(), help="for cpu, local, redis and dialects"
+    )
     parser.add_argument("--share", type=float, default=1, help="of the usual number of requests, for a quick look")
     options = parser.parse_args()
     if unknown := set(options.parts).difference(_PARTS):

@@ -140,10 +140,14 @@ def serving_relay(mock: Server) -> AbstractContextManager[Server]:
     return serving("Relay", [sys.executable, HERE / "relay.py", "{port}", f"{mock.url}/v1"])
 
 
-def serving_policy(policy: Path, mock: Server | None = None, workers: int = 1) -> AbstractContextManager[Server]:
+@contextmanager
+def serving_policy(policy: Path, mock: Server | None = None, workers: int = 1) -> Iterator[Server]:
     serve = [sys.executable, "-m", "handrail", "serve", "--policy", policy, "--port", "{port}"]
-    env = {**os.environ, "MOCK_URL": f"{mock.url}/v1"} if mock else None
-    return serving("Handrail", [*serve, "--workers", str(workers)], env=env, guards=Guard.ALL, has_dialects=True)
+    with tempfile.TemporaryDirectory(prefix="handrail-state-") as state:
+        env = {**os.environ, "HANDRAIL_STATE_DIR": state} | ({"MOCK_URL": f"{mock.url}/v1"} if mock else {})
+        command = [*serve, "--workers", str(workers)]
+        with serving("Handrail", command, env=env, guards=Guard.ALL, has_dialects=True) as server:
+            yield server
 
 
 def serving_redis(folder: Path) -> AbstractContextManager[Server]:

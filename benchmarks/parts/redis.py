@@ -8,7 +8,7 @@ from redis import Redis
 from benchmarks.checks import Invalid
 from benchmarks.load import encode, send, take_turns
 from benchmarks.report import heading, row
-from benchmarks.rig import Rig, policy_on
+from benchmarks.rig import Rig, policy, policy_on
 from benchmarks.servers import Server, serving_redis
 from benchmarks.workloads import Workload
 
@@ -35,7 +35,11 @@ async def _cost_to(redis: Server, handrail: Server, workload: Workload) -> tuple
 
 async def measure(rig: Rig) -> None:
     heading("Workload", "In memory, CPU ms", "On Redis, CPU ms", "Redis itself, CPU ms", "Round trips", "At most")
-    with serving_redis(rig.folder) as redis, rig.handrail() as in_memory, rig.handrail(policy_on(redis)) as on_redis:
+    with (
+        serving_redis(rig.folder) as redis,
+        rig.handrail(policy() | {"store": "memory"}) as in_memory,
+        rig.handrail(policy_on(redis)) as on_redis,
+    ):
         for name, workload in rig.workloads(["small", "burst", "history", "agent"]).items():
             results = await take_turns((in_memory, on_redis), workload.times(0.5))
             own, trips = await _cost_to(redis, on_redis, workload.times(0.25))

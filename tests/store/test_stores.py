@@ -1,4 +1,4 @@
-"""One suite for the memory store and for Redis in each topology."""
+"""One suite for the memory store, the local store and Redis in each topology."""
 
 import asyncio
 
@@ -71,9 +71,9 @@ async def test_in_a_named_session_a_link_gives_only_the_run(store):
 async def test_a_sessions_values_are_capped(store):
     for prefix in "ab":
         await store.leave(
-            "me", START, Parting("s", [], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}), TTL
+            "me", LEFT, Parting("s", ["link"], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}), TTL
         )
-    await store.leave("me", START, Parting("s", [], {"c": b"x", "a7": b"replaced"}), TTL)
+    await store.leave("me", LEFT, Parting("s", [], {"c": b"x", "a7": b"replaced"}), TTL)
     values = (await follow(store)).values
     assert (len(values), values["a7"]) == (MAX_SESSION_VALUES, b"replaced")
 

@@ -7,6 +7,7 @@ from argparse import Namespace
 from handrail.cli import CommandError
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
 from handrail.policy.schema import check_upstream_url
+from handrail.policy.showing import without_secrets
 from handrail.server import process
 from handrail.store.local.folder import UnusableFolder, location, open_folder
 
@@ -44,9 +45,8 @@ def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
     options = policy.options
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
-    servers = {
-        name: " ".join(url.partition("?")[0] for url in each.servers) for name, each in options.upstreams.items()
-    }
+    shown = without_secrets(policy).get("upstreams", {})
+    servers = {name: " ".join(each.get("urls") or [each["url"]]) for name, each in shown.items()}
     upstreams = ", ".join(f"{name} ({urls})" for name, urls in servers.items())
     example = {
         "model": next(iter(options.models), "MODEL" if upstreams else "echo"),

@@ -5,11 +5,14 @@ The file is polled by content, which sees an editor's rename and Kubernetes' swa
 
 import asyncio
 import time
+from contextlib import suppress
 
 from handrail.policy.access import Access
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 from handrail.policy.runtime import Pools, Runtime
+from handrail.policy.stage_names import StageNames
+from handrail.store.base import StoreDown
 from handrail.telemetry import log
 
 _POLL = 0.2
@@ -23,9 +26,19 @@ class LivePolicy:
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
         self._access = Access.of(self.current.options)
+        self._names = StageNames()
+        self._has_stored_names = False
+        self._has_served = False
         self.name = source.name
         self.loaded_at = time.time()
         self.error: str | None = None  # Why the file is not the policy in force.
+
+    def for_request(self) -> Runtime:
+        self._has_served = True
+        return self.current
+
+    async def start(self) -> None:
+        self.current = await self._with_stored_names(self.current)
 
     async def watch(self) -> None:
         previous = self._content
@@ -38,9 +51,26 @@ class LivePolicy:
                 self._content = content
                 await self._reload(content)
             previous = content
+            await self._keep_names()
 
     async def close(self) -> None:
         await self._pools.close()
+
+    async def _with_stored_names(self, runtime: Runtime) -> Runtime:
+        try:
+            policy = await self._names.restored(runtime.policy, runtime.sessions.store)
+            self._has_stored_names = True
+        except StoreDown:
+            policy, self._has_stored_names = self._names.as_known(runtime.policy), False
+        return runtime if policy is runtime.policy else self._pools.build(policy)
+
+    async def _keep_names(self) -> None:
+        if not self._has_stored_names:
+            self.current = self._access.applied_to(await self._with_stored_names(self.current))
+        elif self._has_served:
+            self._has_served = False
+            with suppress(StoreDown):
+                await self._names.renew(self.current.sessions.store)
 
     def _read(self) -> bytes | None:
         try:
@@ -60,7 +90,7 @@ class LivePolicy:
 
     async def _reload(self, content: bytes | None) -> None:
         try:
-            self.current = await asyncio.to_thread(self._build, content)
+            self.current = await self._with_stored_names(await asyncio.to_thread(self._build, content))
         except Exception as error:
             await self._follow_keys(content)
             if isinstance(error, PolicyError):

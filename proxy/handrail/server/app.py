@@ -74,7 +74,7 @@ class App:
             self.served(await self._visit(scope, receive, send).serve())
 
     def _visit(self, scope: Scope, receive: Receive, send: Send) -> Visit:
-        return Visit(self._policy.current, self._host, scope, receive, send)
+        return Visit(self._policy.for_request(), self._host, scope, receive, send)
 
     def _is_sending(self) -> bool:
         return any(each.get_write_buffer_size() for each in self.idle_connections.values())
@@ -84,6 +84,7 @@ class App:
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+        await self._policy.start()
         chores = [asyncio.create_task(each) for each in (self._policy.watch(), self._feed.keep_saving())]
         try:
             with self._admission.draining_on_signal():

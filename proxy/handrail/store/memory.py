@@ -1,14 +1,14 @@
 """`store: memory`: for one process, and bounded. When a kind of state is full, the caller that has most pays."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from time import monotonic
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
 from handrail.store.base import StoreDown
-from handrail.store.tables import Key, Kind, TableStore
+from handrail.store.tables import Key, Kind, Link, TableStore, Turn
 
 T = TypeVar("T")
 
@@ -115,12 +115,21 @@ class MemoryStore(TableStore):
         entry = self._tables[key[0]].get(key[1], key[2])
         return entry.value if entry else None
 
-    def _set(self, key: Key, value: object, ttl: float | None) -> None:
-        kind, scope, id = key
-        if ttl is not None:
-            self._tables[kind].set(scope, id, _Entry(value, self._clock() + ttl, 1))
-        elif entry := self._tables[kind].get(scope, id):
-            entry.value = value
+    def _set(self, key: Key, value: object, ttl: float) -> None:
+        self._tables[key[0]].set(key[1], key[2], _Entry(value, self._clock() + ttl, 1))
+
+    def _link(self, scope: str, id: str) -> Link | None:
+        return self._get(("link", scope, id), Link)
+
+    def _spend_link(self, scope: str, id: str) -> None:
+        if link := self._link(scope, id):
+            link.unspent -= 1
+
+    def _add_links(self, scope: str, ids: Sequence[str], turn: Turn, ttl: float) -> None:
+        for id in ids:
+            old = self._link(scope, id)
+            ambiguous = old is not None and (old.ambiguous or old.turn.owner != turn.owner)
+            self._set(("link", scope, id), Link(turn, ambiguous, old.unspent + 1 if old else 1), ttl)
 
     def _fields(self, key: Key, keep_for: float = 0) -> Mapping[str, bytes]:
         if not (entry := self._tables[key[0]].get(key[1], key[2])):

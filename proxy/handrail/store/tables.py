@@ -1,7 +1,7 @@
 """The store's steps, for the stores that run them in this process: `memory` and `local`.
 
-Each of the two only keeps records and hashes that expire, and runs a step atomically. The scripts beside this file
-are the same steps for Redis. The structs here are the local store's format, field for field.
+Each of the two only keeps records, hashes and links that expire, and runs a step atomically. The scripts beside this
+file are the same steps for Redis. `Turn`, with its `Place`, is part of the local store's format, field for field.
 """
 
 import os
@@ -45,7 +45,7 @@ class Turn(Struct, array_like=True, gc=False):
         return not self.sender or self.sender.startswith(sender)
 
 
-class Link(Struct, array_like=True, gc=False):
+class Link(Struct, gc=False):
     turn: Turn
     ambiguous: bool
     unspent: int
@@ -63,8 +63,7 @@ class TableStore(ABC):
     def _get(self, key: Key, kind: type[T]) -> T | None: ...
 
     @abstractmethod
-    def _set(self, key: Key, value: object, ttl: float | None) -> None:
-        """With no `ttl`, the record is there already and expires when it would have."""
+    def _set(self, key: Key, value: object, ttl: float) -> None: ...
 
     @abstractmethod
     def _fields(self, key: Key, keep_for: float = 0) -> Mapping[str, bytes]:
@@ -74,28 +73,41 @@ class TableStore(ABC):
     def _update(self, key: Key, changes: Mapping[str, bytes], ttl: float) -> None:
         """An empty field is deleted. The hash lasts at least `ttl`."""
 
+    @abstractmethod
+    def _link(self, scope: str, id: str) -> Link | None: ...
+
+    @abstractmethod
+    def _spend_link(self, scope: str, id: str) -> None:
+        """Takes one from its `unspent`."""
+
+    @abstractmethod
+    def _add_links(self, scope: str, ids: Sequence[str], turn: Turn, ttl: float) -> None:
+        """Points each at `turn`, and adds one to its `unspent`. One that had another owner becomes ambiguous."""
+
     async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
         def step() -> Entry:
             entry = self._find(scope, place, search, ttl) if search else Entry(place, "", {}, {})
-            return self._charge(scope, entry, charge, ttl) if charge else entry
+            return self._charge(scope, entry, charge, search.fresh if search else "", ttl) if charge else entry
 
         return await self._atomically(step, scope)
 
     def _find(self, scope: str, place: Place, search: Search, ttl: float) -> Entry:
         place, followed, account = self._follow(scope, place, search, ttl)
-        values = self._fields(("values", scope, place.session), ttl)
+        if place.session == search.fresh:  # Its id was made for this request, so there is nothing to look for.
+            return Entry(place, "", {}, {}, followed, account)
+        values = _joined(self._fields(("values", scope, place.session), ttl))
         return Entry(place, "", values, self._fields(("notes", scope, place.session), ttl), followed, account)
 
     def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> tuple[Place, str, str]:
         """The place, the id of the turn that led there, and the account."""
-        found = [(link, clue) for clue in search.clues if (link := self._get(("link", scope, clue.link), Link))]
+        found = [(link, clue) for clue in search.clues if (link := self._link(scope, clue.link))]
         if not found:
             return place, "", ""
         first, clue = found[0]
         turn, is_own = first.turn, first.turn.is_from(clue.sender)
         unspent = [(link, by) for link, by in found if link.unspent and (link.turn.is_from(by.sender) or not is_own)]
-        for link, by in unspent:
-            self._set(("link", scope, by.link), Link(link.turn, link.ambiguous, link.unspent - 1), None)
+        for id in {by.link for _, by in unspent}:
+            self._spend_link(scope, id)
 
         latest = unspent[0][0].turn if unspent else turn
         ambiguous, account = first.ambiguous or latest.owner != turn.owner, turn.account
@@ -122,11 +134,13 @@ class TableStore(ABC):
         self._set(("next", scope, turn.id), continuation, ttl)
         return True
 
-    def _charge(self, scope: str, entry: Entry, charge: Charge, ttl: float) -> Entry:
+    def _charge(self, scope: str, entry: Entry, charge: Charge, fresh: str, ttl: float) -> Entry:
         place, name, amount = entry.place, charge.name, charge.amount
         session_key: Key = ("session", scope, place.session)
         run_key: Key = ("run", scope, place.run)
-        of_session, of_run = self._get(session_key, _Counts) or {}, self._get(run_key, _Counts) or {}
+        of_session, of_run = (
+            {} if key[2] == fresh else self._get(key, _Counts) or {} for key in (session_key, run_key)
+        )
         in_session = of_session.get(name, place.session_tallies.get(name, 0))
         in_run = of_run.get(name, place.run_tallies.get(name, 0))
         exceeded = ""
@@ -145,17 +159,20 @@ class TableStore(ABC):
         turn = Turn(parting.turn or os.urandom(12).hex(), parting.owner, place, parting.sender, parting.account)
 
         def step() -> None:
-            for link in parting.links:
-                old = self._get(("link", scope, link), Link)
-                ambiguous = old is not None and (old.ambiguous or old.turn.owner != turn.owner)
-                self._set(("link", scope, link), Link(turn, ambiguous, old.unspent + 1 if old else 1), ttl)
+            if parting.links:
+                self._add_links(scope, parting.links, turn, ttl)
             if parting.values:
-                key: Key = ("values", scope, place.session)
-                self._update(key, _fitting(parting.values, self._fields(key)), ttl)
+                self._add_values(("values", scope, place.session), parting.values, ttl)
             if parting.notes:
                 self._update(("notes", scope, place.session), parting.notes, ttl)
 
         await self._atomically(step)
+
+    def _add_values(self, key: Key, values: Mapping[str, bytes], ttl: float) -> None:
+        """All that one reply adds is one field, as a request can bring hundreds."""
+        batches = self._fields(key)
+        if fitting := _fitting(values, _joined(batches)):
+            self._update(key, {str(len(batches)): msgpack.encode(fitting)}, ttl)
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
         def step() -> Spent:
@@ -213,6 +230,13 @@ class TableStore(ABC):
     async def ping(self) -> None:
         """A write, since a full disk can still be read."""
         await self._atomically(lambda: self._set(("next", "", "ping"), "", 1))
+
+
+def _joined(batches: Mapping[str, bytes]) -> dict[str, bytes]:
+    values: dict[str, bytes] = {}
+    for number in sorted(batches, key=int):
+        values |= msgpack.decode(batches[number], type=dict[str, bytes])
+    return values
 
 
 def _fitting(values: Mapping[str, bytes], held: Mapping[str, bytes]) -> Mapping[str, bytes]:

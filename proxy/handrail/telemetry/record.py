@@ -92,9 +92,10 @@ class Record:
         self._metrics.attempts(upstream, outcome).inc()
         self.attempts.append({"upstream": upstream, "outcome": outcome})
 
-    def took_out(self, upstream: str, url: str) -> None:
+    def took_out(self, upstream: str, server: int) -> None:
+        """`server` is its place in `urls`, as a URL may hold a secret."""
         self._metrics.taken_out(upstream).inc()
-        log.warning("server_taken_out", request_id=self.id, upstream=upstream, url=url.partition("?")[0])
+        log.warning("server_taken_out", request_id=self.id, upstream=upstream, server=server)
 
     def used(
         self, model: str, input_tokens: int, output_tokens: int, cache_read: int, cache_written: int, cost: float

@@ -47,7 +47,7 @@ class Seat:
             server.failures += 1
             server.out_until = monotonic() + upstream.breaker_cooldown
             if server.failures == upstream.breaker_failures or self._is_probe:
-                record.took_out(upstream.name, self.url)
+                record.took_out(upstream.name, (upstream.urls or (self.url,)).index(self.url) + 1)
 
     def leave(self) -> None:
         self._server.in_flight -= self._is_taken

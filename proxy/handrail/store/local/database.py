@@ -5,18 +5,24 @@ from contextlib import closing
 from pathlib import Path
 
 VERSION = 1
+CALLER_BYTES = 12  # Every key begins with a hash of its caller's scope.
+EXPIRING = {"records": "key", "links": "key", "turns": "id"}  # The tables whose rows expire, and their primary keys.
 
 # A hash is a record with no value, which holds its expiry, and rows of `fields`. Those can be megabytes, and a search
-# of a table WITHOUT ROWID reads each row that it passes whole.
+# of a table WITHOUT ROWID reads each row that it passes whole. No index has `expires`: every request would pay for it.
 _TABLES = f"""
-PRAGMA page_size = 2048;
+PRAGMA page_size = 1024;
 PRAGMA journal_mode = WAL;
 BEGIN;
-CREATE TABLE records (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB) WITHOUT ROWID;
-CREATE INDEX by_expiry ON records (expires);
-CREATE TABLE fields (key TEXT NOT NULL, field TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (key, field));
+CREATE TABLE records (key BLOB PRIMARY KEY, expires REAL NOT NULL, value BLOB) WITHOUT ROWID;
+CREATE TABLE fields (key BLOB NOT NULL, field TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (key, field));
 CREATE TRIGGER drop_fields AFTER DELETE ON records WHEN old.value IS NULL
     BEGIN DELETE FROM fields WHERE key = old.key; END;
+CREATE TABLE turns (id INTEGER PRIMARY KEY, key BLOB NOT NULL, expires REAL NOT NULL, value BLOB NOT NULL);
+CREATE TABLE links (
+    key BLOB PRIMARY KEY, expires REAL NOT NULL, turn INTEGER NOT NULL, owner BLOB NOT NULL,
+    ambiguous INTEGER NOT NULL, unspent INTEGER NOT NULL
+) WITHOUT ROWID;
 PRAGMA user_version = {VERSION};
 COMMIT;
 """

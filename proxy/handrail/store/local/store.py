@@ -1,31 +1,34 @@
-"""The local store's steps, each one transaction.
-
-They run on the event loop, since a step takes less time than handing it to a thread would. None waits there: the disk
-is left to `Upkeep`, and a step that finds another process writing sleeps and tries again.
-"""
+"""The local store's records, hashes and links, in SQL."""
 
 import asyncio
-import sqlite3
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from hashlib import blake2b
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import DecodeError, msgpack
+from msgspec import msgpack
 
-from handrail.store.base import StoreDown
 from handrail.store.local import database
+from handrail.store.local.transactions import Transactions, unavailable
 from handrail.store.local.upkeep import Upkeep
-from handrail.store.tables import Key, TableStore
+from handrail.store.tables import Key, Link, TableStore, Turn
 
 T = TypeVar("T")
 
-BUSY_SECONDS = 5.0
-_LONGEST_SLEEP = 0.02
-
-
-class _Busy(Exception):
-    """Another connection is writing."""
+_FIND_LINK = """
+SELECT turns.value, ambiguous, unspent FROM links JOIN turns ON turns.id = turn AND turns.expires = links.expires
+WHERE links.key = ? AND links.expires > ?
+"""
+_ADD_LINK = """
+INSERT INTO links VALUES (?, ?, ?, ?, 0, 1) ON CONFLICT (key) DO UPDATE SET
+    ambiguous = expires > ? AND (ambiguous OR owner != excluded.owner), unspent = (expires > ?) * unspent + 1,
+    expires = excluded.expires, turn = excluded.turn, owner = excluded.owner
+"""
+_ADD_HASH = (
+    "INSERT INTO records VALUES (?, ?, NULL) ON CONFLICT (key) DO UPDATE SET expires = max(expires, excluded.expires)"
+)
 
 
 class LocalStore(TableStore):
@@ -34,88 +37,75 @@ class LocalStore(TableStore):
         self._connection = database.connect(path, timeout=0)
         self._execute = self._connection.execute
         self._upkeep = Upkeep(path)
-        self._queue = asyncio.Lock()  # Of the steps that found the database busy, only the first keeps trying.
+        self._transactions = Transactions(self._connection, self._upkeep)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._upkeep.stop)
-        self._upkeep.damage = "it is no longer in use"
+        self._transactions.close()
         await asyncio.to_thread(self._connection.close)
 
     async def _atomically(self, step: Callable[[], T], scope: str = "", *, writes: bool = True) -> T:
-        if scope in self._upkeep.over_share:
-            raise _unavailable("this caller holds more of it than the disk has free; shorten sessions.ttl")
-        deadline, sleep = time.monotonic() + BUSY_SECONDS, 0.001
-        try:
-            return self._transaction(step, writes)
-        except _Busy:
-            pass
-        async with self._queue:
-            while True:
-                try:
-                    return self._transaction(step, writes)
-                except _Busy:
-                    if time.monotonic() > deadline:
-                        raise _unavailable("another process keeps its database locked") from None
-                await asyncio.sleep(sleep)
-                sleep = min(sleep * 1.2, _LONGEST_SLEEP)
-
-    def _transaction(self, step: Callable[[], T], writes: bool) -> T:
-        if self._upkeep.damage:
-            raise _unavailable(self._upkeep.damage)
-        try:
-            self._execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            with self._connection:
-                result = step()
-        except sqlite3.Error as error:
-            if database.is_busy(error):
-                raise _Busy from None
-            self._upkeep.note_failure(error)
-            raise _unavailable(self._upkeep.damage or str(error)) from None
-        except DecodeError:
-            raise _unavailable("a record in its database is damaged") from None
-        if writes:
-            self._upkeep.note_commit()
-        return result
+        if self._upkeep.over_share and scope and _caller(scope) in self._upkeep.over_share:
+            raise unavailable("this caller holds more of it than the disk has free; shorten sessions.ttl")
+        return await (self._transactions.write(step) if writes else self._transactions.read(step))
 
     def _get(self, key: Key, kind: type[T]) -> T | None:
         live = "SELECT value FROM records WHERE key = ? AND expires > ?"
-        row = self._execute(live, (_name(key), self._clock())).fetchone()
+        row = self._execute(live, (_packed(key), self._clock())).fetchone()
         return msgpack.decode(row[0], type=kind) if row else None
 
-    def _set(self, key: Key, value: object, ttl: float | None) -> None:
-        if ttl is None:
-            self._execute("UPDATE records SET value = ? WHERE key = ?", (msgpack.encode(value), _name(key)))
-        else:
-            self._execute(
-                "REPLACE INTO records VALUES (?, ?, ?)", (_name(key), self._clock() + ttl, msgpack.encode(value))
-            )
+    def _set(self, key: Key, value: object, ttl: float) -> None:
+        row = _packed(key), self._clock() + ttl, msgpack.encode(value)
+        self._execute("REPLACE INTO records VALUES (?, ?, ?)", row)
 
     def _fields(self, key: Key, keep_for: float = 0) -> Mapping[str, bytes]:
-        name, now = _name(key), self._clock()
+        packed, now = _packed(key), self._clock()
         live = "SELECT field, fields.value FROM records JOIN fields USING (key) WHERE key = ? AND expires > ?"
-        fields = dict(self._execute(live, (name, now)))
+        fields = dict(self._execute(live, (packed, now)))
         if fields and keep_for:
-            self._execute("UPDATE records SET expires = max(expires, ?) WHERE key = ?", (now + keep_for, name))
+            self._execute("UPDATE records SET expires = max(expires, ?) WHERE key = ?", (now + keep_for, packed))
         return fields
 
     def _update(self, key: Key, changes: Mapping[str, bytes], ttl: float) -> None:
-        name, now = _name(key), self._clock()
-        self._execute("DELETE FROM records WHERE key = ? AND expires <= ?", (name, now))
-        self._execute(
-            "INSERT INTO records VALUES (?1, ?2, NULL) ON CONFLICT (key) DO UPDATE SET expires = max(expires, ?2)",
-            (name, now + ttl),
-        )
+        packed, now = _packed(key), self._clock()
+        self._execute("DELETE FROM records WHERE key = ? AND expires <= ?", (packed, now))
+        self._execute(_ADD_HASH, (packed, now + ttl))
         for field, value in changes.items():
             if value:
-                self._execute("REPLACE INTO fields VALUES (?, ?, ?)", (name, field, value))
+                self._execute("REPLACE INTO fields VALUES (?, ?, ?)", (packed, field, value))
             else:
-                self._execute("DELETE FROM fields WHERE key = ? AND field = ?", (name, field))
+                self._execute("DELETE FROM fields WHERE key = ? AND field = ?", (packed, field))
+
+    def _link(self, scope: str, id: str) -> Link | None:
+        row = self._execute(_FIND_LINK, (_packed_link(scope, id), self._clock())).fetchone()
+        return Link(msgpack.decode(row[0], type=Turn), bool(row[1]), row[2]) if row else None
+
+    def _spend_link(self, scope: str, id: str) -> None:
+        self._execute("UPDATE links SET unspent = unspent - 1 WHERE key = ?", (_packed_link(scope, id),))
+
+    def _add_links(self, scope: str, ids: Sequence[str], turn: Turn, ttl: float) -> None:
+        now = self._clock()
+        row = _caller(scope), now + ttl, msgpack.encode(turn)
+        number = self._execute("INSERT INTO turns (key, expires, value) VALUES (?, ?, ?)", row).lastrowid
+        rest = now + ttl, number, _hashed(turn.owner, 8), now, now
+        self._connection.executemany(_ADD_LINK, [(_packed_link(scope, id), *rest) for id in ids])
 
 
-def _name(key: Key) -> str:
+# Short keys put more rows on a page, and a request pays for each page that it changes.
+def _packed(key: Key) -> bytes:
     """With the kind last, so that what one session has shares a page."""
-    return f"{key[1]}:{key[2]}:{key[0]}"
+    kind, scope, id = key
+    return _caller(scope) + _hashed(id, 16) + kind.encode()
 
 
-def _unavailable(cause: str) -> StoreDown:
-    return StoreDown(f"the local store is unavailable ({cause})")
+def _packed_link(scope: str, id: str) -> bytes:
+    return _caller(scope) + _hashed(id, 16)
+
+
+@lru_cache(maxsize=1024)
+def _caller(scope: str) -> bytes:
+    return _hashed(scope, database.CALLER_BYTES)
+
+
+def _hashed(text: str, size: int) -> bytes:
+    return blake2b(text.encode(), digest_size=size).digest()
