@@ -1,7 +1,8 @@
-"""JSON that survives a round trip (huge integers, lone surrogates), and edits that copy only their path."""
+"""JSON that survives a round trip (long numbers, lone surrogates), and edits that copy only their path."""
 
 import json
 import re
+import secrets
 from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any, Final
@@ -18,28 +19,99 @@ _parent_of = itemgetter(slice(-1))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
 _STRING_OR_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+")|Infinity')
+_NUMBER_MARK = secrets.token_hex(16)
+_MARKED_NUMBER = re.compile(f'"{_NUMBER_MARK}([^"]+)"')
+# Where a tool call has its arguments as an object, and not as text.
+_ARGUMENT_KEYS = ("input", "arguments", "action", "actions", "operation")
+_ARGUMENTS = re.compile(rb'"(?:%b)"\s*:\s*[\[{]' % "|".join(_ARGUMENT_KEYS).encode())
 
 
-def loads(data: bytes, *, strict: bool = False) -> Json:
-    """Parse, or raise ValueError. Nesting stops at 200 levels; `strict` also refuses repeated keys and NaN."""
+class RawNumber(bytes):
+    """A number as it was written, where a float would be written back differently: 1.50, 1e999, -0.
+
+    It is not a float subclass, since CEL, JSON Schema and `marshal` refuse those. Stages never get one.
+    """
+
+    def __str__(self) -> str:
+        return self.decode()
+
+
+def parse(data: bytes, *, unique_keys: bool = False, finite: bool = False) -> Json:
+    """Parse into ordinary values, or raise ValueError. Nesting stops at 200 levels."""
     try:
-        if strict:
-            return jiter.from_json(data, catch_duplicate_keys=True, allow_inf_nan=False, cache_mode="keys")
-        return jiter.from_json(data)  # It reuses short strings, which every frame of a stream repeats.
+        if finite:
+            return jiter.from_json(data, catch_duplicate_keys=unique_keys, allow_inf_nan=False, cache_mode="keys")
+        # It reuses short strings, which every frame of a stream repeats.
+        return jiter.from_json(data, catch_duplicate_keys=unique_keys)
     except ValueError:
         # JavaScript clients send lone surrogates. Only the standard library keeps them, but it checks less.
         stand_in, found = _SURROGATE_ESCAPE.subn(b"e", data)
         if not found:
             raise
-        jiter.from_json(stand_in, catch_duplicate_keys=strict, allow_inf_nan=not strict, cache_mode="none")
+        jiter.from_json(stand_in, catch_duplicate_keys=unique_keys, allow_inf_nan=not finite, cache_mode="none")
         return json.loads(data)
+
+
+def loads(data: bytes, *, strict: bool = False) -> Json:
+    """Parse, or raise ValueError. `strict` is for what will be judged, and refuses repeated keys and NaN.
+
+    Anything else may be a reply that is written again, so the arguments of its tool calls keep their digits.
+    """
+    return parse(data, unique_keys=True, finite=True) if strict else with_exact_arguments(parse(data), data)
+
+
+def loads_exactly(data: bytes, *, strict: bool = False) -> Json:
+    """As `loads`, but every number keeps its digits."""
+    parse(data, unique_keys=strict, finite=strict)
+    return _with_raw_numbers(data)
+
+
+def with_exact_arguments(value: Json, data: bytes) -> Json:
+    """`value`, which was parsed from `data`, with the numbers in tool calls' arguments as they were written."""
+    if _ARGUMENTS.search(data) and (exact := _with_raw_numbers(data)) != value:
+        return _with_arguments_of(exact, value)
+    return value
+
+
+def _with_raw_numbers(data: bytes) -> Json:
+    return json.loads(data, parse_float=_exact_float, parse_int=_exact_int if b"-0" in data else None)
+
+
+def _exact_float(text: str) -> float | RawNumber:
+    number, written = float(text), text.encode()
+    return number if orjson.dumps(number) == written else RawNumber(written)
+
+
+def _exact_int(text: str) -> int | RawNumber:
+    return RawNumber(b"-0") if text == "-0" else int(text)
+
+
+def _with_arguments_of(exact: Json, value: Json) -> Json:
+    if isinstance(value, list):
+        return list(map(_with_arguments_of, exact, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: item if key in _ARGUMENT_KEYS and isinstance(item, dict | list) else _with_arguments_of(item, value[key])
+        for key, item in exact.items()
+    }
 
 
 def dumps(value: Json) -> bytes:
     try:
-        return orjson.dumps(value)
+        return orjson.dumps(value, _fragment)
     except TypeError:  # A lone surrogate, or an integer past 64 bits.
         return _dumps_slowly(value)
+
+
+def _spelling(value: object) -> str:
+    if not isinstance(value, RawNumber):
+        raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+    return str(value)
+
+
+def _fragment(value: object) -> orjson.Fragment:
+    return orjson.Fragment(_spelling(value))
 
 
 def dumps_exactly(value: Json) -> bytes:
@@ -49,7 +121,8 @@ def dumps_exactly(value: Json) -> bytes:
 
 
 def _dumps_slowly(value: Json) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=lambda n: _NUMBER_MARK + _spelling(n))
+    text = _MARKED_NUMBER.sub(r"\1", text)  # The standard library can only write it as a string.
     if "Infinity" in text:
         text = _STRING_OR_INFINITY.sub(lambda match: match[1] or "1e999", text)
     return utf8(text, "backslashreplace")
@@ -57,13 +130,13 @@ def _dumps_slowly(value: Json) -> bytes:
 
 def canonical(value: Json) -> bytes:
     """The same bytes whatever the order of the keys."""
-    return json.dumps(value, sort_keys=True).encode()
+    return json.dumps(value, sort_keys=True, default=_spelling).encode()
 
 
 def respelled(text: str) -> Json:
     """A tool's arguments, blind to how they are spelled; the text itself if it is not JSON."""
     try:
-        return loads(utf8(text or "{}"))
+        return parse(utf8(text or "{}"))
     except ValueError:
         return text
 

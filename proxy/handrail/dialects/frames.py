@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from operator import attrgetter
-from typing import Any
 
 from handrail import jsonio
 from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
@@ -74,16 +73,6 @@ class FrameReader(ABC):
         details = mapping(usage).get(f"{input_name}_details")
         cached = total(details, "cached_tokens"), total(details, "cache_write_tokens")
         self._usage(total(usage, input_name), total(usage, output_name), *cached)
-
-
-def parse(payload: bytes) -> dict[str, Any]:
-    try:
-        data = jsonio.loads(payload)
-    except ValueError:
-        raise BrokenReply("sent a reply that is not JSON") from None
-    if not isinstance(data, dict):
-        raise BrokenReply("sent a reply that is not a JSON object")
-    return data
 
 
 def objects(value: Json, name: str) -> list[dict[str, Json]]:
@@ -157,6 +146,6 @@ def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, 
 
 def _as_object(text: str) -> Json:
     try:
-        return jsonio.loads(jsonio.utf8(text, "backslashreplace"))
+        return jsonio.loads_exactly(jsonio.utf8(text, "backslashreplace"))
     except ValueError:  # A stage cut it short.
         return {}

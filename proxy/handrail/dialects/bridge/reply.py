@@ -7,8 +7,9 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.blocks import is_signed
 from handrail.dialects.events import BrokenReply
-from handrail.dialects.frames import error_in, parse, total
+from handrail.dialects.frames import error_in, total
 from handrail.dialects.messages.reader import INPUT_TOKENS
+from handrail.dialects.parsing import parse
 from handrail.dialects.view import mapping, sequence, string
 from handrail.jsonio import Json
 
@@ -32,7 +33,7 @@ class ReplyAsChat:
         self._calls = self._signed_blocks = 0
 
     def whole(self, raw: bytes) -> bytes:
-        message = parse(raw)
+        message = jsonio.with_exact_arguments(parse(raw), raw)
         if message.get("error"):
             return self.error(raw)
         blocks = [_known(block) for block in sequence(message.get("content"))]
@@ -72,7 +73,7 @@ class ReplyAsChat:
             if self._wants_usage:
                 yield sse.frame({**self._envelope, "choices": [], "usage": _usage(self._usage)})
             yield sse.DONE
-        elif delta := self._delta(kind, data):
+        elif delta := self._delta(kind, data if "delta" in data else jsonio.with_exact_arguments(data, payload)):
             yield self._chunk(delta)
 
     def _delta(self, kind: Json, data: dict[str, Json]) -> Json:

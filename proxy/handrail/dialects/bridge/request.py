@@ -120,7 +120,8 @@ def _reply(message: dict[str, Json], text: list[Json], ids: "_CallIds", where: s
         function = mapping(mapping(call).get("function"))
         arguments: Json = function.get("arguments") or {}
         try:
-            arguments = jsonio.loads(jsonio.utf8(arguments, "backslashreplace")) if string(arguments) else arguments
+            if string(arguments):
+                arguments = jsonio.loads_exactly(jsonio.utf8(arguments, "backslashreplace"))
         except ValueError:
             arguments = None
         if not function or not isinstance(arguments, dict):

@@ -19,7 +19,8 @@ from handrail.dialects.events import (
     Text,
     Thinking,
 )
-from handrail.dialects.frames import FrameReader, implied_status, objects, parse, total
+from handrail.dialects.frames import FrameReader, implied_status, objects, total
+from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
 from handrail.dialects.view import OPAQUE, Slot, mapping, string
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -52,7 +53,7 @@ class MessagesReader(FrameReader):
         self._finished = False
 
     def whole(self, raw: bytes) -> Batch:
-        self._begin(Frame(raw, _parse(raw, raw)))
+        self._begin(_unless_error(whole_frame(raw), raw))
         self._message(self._frame.data, ())
         self._finish(("stop_reason",))
         self._events.append(End(self._frame, (), False))
@@ -63,11 +64,12 @@ class MessagesReader(FrameReader):
         if not payload or payload == b"[DONE]":
             batch.append(Event(Frame(raw), (), False))
             return
-        data = _parse(raw, payload)
+        data = parse_if_plain(payload)
         if text := self._plain_delta(raw, data):
             batch.append(text)
             return
-        self._begin(Frame(raw, data))
+        self._begin(_unless_error(stream_frame(raw, payload, data), payload))
+        data = self._frame.data
         kind, index = data.get("type"), data["index"] if isinstance(data.get("index"), int) else -1
         rest = {key: value for key, value in data.items() if key not in _NO_TEXT}
         if kind == "message_start" and isinstance(data.get("message"), dict):
@@ -99,7 +101,7 @@ class MessagesReader(FrameReader):
         """Nearly every frame of a stream is one more piece of a text block."""
         try:
             channel, delta = self._blocks[data["index"]].main, data["delta"]
-            text = delta["text"]
+            text, _, _ = delta["text"], delta["type"], data["type"]
         except (KeyError, TypeError):
             return None
         if channel.kind == "content" and type(text) is str and text and len(data) == 3 and len(delta) == 2:
@@ -186,8 +188,7 @@ def _channel(kind: ChannelKind, index: int, delta_type: Json, key: str, event: s
     return Channel(0, kind, ("delta", key), template={"type": event, "index": index, "delta": {"type": delta_type}})
 
 
-def _parse(raw: bytes, payload: bytes) -> dict[str, Any]:
-    data = parse(payload)
-    if data.get("error"):
-        raise ReportedError(raw, payload, implied_status(data["error"]))
-    return data
+def _unless_error(frame: Frame, payload: bytes) -> Frame:
+    if error := frame.data.get("error"):
+        raise ReportedError(frame.raw, payload, implied_status(error))
+    return frame

@@ -20,9 +20,10 @@ from handrail.dialects.events import (
     ReportedError,
     Text,
 )
-from handrail.dialects.frames import FrameReader, implied_status, objects, parse
+from handrail.dialects.frames import FrameReader, implied_status, objects
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.openai.numbering import CallNumbers
+from handrail.dialects.parsing import parse, parse_if_plain, stream_frame, whole_frame
 from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -51,7 +52,8 @@ class ChoicesReader(FrameReader):
         self._open_content: Channel | None = None
 
     def whole(self, raw: bytes) -> Batch:
-        self._read(Frame(raw, _unless_error(raw, raw, parse(raw))), whole=True)
+        frame = whole_frame(raw) if self._has_text else Frame(raw, parse(raw))
+        self._read(_unless_error(frame, raw), whole=True)
         self._end()
         return self._counted()
 
@@ -61,10 +63,10 @@ class ChoicesReader(FrameReader):
             batch.append(Event(Frame(raw), (), False))
         elif payload == b"[DONE]":
             self._done(raw, batch)
-        elif text := self._plain_content(raw, data := parse(payload)):
+        elif text := self._plain_content(raw, data := parse_if_plain(payload)):
             batch.append(text)
         else:
-            self._read(Frame(raw, _unless_error(raw, payload, data)), whole=False)
+            self._read(_unless_error(stream_frame(raw, payload, data), payload), whole=False)
             batch += self._counted()
 
     def end_of_stream(self, batch: Batch) -> None:
@@ -229,7 +231,8 @@ def _reasoning_in(blocks: Json) -> tuple[str, str]:
     return "".join(text for own, text in texts if own), "\n".join(text for own, text in texts if not own)
 
 
-def _unless_error(raw: bytes, payload: bytes, data: dict[str, Any]) -> dict[str, Any]:
+def _unless_error(frame: Frame, payload: bytes) -> Frame:
+    data = frame.data
     if data.get("error") or data.get("object") == "error":
-        raise ReportedError(raw, payload, implied_status(data.get("error") or data))
-    return data
+        raise ReportedError(frame.raw, payload, implied_status(data.get("error") or data))
+    return frame

@@ -24,8 +24,9 @@ from handrail.dialects.events import (
     ReportedError,
     Text,
 )
-from handrail.dialects.frames import FrameReader, implied_status, objects, parse
+from handrail.dialects.frames import FrameReader, implied_status, objects
 from handrail.dialects.logprobs import tokens_of
+from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
 from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
 from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
@@ -61,10 +62,10 @@ class ResponsesReader(FrameReader):
         self._calls = 0
 
     def whole(self, raw: bytes) -> Batch:
-        data = parse(raw)
+        self._begin(whole_frame(raw))
+        raw, data = self._frame.raw, self._frame.data
         if data.get("error") and not data.get("output") and not self._stored:
             raise ReportedError(raw, raw, implied_status(data["error"]))
-        self._begin(Frame(raw, data))
         self._response(data, (), final=True)
         return self._counted()
 
@@ -73,18 +74,18 @@ class ResponsesReader(FrameReader):
         if not payload or payload == b"[DONE]":
             batch.append(Event(Frame(raw), (), False))
             return
-        data = parse(payload)
-        kind = string(data.get("type"))
-        if kind == "response.output_text.delta" and (text := self._plain_delta(raw, data)):
+        data = parse_if_plain(payload)
+        if data.get("type") == "response.output_text.delta" and (text := self._plain_delta(raw, data)):
             batch.append(text)
             return
-        response = mapping(data.get("response"))
+        self._begin(stream_frame(raw, payload, data))
+        raw, data = self._frame.raw, self._frame.data
+        kind, response = string(data.get("type")), mapping(data.get("response"))
         if kind == "error" or (not kind and data.get("error")):
             raise ReportedError(raw, payload, implied_status(data.get("error") or data))
         if kind == "response.failed" and not response.get("output"):
             raise ReportedError(raw, payload, implied_status(response.get("error")))
 
-        self._begin(Frame(raw, data))
         if response:
             self._texts({key: data[key] for key in data if key != "response"}, (), _Item(), "other", repeat=True)
             self._response(response, ("response",), final=kind in ENDINGS)

@@ -1,0 +1,75 @@
+"""Parses a reply so that every client reads what the stages do.
+
+Clients differ on which of two equal keys counts, and those written in Go ignore a key's letter case. A frame that
+could be read in two ways is written again, with only our reading in it.
+"""
+
+from handrail import jsonio
+from handrail.dialects import sse
+from handrail.dialects.events import BrokenReply, Frame
+from handrail.jsonio import Json
+
+# The objects under these keys have the dialect's own keys. Any other is someone's data, and is guarded whole.
+_STRUCTURE = frozenset(
+    {"choices", "delta", "message", "content", "tool_calls", "function", "function_call", "custom", "audio"}
+    | {"content_block", "response", "output", "item", "part", "summary", "environment"}
+)
+_KEYS = _STRUCTURE.union(
+    {"id", "type", "object", "role", "index", "error", "status", "finish_reason", "stop_reason"},
+    {"text", "refusal", "reasoning", "reasoning_content", "thinking", "signature", "transcript", "data"},
+    {"logprobs", "token_ids", "prompt_logprobs", "prompt_token_ids", "reasoning_details", "thinking_blocks"},
+    {"name", "namespace", "arguments", "input", "partial_json", "action", "actions", "operation", "execution"},
+    {"call_id", "item_id", "output_index", "content_index", "summary_index"},
+)
+
+
+def parse(payload: bytes) -> dict[str, Json]:
+    """For a reply that goes on unjudged, or is translated. Of two equal keys, the last counts."""
+    try:
+        data = jsonio.parse(payload)
+    except ValueError:
+        raise BrokenReply("sent a reply that is not JSON") from None
+    if not isinstance(data, dict):
+        raise BrokenReply("sent a reply that is not a JSON object")
+    return data
+
+
+def parse_if_plain(payload: bytes) -> dict[str, Json]:
+    """The object, or an empty one if the payload repeats a key or is broken."""
+    try:
+        data = jsonio.parse(payload, unique_keys=True)
+    except ValueError:
+        return {}
+    return data if type(data) is dict else {}
+
+
+def whole_frame(raw: bytes) -> Frame:
+    data, is_changed = _one_reading(raw, parse_if_plain(raw))
+    return Frame(jsonio.dumps_exactly(data) if is_changed else raw, data)
+
+
+def stream_frame(raw: bytes, payload: bytes, plain: dict[str, Json]) -> Frame:
+    """`plain` is from `parse_if_plain`. A reader tries it first as a piece of text with no other key."""
+    data, is_changed = _one_reading(payload, plain)
+    return Frame(sse.with_data(raw, data) if is_changed else raw, data)
+
+
+def _one_reading(payload: bytes, plain: dict[str, Json]) -> tuple[dict[str, Json], bool]:
+    data = jsonio.with_exact_arguments(plain or parse(payload), payload)
+    return data, _fix_letter_case(data) or bool(data and not plain)
+
+
+def _fix_letter_case(fields: dict[str, Json]) -> bool:
+    """Renames `Content` to `content` in place, or drops it if both are there. Says whether it changed anything."""
+    is_changed = False
+    for key, value in fields.items():
+        if key in _STRUCTURE:
+            for inner in value if type(value) is list else (value,):
+                if type(inner) is dict and _fix_letter_case(inner):
+                    is_changed = True
+        elif key not in _KEYS and key.casefold() in _KEYS:
+            for other in [name for name in fields if name != name.casefold() in _KEYS]:
+                fields.setdefault(other.casefold(), fields.pop(other))
+            _fix_letter_case(fields)
+            return True
+    return is_changed
