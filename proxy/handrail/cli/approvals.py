@@ -20,6 +20,7 @@ _CONTEXT = {
     "arguments_text": "Arguments",
 }
 _DONE = {"approve": "Approved", "edit": "Approved with edits:", "reject": "Rejected", "respond": "Answered"}
+_NOT_ASCII = re.compile("[^ -~]+")  # Escaped, so that JSON too is safe on a terminal.
 # Printable by Python's account, yet drawn as nothing: fillers, joiners, variation selectors and the blank Braille cell.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
@@ -30,7 +31,7 @@ def run(options: Namespace) -> None:
     else:
         reply = _ask(options.url, "/admin/approvals")
     if options.json:
-        print(json.dumps(reply))  # In ASCII, so this too is safe on a terminal.
+        print(_NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], jsonio.dumps(reply).decode()))
     elif options.decision:
         print(f"{_DONE[options.decision]} {options.id}.")
     else:

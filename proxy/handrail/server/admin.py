@@ -16,7 +16,7 @@ from handrail.jsonio import Json
 from handrail.pipeline.approvals.questions import Approvals, Decision
 from handrail.pipeline.callers import bearer_token
 from handrail.pipeline.tools import todos
-from handrail.pipeline.tools.arguments import Unreadable, read_arguments
+from handrail.pipeline.tools.arguments import Unreadable, exact_arguments
 from handrail.policy import preview
 from handrail.policy.reloading import LivePolicy
 from handrail.policy.showing import without_secrets
@@ -62,7 +62,10 @@ class Admin:
         return Approvals(sessions.store, sessions.keyring)
 
     async def _pending(self) -> Response:
-        data = [{"id": id, **question} for id, question in (await self._approvals.pending()).items()]
+        data = [
+            {"id": id, **question, "arguments": exact_arguments(question["arguments_text"])}
+            for id, question in (await self._approvals.pending()).items()
+        ]
         return _json({"now": time.time(), "data": data})
 
     async def _decide(self, id: str, request: Request) -> Response:
@@ -108,7 +111,9 @@ class Admin:
 
 
 async def _body(request: Request) -> dict[str, Json]:
-    return parse_body(await read_body(request.receive, request.headers, _MAX_BODY))
+    raw = await read_body(request.receive, request.headers, _MAX_BODY)
+    body: dict[str, Json] = jsonio.with_exact_arguments(parse_body(raw), raw)
+    return body
 
 
 def _json(value: Json) -> Response:
@@ -129,7 +134,7 @@ def _decision(body: dict[str, Json]) -> Decision:
     if verdict.decision == "respond" and not (verdict.message or "").strip():
         raise BadRequest("The decision 'respond' needs a 'message', which the model gets as the tool's result.")
     try:
-        arguments = as_text(read_arguments(as_text(verdict.arguments).strip() or "null")) if is_edit else ""
+        arguments = as_text(exact_arguments(as_text(verdict.arguments).strip() or "null")) if is_edit else ""
     except Unreadable as error:
         raise BadRequest(f"The 'arguments' {error}.") from None
     return Decision(verdict.decision, arguments, verdict.message or "")

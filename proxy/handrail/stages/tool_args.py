@@ -1,9 +1,11 @@
 from collections.abc import Mapping
+from dataclasses import replace
 
 from handrail import Stage, ToolCall, ToolHandler, ToolOutcome, jsonio
 from handrail.jsonio import Json
 from handrail.pipeline.options import Anything, Globs, either_or_both
 from handrail.pipeline.stage import ToolPhase
+from handrail.pipeline.tools.arguments import exact_arguments
 
 
 class ToolArgs(Stage):
@@ -26,11 +28,13 @@ class ToolArgs(Stage):
         return tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
-        args = _forced(_filled(tool.args, self.defaults), self.set)
-        if jsonio.dumps(args) == jsonio.dumps(tool.args):  # As text, since Python takes 1 and true for equal.
+        _ = tool.args  # A call whose arguments cannot be read is skipped.
+        given = exact_arguments(tool.arguments)
+        written = jsonio.dumps(_forced(_filled(given, self.defaults), self.set))
+        if written == jsonio.dumps(given):  # As text, since Python takes 1 and true for equal.
             return await proceed(tool)
         self.decide_on(tool, "rewrite")
-        return await proceed(tool.with_args(args))
+        return await proceed(replace(tool, arguments=written.decode()))
 
 
 def _filled(given: Json, defaults: Json) -> Json:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ from handrail import (
 from handrail.jsonio import Json
 from handrail.pipeline.options import Duration, Globs, Headers, Url
 from handrail.pipeline.own_calls import webhook_format
-from handrail.pipeline.own_calls.services import asking, hidden_json
+from handrail.pipeline.own_calls.services import asking
 from handrail.pipeline.privacy.veil import Rewriter, veiled
+from handrail.pipeline.tools.arguments import exact_arguments, without_rounding
 from handrail.pipeline.verdicts import unreadable
 
 
@@ -93,11 +95,14 @@ class Webhook(Stage):
         return tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
-        use = ToolUse(tool.id, tool.name, jsonio.dumps(tool.args).decode())
+        _ = tool.args  # A call whose arguments cannot be read is skipped.
+        given = exact_arguments(tool.arguments)
+        use = ToolUse(tool.id, tool.name, jsonio.dumps(given).decode())
         asked = await self._ask(tool.call, "tool_call", partial(webhook_format.tool_call_details, use))
         if asked.answer.arguments is not None:
             self.decide_on(tool, "rewrite")
-            tool = tool.with_args(hidden_json(asked.answer.arguments, asked.restore))
+            answered = webhook_format.exact_json(asked.restore(jsonio.dumps(asked.answer.arguments).decode()))
+            tool = replace(tool, arguments=jsonio.dumps(without_rounding(answered, given)).decode())
         return Skip(asked.reason) if asked.answer.action == "skip" else asked.refusal or await proceed(tool)
 
     async def _ask(self, call: Call, event: webhook_format.Event, details: webhook_format.Details) -> _Exchange:

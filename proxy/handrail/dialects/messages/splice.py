@@ -86,7 +86,7 @@ class MessagesSplice:
 
 def _object_or_text(text: str) -> Json:
     try:
-        value = jsonio.loads(jsonio.utf8(text, "backslashreplace"), strict=True)
+        value = jsonio.loads_exactly(jsonio.utf8(text, "backslashreplace"), strict=True)
     except ValueError:
         return text
     return value if isinstance(value, dict) else text

@@ -80,13 +80,21 @@ def _said(message: Message, hide: Rewriter) -> dict[str, Json]:
 
 
 def _use(use: ToolUse, hide: Rewriter) -> dict[str, Json]:
-    return {"id": use.id, "name": use.name, "arguments": jsonio.respelled(hide(use.arguments))}
+    return {"id": use.id, "name": use.name, "arguments": exact_json(hide(use.arguments))}
+
+
+def exact_json(arguments: str) -> Json:
+    """A call's arguments with every digit, or the text itself if it is not JSON."""
+    try:
+        return jsonio.loads_exactly(jsonio.utf8(arguments or "{}", "backslashreplace"))
+    except ValueError:
+        return arguments
 
 
 def read_answer(body: bytes, event: Event) -> Answer:
     """Raises Unavailable, without quoting the answer: it may hold a user's text."""
     try:
-        answer = Answer.model_validate(jsonio.loads(body, strict=True))
+        answer = Answer.model_validate(jsonio.loads_exactly(body, strict=True))
     except ValidationError as error:
         fields = [*Answer.model_fields, *_Message.model_fields]
         place = ".".join(str(step) for step in error.errors()[0]["loc"] if step in fields)

@@ -11,7 +11,7 @@ from handrail import jsonio
 from handrail.jsonio import Json
 from handrail.pipeline.call import Call
 from handrail.pipeline.request import Offer
-from handrail.pipeline.tools.arguments import Unreadable, read_arguments
+from handrail.pipeline.tools.arguments import Unreadable, exact_arguments, read_arguments, with_original_digits
 from handrail.pipeline.tools.globs import named_by
 from handrail.pipeline.verdicts import Deny, End, Skip
 from handrail.store.base import StoreDown
@@ -46,7 +46,10 @@ class ToolCall:
         return named_by(globs, (self.name, *self.aliases))
 
     def with_args(self, args: Mapping[str, Json]) -> "ToolCall":
-        return replace(self, arguments=jsonio.dumps(args).decode())
+        """The numbers that it leaves alone keep every digit."""
+        with suppress(Unreadable):
+            args = with_original_digits(args, self.args, exact_arguments(self.arguments))
+        return replace(self, arguments=jsonio.dumps_exactly(args).decode())
 
     def unless_used(self, refund: Callable[[], Awaitable[object]]) -> None:
         """`refund` is called if the call is neither released nor run after all."""

@@ -28,7 +28,7 @@ class WholeOutput:
     def end_turn(self) -> tuple[Json, bool]:
         """The turn as a whole, and whether every client would read the same calls from it."""
         try:
-            whole = jsonio.loads(self._raw, strict=True)
+            whole = jsonio.with_exact_arguments(jsonio.loads(self._raw, strict=True), self._raw)
         except ValueError:
             return jsonio.loads(self._raw), False
         return whole, self._tools.is_plain(whole)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from handrail.dialects.tools import Answer, Tools, WireCall
 from handrail.jsonio import Json
-from handrail.pipeline.tools.arguments import Unreadable, read_arguments
+from handrail.pipeline.tools.arguments import Unreadable, exact_arguments, read_arguments
 from handrail.pipeline.tools.call import Result
 from handrail.pipeline.tools.chain import Settled
 
@@ -27,9 +27,10 @@ def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settl
         if isinstance(outcome, Result):
             answers.append(Answer(call, outcome.text, outcome.failed))
             if edited := outcome.edited_arguments:  # Or the model would take the result for that of its own call.
-                call = call._replace(item=tools.with_arguments(call, read_arguments(edited)), arguments=edited)
+                call = call._replace(item=tools.with_arguments(call, exact_arguments(edited)), arguments=edited)
         elif outcome.tool.arguments != call.arguments:
-            call = call._replace(item=tools.with_arguments(call, outcome.tool.args), arguments="")
+            arguments = exact_arguments(outcome.tool.arguments)
+            call = call._replace(item=tools.with_arguments(call, arguments), arguments="")
         shown.append(None if isinstance(outcome, Result) else call.item)
         # Providers refuse a history whose arguments do not parse.
         true.append(call.item if _parses(call) else tools.with_arguments(call, {}))
