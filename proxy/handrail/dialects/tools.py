@@ -5,8 +5,10 @@ A `whole` is a reply in its non-streamed form. `items` are entries of a request'
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
+from operator import getitem
 from typing import NamedTuple, Protocol
 
 from handrail import jsonio
@@ -170,24 +172,53 @@ class Tools(ABC):
         """Some chat templates pair results with calls by position."""
         return sorted_by_call(results, ids, lambda item: next((id for id, _ in self.results_in(item)), ""))
 
+    def definitions(self, body: dict[str, Json]) -> Iterator[tuple[Path, dict[str, Json]]]:
+        """Each tool that the request offers, in `tools` or in its history, and the entry that offers it."""
+        yield from listed_tools(body, ())
+        for at, item in enumerate(sequence(body.get(self.history_key))):
+            if "tools" in item and item.get("type") != "mcp_list_tools":  # That only reports what a server has.
+                yield from listed_tools(item, (self.history_key, at))
+
+    def references(self, body: dict[str, Json], gone: Sequence[Sequence[str]]) -> Iterable[Path]:
+        """The entries in the history that refer to one of these hosted tools."""
+        return ()
+
+    def emptied(self, path: Path, holder: dict[str, Json]) -> Path | None:
+        """What must go too when the list or object at `path`, a field of `holder`, has lost all its entries."""
+        return path if path == ("tools",) else None
+
     def hosted(self, body: dict[str, Json]) -> dict[Path, Sequence[str]]:
-        declared = enumerate(sequence(body.get("tools")))
-        return {("tools", at): names for at, tool in declared if (names := self.hosted_names(mapping(tool)))}
+        return {path: names for path, tool in self.definitions(body) if (names := self.hosted_names(tool))}
 
     def without(self, body: dict[str, Json], hosted: Mapping[Path, Sequence[str]]) -> dict[Path, Json]:
-        """The edits that remove these tools, and the settings that a provider would then refuse."""
-        edits: dict[Path, Json] = dict.fromkeys(hosted, REMOVE)
-        gone = {name for names in hosted.values() for name in names}
+        """The edits that remove these tools, and whatever a provider would then refuse."""
+        removed = self._with_emptied(body, {*hosted, *self.references(body, list(filter(None, hosted.values())))})
+        edits: dict[Path, Json] = dict.fromkeys(removed, REMOVE)
+        gone = {name for names in hosted.values() for name in names if name}
         choice = mapping(body.get("tool_choice"))
         allowed = sequence(choice.get("tools"))
         dropped = [at for at, tool in enumerate(allowed) if gone.intersection(self.hosted_names(mapping(tool)))]
-        if 0 < sum(path[0] == "tools" for path in hosted) == len(sequence(body.get("tools"))):
-            edits |= {(key,): REMOVE for key in ("tools", "tool_choice", "parallel_tool_calls") if key in body}
+        offered = {path for path, _ in self.definitions(body)}
+        if offered and offered <= removed:
+            edits |= {(key,): REMOVE for key in ("tool_choice", "parallel_tool_calls") if key in body}
         elif len(dropped) < len(allowed):
             edits |= {("tool_choice", "tools", at): REMOVE for at in dropped}
         elif dropped or gone.intersection((string(choice.get("name")), string(choice.get("type")))):
             edits["tool_choice",] = REMOVE
         return edits
+
+    def _with_emptied(self, body: dict[str, Json], removed: set[Path]) -> set[Path]:
+        lost: Counter[Path] = Counter()
+        waiting = list(removed)
+        while waiting:
+            parent = waiting.pop()[:-1]
+            lost[parent] += 1
+            if parent and lost[parent] == len(_at(body, parent)):
+                path = self.emptied(parent, mapping(_at(body, parent[:-1])))
+                if path and path not in removed:
+                    removed.add(path)
+                    waiting.append(path)
+        return removed
 
     def relaxed(self, body: dict[str, Json], answered: Iterable[str]) -> dict[Path, Json]:
         """The edits that let the model do something other than repeat a call that we have answered."""
@@ -207,6 +238,18 @@ class Tools(ABC):
     def is_kept(self, body: dict[str, Json]) -> bool:
         """Whether the provider keeps its reply, so that a later request can continue from there."""
         return False
+
+
+def listed_tools(holder: dict[str, Json], path: Path) -> Iterator[tuple[Path, dict[str, Json]]]:
+    """The entries of its `tools`, and of the namespaces among them."""
+    for at, tool in enumerate(map(mapping, sequence(holder.get("tools")))):
+        yield (*path, "tools", at), tool
+        if tool.get("type") == "namespace":
+            yield from listed_tools(tool, (*path, "tools", at))
+
+
+def _at(value: Json, path: Path) -> Json:
+    return reduce(getitem, path, value)
 
 
 def as_text(arguments: Json) -> str:

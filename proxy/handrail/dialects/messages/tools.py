@@ -1,8 +1,9 @@
 """Tool calls in Messages. An `input` that is text, not an object, was streamed and could not be read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail.dialects import sse
+from handrail.dialects.blocks import find_blocks
 from handrail.dialects.messages.splice import MessagesSplice
 from handrail.dialects.tools import Answer, Tools, WireCall, as_text, sorted_by_call, unversioned
 from handrail.dialects.view import mapping, sequence, string
@@ -67,6 +68,28 @@ class MessagesTools(Tools):
             return ["mcp", string(tool.get("mcp_server_name"))]
         return () if not kind or kind.startswith(_CLIENT_RUN) else [*unversioned(kind), string(tool.get("name"))]
 
+    def definitions(self, body: dict[str, Json]) -> Iterator[tuple[Path, dict[str, Json]]]:
+        yield from super().definitions(body)
+        for path, change in _tool_changes(body):
+            if definition := mapping(mapping(change.get("tool")).get("definition")):
+                yield path, definition
+
+    def references(self, body: dict[str, Json], gone: Sequence[Sequence[str]]) -> Iterator[Path]:
+        servers = {names[-1] for names in gone if names[0] == "mcp"}
+        tools = {names[-1] for names in gone if names[0] != "mcp"} - {""}
+        for path, change in _tool_changes(body):
+            tool = mapping(change.get("tool"))
+            if string(tool["server_name"]) in servers if "server_name" in tool else string(tool.get("name")) in tools:
+                yield path
+        found = find_blocks(body.get("messages") if tools else (), ("messages",), lambda block: "tool_name" in block)
+        for path, block in found:  # What a tool search has found.
+            if block.get("type") == "tool_reference" and string(block["tool_name"]) in tools:
+                yield path
+
+    def emptied(self, path: Path, holder: dict[str, Json]) -> Path | None:
+        is_empty_message = len(path) == 3 and path[-1] == "content" and not holder.get("output_config")
+        return path[:-1] if is_empty_message else super().emptied(path, holder)
+
     def hosted(self, body: dict[str, Json]) -> dict[Path, Sequence[str]]:
         servers = enumerate(map(mapping, sequence(body.get("mcp_servers"))))
         return super().hosted(body) | {("mcp_servers", at): ["mcp", string(each.get("name"))] for at, each in servers}
@@ -78,3 +101,13 @@ class MessagesTools(Tools):
                 yield ["code_execution", name] if name.endswith("code_execution") else [name]
             elif block.get("type") == "mcp_tool_use":
                 yield ["mcp", string(block.get("server_name")), name]
+
+
+def _tool_changes(body: dict[str, Json]) -> Iterator[tuple[Path, dict[str, Json]]]:
+    """The blocks that add or withdraw a tool in the middle of a conversation. A compaction keeps a list of them."""
+    for at, message in enumerate(sequence(body.get("messages"))):
+        for place, block in enumerate(map(mapping, sequence(message.get("content")))):
+            if block.get("type") in ("tool_addition", "tool_removal"):
+                yield ("messages", at, "content", place), block
+            for number, change in enumerate(sequence(block.get("tool_changes"))):
+                yield ("messages", at, "content", place, "tool_changes", number), mapping(change)

@@ -1,13 +1,13 @@
 """Tool calls in Responses, where each kind of call has its own arguments and its own kind of output."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail.dialects import sse
 from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
 from handrail.dialects.responses.splice import ItemIds, ResponsesSplice
-from handrail.dialects.tools import Answer, Tools, WireCall, as_text, joined_envelope, unversioned
+from handrail.dialects.tools import Answer, Tools, WireCall, as_text, joined_envelope, listed_tools, unversioned
 from handrail.dialects.view import mapping, sequence, string
-from handrail.jsonio import Json
+from handrail.jsonio import Json, Path
 
 _CLIENT_RUN = ("function", "custom", "namespace", "computer", "local_shell", "shell", "apply_patch")
 # These calls' arguments are fields of the item. The others have theirs in one field.
@@ -94,10 +94,42 @@ class ResponsesTools(Tools):
             return ()
         return [*unversioned(kind), string(tool.get("server_label"))]
 
+    def definitions(self, body: dict[str, Json]) -> Iterator[tuple[Path, dict[str, Json]]]:
+        yield from super().definitions(body)
+        for path, entry in _updates(body, ("add", "replace")):
+            key = next((key for key in ("definition", "reference") if key in entry), None)
+            tool = mapping(entry[key]) if key else entry
+            yield path, tool
+            yield from listed_tools(tool, (*path, key) if key else path)
+
+    def references(self, body: dict[str, Json], gone: Sequence[Sequence[str]]) -> Iterator[Path]:
+        kinds_and_labels = {(names[0], names[-1]) for names in gone}
+        for path, entry in _updates(body, ("add", "replace", "remove")):
+            tool = entry if "remove" in path else mapping(entry.get("reference"))
+            if (unversioned(string(tool.get("type")))[0], string(tool.get("server_label"))) in kinds_and_labels:
+                yield path
+
+    def emptied(self, path: Path, holder: dict[str, Json]) -> Path | None:
+        kind = holder.get("type") if len(path) > 1 else None
+        if kind in ("namespace", "additional_tools"):
+            return path[:-2] if path[-2] == "definition" else path[:-1]
+        if kind == "configuration_update":
+            return path[:-1] if holder.keys() <= {"type", "id", "tools"} else path
+        # An empty `replace` still clears the tools, and a tool search still needs its output.
+        return path if path[-1] in ("add", "remove") else super().emptied(path, holder)
+
     def hosted_calls(self, item: Json) -> Iterable[Sequence[str]]:
         kind = string(item.get("type"))
         if kind.endswith("_call") and not is_client_call(item):
             yield [kind.removesuffix("_call"), string(item.get("server_label")), string(item.get("name"))]
+
+
+def _updates(body: dict[str, Json], keys: Sequence[str]) -> Iterator[tuple[Path, dict[str, Json]]]:
+    """The entries with which `configuration_update` items change the tools."""
+    for at, item in enumerate(sequence(body.get("input"))):
+        for key in keys if isinstance(item.get("tools"), dict) else ():
+            for place, entry in enumerate(sequence(item["tools"].get(key))):
+                yield ("input", at, "tools", key, place), mapping(entry)
 
 
 def _holder(item: dict[str, Json]) -> str:
