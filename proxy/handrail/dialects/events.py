@@ -36,7 +36,7 @@ class Channel(Struct, eq=False):
     template: Json = None  # and in what frame.
     repeat: bool = False  # The stream has carried this text before.
     signed: bool = False  # Known once the channel closes.
-    part: Hashable = None  # Where content is repeated: the same for all its channels.
+    part: Hashable = None  # Names a block or part, which clients join to others of its kind. Its repeats share it.
 
 
 class Event(Struct, eq=False, gc=False):

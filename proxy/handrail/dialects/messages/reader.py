@@ -123,7 +123,7 @@ class MessagesReader(FrameReader):
         own, delta_type, delta_key = _ARGUMENTS if is_call(type) else _MAIN_TEXT.get(type, ("", "", ""))
         kind: ChannelKind = "content" if type == "text" else "thinking" if type in SIGNED_TYPES else "other"
         main = _channel("arguments" if is_call(type) else kind, index, delta_type, delta_key)
-        main.signed = is_signed(fields)
+        main.signed, main.part = is_signed(fields), object() if type == "text" else None
         if type == "tool_use":
             main.call, main.tool, self._calls = self._calls, string(fields.get("name")), self._calls + 1
         block = _Block(main, string(fields.get("id")))

@@ -43,15 +43,15 @@ class MessagesWriter(IndexedWriter):
             frame, events = group
             data = frame.data if frame and frame.data else {}
             if not self._unspoken:
-                if "content_block" in data and _starts_empty_text(data) and not _is_written(events):
-                    self._unspoken, self._emptied = [group], False
+                if frame and "content_block" in data and _starts_text(data) and _is_silent(events):
+                    self._unspoken, self._emptied = [group], not untouched(frame, events)
                 else:
                     yield group
                 continue
             self._unspoken.append(group)
-            silent = not any(isinstance(event, Text) and event.text for event in events)
-            if silent and frame and data.get("type") in ("content_block_delta", "ping", None):
-                self._emptied = self._emptied or not untouched(frame, events)
+            silent = _is_silent(events)
+            if silent and data.get("type") in ("content_block_delta", "ping", None):
+                self._emptied = self._emptied or not (frame and untouched(frame, events))
                 continue
             waiting, self._unspoken = self._unspoken, []
             if silent and frame and self._emptied and data.get("type") == "content_block_stop":
@@ -83,12 +83,14 @@ def block_events(block: dict[str, Json], index: int) -> list[dict[str, Json]]:
     ]
 
 
-def _is_written(events: Batch) -> bool:
-    return isinstance(events[0], Written)
+def _is_silent(events: Batch) -> bool:
+    """Whether these add nothing to their block's own text. A citation does not."""
+    speaks = any(isinstance(event, Text) and event.text and event.channel.kind == "content" for event in events)
+    return not (speaks or isinstance(events[0], Written))
 
 
-def _starts_empty_text(data: dict[str, Json]) -> bool:
-    return data.get("type") == "content_block_start" and _is_empty_text(data["content_block"])
+def _starts_text(data: dict[str, Json]) -> bool:
+    return data.get("type") == "content_block_start" and mapping(data["content_block"]).get("type") == "text"
 
 
 def _is_empty_text(block: Json) -> bool:

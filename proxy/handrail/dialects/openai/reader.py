@@ -166,10 +166,13 @@ class ChoicesReader(FrameReader):
     def _content(self, choice: _Choice, content: Json, path: Path) -> None:
         # Mistral sends a list of parts, with its reasoning nested a level deeper.
         for where, text in strings(content, path):
-            if where[-1] == "text" and len(where) == len(path) + 2:
+            depth = len(where) - len(path)
+            if (depth == 1 and isinstance(content, list)) or (depth <= 2 and where[-1] == "text"):
                 self._text(self._channel(choice, (), "content"), where, text)
-            elif where[-1] == "text":
+            elif where[-1] in ("text", "thinking"):
                 self._text(self._channel(choice, ("reasoning_content",), "reasoning"), where, text)
+            elif where[-1] == "refusal":
+                self._text(self._channel(choice, ("refusal",), "other"), where, text)
             else:
                 self._whole_texts(choice.index, text, where)
 

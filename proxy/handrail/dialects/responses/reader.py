@@ -187,17 +187,28 @@ class ResponsesReader(FrameReader):
             for each in [key for key in item.channels if isinstance(key, tuple) and key[1:4] == place]:
                 if subject in (each[0], "content_part", "reasoning_summary_part"):
                     self._close(item.channels.pop(each))
-        self._texts(rest, (), item, "content" if subject in ("output_text", "content_part") else "other", repeat=True)
+        self._texts(rest, (), item, "content" if subject == "content_part" else _kind_of(subject), repeat=True)
 
     def _open(self, item: _Item, key: tuple[Any, ...], data: dict[str, Json], address: Path) -> Channel:
         subject = key[0]
-        kind: ChannelKind = "content" if subject == "output_text" else "reasoning" if "reason" in subject else "other"
-        kind = "arguments" if subject.endswith("arguments") else "input" if item.call is not None else kind
+        kind: ChannelKind = "input" if item.call is not None else _kind_of(subject)
+        kind = "arguments" if subject.endswith("arguments") else kind
         template = {name: data[name] for name in _PLACE if name in data}
         template |= {"logprobs": []} if "logprobs" in data else {}
         item.channels[key] = channel = Channel(0, kind, address, item.call, item.tool, template)
-        channel.part = id(item), key[1] or 0
+        channel.part = self._part(item, kind, subject, ())
         return channel
+
+    def _part(self, item: _Item, kind: ChannelKind, key: str | int, path: Path) -> Hashable:
+        """Names a part of a message or of reasoning, alike in all five copies. None for any other text."""
+        is_prose = kind in ("content", "reasoning") and str(key).endswith("text")
+        if not (is_prose or (kind == "other" and key == "refusal")):
+            return None
+        if path[-3:-2] in (("content",), ("summary",)):
+            return id(item), *path[-3:-1]
+        holder = "summary" if "summary_index" in self._frame.data else "content"
+        index = self._frame.data.get(f"{holder}_index")
+        return id(item), holder, index if isinstance(index, int) else 0
 
     def _close_all(self, item: _Item) -> None:
         while item.channels:
@@ -212,8 +223,7 @@ class ResponsesReader(FrameReader):
             kind = "arguments" if key == "arguments" else "input" if item.call is not None else kind
             address = (key,) if key in ("arguments", "input") else ()
             if value:
-                index = path[-2] if "content" in path[-3:-2] else self._frame.data.get("content_index")
-                part = id(item), index if isinstance(index, int) else 0
+                part = self._part(item, kind, key, path)
                 self._whole_text(Channel(0, kind, address, item.call, item.tool, repeat=repeat, part=part), path, value)
         elif isinstance(value, list):
             for index, inner in enumerate(value):
@@ -226,3 +236,7 @@ class ResponsesReader(FrameReader):
                     self._add(Copy(self._frame, (*path, key), False, 0 if final else None, inner, said, asides), [])
                 elif inner and (key not in _NOT_TEXT or "arguments" in path or "env" in path):
                     self._texts(inner, (*path, key), item, kind, repeat, final)
+
+
+def _kind_of(subject: str) -> ChannelKind:
+    return "content" if subject == "output_text" else "reasoning" if "reason" in subject else "other"

@@ -6,6 +6,7 @@ scanned again with the text before it as context.
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from copy import copy
 from enum import Enum, auto
 from itertools import accumulate, groupby
 
@@ -37,6 +38,12 @@ class HoldBack:
         self._in_string = False
         self._stopped = False
         self._is_flowing = False  # Plain text, of which little is held.
+
+    def fork(self) -> "HoldBack":
+        """A copy, which can be told that the text ends here while this one reads on."""
+        twin = copy(self)
+        twin._unread = list(self._unread)
+        return twin
 
     def feed_one(self, piece: str) -> str:
         """As `feed`, for a live model's next few characters. Most are plain text, and complete no match."""

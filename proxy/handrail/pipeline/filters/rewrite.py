@@ -10,14 +10,13 @@ from msgspec.structs import replace as changed
 
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner
-from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text, Thinking
+from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text, Thinking, is_last
 from handrail.pipeline.filters.endings import Buffer
 from handrail.pipeline.filters.holdback import HoldBack, Verdict
 from handrail.pipeline.filters.late import with_late_events
+from handrail.pipeline.filters.parts import Replace, RewriteParts
 
 __all__ = ["Channel", "Rewrite"]
-
-Replace = Callable[[Channel, Hit], str | Verdict]
 
 _text_of = attrgetter("text")
 
@@ -37,15 +36,22 @@ class Rewrite:
         self._finished: set[int] = set()
         self._thinking: set[Channel] = set()  # Blocks that have begun and not closed.
         self._waiting: Buffer | None = None
+        self._parts = RewriteParts(scanner, self._on_hit) if forbids else None
 
     def __call__(self, batch: Batch) -> Batch:
+        parts = self._parts
         # The usual case, for a live model.
-        if len(batch) == 1 and type(event := batch[0]) is Text and not self._thinking:
+        if len(batch) == 1 and type(event := batch[0]) is Text and not (self._thinking or (parts and parts.waits_for)):
             if not event.text:  # An inner stage is holding it.
                 return batch
+            if parts and event.channel.part is not None:
+                return parts(batch)
             text = (self._holds.get(event.channel) or self._new_hold(event.channel)).feed_one(event.text)
             return batch if text == event.text else [event.saying(text)]
 
+        batch = parts(batch) if parts else batch
+        if is_last(batch):
+            self._parts = None  # It leads back here, and a cycle would keep the request in memory.
         kinds = set(map(type, batch))
         if self._forbids and (self._thinking or Thinking in kinds):
             kinds = set(map(type, batch := self._with_whole_thinking(batch)))
@@ -63,6 +69,8 @@ class Rewrite:
         late: list[tuple[int, Event]] = []
         dropped = set()
         for channel, events in texts.items():
+            if parts and channel.part is not None:
+                continue
             pieces = list(map(_text_of, events.values()))
             if channel.kind == "thinking" and (channel.signed or not self._forbids):
                 if self._forbids and self._objects_to(channel, "".join(pieces)):
