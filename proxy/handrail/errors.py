@@ -73,6 +73,10 @@ class UpstreamError(HandrailError):
         self.answer = answer
         self.is_unsent = False  # No connection was made.
 
+    def with_answer(self, answer: UpstreamAnswer) -> "UpstreamError":
+        """The same failure in other words. It is a copy, since a stage in shadow shares the original."""
+        return UpstreamError(self.headers["x-handrail-upstream"], self.kind, self.problem, answer)
+
 
 class Skipped(UpstreamError):
     """All of its servers are out, and a fallback is waiting."""

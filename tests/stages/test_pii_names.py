@@ -9,7 +9,7 @@ import spacy
 
 from handrail.models import worker
 from handrail.models.spacy_tagger import SpacyTagger
-from handrail.testing import Say, tool_use, user
+from handrail.testing import Say, failure, tool_use, user
 from handrail.testing.conversations import tool_call
 from handrail.testing.scripted import PLACEHOLDER
 from tests.support.clients import SDK_ERRORS, every_dialect
@@ -179,3 +179,9 @@ def test_a_helper_model_gets_no_names(serve, upstream, pii):
     assert len(upstream.seen) == 2
     assert "[PERSON_" in upstream.seen[0].text
     assert "Ann" not in upstream.seen[0].text + upstream.seen[1].text
+
+
+def test_a_name_in_an_upstreams_error_is_redacted(serve, upstream, pii):
+    upstream.says(failure(403, "Ask Ann Lee for access."))
+    response = serve({**pii, "apply_to": ["output"]}).post("hi")
+    assert (response.status_code, response.json()["error"]["message"]) == (403, "Ask [REDACTED_PERSON] for access.")

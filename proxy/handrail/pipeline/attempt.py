@@ -7,7 +7,7 @@ catch; from then on it surfaces when the reply is read, where nothing can start 
 import asyncio
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
 
 from handrail import jsonio
 from handrail.dialects.bridge.reply import ReplyAsChat
@@ -29,6 +29,8 @@ from handrail.dialects.sse import Framer
 from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
 from handrail.pipeline.bill import Bill
 from handrail.pipeline.call import Call
+from handrail.pipeline.filters.credentials import credential_remover
+from handrail.pipeline.filters.error_text import edited_answer
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.request import headers_for
 from handrail.upstream.failures import kind_of
@@ -57,6 +59,7 @@ class Attempt:
         )
         self._framer = Framer()
         self._first: Batch = []
+        self._opening: Batch = []  # `_first`, once it has been read.
         self._failure: UpstreamError | None = None
         self._usage: Usage | None = None
         self._complete = False
@@ -118,12 +121,13 @@ class Attempt:
             self._first = self._call.events_of(self._bridge.whole(body) if self._bridge else body)
         except (BrokenReply, ReportedError) as error:
             raise self._as_upstream_error(error, b"") from None
+        self._clean_errors_in(self._first)
         self._note(self._first)
 
     async def _read(self) -> Batch:
         if self._first:
-            batch, self._first = self._first, []
-            return batch
+            self._opening, self._first = self._first, []
+            return list(self._opening)
         if self._failure:
             raise self._failure
         return self._events_in(await self._exchange.read())
@@ -139,9 +143,19 @@ class Attempt:
             if not chunk and not is_last(batch):
                 self._reader.end_of_stream(batch)
         except (BrokenReply, ReportedError) as error:
-            self._failure = self._as_upstream_error(error, _replayable([*self._first, *batch]))
+            self._failure = self._as_upstream_error(error, _replayable(self._opening or [*self._first, *batch]))
+        if len(batch) > 1:  # An error never comes as a lone piece of text.
+            self._clean_errors_in(batch)
         self._note(batch)
         return batch
+
+    def _clean_errors_in(self, batch: Batch) -> None:
+        """A reply that failed half-way can hold both its output and its error."""
+        for index, event in enumerate(batch):
+            if "error" in event.path and type(event) is Text and event.channel.kind == "other":
+                remove = credential_remover(self._call.target.upstream)
+                if remove and (text := remove(event.text)) != event.text:
+                    batch[index] = event.saying(text)
 
     def _unterminated(self) -> list[bytes]:
         rest = self._framer.rest
@@ -188,6 +202,8 @@ class Attempt:
         if 300 <= status < 400:
             return UpstreamError(self._name, "server_error", f"redirected ({status}); check its url")
         answer = UpstreamAnswer(status, self._headers(), body, payload)
+        if remove := credential_remover(self._call.target.upstream):
+            answer = edited_answer(answer, remove)
         return UpstreamError(self._name, kind_of(meaning, payload), f"answered {meaning}", answer)
 
     async def _close(self) -> None:
@@ -223,8 +239,8 @@ def _is_content(event: Event) -> bool:
     return isinstance(event, CallPart | Finish) or (isinstance(event, Text) and event.channel.kind != "echo")
 
 
-def _replayable(preamble: Batch) -> bytes:
-    """The frames before a stream's error, but for any that no stage has been able to check."""
-    unchecked = {event.frame for event in preamble if isinstance(event, Copy)}
-    frames = dict.fromkeys(event.frame for event in preamble)
+def _replayable(events: Batch) -> bytes:
+    """The frames that open a stream, to go before its error. No stage sees them there, so none has content."""
+    unchecked = {event.frame for event in events if isinstance(event, Copy) or _is_content(event)}
+    frames = dict.fromkeys(event.frame for event in takewhile(lambda event: not _is_content(event), events))
     return b"".join(frame.raw for frame in frames if frame and frame not in unchecked)

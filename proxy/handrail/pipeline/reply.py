@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from handrail.dialects.events import Batch, Text, is_last
 from handrail.dialects.view import Message
-from handrail.errors import BadRequest, HandrailError
+from handrail.errors import BadRequest, HandrailError, UpstreamError
 from handrail.pipeline.filters.endings import Buffer
 from handrail.pipeline.filters.rewording import Rewording
 from handrail.pipeline.transcript import Transcript
 
 Filter = Callable[[Batch], Batch]
+ErrorFilter = Callable[[UpstreamError], Awaitable[UpstreamError]]
 OnFailure = Callable[[Exception, bool], None]
 
 _HEAVY_TEXT = 32_000
@@ -24,6 +25,7 @@ _HEAVY_TEXT = 32_000
 
 class _Step(Struct):
     filter: Filter
+    error_filter: ErrorFilter | None = None
     on_failure: OnFailure | None = None
     has_run: bool = False
 
@@ -101,9 +103,12 @@ class Reply:
         inner, self._steps = Reply(self._source, self.headers, self._steps), ()
         return inner.read
 
-    def through(self, filter: Filter) -> "Reply":
-        """A filter may hold events back, but must give up all it holds when it sees End."""
-        return Reply(self._source, self.headers, (*self._steps, _Step(filter)))
+    def through(self, filter: Filter, error_filter: ErrorFilter | None = None) -> "Reply":
+        """A filter may hold events back, but must give up all it holds when it sees End.
+
+        If the upstream fails half-way, the reader gets what `error_filter` makes of its error.
+        """
+        return Reply(self._source, self.headers, (*self._steps, _Step(filter, error_filter)))
 
     def claim_filters(self, on_failure: OnFailure) -> None:
         """Name who answers for filters that have no owner yet.
@@ -118,7 +123,12 @@ class Reply:
         return self._filtered() if self._steps else self._source()
 
     async def _filtered(self) -> Batch:
-        batch = await self._source()
+        try:
+            batch = await self._source()
+        except UpstreamError as error:
+            for step in self._steps:
+                error = await step.error_filter(error) if step.error_filter else error
+            raise error from None
         size = 0
         for event in batch:
             if type(event) is Text:

@@ -5,10 +5,14 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
 from handrail import jsonio
+from handrail.dialects.events import BrokenReply
 from handrail.dialects.registry import MODELS_PATH
+from handrail.dialects.sse import Framer
 from handrail.dialects.view import mapping, sequence, string
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
+from handrail.pipeline.filters.credentials import credential_remover
+from handrail.pipeline.filters.error_text import Edit, clean_headers, edited_body
 from handrail.pipeline.request import headers_for
 from handrail.policy.runtime import Runtime
 from handrail.server.responder import Responder
@@ -37,10 +41,23 @@ class Relay:
 
     async def passthrough(self, method: str, path: str, query: str, body: bytes) -> None:
         exchange = await self._send(method, f"{path}?{query}", body)
-        await self.responder.start(exchange.status, _headers(exchange))
+        remove, headers = credential_remover(exchange.upstream), _headers(exchange)
+        # Some servers answer the list of models with a 200 that holds an error.
+        if remove and (exchange.status >= 300 or self.record.route == "models"):
+            body = await exchange.read_all()
+            body = edited_body(body, remove) if exchange.status >= 300 else _without_credentials(body, remove)
+            await self.responder.start(exchange.status, clean_headers(headers, remove))
+            await self.responder.write(body, last=True)
+            return
+        await self.responder.start(exchange.status, headers)
+        # A stream reports its error after the 200.
+        is_stream = headers.get("content-type", "").startswith("text/event-stream")
+        framer = Framer()
         while chunk := await exchange.read():
+            if remove and is_stream:
+                chunk = b"".join(_without_credentials(frame, remove) for frame in _frames(framer, chunk, exchange))
             await self.responder.write(chunk)
-        await self.responder.write(b"", last=True)
+        await self.responder.write(_without_credentials(framer.rest, remove) if remove else b"", last=True)
 
     async def models(self) -> None:
         routing = self.runtime.routing
@@ -81,6 +98,17 @@ class Relay:
         else:
             seat.report(self.record, outcome)
         return exchange
+
+
+def _frames(framer: Framer, chunk: bytes, exchange: Exchange) -> list[bytes]:
+    try:
+        return framer.feed(chunk)
+    except BrokenReply as error:
+        raise UpstreamError(exchange.upstream.name, "server_error", str(error)) from None
+
+
+def _without_credentials(frame: bytes, remove: Edit) -> bytes:
+    return edited_body(frame, remove) if b"error" in frame else frame
 
 
 def _headers(exchange: Exchange) -> dict[str, str]:

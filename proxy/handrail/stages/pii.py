@@ -6,6 +6,8 @@ from operator import attrgetter
 from handrail import Call, ModelHandler, Reply
 from handrail.detect.entities import INERT
 from handrail.detect.reading import Hit
+from handrail.errors import UpstreamError
+from handrail.pipeline.filters.error_guard import redacted_error, wording_of
 from handrail.pipeline.filters.holdback import Verdict
 from handrail.pipeline.filters.rewrite import Channel, Rewrite
 from handrail.pipeline.privacy.masking import Masked
@@ -53,12 +55,27 @@ class Pii(PiiOptions):
         if self.media != "allow" and not upstream.trusted:
             call = self._without_media(call)
 
-        reply = await proceed(call)
         on_hit = partial(self._on_reply_hit, call, owner, vault, set())
-        if guards_output:
+        if not guards_output:
+            return (await proceed(call)).through(Rewrite(PLACEHOLDERS_ONLY, on_hit))
+        on_error = partial(self._redacted_error, call, owner, vault, named)
+        try:
+            reply = await proceed(call)
             scanner = await named.scanner_for(reply, self.scanner) if named else self.scanner
-            return reply.through(Rewrite(scanner, on_hit, forbids=partial(_is_models_own, vault)))
-        return reply.through(Rewrite(PLACEHOLDERS_ONLY, on_hit))
+        except UpstreamError as error:
+            raise await on_error(error) from None
+        return reply.through(Rewrite(scanner, on_hit, forbids=partial(_is_models_own, vault)), on_error)
+
+    async def _redacted_error(
+        self, call: Call, owner: Owner, vault: Vault, named: Names | None, error: UpstreamError
+    ) -> UpstreamError:
+        """Placeholders are not restored: clients log errors."""
+
+        def replace(hit: Hit) -> str | Verdict:
+            return owner.value(hit).redacted() if _is_models_own(vault, hit) else Verdict.KEEP
+
+        scanner = await named.scanner_for(wording_of(error), self.scanner) if named and error.answer else self.scanner
+        return await redacted_error(error, scanner, replace, partial(self.decide, call, "redact"))
 
     async def conceal(self, call: Call, texts: Sequence[str], for_model: bool) -> Concealed:
         owner = Owner(call.request.session.keyring, call.request.session.scope)

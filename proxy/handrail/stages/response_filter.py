@@ -1,4 +1,4 @@
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -8,7 +8,9 @@ from handrail.detect import terms
 from handrail.detect.folding import fold
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
+from handrail.errors import UpstreamError
 from handrail.pipeline.filters.endings import Buffer, EndChoices
+from handrail.pipeline.filters.error_guard import redacted_error
 from handrail.pipeline.filters.holdback import Verdict
 from handrail.pipeline.filters.rewrite import Channel, Rewrite
 from handrail.pipeline.options import Pattern, Words
@@ -61,10 +63,17 @@ class ResponseFilter(Stage):
             ended.add(channel.choice)
             return Verdict.STOP
 
-        reply = await proceed(call)
+        async def on_error(error: UpstreamError) -> UpstreamError:
+            count = partial(self.decide, call, "redact")
+            return await redacted_error(error, self.scanner, lambda _: self.replacement, count)
+
+        try:
+            reply = await proceed(call)
+        except UpstreamError as error:
+            raise await on_error(error) from None
         if self.buffer:
             reply = reply.through(Buffer())
-        reply = reply.through(Rewrite(self.scanner, on_match, forbids=lambda _: True))
+        reply = reply.through(Rewrite(self.scanner, on_match, forbids=lambda _: True), on_error)
         if self.action == "end":
             reply = reply.through(EndChoices(ended, self.message or _REASON, keep_text=not self.buffer))
         return reply
