@@ -2,7 +2,9 @@ from itertools import count, cycle
 
 import pytest
 
-from handrail.testing import Say, tool_use
+from handrail import ToolUse
+from handrail.dialects.tools import WireCall
+from handrail.testing import Say, assistant, result, tool_use, user
 from tests.support.clients import every_dialect
 from tests.support.tools import calling, run_agent
 
@@ -71,3 +73,20 @@ def test_a_new_run_starts_afresh(serve, upstream):
     ran, history = run_agent(gateway)
     assert (len(ran), len(run_agent(gateway, history=history)[0])) == (2, 2)
     assert history[-1]["content"].startswith("Loop detected")
+
+
+@every_dialect
+@pytest.mark.parametrize("layout", ["turns", "batch", "reversed", "one id", "unknown ids"])
+def test_each_call_of_a_long_history_is_looked_at_a_few_times(serve, upstream, monkeypatch, layout):
+    looks = count()
+    monkeypatch.setattr(WireCall, "id", property(lambda call: (next(looks), call[0])[1]))
+    calls = [ToolUse("same" if layout == "one id" else f"call_{n}", "status", "{}") for n in range(500)]
+    results = [result(f"no_{call.id}" if layout == "unknown ids" else call.id, "busy") for call in calls]
+    if layout == "turns":
+        history = [each for call, said in zip(calls, results, strict=True) for each in (assistant(None, call), said)]
+    else:
+        history = [assistant(None, *calls), *(reversed(results) if layout == "reversed" else results)]
+    upstream.says(looping(("status", "{}")))
+    answer = serve(GUARD).ask([user("Go."), *history])
+    assert bool(answer.calls) == (layout == "unknown ids")
+    assert next(looks) < 20 * len(calls)

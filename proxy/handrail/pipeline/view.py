@@ -1,5 +1,6 @@
 """What a request says, whatever its dialect. Everything is worked out on first use."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter, is_
@@ -125,13 +126,14 @@ class View:
         start = max(0, self.answered - 1)
         while whole_run and start and not (turns[start].role == "user" and turns[start - 1].role != "tool"):
             start -= 1
-        calls: list[WireCall] = []
+        unanswered: dict[str, list[WireCall]] = defaultdict(list)  # Ids can repeat. The first call is last.
         for part in turns[start:]:
             if part.role == "assistant":
-                calls = tools.calls_in(sequence(part.value) or [part.value])
+                unanswered.clear()
+                for call in reversed(tools.calls_in(sequence(part.value) or [part.value])):
+                    unanswered[call.id].append(call)
             for id, content in tools.results_in(part.value) if part.role == "tool" else ():
-                at = next((at for at, call in enumerate(calls) if call.id == id), None)  # Ids can repeat.
-                yield id, None if at is None else calls.pop(at), content
+                yield id, unanswered[id].pop() if unanswered[id] else None, content
 
     @cached_property
     def tools_used(self) -> list[str]:
