@@ -199,3 +199,24 @@ def test_the_order_of_a_schemas_keys_counts_and_that_of_other_keys_does_not():
             gateway.ask("Hi.", metadata=dict.fromkeys(keys, ""))
             gateway.ask("Hi.", response_format={"json_schema": {"schema": {"properties": dict.fromkeys(keys, True)}}})
         assert len(gateway.model.seen) == 3
+
+
+@every_dialect
+def test_a_client_that_stops_reading_does_not_hold_up_its_twin(serve, upstream, dialect, any_store):
+    upstream.says(Say(["a" * 100_000] * 100), "for the twin")
+    first = serve(CACHE, **any_store, client_timeout="10m")
+    second = serve(CACHE, **any_store) if any_store else first
+    body = {"model": "m", "stream": True, **body_in(dialect, [user("hi")])}
+    with first.http.stream("POST", PATHS[dialect], json=body) as stalled:
+        assert "for the twin" in second.post("hi").text
+        assert stalled.read().count(b"a" * 100_000) >= 100
+
+
+def test_a_twin_waits_for_a_model_that_is_slow(serve, upstream):
+    upstream.says(Say(["Slow", 1.5, " words."]))
+    gateway = serve(CACHE)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(gateway.ask, "hi", True)
+        eventually(lambda: upstream.seen)
+        assert (gateway.ask("hi").content, first.result().content) == ("Slow words.", "Slow words.")
+    assert len(upstream.seen) == 1

@@ -1,4 +1,5 @@
 from handrail import Call, ModelHandler, Reply, Stage
+from handrail.pipeline.caching.slow_readers import watched
 from handrail.pipeline.caching.stored_replies import StoredReplies
 from handrail.pipeline.options import Duration
 from handrail.pipeline.own_calls.shelf import Shelf
@@ -35,7 +36,8 @@ class Cache(Stage):
 
         self.decide(call, "miss")
         try:
-            return replies.recorded(await proceed(call), keep)
+            # A stream moves at its client's pace. Those who wait for a slow one do better to ask the model themselves.
+            return watched(call, replies.recorded(await proceed(call), keep), found.release)
         except Exception:
             await found.release()
             raise
