@@ -9,7 +9,9 @@ from time import monotonic
 
 from starlette.types import Send
 
+from handrail import jsonio
 from handrail.dialects.base import Writer
+from handrail.dialects.frames import error_in
 from handrail.errors import HandrailError, UpstreamError
 from handrail.server.line import Line
 from handrail.telemetry.record import Record
@@ -32,6 +34,7 @@ class Responder:
         self._record = record
         self._writer: Writer | None = None
         self._deferred = b""
+        self._is_padded = False  # It is a whole reply, of which only spaces may have gone out.
         self._timer: asyncio.TimerHandle | None = None
         self._keeping_alive: asyncio.Task[None] | None = None
         self._last_write = monotonic()
@@ -79,6 +82,9 @@ class Responder:
             await self.whole(error.status, {**error.headers, **final}, error_body(error))
         elif self._writer and not self.finished:
             await self.write(self._writer.error(answer.payload if answer else error_body(error)), last=True)
+        elif self._is_padded and not self.finished:
+            body = error_body(error)
+            await self.write(_with_upstream_error(body, answer.payload) if answer else body, last=True)
         # Any other body has no form for an error. It is left unfinished, and the server drops the connection.
 
     def keep_alive(self, writer: Writer, interval: float) -> None:
@@ -89,6 +95,7 @@ class Responder:
     def keep_waiting(self, interval: float) -> None:
         """A whole reply that waits for a person is kept alive too, by the spaces that JSON allows before it."""
         if self._timer is None:
+            self._is_padded = True
             self._last_write = monotonic()
             self._tick(interval)
 
@@ -109,3 +116,10 @@ class Responder:
             if self._keeping_alive:
                 self._keeping_alive.cancel()
             self._timer = self._keeping_alive = None
+
+
+def _with_upstream_error(body: bytes, payload: bytes) -> bytes:
+    """Our error body, with the upstream's own words. Its body could be HTML, or JSON that passes for a reply."""
+    ours = jsonio.loads(body)
+    theirs = {name: value for name, value in error_in(payload).items() if value}
+    return jsonio.dumps({**ours, "error": {**ours["error"], **theirs}})
