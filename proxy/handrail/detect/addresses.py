@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from handrail.detect import address_words as words
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.scanner import Rule, Span, labelled
 from handrail.detect.surroundings import before, is_word_character, past_escape, starts_word
 
@@ -84,6 +85,7 @@ def _addresses(text: str, start: int, end: int) -> Iterator[Span]:
     reached = past_escape(text, start, end)
     run = text[start : end + 1]  # Lookarounds must not see more than a stream would.
     for token in _TOKEN_START.finditer(run, 0, end - start):
+        stop_if_cancelled()
         low = start + token.start()
         if low < reached or not starts_word(text, low):
             continue

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from handrail.detect.addresses import ENTITY
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.scanner import Rule, Span
 
 _HAN = "[一-鿿]"
@@ -42,6 +43,7 @@ def _addresses(text: str, start: int, end: int) -> Iterator[Span]:
     run = text[start:end]
     reached = 0
     while core := _CORE.search(run, reached):
+        stop_if_cancelled()
         high = core.end()
         while detail := _DETAIL.match(run, high):
             high = detail.end()

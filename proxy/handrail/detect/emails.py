@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.credentials import PORT
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.suffixes import has_public_suffix
@@ -30,6 +31,7 @@ def _addresses(text: str, start: int, end: int) -> list[Span]:
     spans = []
     start = past_escape(text, start, end)
     for at in _AT.finditer(text, start, end):
+        stop_if_cancelled()
         name_end, domain_start = at.span()
         name = text[start:name_end]
         name = (_ENCODED_GAP.split(name)[-1] if "%" in name else name).lstrip(".%+-")

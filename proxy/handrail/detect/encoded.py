@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import unquote
 
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
 from handrail.detect.scanner import Rule, Scanner, Span
 from handrail.detect.surroundings import before
@@ -39,7 +40,13 @@ def _decoded_spans(scanner: Scanner, text: str, start: int, end: int) -> Iterato
 
 
 def _character(escape: re.Match[str]) -> str:
-    return fold(unquote(unquote(escape[0])))
+    stop_if_cancelled()
+    return _decoded(escape[0])
+
+
+@lru_cache(maxsize=1024)
+def _decoded(escape: str) -> str:
+    return fold(unquote(unquote(escape)))
 
 
 def _places(written: str) -> list[int]:

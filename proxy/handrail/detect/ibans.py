@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterator
 
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, starts_word
 
@@ -31,6 +32,8 @@ _LENGTHS = {country: length for length, countries in _COUNTRIES.items() for coun
 _AS_DIGITS = {ord(letter): str(value) for value, letter in enumerate(string.ascii_uppercase, 10)}
 _START = re.compile(r"([A-Za-z]{2}) ?[0-9]{2}")
 _HASH = re.compile(r"[A-F]{2}\d+[A-F][0-9A-F]*")
+_CODES = {length: re.compile(f"(?:[ .-]?+[A-Za-z0-9]){{{length}}}") for length in _COUNTRIES}
+_SEPARATORS = dict.fromkeys(map(ord, " .-"))
 _LONGEST = 48  # With separators.
 
 
@@ -38,13 +41,14 @@ def _ibans(text: str, start: int, end: int) -> Iterator[Span]:
     # A candidate may run on into the next words, or into the next number.
     reached = start
     for head in _START.finditer(text, start, end):
+        stop_if_cancelled()
         low, length = head.start(), _LENGTHS.get(head[1].upper())
         if not length or low < reached or not (starts_word(text, low) or before(text, low).endswith("IBAN")):
             continue
-        places = [place for place in range(low, min(end, low + _LONGEST)) if text[place].isalnum()][:length]
-        high = places[-1] + 1
-        is_whole = len(places) == length and not is_word_character(text[high : high + 1])
-        if is_whole and _is_valid("".join(text[place] for place in places).upper()):
+        if not (code := _CODES[length].match(text, low, min(end, low + _LONGEST))):
+            continue
+        high = code.end()
+        if not is_word_character(text[high : high + 1]) and _is_valid(code[0].translate(_SEPARATORS).upper()):
             yield Span(low, high, "IBAN_CODE")
             reached = high
 

@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from handrail.detect import cards, identities, phones
-from handrail.detect.labels import AFTER, Label, label_after, label_before
+from handrail.detect.cancellation import stop_if_cancelled
+from handrail.detect.labels import AFTER, Label, has_words, label_after, label_before
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, past_escape, starts_word
 
@@ -45,7 +46,10 @@ _SHAPES = [
 _SHAPE_START = r"(?<!\d)(?<!\d\.)(?:(?<!\d-)|(?=\d{11}))"
 _SHAPE_END = r"(?!\.?\d)(?:(?!-\d)|(?<=\d{11})|(?<=\d{4}-\d{4}-\d{4}-\d{4})(?=-\d{3}(?!\d)))"
 _EACH_SHAPE = [(name, re.compile(f"(?:{shape}){_SHAPE_END}", re.ASCII)) for name, shape in _SHAPES]
-_ANY_SHAPE = re.compile(rf"{_SHAPE_START}(?:{'|'.join(shape for _, shape in _SHAPES)}){_SHAPE_END}", re.ASCII)
+# An empty group says which shape matched, so that those before it need no second try.
+_ANY_SHAPE = re.compile(
+    rf"{_SHAPE_START}(?:{'|'.join(f'(?:{shape})()' for _, shape in _SHAPES)}){_SHAPE_END}", re.ASCII
+)
 
 _UUID_SO_FAR = re.compile(r"(?<![a-z])[0-9a-f]{4}-\Z", re.IGNORECASE)
 _TIME_SO_FAR = re.compile(r"\d:\d\d[:,]\Z")
@@ -57,6 +61,9 @@ _LONGEST_PREFIX = 5  # A country code before a national number.
 _IN_HASHES = string.hexdigits + "-Ln"  # With the suffixes of long integers.
 _QUANTITY = re.compile(r"[=:*额计] ?\Z")
 _PERSONAL = (Label.CARD, Label.SSN, Label.PHONE)
+_TELLING = (*_PERSONAL, Label.LINE)
+# Too few digits for any shape, so that only words can make it personal. Leaving these early is five times as quick.
+_SHAPELESS = re.compile(r"(?P<short>\+\d{7,9}|\d{7,8}|(?:[ .()-]*+\d){7,8})|\d{9,10}|[02-9]\d{10}")
 
 
 def rules_for(entities: Collection[str]) -> list[Rule]:
@@ -68,15 +75,21 @@ def rules_for(entities: Collection[str]) -> list[Rule]:
 
 
 def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[Span]:
+    context = before(text, start)
+    shapeless = _SHAPELESS.fullmatch(text, start, end)
+    if shapeless and context and not has_words(context):
+        return []
     if phones.OTHER_NUMBER.fullmatch(text, start, end) or _is_long_id(text[start:end]):
         return []
     trailing, end = label_after(text, start, end)
-    label, gap = label_before(before(text, start))
+    label, gap = label_before(context)
     if label is Label.NONE and trailing is not Label.NONE and starts_word(text, start):
         label = trailing
+    if shapeless and shapeless["short"] and label not in _TELLING and not phones.may_be_spoken_of(context):
+        return []
     if (run := text[start:end]).isdigit() and text[start - 1 : start] != "%" and not _may_be_personal(run, label):
         return []
-    return [span for span in _numbers(text, start, end, label, gap) if span.entity in entities]
+    return [span for span in _numbers(text, start, end, label, gap, context) if span.entity in entities]
 
 
 def _is_long_id(run: str) -> bool:
@@ -89,17 +102,18 @@ def _is_long_id(run: str) -> bool:
 def _in_list(entities: frozenset[str], text: str, start: int, end: int) -> Iterator[Span]:
     label, reached = None, start
     for run in _EACH_RUN.finditer(text, start, end):
+        stop_if_cancelled()
         if label is None:
             label, _ = label_before(before(text, run.start()))
         elif any(map(str.isdigit, text[reached : run.start()])):  # Short numbers in between: this is a table.
             return
         reached = run.end()
         if label in _PERSONAL and not phones.OTHER_NUMBER.fullmatch(run[0]):
-            yield from (span for span in _numbers(text, *run.span(), label, ",") if span.entity in entities)
+            spans = _numbers(text, *run.span(), label, ",", before(text, run.start()))
+            yield from (span for span in spans if span.entity in entities)
 
 
-def _numbers(text: str, start: int, end: int, label: Label, gap: str) -> Iterator[Span]:
-    context = before(text, start)
+def _numbers(text: str, start: int, end: int, label: Label, gap: str, context: str) -> Iterator[Span]:
     start = past_escape(text, start, end)
     if context[-1:] in ":," and _TIME_SO_FAR.search(context[-6:]) and (rest := _REST_OF_TIME.match(text, start, end)):
         start = rest.end()
@@ -117,8 +131,9 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str) -> Iterato
 
     position = reached = 0
     while position < len(run) and (shape := _ANY_SHAPE.search(run, position)):
+        stop_if_cancelled()
         low = shape.start()
-        entity, high = _identify(run, low, label, context + run[max(0, low - _SHORT_RUN) : low])
+        entity, high = _identify(run, shape, label, context + run[max(0, low - _SHORT_RUN) : low])
         in_hash = (hex_before and low == 0) or (hex_after and high == len(run))
         if entity and (not in_hash or entity == "CN_RESIDENT_ID"):
             if label is Label.PHONE and entity == "PHONE_NUMBER" and low <= _LONGEST_PREFIX:
@@ -140,8 +155,9 @@ def _may_be_personal(digits: str, label: Label) -> bool:
     return label in _PERSONAL or not phones.TIMESTAMP.fullmatch(digits)
 
 
-def _identify(run: str, start: int, label: Label, context: str) -> tuple[str | None, int]:
-    for name, shape in _EACH_SHAPE:
+def _identify(run: str, first: re.Match[str], label: Label, context: str) -> tuple[str | None, int]:
+    start = first.start()
+    for name, shape in _EACH_SHAPE[(first.lastindex or 1) - 1 :]:
         if not (match := shape.match(run, start)):
             continue
         if name == "national":
@@ -184,12 +200,13 @@ def _by_label(start: int, run: str, label: Label, gap: str, context: str) -> Ite
         yield Span(start, start + len(number), entity)
     elif label in _PERSONAL and " " in number:
         for each in _LISTED_NUMBER.finditer(number):
+            stop_if_cancelled()
             if not phones.OTHER_NUMBER.fullmatch(each[0]) and (entity := _identify_whole(each[0], label, gap, context)):
                 yield Span(start + each.start(), start + each.end(), entity)
 
 
 def _identify_whole(number: str, label: Label, gap: str, context: str) -> str | None:
-    if identities.is_ssn(number, _NOT_DIGITS.sub("", number), label, context):
+    if len(number) >= 9 and identities.is_ssn(number, _NOT_DIGITS.sub("", number), label, context):
         return "US_SSN"
     is_phone = label not in (Label.CARD, Label.SSN) and phones.is_phone(number, label, gap, context)
     return "PHONE_NUMBER" if is_phone else None

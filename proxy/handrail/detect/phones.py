@@ -51,12 +51,13 @@ TIMESTAMP = re.compile(r"1[4-9]\d{8}(?:\d{3})?")
 _NEXT_FIELD = re.compile(r",|\A\n\Z|at|on", re.IGNORECASE)
 _EXTENSION_AT_END = re.compile(rf"{EXTENSION}\Z")
 _NOT_DIGITS = re.compile(r"\D")
+_SEPARATORS = dict.fromkeys(map(ord, " .()/+-"))
+_STARTS_WITH_DATE = re.compile(_DATE)
 
 
 def is_phone(written: str, label: Label, gap: str, context: str) -> bool:
     """For a run of digits that has none of the layouts that speak for themselves."""
-    number = written if written.isdigit() else _EXTENSION_AT_END.sub("", written)
-    digits = _NOT_DIGITS.sub("", number)
+    number, digits = _without_extension(written)
     if not 7 <= len(digits) <= 15 or label is Label.THING:
         return False
     if label is Label.PHONE:  # But not in `{"device": "mobile", "at": 1735142400}`.
@@ -75,6 +76,11 @@ def is_phone(written: str, label: Label, gap: str, context: str) -> bool:
     return bool(is_introduced or (is_phone_like and _IN_PROSE.search(context[-5:]))) and speaks_of_phones(context)
 
 
+def may_be_spoken_of(context: str) -> bool:
+    """Whether a number here stands in a sentence. A short one with no label is a phone number nowhere else."""
+    return bool(_IN_PROSE.search(context[-5:]) or _INTRODUCED.search(context[-4:]))
+
+
 def _is_table_row(number: str) -> bool:
     """Such as the bytes of a dump or the days of a calendar: 01 02 03 04 05."""
     groups = number.split(" ")
@@ -91,7 +97,7 @@ def is_chinese_mobile(written: str, label: Label) -> bool:
 def international_length(number: str) -> int:
     """How much of `number` is a phone number; its last groups may belong to what follows."""
     bare = number.lstrip("(+ ").removeprefix("00")
-    if OTHER_NUMBER.fullmatch(bare) or re.match(_DATE, bare):
+    if OTHER_NUMBER.fullmatch(bare) or _STARTS_WITH_DATE.match(bare):
         return 0
     if bare.isdigit() and (len(bare) < 11 or number[1] == " "):  # As likely a sum, or a line of a diff.
         return len(number) if len(number) == 11 and _fits_its_plan(bare) else 0
@@ -99,11 +105,19 @@ def international_length(number: str) -> int:
     fits = _fits_its_plan if number.startswith(("00", "+ ")) else _has_possible_length
     attempt = number
     for _ in range(3):
-        digits = _NOT_DIGITS.sub("", _EXTENSION_AT_END.sub("", attempt)).removeprefix("00")
+        digits = _without_extension(attempt)[1].removeprefix("00")
         if len(digits) >= 8 and fits(digits):
             return len(attempt)
         attempt = attempt.rpartition(" ")[0].rstrip(" -/")
     return 0
+
+
+def _without_extension(written: str) -> tuple[str, str]:
+    """The number, and its digits."""
+    if (digits := written.translate(_SEPARATORS)).isdigit():
+        return written, digits
+    number = _EXTENSION_AT_END.sub("", written)
+    return number, _NOT_DIGITS.sub("", number)
 
 
 def _has_possible_length(digits: str) -> bool:

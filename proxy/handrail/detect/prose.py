@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.names import HAN, HAS_HAN, LATIN
 
 Language = Literal["en", "zh"]
@@ -60,6 +61,7 @@ def passages(text: str) -> Iterator[Passage]:
     text = _EMPHASIS.sub(lambda marks: " " * len(marks[0]), text)
     english: Passage | None = None
     for line in _LINE.finditer(text):
+        stop_if_cancelled()
         start, said = line.start(), line[0].rstrip()
         if HAS_HAN.search(said):
             yield from _windows(Passage("zh", start, said))

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from propcache import cached_property
 
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import INVISIBLE, fold
 from handrail.detect.scanner import CONTEXT, Span
 from handrail.frozen import Frozen
@@ -77,6 +78,7 @@ class _Shrinkage:
         self._offsets = [0]
         self._lost = [0]
         for match in pattern.finditer(source):
+            stop_if_cancelled()
             start, end = match.span()
             self._lost.append(self._lost[-1] + end - start - width)
             self._offsets.append(end - self._lost[-1])
@@ -103,6 +105,7 @@ class Reading:
     def hits(self, spans: Sequence[Span]) -> list[Hit]:
         hits, plain, offset = [], self.plain, self.start
         for start, end, entity in spans:
+            stop_if_cancelled()
             after_quote = plain[start - 1 : start] == '"' and not plain.endswith('"""', 0, start)
             start, end = start - offset, end - offset
             if self._invisible:
@@ -145,6 +148,7 @@ class JsonReading(Reading):
         skeleton, in_string, counted = self._skeleton, self._in_string_at_start, 0
         has_escapes = len(self._decoded) != len(self._written)
         for span, hit in zip(spans, Reading.hits(self, spans), strict=True):
+            stop_if_cancelled()
             start, end = hit.start, hit.end
             if has_escapes:
                 start, end = self._escapes.start(start), self._escapes.start(end)

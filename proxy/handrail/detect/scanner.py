@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from propcache import cached_property
 
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
 from handrail.detect.patterns import Search, any_of, literal, screen, searcher, uncounted, unfinished
 from handrail.frozen import Frozen
@@ -19,6 +20,8 @@ from handrail.jsonio import utf8
 CONTEXT = 64
 
 _NONE_PRESENT = [0]
+_MANY_CANDIDATES = 256
+_REMEMBERED_CANDIDATES = 4096
 _start_of, _end_of = itemgetter(0), itemgetter(1)
 _SEPARATORS = dict.fromkeys(map(ord, " -()"))
 
@@ -76,6 +79,7 @@ class Scanner:
     def __init__(self, rules: Sequence[Rule], exempt: Iterable[str] = ()) -> None:
         """Matches that equal one of `exempt`, letter case and separators aside, are no matches."""
         self._rules = rules
+        self._refiners = [rule.refine for rule in rules]
         self._exempt = frozenset(_bare(fold(value)) for value in exempt)
         self._finders = [searcher(rule.candidates, longest=rule.longest) for rule in rules]
         self._screen = screen([rule.candidates for rule in rules])
@@ -122,6 +126,8 @@ class Scanner:
                     break
                 if low < high:
                     found.append((low, high, rule))
+                    if not len(found) % _MANY_CANDIDATES:
+                        stop_if_cancelled()
                 position = high if high > position else position + 1
         if not final:
             for low, high, _ in sorted(found, key=lambda candidate: -candidate[1]):
@@ -134,10 +140,12 @@ class Scanner:
 
         spans: list[Span] = []
         near_misses: list[str] = []
+        refiners = list(map(_remembering, self._refiners)) if _is_repetitive(text, found) else self._refiners
         for low, high, rule in found:
             if not low < high <= settled:
                 continue
-            own = list(self._rules[rule].refine(text, low, high))
+            stop_if_cancelled()
+            own = list(refiners[rule](text, low, high))
             if self._exempt:
                 own = [span for span in own if _bare(text[span.start : span.end]) not in self._exempt]
             spans += own
@@ -146,6 +154,32 @@ class Scanner:
             elif own[0][1] - own[0][0] < high - low - 1:  # More is left than a full stop.
                 near_misses += _between(text, low, high, own)
         return Scan(without_overlaps(spans) if len(spans) > 1 and len(present) != 2 else spans, settled, near_misses)
+
+
+def _is_repetitive(text: str, candidates: Sequence[tuple[int, int, int]]) -> bool:
+    """By a sample. Where candidates all differ, remembering them would add a fifth to the time."""
+    if len(candidates) < _MANY_CANDIDATES:
+        return False
+    sample = candidates[:: len(candidates) // _MANY_CANDIDATES]
+    return len({text[low - CONTEXT : high + 1] for low, high, _ in sample}) < 0.9 * len(sample)
+
+
+def _remembering(refine: Refine) -> Refine:
+    """`refine` for one text, with the same candidate in the same context looked at once: up to ten times as quick."""
+    seen: dict[str, tuple[int, list[Span]]] = {}
+
+    def remembered(text: str, start: int, end: int) -> Iterable[Span]:
+        if start < CONTEXT or end == len(text):
+            return refine(text, start, end)
+        if earlier := seen.get(window := text[start - CONTEXT : end + 1]):
+            shift, spans = start - earlier[0], earlier[1]
+            return spans and [Span(low + shift, high + shift, entity) for low, high, entity in spans]
+        if len(seen) == _REMEMBERED_CANDIDATES:
+            seen.clear()
+        seen[window] = start, (spans := list(refine(text, start, end)))
+        return spans
+
+    return remembered
 
 
 def _held(rule: Rule) -> str:

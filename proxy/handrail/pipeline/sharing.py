@@ -1,9 +1,22 @@
 """Keeps one request's long work from holding up the others."""
 
 import asyncio
+from collections.abc import Callable
 from time import perf_counter
+from typing import TypeVar, TypeVarTuple
+
+from handrail.detect.cancellation import cancelling_scans
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _SECONDS = 0.005
+
+
+async def scan_in_thread(scan: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """As `asyncio.to_thread`, but the scan stops when the task that waits for it is cancelled."""
+    with cancelling_scans():
+        return await asyncio.to_thread(scan, *arguments)
 
 
 class TimeSlice:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import re2
 
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.injection import chinese, english, markers
 from handrail.detect.injection.disguises import decoded_in, loosely, undisguised
 from handrail.detect.injection.invisible import hides_text
@@ -32,8 +33,10 @@ def kind_in(text: str) -> str:
     plain = undisguised("\n".join([text, *decoded_in(text)]))
     data = utf8(plain, "replace")
     for rule in _rules():
+        stop_if_cancelled()
         if not (rule.needs_chinese and plain.isascii()):
             for match in rule.pattern.finditer(data):
+                stop_if_cancelled()
                 if not rule.excuse.search(data[max(0, match.start() - _CONTEXT) : match.start()]):
                     return rule.kind
     return ""

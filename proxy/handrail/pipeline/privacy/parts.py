@@ -1,6 +1,5 @@
 """Masks a request's parts one by one, and remembers each, so that a message that is sent again is not scanned again."""
 
-import asyncio
 import json
 import marshal
 from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from handrail import jsonio
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues
 from handrail.detect.reading import Reading, apply_edits, edits_for, reading_of
@@ -19,7 +19,7 @@ from handrail.dialects.view import Part, Slot
 from handrail.fingerprint import fingerprints
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.pipeline.privacy.vault import Owner, Value
-from handrail.pipeline.sharing import TimeSlice
+from handrail.pipeline.sharing import TimeSlice, scan_in_thread
 from handrail.pipeline.view import View
 from handrail.recent import Recent
 
@@ -66,6 +66,7 @@ class PartMasker:
         values: dict[tuple[str, str], Value] = {}
         leftovers: list[str] = []
         for slot in slots:
+            stop_if_cancelled()
             reading = _reading(slot)
             if slot.role in self.roles:
                 scan = self.scanner.scan(reading.plain)
@@ -97,6 +98,7 @@ class PartMasker:
         """Adds to `values` those that it replaces."""
         replacements = []
         for hit in reading.hits(spans):
+            stop_if_cancelled()
             if hit.entity != INERT:
                 if (key := (hit.entity, hit.value)) not in values:
                     values[key] = owner.value(hit)
@@ -147,7 +149,7 @@ class Parts:
             if (result := cache.get(key := keys[index])) is None:
                 job = index, extras[index] if extras else NO_EXTRAS, names
                 is_heavy = self._sizes[index] > _HEAVY_PART
-                result = await asyncio.to_thread(self._work, *job) if is_heavy else self._work(*job)
+                result = await scan_in_thread(self._work, *job) if is_heavy else self._work(*job)
                 if names is not None:
                     cache.set(key, result)
             results[index] = result

@@ -1,6 +1,5 @@
 """The base of a stage that judges messages. A subclass says only how a text is judged."""
 
-import asyncio
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,7 +16,7 @@ from handrail.pipeline.reply import Reply
 from handrail.pipeline.screening.choices import texts_by_choice, with_choices_replaced
 from handrail.pipeline.screening.examination import Examination, Examiner, Limits, Subject
 from handrail.pipeline.screening.passages import NOTE, Passage, passages_of, without
-from handrail.pipeline.sharing import TimeSlice
+from handrail.pipeline.sharing import TimeSlice, scan_in_thread
 from handrail.pipeline.stage import ModelHandler, ModelOutcome, Phase, Stage, Traffic
 from handrail.pipeline.verdicts import Deny, End, unreadable
 from handrail.recent import Recent
@@ -141,7 +140,7 @@ class ScreeningStage(Stage):
     async def _read(self, subject: Subject) -> _Reading:
         if not (text := "\n".join(subject.texts)):
             return _Reading(b"", "")
-        finding = await asyncio.to_thread(self.by_rules, text) if len(text) > _HEAVY_TEXT else self.by_rules(text)
+        finding = await scan_in_thread(self.by_rules, text) if len(text) > _HEAVY_TEXT else self.by_rules(text)
         return _Reading(hashlib.sha256(utf8(f"{subject.role}:{text}")).digest(), finding)
 
     async def _findings(self, call: Call, items: Sequence[_Item], refuses: bool) -> list[str]:
