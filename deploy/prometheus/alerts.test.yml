@@ -73,13 +73,20 @@ tests:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "a cannot load the policy file, and runs an older one."}
 
-  - name: one lost audit line is enough, and so is a short outage of Redis
+  - name: one lost audit or log line is enough, and so is a short outage of Redis
     interval: 30s
     input_series:
       - {series: 'handrail_audit_lines_total{instance="a", result="written"}', values: 0+50x30}
       - {series: 'handrail_audit_lines_total{instance="a", result="failed"}', values: 0x19 1x10}
+      - {series: 'handrail_log_lines_dropped_total{instance="a"}', values: 0x19 1x10}
       - {series: handrail_store_errors_total, values: 0x19 40x10}
     alert_rule_test:
+      - {eval_time: 9m, alertname: HandrailLogLost}
+      - eval_time: 11m
+        alertname: HandrailLogLost
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a has dropped log lines.}
       - {eval_time: 9m, alertname: HandrailAuditLost}
       - {eval_time: 9m, alertname: HandrailStoreFailing}
       - eval_time: 11m

@@ -51,6 +51,11 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} has lost audit lines ({{ $labels.result }})."}
 
+      - alert: HandrailLogLost
+        expr: sum by (instance) (rate(handrail_log_lines_dropped_total[10m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has dropped log lines."}
+
       - alert: HandrailUpstreamFailing
         expr: |
           sum by (upstream) (

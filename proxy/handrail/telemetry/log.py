@@ -1,15 +1,20 @@
 """Log lines, as JSON on standard error."""
 
+import atexit
+import io
 import logging
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from handrail import jsonio
+from handrail.telemetry.stderr import QueuedStderr
 
 _logger = logging.getLogger("handrail")
+_stderr: QueuedStderr | None = None
 
 
 def info(event: str, **fields: Any) -> None:
@@ -25,16 +30,16 @@ def crash(event: str, error: BaseException, **fields: Any) -> None:
 
 
 def _write(level: int, event: str, fields: dict[str, Any]) -> None:
-    if _HANDLER in logging.root.handlers:  # Every request writes a line, and a LogRecord would triple its cost.
-        with suppress(Exception):  # As in `logging`: a closed standard error must not fail a request.
-            sys.stderr.write(_line(level, event, fields) + "\n")
+    if _stderr:  # Every request writes a line, and a LogRecord would triple its cost.
+        with suppress(Exception):  # As in `logging`: a line that cannot be made must not fail a request.
+            _stderr.write(_line(level, event, fields) + b"\n")
     else:  # In a host program, such as a user's tests, that has its own logging.
         _logger.log(level, event, extra={"fields": fields})
 
 
-def _line(level: int, event: str, fields: dict[str, Any]) -> str:
+def _line(level: int, event: str, fields: dict[str, Any]) -> bytes:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return jsonio.dumps({"time": time, "level": logging.getLevelName(level).lower(), "event": event, **fields}).decode()
+    return jsonio.dumps({"time": time, "level": logging.getLevelName(level).lower(), "event": event, **fields})
 
 
 def _without_message(error: BaseException) -> dict[str, Any]:
@@ -48,13 +53,25 @@ class _JsonLines(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info and record.exc_info[1]
-        return _line(record.levelno, record.getMessage(), _without_message(error) if error else {})
-
-
-_HANDLER = logging.StreamHandler()
-_HANDLER.setFormatter(_JsonLines())
+        return _line(record.levelno, record.getMessage(), _without_message(error) if error else {}).decode()
 
 
 def configure() -> None:
-    _HANDLER.setStream(sys.stderr)
-    logging.basicConfig(handlers=[_HANDLER], level=logging.WARNING, force=True)
+    """Takes over the process's standard error, so that warnings, tracebacks and `print` cannot block either."""
+    global _stderr
+    _stderr = QueuedStderr(sys.__stderr__.fileno() if sys.__stderr__ else -1)
+    atexit.register(flush)
+    sys.stderr = io.TextIOWrapper(_stderr, "utf-8", "backslashreplace", line_buffering=True)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+
+
+def flush() -> None:
+    if _stderr:
+        _stderr.drain()
+
+
+def count_dropped_lines(add: Callable[[int], None]) -> None:
+    if _stderr:
+        _stderr.on_drop = add

@@ -14,6 +14,7 @@ from prometheus_client import (
     disable_created_metrics,
     generate_latest,
     multiprocess,
+    values,
 )
 
 MAX_MODEL_LABELS = 100
@@ -29,6 +30,12 @@ _PLAIN_NAME = re.compile(r"(?!sk-|eyJ|AKIA)(?!.*(?:\w{32}|\d{9}|\d{3}[.-]\d{2,4}
 
 def plain(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else "other"
+
+
+def share_through(folder: str) -> None:
+    """Sums the metrics that this process makes from now on with those of the processes that it starts."""
+    os.environ[SHARED_FOLDER] = folder
+    values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]  # It was chosen on import.
 
 
 class Metrics:
@@ -63,6 +70,7 @@ class Metrics:
         self.taken_out = counter("servers_taken_out_total", "Times that a circuit breaker opened.", "upstream")
         self.shed = counter("shed_total", "Requests and connections turned away to protect the worker.", "reason")
         self.audit_lines = counter("audit_lines_total", "Lines for the audit log.", "result")
+        self.dropped_log_lines = counter("log_lines_dropped_total", "Lines that standard error did not take.")
         self.in_flight = Gauge(
             "handrail_requests_in_flight", "Requests being served.", registry=registry, multiprocess_mode="livesum"
         )
