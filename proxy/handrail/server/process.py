@@ -10,17 +10,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from math import ceil
+from multiprocessing.connection import Connection
 from typing import Any
 
 import uvicorn
-from uvicorn.supervisors import Multiprocess
 
 from handrail.policy.loading import Source
+from handrail.policy.problems import PolicyError
 from handrail.server.admission import STOP_SIGNALS
 from handrail.server.app import App
 from handrail.server.protocol import IDLE_SECONDS, Protocol
+from handrail.server.supervisor import Heartbeat, Supervisor
 from handrail.telemetry import log
-from handrail.telemetry.metrics import SHARED_FOLDER
+from handrail.telemetry.metrics import Metrics, share_through
 
 _ACCEPTS_AT_ONCE = 32
 _UNSENT_BYTES = 128 << 10
@@ -53,22 +55,32 @@ def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -
     # uvloop takes one connection from each listener in a turn of its loop, and a busy worker's turns are long.
     listeners = [listener.dup() for _ in range(ceil(_ACCEPTS_AT_ONCE / source.workers))]
     if source.workers == 1:
-        server = uvicorn.Server(configure(_start_worker(source)))
-        for each in STOP_SIGNALS:  # uvicorn raises the signal again when it has stopped.
-            signal.signal(each, lambda *_: sys.exit())
-        announce()
-        server.run(listeners)
+        _serve(_start_worker(source), listeners, announce)
         return
     with tempfile.TemporaryDirectory(prefix="handrail-metrics-") as folder:
-        os.environ[SHARED_FOLDER] = folder  # prometheus_client reads it on import, in each worker.
-        config = configure(
-            partial(_start_worker, source),
-            factory=True,
-            workers=source.workers,
-            timeout_worker_healthcheck=60,
-        )
-        announce()
-        Multiprocess(config, listeners).run()
+        share_through(folder)
+        log.count_dropped_lines(Metrics().dropped_log_lines().inc)
+        Supervisor(source, partial(_run_supervised, source, listeners)).run(announce)
+
+
+def _run_supervised(source: Source, listeners: list[socket.socket], pipe: Connection) -> None:
+    log.configure()
+    heartbeat = Heartbeat(pipe)
+    try:
+        app = _start_worker(source)
+    except PolicyError as error:
+        heartbeat.send(str(error))
+        sys.exit(1)
+    _serve(app, listeners, lambda: None, callback_notify=heartbeat.beat, timeout_notify=0)
+
+
+def _serve(app: App, listeners: list[socket.socket], announce: Callable[[], None], **options: Any) -> None:
+    server = uvicorn.Server(configure(app, **options))
+    for each in STOP_SIGNALS:  # uvicorn raises the signal again when it has stopped.
+        signal.signal(each, lambda *_: sys.exit())
+    log.flush()  # So that the banner comes after the lines of the start.
+    announce()
+    server.run(listeners)
 
 
 def _allow_many_sockets() -> None:
@@ -83,9 +95,9 @@ def _allow_many_sockets() -> None:
 
 
 def _start_worker(source: Source) -> App:
-    log.configure()
     gc.disable()  # Start-up would otherwise look for garbage among the libraries, again and again.
     app = App(source)
+    log.count_dropped_lines(app.metrics.dropped_log_lines().inc)
     # The libraries' objects live for ever, and a request's die by reference count: collect seldom.
     # But then look at all of them, or the cycles that a long stream leaves would pile up in the oldest generation.
     gc.freeze()
