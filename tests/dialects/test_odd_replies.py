@@ -54,7 +54,7 @@ def test_calls_that_cannot_be_read_break_the_reply(message, cause):
 def test_usage_is_never_a_refund_and_never_too_large_to_price(given, counted):
     for dialect, name in ((CHAT, "completion_tokens"), (MESSAGES, "output_tokens"), (RESPONSES, "output_tokens")):
         events = events_of(dialect, {"usage": {name: given}})
-        assert [event.output_tokens for event in events if type(event) is Usage] == [counted]
+        assert [event.tokens.output for event in events if type(event) is Usage] == [counted]
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def check_events(dialect, batches, stream):
     for batch in batches:
         transcript.add(batch)
         for usage in (event for event in batch if type(event) is Usage):
-            counts = usage.input_tokens, usage.output_tokens, usage.cache_read, usage.cache_written
+            counts = usage.tokens
             assert all(0 <= count < 2**53 for count in counts), "a count that cannot be priced or stored"
     assert transcript.messages()
     for filters in guards():

@@ -9,13 +9,13 @@ import pytest
 
 from handrail.telemetry.metrics import MAX_MODEL_LABELS
 from handrail.testing import failure, user
-from handrail.testing.replies import DONE, USAGE, Raw, chunk, frame
+from handrail.testing.replies import DONE, Raw, chunk, frame
 from tests.support.gateway import eventually
 
 
 def test_the_metrics_count_what_happened(serve, upstream):
     gateway = serve({"use": "pii"}, {"use": "respond", "name": "canned", "text": "x", "when": "user_text == 'hi'"})
-    running_totals = [frame({"choices": [], "usage": {**USAGE, "completion_tokens": n}}) for n in (1, 2)]
+    running_totals = [frame({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": n}}) for n in (1, 2)]
     upstream.says("ok", Raw([chunk({"content": "a"}, "stop"), *running_totals, DONE]), failure(429))
     for text, stream in (("ann@x.org", False), ("b", True), ("c", False), ("hi", False)):
         gateway.post(text, stream=stream)

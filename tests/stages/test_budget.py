@@ -143,3 +143,109 @@ def test_token_ids_are_reserved_and_charged(serve, upstream, given):
     upstream.says({"data": [], "usage": {"prompt_tokens": 600}})
     replies = [gateway.http.post("/v1/embeddings", json={"model": "m", "input": given}) for _ in range(2)]
     assert ([each.status_code for each in replies], left(gateway)) == ([200, 403], 400)
+
+
+def test_a_call_that_only_others_reservations_keep_out_is_told_to_come_back(serve, upstream, any_store):
+    gateway, gate = serve(TOKENS, **any_store), Event()
+    upstream.says(Raw([gate, json.dumps({"usage": USAGE}).encode()], headers={}), "ok")
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(gateway.post, "hi", max_tokens=600)
+        eventually(lambda: upstream.seen)
+        others = [gateway.post("hi", **limit) for limit in ({"max_tokens": 600}, {}, {"max_tokens": 1000})]
+        gate.set()
+    assert [(each.status_code, "retry-after" in each.headers) for each in others] == [(429, True)] * 2 + [(403, False)]
+    assert (first.result().status_code, gateway.post("hi", max_tokens=600).status_code) == (200, 200)
+
+
+def limit_in(seen):
+    return {key: value for key, value in seen.body.items() if key.startswith("max_")}
+
+
+@pytest.mark.parametrize(
+    ("stages", "body", "sent"),
+    [
+        ([TOKENS], {}, {"max_tokens": 996}),
+        ([TOKENS], {"n": 2}, {"max_tokens": 498}),
+        ([TOKENS], {"max_tokens": 5}, {"max_tokens": 5}),
+        ([TOKENS | {"tokens": 20_000}], {}, {"max_tokens": 19_996}),
+        ([TOKENS | {"tokens": 100_000}], {}, {}),
+        ([TOKENS | {"mode": "shadow"}], {}, {}),
+        ([COST], {}, {"max_tokens": 498}),
+        ([COST | {"cost": 1000}], {}, {}),
+        ([TOKENS, TOKENS | {"tokens": 104}, COST], {}, {"max_tokens": 100}),
+    ],
+)
+def test_near_the_end_a_call_is_capped_to_what_is_left(serve, upstream, any_store, stages, body, sent):
+    gateway = serve(*stages, prices={"m": {"input": 1000, "output": 2000}}, **any_store)
+    assert gateway.post("hi", **body).status_code == 200
+    assert limit_in(upstream.seen[0]) == sent
+
+
+def test_a_response_is_capped_by_its_own_field_and_never_below_what_providers_take(serve, upstream):
+    gateway = serve(TOKENS | {"tokens": 30})
+    statuses = [gateway.http.post("/v1/responses", json={"model": "m", "input": "hi"}).status_code for _ in range(2)]
+    assert (statuses, limit_in(upstream.seen[0])) == ([200, 403], {"max_output_tokens": 26})
+
+
+@pytest.mark.parametrize(
+    ("tokens", "complaint", "then"),
+    [
+        (1000, "'max_tokens' is not supported. Use 'max_completion_tokens'.", [{"max_completion_tokens": 996}]),
+        (20_000, "max_tokens is too large: this model supports at most 4096 completion tokens.", [{}]),
+        (1000, "This model's maximum context length is 512 tokens.", [{}]),
+        (1000, "Unknown parameter: max_tokens.", []),
+    ],
+)
+def test_a_cap_that_the_model_refuses_is_put_another_way(serve, upstream, tokens, complaint, then):
+    gateway = serve(TOKENS | {"tokens": tokens})
+    upstream.says(failure(400, complaint), "ok")
+    assert gateway.post("hi").status_code == (200 if then else 400)
+    assert list(map(limit_in, upstream.seen[1:])) == then
+    assert left(gateway) == tokens - 12 * len(then)
+
+
+COMPACTED = [{"type": "compaction", "input_tokens": 300, "output_tokens": 40}, {"input_tokens": 10, "output_tokens": 2}]
+
+
+@pytest.mark.parametrize(
+    ("usage", "counted"),
+    [
+        ({"total_tokens": 612}, 612),
+        ({"total_tokens": 612, "completion_tokens_details": {"reasoning_tokens": 600}}, 612),
+        ({"completion_tokens_details": {"reasoning_tokens": 600}}, 612),
+        ({"completion_tokens": 602, "total_tokens": 612, "completion_tokens_details": {"reasoning_tokens": 600}}, 612),
+        ({"total_tokens": 3}, 12),
+    ],
+)
+def test_reasoning_is_counted_once(serve, upstream, stream, usage, counted):
+    gateway = serve(TOKENS)
+    choice = {"index": 0, "message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}
+    upstream.says({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2, **usage}})
+    gateway.ask("hi", stream)
+    assert (left(gateway), gateway.metric("tokens_total")) == (1000 - counted, counted)
+
+
+@pytest.mark.parametrize("dialect", ["chat", "messages"], indirect=True)
+def test_anthropics_iterations_are_counted_once(serve, upstream, dialect, stream):
+    gateway = serve({"use": "budget", "tokens": 10**6}, main={"api": "anthropic"})
+    usage = {"input_tokens": 10, "output_tokens": 2, "iterations": COMPACTED}
+    message = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "ok"}]}
+    upstream.says({**message, "id": "m", "model": "m", "stop_reason": "end_turn", "usage": usage})
+    gateway.ask("hi", stream)
+    assert [gateway.metric("tokens_total", type=kind) for kind in ("input", "output")] == [310, 42]
+
+
+PRICED = {"prices": {"m": {"input": 10**6, "output": 10**6}}}
+
+
+def test_a_stream_has_its_cost_without_a_budget(serve, upstream):
+    gateway = serve(**PRICED)
+    assert [chunk.usage for chunk in gateway.chunks() if chunk.usage or not chunk.choices] == []
+    assert gateway.metric("cost_total") == 12
+
+
+def test_a_server_that_refuses_to_report_usage_is_asked_without_and_estimated(serve, upstream):
+    gateway = serve(**PRICED)
+    upstream.says(failure(422, "Extra inputs are not permitted: stream_options"), "ok")
+    assert (gateway.ask("hi", True).content, "stream_options" in upstream.seen[1].body) == ("ok", False)
+    assert 4 < eventually(lambda: gateway.metric("cost_total")) < 12

@@ -176,7 +176,7 @@ def test_memory_disk_and_processes_are_limited(start):
 
 def test_a_timeout_and_a_client_that_leaves_stop_the_command(start, upstream, any_sandbox):
     command, is_running = sleeper()
-    sh = start(**any_sandbox, timeout="2s", settings={"keep_alive": "50ms"})
+    sh = start(**any_sandbox, timeout="2s", settings={"keep_alive": "50ms", "store": "memory"})
     assert "timed out" in sh(f"setsid {command} & {command}")
     eventually(lambda: not is_running())
     sh = start(**any_sandbox, timeout="10m", settings={"keep_alive": "50ms"})

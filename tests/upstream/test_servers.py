@@ -9,7 +9,8 @@ from handrail.policy.problems import PolicyError
 from handrail.telemetry.metrics import Metrics
 from handrail.telemetry.record import Record
 from handrail.testing import Say, failure, user
-from handrail.testing.replies import Raw
+from handrail.testing.replies import Raw, chunk, frame
+from handrail.testing.scripted import DROP, HANG
 from handrail.upstream import servers
 from handrail.upstream.routing import Upstream
 from tests.support.gateway import eventually
@@ -154,3 +155,32 @@ def test_listing_the_models_does_not_vouch_for_a_server(serve, upstream):
         gateway.post("hi").status_code,
     ]
     assert (statuses, gateway.metric("servers_taken_out_total", upstream="main")) == ([500, 200, 500], 1)
+
+
+BREAKS = {"drops": [0.02, DROP], "stops short": [], "reports an error": [frame({"error": {"message": "No memory."}})],}
+    "drops": [0.02, DROP],
+    "stops short": [],
+    "reports an error": [frame({"error": {"message": "Out of memory."}})],
+}
+
+
+@pytest.mark.parametrize("how", BREAKS)
+def test_a_server_whose_streams_break_half_way_is_taken_out(pool_of, upstream, backup, how):
+    gateway = pool_of([upstream.url, backup.url], options={"breaker": {"failures": 2, "cooldown": "1h"}})
+    upstream.says(Raw([chunk({"content": "Half"}), *BREAKS[how]]))
+    for _ in range(30):
+        gateway.post("hi", stream=True)
+    assert (len(upstream.seen), gateway.metric("servers_taken_out_total")) == (2, 1)
+    assert (gateway.metric("upstream_attempts_total"), gateway.metric("upstream_attempts_total", outcome="ok")) == (
+        30,
+        28,
+    )
+
+
+def test_a_client_that_leaves_counts_against_no_server(serve, upstream):
+    gateway = serve(main={"breaker": {"failures": 1}})
+    upstream.says(Raw([chunk({"content": "Half"}), HANG]))
+    with gateway.chunks() as chunks:
+        next(chunks)
+    eventually(lambda: gateway.metric("upstream_attempts_total", outcome="ok"))
+    assert gateway.metric("servers_taken_out_total") == 0

@@ -10,6 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from handrail.dialects.usage import Tokens
 from handrail.jsonio import Json, Path
 
 
@@ -98,10 +99,7 @@ class Finish(Event):
 
 
 class Usage(Event):
-    input_tokens: int
-    output_tokens: int
-    cache_read: int  # These two are among the input tokens.
-    cache_written: int
+    tokens: Tokens
 
 
 class Field(Event):

@@ -6,10 +6,9 @@ from operator import attrgetter
 
 from handrail import jsonio
 from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
+from handrail.dialects.usage import Tokens
 from handrail.dialects.view import mapping, strings
 from handrail.jsonio import Json, Path
-
-MOST_TOKENS = 10**13
 
 _is_edited = attrgetter("edited")
 _WITHOUT_DATA = (Event, Close, Usage)
@@ -66,13 +65,8 @@ class FrameReader(ABC):
         """Arguments that came as an object. Stages see JSON text either way."""
         self._add(Text(self._frame, path, False, channel, jsonio.dumps(value).decode()), {})
 
-    def _usage(self, input_tokens: int, output_tokens: int, cache_read: int, cache_written: int) -> None:
-        self._events.append(Usage(self._frame, (), False, input_tokens, output_tokens, cache_read, cache_written))
-
-    def _openai_usage(self, usage: Json, input_name: str, output_name: str) -> None:
-        details = mapping(usage).get(f"{input_name}_details")
-        cached = total(details, "cached_tokens"), total(details, "cache_write_tokens")
-        self._usage(total(usage, input_name), total(usage, output_name), *cached)
+    def _usage(self, tokens: Tokens) -> None:
+        self._events.append(Usage(self._frame, (), False, tokens))
 
 
 def objects(value: Json, name: str) -> list[dict[str, Json]]:
@@ -81,15 +75,6 @@ def objects(value: Json, name: str) -> list[dict[str, Json]]:
     if not isinstance(listed, list) or not set(map(type, listed)) <= {dict}:
         raise BrokenReply(f"sent '{name}' that is not a list of objects")
     return listed
-
-
-def total(usage: Json, *names: str) -> int:
-    """A count below zero would be a refund, and one without bound cannot be priced."""
-    tokens = 0
-    for name in names if isinstance(usage, dict) else ():
-        if type(count := usage.get(name)) is int and count > 0:
-            tokens += count
-    return tokens if tokens < MOST_TOKENS else MOST_TOKENS
 
 
 _STATUSES = {

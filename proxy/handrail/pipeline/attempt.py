@@ -26,6 +26,7 @@ from handrail.dialects.events import (
 )
 from handrail.dialects.registry import MESSAGES
 from handrail.dialects.sse import Framer
+from handrail.dialects.usage import Tokens
 from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
 from handrail.pipeline.bill import Bill
 from handrail.pipeline.call import Call
@@ -34,7 +35,7 @@ from handrail.pipeline.filters.error_text import edited_answer
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.request import headers_for
 from handrail.upstream.failures import kind_of
-from handrail.upstream.servers import Seat
+from handrail.upstream.servers import Outcome, Seat
 
 _MAX_PREAMBLE_EVENTS = 10_000
 
@@ -53,7 +54,9 @@ class Attempt:
         except BaseException:
             seat.leave()
             raise
-        self._bill = call.turn.next_bill or (None if request.record.unreported is None else Bill())
+        self._bill = call.turn.next_bill or (
+            Bill() if request.record.unreported is not None or call.target.price else None
+        )
         self._span = request.record.trace.attempt(
             request.dialect.route, call.target.model, upstream.name, upstream.api, seat.url
         )
@@ -61,7 +64,8 @@ class Attempt:
         self._first: Batch = []
         self._opening: Batch = []  # `_first`, once it has been read.
         self._failure: UpstreamError | None = None
-        self._usage: Usage | None = None
+        self._usage: Tokens | None = None
+        self._has_begun = False
         self._complete = False
 
     async def start(self) -> Reply:
@@ -79,18 +83,19 @@ class Attempt:
         except asyncio.CancelledError:
             record.attempted(self._name, "abandoned")
             raise
-        self._seat.report(record, "ok")
+        self._has_begun = True
         self._exchange.content_began()
         return Reply(self._read, self._headers())
 
     def _note_failure(self, error: UpstreamError) -> None:
-        record = self._call.request.record
         self._span.end(error.kind)
         if self._bill:
             self._bill.is_void = error.is_unsent or error.answer is not None
             self._bill = None if self._bill.is_void else self._bill  # The next server takes it over.
-        self._seat.report(record, error.kind, is_retry=self._seat.url in self._call.turn.failed_servers)
-        self._seat.leave()
+        self._report(error.kind)
+
+    def _report(self, outcome: Outcome) -> None:
+        self._seat.report(self._call.request.record, outcome, is_retry=self._seat.url in self._call.turn.failed_servers)
 
     async def _until_content(self) -> None:
         call, exchange = self._call, self._exchange
@@ -128,9 +133,13 @@ class Attempt:
         if self._first:
             self._opening, self._first = self._first, []
             return list(self._opening)
-        if self._failure:
-            raise self._failure
-        return self._events_in(await self._exchange.read())
+        if not self._failure:
+            try:
+                return self._events_in(await self._exchange.read())
+            except UpstreamError as error:
+                self._failure = error
+        self._report(self._failure.kind)
+        raise self._failure
 
     def _events_in(self, chunk: bytes) -> Batch:
         """A failure waits until the events that came before it have been read."""
@@ -166,28 +175,31 @@ class Attempt:
     def _note(self, batch: Batch) -> None:
         for event in batch:
             if type(event) is Usage:  # Some servers send running totals.
-                self._usage = event
+                self._usage = event.tokens
         if self._bill:
             self._bill.add(batch)
         if is_last(batch):
             self._complete = True
             self._note_usage()
             self._span.end()
-            self._seat.leave()
+            self._report("ok")
 
     def _note_usage(self) -> None:
         usage, self._usage = self._usage, None
         if usage:
-            counts = usage.input_tokens, usage.output_tokens, usage.cache_read, usage.cache_written
             price = self._call.target.price
-            self._call.request.record.used(self._call.model, *counts, price.of(*counts) if price else 0)
-            self._span.used(usage.input_tokens, usage.output_tokens)
+            self._call.request.record.used(self._call.model, *usage, price.of(*usage) if price else 0)
+            self._span.used(usage.input, usage.output)
 
     def _note_unreported(self) -> None:
-        bill, view, unreported = self._bill, self._call.view, self._call.request.record.unreported
-        if bill and unreported is not None and view.dialect.is_billed and not (bill.reported or bill.is_void):
-            guess = bill.tokens(view.tokens)
-            unreported.update(input=guess.input, output=guess.output)
+        """An estimate stands in for usage that the upstream never reported."""
+        bill, view, record = self._bill, self._call.view, self._call.request.record
+        if bill and view.dialect.is_billed and not (bill.reported or bill.is_void):
+            guess, price = bill.tokens(view.tokens), self._call.target.price
+            if record.unreported is not None:
+                record.unreported.update(input=guess.input, output=guess.output)
+            if price:
+                record.used(self._call.model, 0, 0, 0, 0, price.of(*guess))
 
     def _headers(self) -> dict[str, str]:
         return {**self._exchange.headers, "x-handrail-upstream": self._name}
@@ -207,6 +219,10 @@ class Attempt:
         return UpstreamError(self._name, kind_of(meaning, payload), f"answered {meaning}", answer)
 
     async def _close(self) -> None:
+        if self._failure and self._has_begun:
+            self._report(self._failure.kind)
+        elif self._has_begun and self._seat.is_taken:  # Its reader left, which says nothing of the server's health.
+            self._call.request.record.attempted(self._name, "ok")
         self._seat.leave()
         try:
             if not self._complete:

@@ -1,17 +1,10 @@
 """What one attempt at an upstream has used, also if it never said so."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from handrail.dialects.events import Batch, Text, Usage, is_last
+from handrail.dialects.usage import Tokens
 from handrail.pipeline import tokens
-
-
-class Tokens(NamedTuple):
-    input: int
-    output: int
-    cache_read: int = 0  # These two are among the input.
-    cache_written: int = 0
 
 
 @dataclass(slots=True)
@@ -19,15 +12,16 @@ class Bill:
     is_sent: bool = False
     is_void: bool = False  # The upstream refused the call, or never got it.
     output_cap: int | None = None  # What a budget has left for a call with no limit of its own.
+    needs_usage: bool = False  # A stream is asked to report it.
     _is_complete: bool = False
-    reported: Usage | None = None
+    reported: Tokens | None = None
     _seen: int = 0
 
     def add(self, batch: Batch) -> None:
         self._is_complete = is_last(batch)
         for event in batch:
-            if type(event) is Usage and (event.input_tokens or event.output_tokens):
-                self.reported = event
+            if type(event) is Usage and (event.tokens.input or event.tokens.output):
+                self.reported = event.tokens
             elif type(event) is Text and not event.channel.repeat and event.channel.kind != "echo":
                 self._seen += max(1, tokens.estimate(event.text))
 
@@ -36,5 +30,4 @@ class Bill:
             return Tokens(0, 0)
         if (usage := self.reported) is None:
             return Tokens(prompt_estimate, self._seen)
-        output = max(usage.output_tokens, 0 if self._is_complete else self._seen)
-        return Tokens(max(0, usage.input_tokens), output, usage.cache_read, usage.cache_written)
+        return usage if self._is_complete else usage._replace(output=max(usage.output, self._seen))

@@ -16,9 +16,22 @@ from handrail.upstream.servers import Seat
 async def dispatch(call: Call) -> Reply:
     cap = call.turn.next_bill and call.turn.next_bill.output_cap
     try:
-        return await (send_capped(call, cap, _send) if cap else _send(call))
+        return await (send_capped(call, cap, _send_for_usage) if cap else _send_for_usage(call))
     finally:
         call.turn.next_bill = None
+
+
+async def _send_for_usage(call: Call) -> Reply:
+    """A stream that has a price or a budget is asked for its usage, which the client then does not get."""
+    dialect, bill = call.view.dialect, call.turn.next_bill
+    is_needed = (call.target.price or (bill and bill.needs_usage)) and "stream_options" not in call.target.drop
+    if is_needed and (edits := dialect.asking_for_usage(call.view.body)):
+        try:
+            return (await _send(call.edited(edits))).through(dialect.without_usage)
+        except UpstreamError as error:
+            if not (error.kind == "bad_request" and error.answer and b"stream_options" in error.answer.payload):
+                raise
+    return await _send(call)
 
 
 async def _send(call: Call) -> Reply:

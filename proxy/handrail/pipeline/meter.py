@@ -9,15 +9,18 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.dialects.events import Batch, is_last
+from handrail.dialects.usage import Tokens
 from handrail.errors import HandrailError
 from handrail.jsonio import utf8
-from handrail.pipeline.bill import Bill, Tokens
+from handrail.pipeline.bill import Bill
 from handrail.pipeline.call import Call
 from handrail.pipeline.options import Duration
 from handrail.pipeline.output_cap import least_cap
 from handrail.pipeline.reply import Reply
 from handrail.pipeline.stage import ModelHandler, Phase, Stage, Traffic
 from handrail.store.base import Draw, Quota, Spent, StoreDown
+
+__all__ = ["MeterStage", "Tokens"]
 
 
 class MeterStage(Stage):
@@ -73,11 +76,10 @@ class MeterStage(Stage):
         if reservation is None:
             return await proceed(call)
 
-        asking = dialect.asking_for_usage(call.view.body) if is_billed else {}
         try:
             if output is None and dialect.traffic is Traffic.MODEL_TURN:
                 reservation.cap(self.output_cap(call, prompt, draws, spent))
-            reply = await proceed(call.edited(asking))
+            reply = await proceed(call)
         except Exception:
             call.turn.next_bill = None  # It may have this attempt's cap.
             await reservation.settle()  # Now, or a fallback would find the reservation in its way.
@@ -86,7 +88,7 @@ class MeterStage(Stage):
         async def read() -> Batch:
             if is_last(batch := await reply.read()):
                 await reservation.settle()  # Before the client can send its next request.
-            return dialect.without_usage(batch) if asking else batch
+            return batch
 
         return Reply(read, reply.headers)
 
@@ -107,6 +109,7 @@ class _Reservation:
         self._stage, self._call, self._quota, self._prompt = stage, call, quota, prompt
         self._session, self._notes = call.request.session, call.request.notes
         self._bill = call.turn.next_bill = call.turn.next_bill or Bill()
+        self._bill.needs_usage |= prompt is not None and stage.mode == "enforce"
         self._taking: asyncio.Task[Spent] | None = None
 
     async def take(self, draws: Sequence[Draw]) -> Spent:

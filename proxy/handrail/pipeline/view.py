@@ -1,5 +1,6 @@
 """What a request says, whatever its dialect. Everything is worked out on first use."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +17,10 @@ from handrail.jsonio import Json, Path
 from handrail.pipeline import tokens
 
 _role_of = attrgetter("role")
+# Claude Code's user id also holds its session's, in either of two forms.
+_CLAUDE_CODE_DEVICE = re.compile(
+    r'(?:user_(?=[^_]+_account_[^_]*_session_)|\{.*?"device_id"\s*:\s*")([^_"]+)', re.DOTALL
+)
 
 
 class View:
@@ -171,7 +176,8 @@ class View:
     def user(self) -> str:
         body = self.body
         named = (body.get("user"), body.get("safety_identifier"), mapping(body.get("metadata")).get("user_id"))
-        return next(filter(None, map(string, named)), "")
+        user = next(filter(None, map(string, named)), "")
+        return device[1] if (device := _CLAUDE_CODE_DEVICE.match(user)) else user
 
     @property
     def user_text(self) -> str:

@@ -3,8 +3,7 @@ from math import ceil
 
 from handrail import Call
 from handrail.errors import HandrailError
-from handrail.pipeline.bill import Tokens
-from handrail.pipeline.meter import MeterStage
+from handrail.pipeline.meter import MeterStage, Tokens
 from handrail.pipeline.options import Count, Duration, either_or_both
 from handrail.store.base import Draw, Spent
 

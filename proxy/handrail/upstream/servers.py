@@ -32,29 +32,28 @@ class Seat:
         self._server = server
         self._upstream = upstream
         self._is_probe = server.failures >= upstream.breaker_failures
-        self._is_taken = True
+        self.is_taken = True
         server.in_flight += 1
         server.probes += self._is_probe
 
     def report(self, record: Record, outcome: Outcome, *, is_retry: bool = False) -> None:
-        """A call's retries count once against a server."""
+        """Ends the call. Its retries count once against a server."""
+        if not self.is_taken:
+            return
         server, upstream = self._server, self._upstream
         record.attempted(upstream.name, outcome)
         if outcome not in _SERVERS_FAULT:
             server.failures = 0
-            self._end_probe()
         elif not is_retry:
             server.failures += 1
             server.out_until = monotonic() + upstream.breaker_cooldown
             if server.failures == upstream.breaker_failures or self._is_probe:
                 record.took_out(upstream.name, (upstream.urls or (self.url,)).index(self.url) + 1)
+        self.leave()
 
     def leave(self) -> None:
-        self._server.in_flight -= self._is_taken
-        self._is_taken = False
-        self._end_probe()
-
-    def _end_probe(self) -> None:
+        self._server.in_flight -= self.is_taken
+        self.is_taken = False
         self._server.probes -= self._is_probe
         self._is_probe = False
 

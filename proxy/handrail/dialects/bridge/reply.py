@@ -7,9 +7,9 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.blocks import is_signed
 from handrail.dialects.events import BrokenReply
-from handrail.dialects.frames import error_in, total
-from handrail.dialects.messages.reader import INPUT_TOKENS
+from handrail.dialects.frames import error_in
 from handrail.dialects.parsing import parse
+from handrail.dialects.usage import anthropic_tokens
 from handrail.dialects.view import mapping, sequence, string
 from handrail.jsonio import Json
 
@@ -135,13 +135,10 @@ def _finish_reason(stop_reason: Json) -> str:
 
 def _usage(usage: Json) -> Json:
     """Anthropic counts cached tokens beside the prompt's, and OpenAI within them."""
-    prompt, completion = total(usage, *INPUT_TOKENS), total(usage, "output_tokens")
+    tokens = anthropic_tokens(usage)
     return {
-        "prompt_tokens": prompt,
-        "completion_tokens": completion,
-        "total_tokens": prompt + completion,
-        "prompt_tokens_details": {
-            "cached_tokens": total(usage, "cache_read_input_tokens"),
-            "cache_write_tokens": total(usage, "cache_creation_input_tokens"),
-        },
+        "prompt_tokens": tokens.input,
+        "completion_tokens": tokens.output,
+        "total_tokens": tokens.input + tokens.output,
+        "prompt_tokens_details": {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_written},
     }

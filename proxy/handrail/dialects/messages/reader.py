@@ -19,12 +19,11 @@ from handrail.dialects.events import (
     Text,
     Thinking,
 )
-from handrail.dialects.frames import FrameReader, implied_status, objects, total
+from handrail.dialects.frames import FrameReader, implied_status, objects
 from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.usage import anthropic_tokens
 from handrail.dialects.view import OPAQUE, Slot, mapping, string
 from handrail.jsonio import REMOVE, Json, Path
-
-INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 _NO_TEXT = frozenset({"id", "type", "role", "model", "stop_reason", "usage", "index"})
 _TEXT: Path = ("delta", "text")
@@ -178,8 +177,7 @@ class MessagesReader(FrameReader):
     def _finish(self, path: Path) -> None:
         for index in list(self._blocks):
             self._stop(index)
-        cached = total(self._used, "cache_read_input_tokens"), total(self._used, "cache_creation_input_tokens")
-        self._usage(total(self._used, *INPUT_TOKENS), total(self._used, "output_tokens"), *cached)
+        self._usage(anthropic_tokens(self._used))
         self._events.append(Finish(self._frame, path, False, 0))
         self._finished = True
 

@@ -24,6 +24,7 @@ from handrail.dialects.frames import FrameReader, implied_status, objects
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.openai.numbering import CallNumbers
 from handrail.dialects.parsing import parse, parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.usage import openai_tokens
 from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -110,7 +111,7 @@ class ChoicesReader(FrameReader):
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
             self._choice(choice, fields, ("choices", position))
         if usage := mapping(frame.data.get("usage")):
-            self._openai_usage(usage, "prompt_tokens", "completion_tokens")
+            self._usage(openai_tokens(usage, "prompt_tokens", "completion_tokens"))
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
         for key, value in fields.items():

@@ -28,6 +28,7 @@ from handrail.dialects.frames import FrameReader, implied_status, objects
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
 from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
+from handrail.dialects.usage import openai_tokens
 from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -136,7 +137,7 @@ class ResponsesReader(FrameReader):
             self._item(item, fields, where, where, repeat=item.told or not final, final=final)
         if final:
             ids = (string(response.get("id")), *map(compaction_token, output))
-            self._openai_usage(response.get("usage"), "input_tokens", "output_tokens")
+            self._usage(openai_tokens(response.get("usage"), "input_tokens", "output_tokens"))
             self._events += (Finish(self._frame, (), False, 0, tuple(filter(None, ids))), End(self._frame, (), False))
 
     def _item_event(self, kind: str, data: dict[str, Json]) -> None:
