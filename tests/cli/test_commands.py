@@ -47,7 +47,7 @@ def test_upstream_flag_gets_no_key_or_trust_meant_for_another(spawn, write_polic
 def test_serve_says_why_it_cannot_start(run, write_policy):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for arguments, cause in [
-            (["--workers", 2], "limits would not hold"),
+            (["--policy", write_policy(store="memory"), "--workers", 2], "limits would not hold"),
             (["--workers", 0], "1 or more"),
             (["--upstream", "localhost:8000"], "--upstream: must be an http or https URL"),
             (["--policy", "no-such.yaml"], "no-such.yaml: cannot be read: No such file"),

@@ -292,3 +292,12 @@ def test_any_other_dropped_request_is_not_sent_twice(serve, upstream):
     upstream.says("first", Raw([], wait_before_headers=DROP))
     gateway = serve()
     assert ([gateway.post("hi").status_code for _ in range(2)], len(upstream.seen)) == ([200, 502], 2)
+
+
+@pytest.mark.parametrize(("header", "is_forwarded"), [("api-key", False), ("X-Api-Key", False), ("x-team", True)])
+def test_an_upstream_with_a_key_in_its_headers_gets_none_of_the_clients(serve, upstream, header, is_forwarded):
+    gateway = serve(main={"headers": {header: "ours"}})
+    gateway.post("hi", {"openai-organization": "org"})
+    gateway.http.get("/v1/models")
+    for seen in upstream.seen:
+        assert (seen.headers[header.lower()], "authorization" in seen.headers) == ("ours", is_forwarded)

@@ -31,7 +31,7 @@ def test_sentinels_have_their_own_password_and_share_the_tls_options():
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
-        ("postgres://:hunter@a", "must be 'memory' or a Redis URL"),
+        ("postgres://:hunter@a", "must be 'local', 'memory' or a Redis URL"),
         ("redis://:hunter/2@a", "write / as %2F"),
         ("redis://ann:12?hunter@a", "write / as %2F"),
         ("redis://ann:hunter?x=@a", "write / as %2F"),

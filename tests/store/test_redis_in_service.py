@@ -15,7 +15,8 @@ def test_keys_are_versioned_tagged_and_expiring_and_hold_no_text(serve, upstream
     gateway.ask([*history, gateway.ask(history).message, user("bo@y.org")])
     gateway.ask(history, session="ann@x.org")
     client = redis_server.client
-    keys = client.keys()
+    keys = set(client.keys()) - {names := b"handrail:1:{policy}:item:names"}
+    assert client.ttl(names) > 0
     assert {key.split(b":")[3] for key in keys} == {b"link", b"next", b"values", b"session", b"run"}
     for key in keys:
         assert re.fullmatch(rb"handrail:1:\{[0-9a-f]{32}\}:[a-z]+:[0-9a-f]+", key)

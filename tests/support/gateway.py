@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from functools import cached_property
 import anthropic
 import httpx
 import openai
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from handrail.policy.loading import Source
@@ -75,6 +77,13 @@ class Client:
             each.delta.text for each in self.anthropic.messages.create(**body) if each.type == "content_block_delta"
         )
 
+    def connected(self, request):
+        """Sends a request, and gives its socket, which nobody reads."""
+        lines = [f"POST {request.url.path} HTTP/1.1", *(f"{name}: {value}" for name, value in request.headers.items())]
+        connection = socket.create_connection((request.url.host, request.url.port))
+        connection.sendall("\r\n".join([*lines, "", ""]).encode() + request.content)
+        return connection
+
     def chunks(self, prompt="hi"):
         return self.sdk.chat.completions.create(model="m", messages=[user(prompt)], stream=True)
 
@@ -119,6 +128,12 @@ class Subprocess(Client):
     @property
     def output(self):
         return self._output.read_text()
+
+    def kill(self):
+        """With its workers, and with no chance to clean up."""
+        for each in [*psutil.Process(self.process.pid).children(recursive=True), self.process]:
+            each.kill()
+        self.process.wait()
 
     def close(self):
         super().close()
