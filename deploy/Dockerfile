@@ -8,6 +8,10 @@ RUN python -m venv /opt/handrail \
 FROM python:3.11-slim
 COPY --from=build /opt/handrail /opt/handrail
 ENV PATH=/opt/handrail/bin:$PATH
+# Below the mount point, whose owner and mode are not ours to set.
+ENV HANDRAIL_STATE_DIR=/var/lib/handrail/state
+RUN install -d -o 10001 -g 10001 /var/lib/handrail
+VOLUME /var/lib/handrail
 USER 10001:10001
 EXPOSE 8400
 HEALTHCHECK --interval=10s --start-period=20s \

@@ -18,6 +18,7 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.drill", description="Kills things under load, on loopback.")
     parser.add_argument("--requests", type=int, default=100_000, help="at least so many (default: %(default)s)")
     parser.add_argument("--streams", type=int, default=1000, help="long streams kept open (default: %(default)s)")
+    parser.add_argument("--store", choices=("redis", "local"), default="redis", help="(default: %(default)s)")
     parser.add_argument(
         "--break",
         dest="broken",
@@ -39,7 +40,7 @@ def _allow_sockets(needed: int) -> None:
 
 
 def _passes(folder: Path, options: argparse.Namespace) -> bool:
-    fleet, verdicts = Fleet(folder, options.broken), []
+    fleet, verdicts = Fleet(folder, options.store, options.broken), []
     try:
         seen = uvloop.run(drill(fleet, options.requests, options.streams, "sessions" in options.broken))
         verdicts = [*guards.check(seen), *endings.check(seen), *levels.check(seen)]
@@ -58,7 +59,7 @@ def _passes(folder: Path, options: argparse.Namespace) -> bool:
 
 def main() -> int:
     options = _options()
-    if not shutil.which("redis-server"):
+    if options.store == "redis" and not shutil.which("redis-server"):
         sys.exit("The drill needs redis-server. `sh tests/install-redis.sh` puts one in .tools/bin.")
     _allow_sockets(2 * options.streams + 2048)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the fleet is stopped too.

@@ -1,6 +1,7 @@
 """What is done to the fleet. Each fault returns once it has been mended."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 
 from benchmarks.drill.fleet import Fleet, Server, Stuck, until
@@ -36,6 +37,17 @@ async def kill_redis(fleet: Fleet) -> None:
         await until_ready(replica)
 
 
+async def kill_workers(fleet: Fleet) -> None:
+    """Each of the first replica's, once the one before it has been replaced."""
+    replica = fleet.replicas[0]
+    workers = replica.workers()
+    for worker in workers:
+        replica.killed_at.append(time.time())
+        worker.kill()
+        await asyncio.sleep(_DOWN_SECONDS)
+        await until(lambda: len(replica.workers()) == len(workers), "a worker to be replaced")
+
+
 async def kill_replica(fleet: Fleet) -> None:
     """Always the second, so that the first shows what a whole run does to memory."""
     replica = fleet.replicas[1]
@@ -62,11 +74,6 @@ async def _kill_for_a_while(*servers: Server) -> None:
     await asyncio.gather(*(server.start() for server in servers))
 
 
-FAULTS: list[Callable[[Fleet], Awaitable[None]]] = [
-    reload_policy,
-    kill_one_server,
-    kill_upstream,
-    kill_redis,
-    kill_replica,
-    drain_replica,
-]
+def faults_for(fleet: Fleet) -> list[Callable[[Fleet], Awaitable[None]]]:
+    kill_store = kill_redis if fleet.has_redis else kill_workers
+    return [reload_policy, kill_one_server, kill_upstream, kill_store, kill_replica, drain_replica]

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import psutil
 import yaml
 
 from benchmarks.drill.policy import policy
@@ -44,10 +45,9 @@ class Server:
 
     async def start(self) -> None:
         path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(_ROOT)]))
+        own = {"PYTHONPATH": path, "HANDRAIL_STATE_DIR": str(self.log.parent / "state")}
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                self._command, stdout=log, stderr=log, env=os.environ | {"PYTHONPATH": path}
-            )
+            self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=os.environ | own)
         await until(lambda: self.has_ended() or self._is_listening(), f"{self.log.stem} to listen")
         if self.has_ended():
             raise Stuck(f"{self.log.stem} did not start:\n{self.log.read_text()[-2000:]}")
@@ -58,6 +58,13 @@ class Server:
             self.process.kill()
             self.process.wait()
 
+    def tree(self) -> list[psutil.Process]:
+        assert self.process
+        return [own := psutil.Process(self.process.pid), *own.children()]
+
+    def workers(self) -> list[psutil.Process]:
+        return [each for each in self.tree()[1:] if each.status() != "zombie" and each.net_connections("tcp")]
+
     def has_ended(self) -> bool:
         return self.process is None or self.process.poll() is not None
 
@@ -67,7 +74,9 @@ class Server:
 
 
 class Fleet:
-    def __init__(self, folder: Path, broken: list[str]) -> None:
+    def __init__(self, folder: Path, store: str, broken: list[str]) -> None:
+        self.has_redis = store == "redis"
+        self.database = folder / "state" / "store.sqlite"
         self.policy_file = folder / "policy.yaml"
         self.revision = 0
         self._broken = broken
@@ -87,11 +96,13 @@ class Fleet:
             for name, journal in self.journals.items()
         ]
         serve = (sys.executable, "-m", "handrail", "serve", "--policy", str(self.policy_file), "--port", "PORT")
-        self.replicas = [server(name, *serve) for name in ("replica-1", "replica-2")]
+        workers = "1" if self.has_redis or "store" in broken else "2"
+        self.replicas = [server("replica-1", *serve, "--workers", workers), server("replica-2", *serve)]
 
     async def start(self) -> None:
         self.save_policy()
-        await asyncio.gather(*(each.start() for each in (self.redis, *self.upstreams, *self.replicas)))
+        servers = [*self.upstreams, *self.replicas, *[self.redis] * self.has_redis]
+        await asyncio.gather(*(each.start() for each in servers))
 
     def stop(self) -> None:
         for each in (*self.replicas, *self.upstreams, self.redis):
@@ -100,5 +111,6 @@ class Fleet:
     def save_policy(self, **mistakes: object) -> None:
         self.revision += not mistakes
         urls = [f"{each.url}/v1" for each in self.upstreams]
-        content = policy(f"redis://127.0.0.1:{self.redis.port}/0", urls, self._broken, self.revision)
+        store = f"redis://127.0.0.1:{self.redis.port}/0" if self.has_redis else "local"
+        content = policy(store, urls, self._broken, self.revision)
         self.policy_file.write_text(yaml.safe_dump(content | mistakes))

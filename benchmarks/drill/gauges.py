@@ -1,11 +1,13 @@
-"""What the replicas and Redis hold, and what the replicas say of themselves."""
+"""What the replicas and their store hold, and what the replicas say of themselves."""
 
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import aiohttp
-import psutil
 from redis.asyncio import Redis
 
 from benchmarks.drill.fleet import Fleet, Server, Stuck
@@ -18,15 +20,26 @@ class Sample:
     megabytes: list[float]  # For each replica.
     sockets: list[int]  # Open files of every kind.
     redis_connections: int  # They are among the sockets.
-    keys: int
+    keys: int  # Or the local store's rows.
 
 
 async def sample(fleet: Fleet, requests: int) -> Sample:
-    processes = [psutil.Process(each.process.pid) for each in fleet.replicas if each.process]
+    trees = [each.tree() for each in fleet.replicas]
+    megabytes = [sum(each.memory_info().rss for each in tree) / 2**20 for tree in trees]
+    sockets = [sum(each.num_fds() for each in tree) for tree in trees]
+    if not fleet.has_redis:
+        return Sample(time.time(), requests, megabytes, sockets, 0, _rows(fleet.database))
     async with Redis(host="127.0.0.1", port=fleet.redis.port) as redis:
         connections, keys = len(await redis.client_list()) - 1, await redis.dbsize()
-    megabytes = [each.memory_info().rss / 2**20 for each in processes]
-    return Sample(time.time(), requests, megabytes, [each.num_fds() for each in processes], connections, keys)
+    return Sample(time.time(), requests, megabytes, sockets, connections, keys)
+
+
+def _rows(file: Path) -> int:
+    if not file.exists():
+        return 0
+    with closing(sqlite3.connect(file)) as database:
+        tables = ("records", "fields", "turns", "links")
+        return sum(database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables)
 
 
 async def metric(replica: Server, series: str) -> float:

@@ -11,7 +11,7 @@ import orjson
 
 from benchmarks.drill import gauges
 from benchmarks.drill.client import Client, Outcome
-from benchmarks.drill.faults import FAULTS
+from benchmarks.drill.faults import faults_for
 from benchmarks.drill.fleet import Fleet, until
 from benchmarks.drill.policy import BUDGET_WINDOW, SESSION_TTL
 from benchmarks.drill.traffic import Traffic
@@ -77,10 +77,10 @@ async def _do_harm(fleet: Fleet, client: Client, requests: int, streams: int) ->
         """A replica that has just started has no streams to lose."""
         return client.open_streams >= streams and all(each.open_streams > 0.4 * streams for each in fleet.replicas)
 
-    faults = []
-    for number, fault in enumerate(FAULTS, 1):
+    faults, planned = [], faults_for(fleet)
+    for number, fault in enumerate(planned, 1):
         await asyncio.sleep(3)  # Breakers close again.
-        due = requests * _FAULTS_SHARE * number / len(FAULTS)
+        due = requests * _FAULTS_SHARE * number / len(planned)
         await until(lambda due=due: len(client.outcomes) >= due, "the load to go on", 600)
         await until(is_loaded, f"{streams} open streams")
         _say(client, fault.__name__)

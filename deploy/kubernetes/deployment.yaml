@@ -69,6 +69,8 @@ spec:
             # The folder, with no subPath: a mounted file is never updated.
             - {name: policy, mountPath: /etc/handrail, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            - {name: state, mountPath: /var/lib/handrail}  # Unused while the policy names a Redis.
       volumes:
         - {name: policy, configMap: {name: handrail-policy}}
         - {name: tmp, emptyDir: {sizeLimit: 64Mi}}
+        - {name: state, emptyDir: {}}

@@ -13,5 +13,6 @@ secret: ${HANDRAIL_SECRET}
 drain_timeout: 120s  # Change the Deployment's terminationGracePeriodSeconds with it.
 stages:
   - use: model_call_limit
-    per_run: 200
+    per_run: 1000
+    action: deny
   - use: pii

@@ -5,5 +5,6 @@ store: redis://redis:6379/0
 secret: ${HANDRAIL_SECRET}
 stages:
   - use: model_call_limit
-    per_run: 200
+    per_run: 1000
+    action: deny
   - use: pii

@@ -1,15 +1,13 @@
-"""Records the samples that Handrail itself writes: `python -m tests.formats.generate tests/formats/N`.
+"""Records a sample that Handrail itself writes, as in `python -m tests.formats.generate tests/formats/2/local`.
 
-The folder must have the policies to record under. The samples of a release are never written again.
+The folder's name begins with `audit`, `redis` or `local`. The samples of a release are never written again.
 """
 
 import argparse
 import sys
 from pathlib import Path
 
-from tests.formats import record_audit, record_redis
-
-RECORDED = ("audit/log.jsonl", "redis/keys.json", "redis/clients.json")
+from tests.formats import record_audit, record_stores
 
 
 def main():
@@ -18,10 +16,10 @@ def main():
     parser.add_argument("--replace", action="store_true", help="only for samples that have not been released")
     options = parser.parse_args()
     folder = options.folder.absolute()
-    if not options.replace and any((folder / name).exists() for name in RECORDED):
+    if not options.replace and any(folder.glob("*.json*")):
         sys.exit(f"{options.folder} has its samples. If they have not been released, add --replace.")
-    record_audit.record(folder / "audit")
-    record_redis.record(folder / "redis")
+    folder.mkdir(parents=True, exist_ok=True)
+    (record_audit if folder.name.startswith("audit") else record_stores).record(folder)
 
 
 if __name__ == "__main__":

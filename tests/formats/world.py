@@ -16,6 +16,7 @@ from handrail.testing import Gateway
 from handrail.testing.offline import OfflineSource
 
 SAMPLES = Path(__file__).parent
+STORE_POLICY = SAMPLES / "1/redis/policy.yaml"
 ADMIN = {"authorization": "Bearer admin"}
 
 

@@ -157,7 +157,7 @@ def test_listing_the_models_does_not_vouch_for_a_server(serve, upstream):
     assert (statuses, gateway.metric("servers_taken_out_total", upstream="main")) == ([500, 200, 500], 1)
 
 
-BREAKS = {"drops": [0.02, DROP], "stops short": [], "reports an error": [frame({"error": {"message": "No memory."}})],}
+BREAKS = {
     "drops": [0.02, DROP],
     "stops short": [],
     "reports an error": [frame({"error": {"message": "Out of memory."}})],

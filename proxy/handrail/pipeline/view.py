@@ -18,9 +18,7 @@ from handrail.pipeline import tokens
 
 _role_of = attrgetter("role")
 # Claude Code's user id also holds its session's, in either of two forms.
-_CLAUDE_CODE_DEVICE = re.compile(
-    r'(?:user_(?=[^_]+_account_[^_]*_session_)|\{.*?"device_id"\s*:\s*")([^_"]+)', re.DOTALL
-)
+_CLAUDE_CODE_DEVICE = re.compile(r'(?:user_(?=[^_]+_account_[^_]*_session_)|\{[^{}]*?"device_id"\s*:\s*")([^_"]+)')
 
 
 class View:

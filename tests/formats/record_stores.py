@@ -1,19 +1,21 @@
-"""Leaves state of every kind in a Redis, and saves it with what each client knows and will send next."""
+"""Leaves state of every kind in a store, and saves it with what each client knows and will send next."""
 
 import json
+import os
 import socket
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
+from unittest import mock
 
-from handrail.testing import Say, assistant, result, system, tool_use, user
+from handrail.store.local.folder import open_folder
+from handrail.testing import Say, assistant, result, tool_use, user
 from handrail.testing.conversations import tools_in
 from handrail.testing.replies import Raw
 from handrail.testing.scripted import HANG
-from tests.formats import snapshot
-from tests.formats.world import ADMIN, decide, message_of, request, send, serving, waiting
+from tests.formats.stores import LocalSample, RedisSample
+from tests.formats.world import ADMIN, SAMPLES, STORE_POLICY, decide, message_of, request, send, serving, waiting
 from tests.support.gateway import eventually
-from tests.support.redis_server import RedisServer
 
 _RESPONSES = "/v1/responses"
 _CHAT = [
@@ -26,26 +28,31 @@ _CHAT = [
 
 def record(folder):
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        redis = RedisServer(Path(scratch))
-        stack.callback(redis.stop)
-        with serving(folder / "keyless.yaml", REDIS_URL=redis.url) as (_, http):
+        stack.enter_context(mock.patch.dict(os.environ, HANDRAIL_STATE_DIR=scratch))
+        if is_local := folder.name.startswith("local"):
+            open_folder(Path(scratch))
+        store = stack.enter_context(closing((LocalSample if is_local else RedisSample)(Path(scratch))))
+        with serving(SAMPLES / store.keyless_policy, **store.env) as (gateway, http):
             known = {"keyless": request("a key of its own", [user("Hello.")], "s")}
             message_of(send(http, known["keyless"]))
-        gateway, http = stack.enter_context(serving(folder / "policy.yaml", ["Nadia Okafor"], REDIS_URL=redis.url))
-        clients = _Clients(gateway, http, redis.client, stack)
+            known["keyless value"] = request("another key", [user("I am ann@example.org.")], "s")
+            send(http, known["keyless value"])
+            known["keyless masked"] = gateway.model.seen[-1].last
+        gateway, http = stack.enter_context(serving(STORE_POLICY, ["Nadia Okafor"], **store.env))
+        clients = _Clients(gateway, http, store, stack)
         for story in (clients.counts, clients.values, clients.notes, clients.memos, clients.items, clients.quotas):
             known |= story()
         known |= clients.waits()
         http.get("/admin/decisions", headers=ADMIN)  # It saves the feed.
-        for name, content in (("keys", snapshot.dump(redis.client)), ("clients", known)):
-            (folder / f"{name}.json").write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n")
+        store.save(folder)
+        (folder / "clients.json").write_text(json.dumps(known, indent=1, ensure_ascii=False) + "\n")
 
 
 class _Clients:
     """Each method gives, by name, requests that are yet to be sent, and texts that a provider has kept."""
 
-    def __init__(self, gateway, http, redis, stack):
-        self._gateway, self._http, self._redis, self._stack = gateway, http, redis, stack
+    def __init__(self, gateway, http, store, stack):
+        self._gateway, self._http, self._store, self._stack = gateway, http, store, stack
 
     def counts(self):
         session = request("session", [user("Hello.")], "s")
@@ -65,10 +72,11 @@ class _Clients:
             "continued": request("values", [call, done]),
             "forked": request("values", [call, {**done, "content": "another result"}]),
         }
-        # Only the system prompt has the value, and the next request has none.
+        # Only the first message has the value, and the next request has trimmed it away.
         for name, addresses in (("plain", ["bo@example.org"]), ("ambiguous", ["cy@example.org", "di@example.org"])):
             for address in addresses:
-                reply = self._ask(request("values", [system(f"You serve {address}."), user(name)]), "Welcome.")
+                opening = [user(f"I am {address}."), assistant("Hello.")]
+                reply = self._ask(request("values", [*opening, user(name)]), "Welcome.")
             known[name] = request("values", [user(name), reply, user("Who am I?")])
             known[f"{name} placeholder"] = self._gateway.model.seen[-1].placeholders[0]
         return known
@@ -144,8 +152,7 @@ class _Clients:
         self._gateway.model.says(lambda _: Say(calls=[tool_use("pay", amount=70)]))
         with self._begun(known["decided"]):
             id = eventually(lambda: waiting(self._http))[0]["id"]
-        (paused,) = self._redis.keys("*{paused:*")
-        eventually(lambda: self._redis.hvals(paused)[0].startswith(b"-"))  # Its client is known to have left.
+        eventually(lambda: "handrail_requests_in_flight 0" in self._http.get("/metrics").text)
         assert decide(self._http, id, "edit", arguments={"amount": 40}).is_success
         self._stack.enter_context(self._begun(known["pending"]))
         eventually(lambda: waiting(self._http))

@@ -1,61 +1,71 @@
 """Each client of the sample sends its next request, to a gateway that has only the stored state to go by."""
 
 import json
+import os
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 
 from handrail.testing import Say, tool_use
 from tests.formats import snapshot
-from tests.formats.world import ADMIN, SAMPLES, decide, message_of, send, serving, waiting
-from tests.support.gateway import eventually
-from tests.support.redis_server import RedisServer
+from tests.formats.stores import LocalSample, RedisSample
+from tests.formats.world import ADMIN, SAMPLES, STORE_POLICY, decide, message_of, send, serving, waiting
 from tests.support.tools import story
 
-FOLDER = SAMPLES / "1/redis"
-SNAPSHOT, CLIENTS = (json.loads((FOLDER / f"{name}.json").read_bytes()) for name in ("keys", "clients"))
+FEED = len(json.loads((SAMPLES / "1/redis/keys.json").read_bytes())["keys"]["handrail:1:{decisions}"])
+STORES = {"1/redis": RedisSample, "1/redis-with-senders": RedisSample, "1/local": LocalSample}
 
 
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    server = RedisServer(tmp_path_factory.mktemp("redis"))
-    yield server
-    server.stop()
+@pytest.fixture(scope="module", params=STORES)
+def sample(request, tmp_path_factory):
+    folder, scratch, now = SAMPLES / request.param, tmp_path_factory.mktemp("sample"), time.time
+    with closing(STORES[request.param](scratch)) as store:
+        clock = SimpleNamespace(behind=now() - store.load(folder))
+        with (
+            mock.patch.dict(os.environ, HANDRAIL_STATE_DIR=str(scratch)),
+            mock.patch("time.time", lambda: now() - clock.behind),  # Deadlines are inside the encrypted values.
+            serving(STORE_POLICY, **store.env) as (gateway, http),
+        ):
 
+            def reset():
+                http.get("/admin/decisions", headers=ADMIN)  # It saves what earlier tests left for the feed.
+                clock.behind = 0 if isinstance(store, RedisSample) else clock.behind
+                clock.behind = now() - store.load(folder)
 
-@pytest.fixture(scope="module")
-def served(redis):
-    with serving(FOLDER / "policy.yaml", REDIS_URL=redis.url) as pair:
-        yield pair
+            clients = json.loads((folder / "clients.json").read_bytes())
+            yield SimpleNamespace(store=store, gateway=gateway, http=http, clients=clients, reset=reset, state=scratch)
 
 
 @pytest.fixture
-def gateway(served, redis):
-    gateway, http = served
-    http.get("/admin/decisions", headers=ADMIN)  # It saves what earlier tests left for the feed.
-    redis.client.flushall()
-    snapshot.load(redis.client, SNAPSHOT)
-    for script in (gateway.model, gateway.embeddings, gateway.lookup):
+def gateway(sample, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_STATE_DIR", str(sample.state))
+    sample.reset()
+    for script in (sample.gateway.model, sample.gateway.embeddings, sample.gateway.lookup):
         script.seen.clear()
-    gateway.model.says("ok")
-    now, age = time.time, time.time() - SNAPSHOT["taken_at"]
-    with mock.patch("time.time", lambda: now() - age):  # Deadlines are inside the encrypted values.
-        yield gateway
+    sample.gateway.model.says("ok")
+    return sample.gateway
 
 
 @pytest.fixture
-def http(served, gateway):
-    return served[1]
+def http(sample, gateway):
+    return sample.http
 
 
 @pytest.fixture
-def ask(gateway, http):
+def clients(sample):
+    return sample.clients
+
+
+@pytest.fixture
+def ask(gateway, http, clients):
     def ask(name, *replies, **headers):
         gateway.model.says(*replies or ["ok"])
-        return send(http, CLIENTS[name], **headers)
+        return send(http, clients[name], **headers)
 
     return ask
 
@@ -67,7 +77,7 @@ def refused_by(response):
 def test_the_samples_have_every_documented_kind():
     page = (SAMPLES.parent.parent / "docs/compatibility.md").read_text()
     cells = re.findall(r"^\| (.+?) \| (?:hash|string|list) \|", page, re.MULTILINE)
-    keys = [key for file in SAMPLES.glob("*/redis/keys.json") for key in json.loads(file.read_bytes())["keys"]]
+    keys = [key for file in SAMPLES.glob("*/redis*/keys.json") for key in json.loads(file.read_bytes())["keys"]]
     assert set(map(snapshot.kind_of, keys)) == set(re.findall(r"`\{?(\w+)", " ".join(cells)))
 
 
@@ -77,24 +87,27 @@ def test_counts_go_on(ask):
 
 
 @pytest.mark.usefixtures("gateway")
-def test_counts_go_on_for_a_caller_with_its_own_credential(redis):
-    with serving(FOLDER / "keyless.yaml", REDIS_URL=redis.url) as (_, http):
-        assert refused_by(send(http, CLIENTS["keyless"])) == "model_call_limit"
+def test_a_caller_with_its_own_credential_has_its_state(sample, clients):
+    with serving(SAMPLES / sample.store.keyless_policy, **sample.store.env) as (gateway, http):
+        assert refused_by(send(http, clients["keyless"])) == "model_call_limit"
+        if isinstance(sample.store, LocalSample):  # Its secret is the folder's.
+            send(http, clients["keyless value"])
+            assert gateway.model.seen[0].last == clients["keyless masked"] != "I am ann@example.org."
 
 
-def test_a_value_is_masked_as_it_was(ask, gateway):
+def test_a_value_is_masked_as_it_was(ask, gateway, clients):
     ask("same values")
-    assert gateway.model.seen[0].last == CLIENTS["masked"]
+    assert gateway.model.seen[0].last == clients["masked"]
 
 
-def test_an_inferred_session_has_its_values_and_a_fork_has_none(ask):
-    placeholder = CLIENTS["placeholder"]
+def test_an_inferred_session_has_its_values_and_a_fork_has_none(ask, clients):
+    placeholder = clients["placeholder"]
     assert message_of(ask("forked", placeholder))["content"] == placeholder
     assert message_of(ask("continued", placeholder))["content"] == "ann@example.org"
 
 
-def test_a_text_is_followed_unless_several_conversations_had_it(ask):
-    plain, ambiguous = CLIENTS["plain placeholder"], CLIENTS["ambiguous placeholder"]
+def test_a_text_is_followed_unless_several_conversations_had_it(ask, clients):
+    plain, ambiguous = clients["plain placeholder"], clients["ambiguous placeholder"]
     assert message_of(ask("plain", plain))["content"] == "bo@example.org"
     assert message_of(ask("ambiguous", ambiguous))["content"] == ambiguous
 
@@ -142,13 +155,10 @@ def test_a_stage_has_its_state(ask, gateway):
     assert gateway.model.seen[0].system == "Visit 2."
 
 
-def test_a_session_keeps_its_server(ask, redis):
-    def notes():
-        return {key: redis.client.hgetall(key) for key in redis.client.keys("*:notes:*")}
-
-    before = notes()
+def test_a_session_keeps_its_server(ask, sample):
+    before = sample.store.hashes()
     assert ask("server").status_code == 200
-    assert notes() == before  # A session that is given a server notes it down.
+    assert sample.store.hashes() == before  # A session that is given a server notes it down.
 
 
 @pytest.mark.parametrize(
@@ -213,24 +223,21 @@ def test_a_retry_joins_its_approval(ask, gateway, http):
     assert (json.loads(call["function"]["arguments"]), gateway.model.seen) == ({"amount": 70}, [])
 
 
-def test_a_decision_stands(ask, gateway, http):
-    assert decide(http, CLIENTS["decided id"], "reject").status_code == 409
+def test_a_decision_stands(ask, gateway, http, clients):
+    assert decide(http, clients["decided id"], "reject").status_code == 409
     (call,) = message_of(ask("decided"))["tool_calls"]
     assert (json.loads(call["function"]["arguments"]), gateway.model.seen) == ({"amount": 40}, [])
 
 
-def test_a_request_waits_for_the_one_that_is_making_its_item(ask, gateway, redis):
-    redis.client.config_resetstat()
+def test_a_request_waits_for_the_one_that_is_making_its_item(ask, gateway, sample):
     with ThreadPoolExecutor(1) as background:
-        asked = background.submit(ask, "making")
-        eventually(lambda: asked.done() or redis.client.info("commandstats").get("cmdstat_get", {}).get("calls", 0) > 3)
+        wait([asked := background.submit(ask, "making")], 0.5)
         before_it_lapses = list(gateway.model.seen)
-        for key in redis.client.keys("*{making:*"):
-            redis.client.delete(key)
+        sample.store.drop_claims()
         assert (before_it_lapses, message_of(asked.result())["content"]) == ([], "ok")
 
 
 def test_the_feed_is_shown_whole(http):
     shown = http.get("/admin/decisions", headers=ADMIN).json()["data"]
-    assert len(shown) == len(SNAPSHOT["keys"]["handrail:1:{decisions}"])
+    assert len(shown) == FEED
     assert ("tool_rules", "skip", ["delete"]) in [(each["stage"], each["action"], each["tools"]) for each in shown]
