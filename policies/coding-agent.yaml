@@ -6,7 +6,8 @@ version: 1
 admin_key: ${HANDRAIL_ADMIN_KEY}
 stages:
   - use: model_call_limit
-    per_run: 200
+    per_run: 1000
+    action: deny
   - use: tool_rules
     rules:
       # `args_text` is every string in the arguments, so one rule fits each agent's way of naming them.

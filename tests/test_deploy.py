@@ -164,6 +164,13 @@ def test_probes_tell_a_dead_store_from_a_dead_pod(serve, dead_url):
     assert CONTAINER["readinessProbe"]["timeoutSeconds"] > PATIENCE
 
 
+def test_the_images_state_folder_can_be_written_under_a_read_only_root():
+    image = (ROOT / "deploy/Dockerfile").read_text()
+    volume = str(Path(re.search(r"HANDRAIL_STATE_DIR=(\S+)", image)[1]).parent)
+    assert f"install -d -o 10001 -g 10001 {volume}\nVOLUME {volume}\n" in image
+    assert {"name": "state", "mountPath": volume} in TEMPLATE["spec"]["containers"][0]["volumeMounts"]
+
+
 def test_the_manifests_agree_with_each_other_and_the_image():
     (port,), dockerfile = CONTAINER["ports"], (ROOT / "deploy/Dockerfile").read_text()
     number, service = port["containerPort"], MANIFESTS["Service"]["spec"]
