@@ -20,12 +20,19 @@ from tests.support.payments import APPROVAL, Payments
 from tests.support.tools import NO_DELETE, calling, results
 
 PII = {"use": "pii"}
-BY_HEADER = {"use": "prompt", "system": 'You serve {{ headers["x-shop"] }}.'}
+BY_HEADER = {"use": "prompt", "system": 'You serve {{ headers["x-shop"] }}{{ headers["x-forwarded-host"] }}.'}
 WAYS = {
     "user": lambda who: ([], {"user": who}),
     "address in the prompt": lambda who: ([system(f"You serve {who}@example.org.")], {}),
     "name in the prompt": lambda who: ([system(f"It is 10:31. You serve {'May' if who == 'ann' else 'June'}.")], {}),
     "number in the prompt": lambda who: ([system(f"客户编号 {1042 if who == 'ann' else 1043}")], {}),
+    "prompt after a greeting": lambda who: ([assistant("Welcome."), system(f"You serve {who}.")], {}),
+    "order number": lambda who: ([system(f"订单号：20261230-10150{len(who)}")], {}),
+    "appointment": lambda who: ([system(f"Child born 2024-03-0{len(who)}, appointment time: 10:3{len(who)}.")], {}),
+    "device": lambda who: ([system(f"Device 00:11:22:33:44:5{len(who)}")], {}),
+    "weekday": lambda who: ([system(f"You serve {'friday' if who == 'ann' else 'monday'}@example.org")], {}),
+    "email header": lambda who: ([], {"headers": {"x-forwarded-email": who}}),
+    "field of the body": lambda who: ([], {"user": "the app", "safety_identifier": who}),
     "user header": lambda who: ([], {"headers": {"x-openwebui-user-id": who}}),
     "header that a prompt reads": lambda who: ([], {"headers": {"x-shop": who}}),
     "metadata": lambda who: ([], {"metadata": {"customer_id": who}}),
@@ -65,7 +72,17 @@ CLOCKS = [
     ("Thu Dec 31 23:59:58 UTC 2026", "Thu Dec 31 23:59:59 UTC 2026"),
     ("12/31/2026 9:05am", "1/1/2027 10:15am"),
     ("2026年12月31日 星期四 下午11点59分", "2027年1月1日 星期五 凌晨0点01分"),
-    ("timestamp: 1700000000123", "timestamp: 1700000009456"),
+    ("3 PM", "4 PM"),
+    ("Wednesday, December 30", "Thursday, December 31"),
+    ("2026-12-30 (Wed)", "2026-12-31 (Thu)"),
+    ("12/30/26 10h34", "12/31/26 10h35"),
+    ("20261231103441", "20261231103502"),
+    ("noon.\n今天是12月30日，下午3点20", "noon.\n今天是12月31日，上午10点"),
+    ("noon.\n当前时间：10：34", "noon.\n当前时间：10：35"),
+    ("noon. Current date and time (UTC): 2025-01-01 10:00", "noon. Current date and time (UTC): 2025-01-02 11:00"),
+    ("noon. <time>10:00</time>", "noon. <time>10:01</time>"),
+    ("noon. [2025-01-01 23:59:58]", "noon. [2025-01-02 00:00:01]"),
+    ("noon. Timestamp: 1700000000123", "noon. Timestamp: 1700000009456"),
     (f"{time.time():.3f}", f"{time.time() + 9:.3f}"),
 ]
 
@@ -110,7 +127,7 @@ def test_claude_codes_user_is_the_same_in_each_session(serve, upstream):
 
 
 @pytest.mark.parametrize("session", [{}, {"x-session-id": "s"}], ids=["inferred", "named"])
-@pytest.mark.parametrize("header", ["x-shop", "x-anything"])
+@pytest.mark.parametrize("header", ["x-shop", "x-forwarded-host", "x-booking-date"])
 def test_only_a_true_retry_joins_an_approval(serve, upstream, any_store, closing, session, header):
     payments = closing(Payments(serve, upstream, BY_HEADER, APPROVAL, **any_store))
     payees = iter(["ann", "bo"])

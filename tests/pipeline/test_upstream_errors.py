@@ -147,3 +147,9 @@ def test_routes_with_no_stage_keep_credentials_too(serve, upstream):
     upstream.says(Raw([b"data: 1\n\n", last[:40], 0.01, last[40:]]))
     first, error, _ = gateway.http.get("/v1/files").text.split("\n\n")
     assert (first, json.loads(error[6:])) == ("data: 1", {"error": {"message": "[REDACTED]"}})
+
+
+def test_a_placeholder_for_a_key_and_a_plain_header_are_no_secrets(serve, upstream):
+    upstream.says(failure(404, said := "No such model with 4096 tokens; try `ollama pull qwen3`."))
+    gateway = serve(main={"api_key": "ollama", "headers": {"x-max-tokens": "4096", "x-author": "model"}})
+    assert gateway.post("hi").json()["error"]["message"] == said

@@ -192,3 +192,8 @@ def test_anchors_and_merges():
         ("retry", 2, 60),
         ("retry_2", 5, 60),
     ]
+
+
+def test_curly_quotes_make_no_entry_that_never_matches():
+    with pytest.raises(PolicyError, match="has curly quotes"):
+        parse(stage("use: response_filter", "terms: [“甲方案”, “乙方案”]"))

@@ -194,6 +194,7 @@ def test_a_response_is_capped_by_its_own_field_and_never_below_what_providers_ta
         (20_000, "max_tokens is too large: this model supports at most 4096 completion tokens.", [{}]),
         (1000, "This model's maximum context length is 512 tokens.", [{}]),
         (1000, "Unknown parameter: max_tokens.", []),
+        (20_000, "max_tokens: Extra inputs are not permitted", []),
     ],
 )
 def test_a_cap_that_the_model_refuses_is_put_another_way(serve, upstream, tokens, complaint, then):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from handrail.testing import Say, result, tool_use, user
+from handrail.testing import Say, assistant, result, tool_use, user
 from tests.support.clients import every_dialect
 from tests.support.gateway import eventually
 from tests.support.tools import NO_DELETE, calling, results
@@ -38,6 +38,20 @@ def test_a_mark_outlasts_the_page_that_made_it(restarting, upstream, session):
     read = gateway.ask([*history, result(asked.calls[0][0], "A page.")], session=session).message
     answer = restarting(guard).ask([read, user("Send it.")], session=session)
     assert (answer.calls, answer.content) == ([], "I may not.")
+
+
+@pytest.mark.parametrize("kept", [1, 2, 3])
+@pytest.mark.parametrize(
+    "summary", [[user("Summary.")], [user("Summary."), assistant("Got it.")]], ids=["bare", "noted"]
+)
+def test_a_mark_outlasts_a_summary(serve, upstream, kept, summary):
+    gateway, history = serve({"use": "flow_guard", "after": ["fetch"], "tools": ["send"]}), [user("Read it.")]
+    upstream.says(calling("fetch"), "Read.", "On Friday.", "Drafted.", calling("send"), "I may not.")
+    history += [(asked := gateway.ask(history)).message, result(asked.calls[0][0], "A page.")]
+    for question in ("When?", "Draft it.", "Send it."):
+        history += [gateway.ask(history).message, user(question)]
+    opening = summary if kept == 2 else summary[:1]  # Roles alternate.
+    assert gateway.ask([*opening, *history[-kept - 1 :]]).content == "I may not."
 
 
 @pytest.mark.parametrize(

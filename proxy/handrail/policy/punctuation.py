@@ -12,11 +12,15 @@ from handrail.policy.problems import Problem
 _WIDE = "\uff0c\u3001\uff1b\uff64\ufe50\ufe51\ufe54\u060c\u061b"
 WIDE_COMMA = re.compile(f"[{_WIDE}]")
 _ANY_COMMA = re.compile(f"[{_WIDE},;]")
+_CURLY_QUOTED = re.compile("[“‘＂].*[”’＂]")
 _LISTS_OF_NAMES = ("tools", "after", "exclude_tools", "always_include", "restore_in_tools", "models", "drop")
 
 
 def list_problems(node: yaml.SequenceNode, path: Path) -> Iterator[Problem]:
     """`[a、b]` is one entry, which would never match. On a line of its own, only a name cannot hold a comma."""
+    for index, item in enumerate(node.value):
+        if _is_plain(item) and _CURLY_QUOTED.fullmatch(item.value):
+            yield Problem((*path, index), "has curly quotes, which YAML reads as part of it; write straight ones")
     holds_names = bool(path) and path[-1] in _LISTS_OF_NAMES
     for index, item in enumerate(node.value if holds_names or node.flow_style else ()):
         if _is_plain(item) and (comma := (_ANY_COMMA if holds_names else WIDE_COMMA).search(item.value)):

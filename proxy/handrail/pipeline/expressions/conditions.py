@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from cel_expr_python import cel
@@ -57,6 +59,7 @@ _NAME = re.compile(rf"{_STRING}|\.\s*\w+|(key\s*\.\s*\w+|\w+)")
 _HEADER_READ = re.compile(r"""(?<!has\()\bheaders\s*(?:\[\s*["']([^"']+)["']\s*\]|\.(\w+)\b(?!\())""")
 _LITERAL_PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
 _KEY_INDEX = re.compile(rf"""{_STRING}|(?<![\w.])key\s*\[\s*["'](\w+)["']\s*\]""")
+_INTEGER = re.compile(rf"{_STRING}|(?<![\w.\[])(\d+)(?![\w.])")
 _UNSAFE_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -78,6 +81,8 @@ class Condition:
             except ValueError as error:
                 raise ValueError(f"has an invalid RE2 pattern ({error})") from None
         tree = Tree(self._program)
+        self._source = source
+        self._has_arithmetic = any(node.function in ("_+_", "_-_", "_*_", "_/_") for node in tree.root.walk())
         compared = list(_compared(tree.root))
         # A misspelt value would switch the stage off as silently as a misspelt name.
         for name, value, _ in compared:
@@ -105,12 +110,32 @@ class Condition:
             data["headers"][name] = data["headers"].get(name.lower(), "")
         data = _for_cel(data)
         try:
+            return self._judge(data, bool(tool), unreadable)
+        except Unreadable:
+            # JSON has one kind of number, and CEL cannot multiply 9.5 by 2.
+            for each in self._in_doubles if "args" in data else ():
+                with suppress(Unreadable, Unavailable):
+                    return each._judge(data | {"args": _as_doubles(data["args"])}, True, None)
+            raise
+
+    @cached_property
+    def _in_doubles(self) -> list["Condition"]:
+        """For arithmetic: the condition, and the same with its whole numbers written as doubles."""
+        if not self._has_arithmetic:
+            return []
+        try:
+            return [self, Condition(_INTEGER.sub(lambda it: f"{it[1]}.0" if it[1] else it[0], self._source))]
+        except ValueError:
+            return [self]
+
+    def _judge(self, data: dict[str, Any], has_tool: bool, unreadable: Unreadable | None) -> bool:
+        try:
             result = self._program.eval(data=data).value()
         except RuntimeError as error:
             if self._arguments and self._arguments.has_loop and "Iteration budget" in str(error):
                 raise Unreadable(TOO_MANY) from None
             raise
-        fault = self._arguments.fault_in(data) if self._arguments and tool and not unreadable else None
+        fault = self._arguments.fault_in(data) if self._arguments and has_tool and not unreadable else None
         if fault and not (isinstance(result, bool) and self._without_nulls(data) is result):
             raise fault
         if isinstance(result, bool):
@@ -150,6 +175,14 @@ def _for_cel(value: Any) -> Any:
     if isinstance(value, list):
         return [_for_cel(item) for item in value]
     return float(Decimal(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
+
+
+def _as_doubles(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_doubles(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_doubles, value))
+    return float(value) if type(value) is int else value
 
 
 def _explained(message: str, names: set[str]) -> str:

@@ -11,10 +11,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from handrail.pipeline.filters.error_text import Edit
 from handrail.upstream.routing import Upstream
 
-_SECRET_NAME = re.compile("auth|key|token|secret|passw|cookie|credential|signature", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"auth(?!or(?!iz))|key|token(?!s)|secret|passw|cookie|credential|signature", re.IGNORECASE)
 _LOOKS_RANDOM = re.compile(r"(?=[A-Za-z]{0,15}\d)[A-Za-z\d]{16}")
 _ACCOUNT_NAMES = ("openai-organization", "openai-project")
-_SHORTEST = 4  # A shorter key is a stand-in, for a server that needs none.
+# A shorter key, or one of these, is a placeholder for a server that needs none. Its errors use such words themselves.
+_SHORTEST = 4
+_PLACEHOLDERS = ("ollama", "vllm", "none", "null", "empty", "dummy", "local", "lm-studio", "not-needed", "unused")
 _SHORTEST_INSIDE_WORDS = 8
 
 
@@ -29,7 +31,8 @@ def _remover(urls: tuple[str, ...], headers: tuple[tuple[str, str], ...]) -> Edi
     for url in map(urlsplit, urls):
         found.add(unquote(url.password or ""))
         found.update(secret for name, value in parse_qsl(url.query) for secret in _secrets_in(name, value))
-    secrets = sorted((each for each in found if len(each) >= _SHORTEST), key=len, reverse=True)
+    secrets = [each for each in found if len(each) >= _SHORTEST and each.lower() not in _PLACEHOLDERS]
+    secrets.sort(key=len, reverse=True)
     if not secrets:
         return None
     # Compiled at the first error, and then cached by `re`.

@@ -63,10 +63,13 @@ class Marks:
         if end > 1:
             clues.append((b"tail" + b"".join(tail), True))
             clues.append((self._with_task(tail[1:][-2:]), end > 2 or distinctive))
-        # Many conversations end in "yes" and "Done." Older messages that did not match speak against it.
-        if end == 3 or (end > 3 and distinctive):
-            clues.append((b"tail" + b"".join(tail[-2:]), True))
-        if end == 1 or distinctive:
+        # Many conversations end in "yes" and "Done." Older messages that did not match speak against it, unless that
+        # is one summary. The counts and marks are taken over all the same, so that no guard forgets.
+        if end > 3:
+            clues.append((b"tail" + b"".join(tail[-3:]), end == 4 or distinctive))
+        if end > 2:
+            clues.append((b"tail" + b"".join(tail[-2:]), end == 3 or distinctive))
+        if end <= 2 or distinctive:
             clues.append((b"tail" + tail[-1], distinctive))
         clues.append((self._asked(end - 1), False))  # The client rewrote the reply.
         if end > 1 and self._view.turns[end - 1] is self._view.turns[-1]:
