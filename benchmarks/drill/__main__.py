@@ -16,7 +16,7 @@ from benchmarks.drill.run import drill
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.drill", description="Kills things under load, on loopback.")
-    parser.add_argument("--requests", type=int, default=100_000, help="at least so many (default: %(default)s)")
+    parser.add_argument("--requests", type=int, default=160_000, help="at least so many (default: %(default)s)")
     parser.add_argument("--streams", type=int, default=1000, help="long streams kept open (default: %(default)s)")
     parser.add_argument("--store", choices=("redis", "local"), default="redis", help="(default: %(default)s)")
     parser.add_argument(

@@ -8,6 +8,7 @@ from benchmarks.drill.run import Evidence, Fault
 from benchmarks.drill.verdict import Verdict
 
 _RECOVERY_SECONDS = 2
+_NOTICE_SECONDS = 0.5  # Until a client sees that an idle connection to a killed worker is closed, it may use it.
 _ENOUGH = 20
 
 
@@ -25,7 +26,8 @@ def check(seen: Evidence) -> Iterator[Verdict]:
 
 def _endings(seen: Evidence) -> Verdict:
     def died_with_its_replica(each: Outcome) -> bool:
-        return each.ending == "cut" and any(each.sent <= moment <= each.ended for moment in each.replica.killed_at)
+        kills = each.replica.killed_at
+        return each.ending == "cut" and any(each.sent - _NOTICE_SECONDS <= moment <= each.ended for moment in kills)
 
     loose = sum(e.ending in ("hung", "unfinished", "cut") and not died_with_its_replica(e) for e in seen.outcomes)
     fewest = min(fault.open_streams for fault in seen.faults)

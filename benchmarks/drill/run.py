@@ -46,6 +46,7 @@ async def drill(fleet: Fleet, requests: int, streams: int, shares_session: bool)
     await fleet.start()
     for replica in fleet.replicas:
         await gauges.until_ready(replica)
+    await asyncio.sleep(5)  # One worker makes a replica ready, while the other may still be starting.
     before = await gauges.sample(fleet, 0)
 
     connector = aiohttp.TCPConnector(limit=0)
