@@ -3,9 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from handrail.testing import Say, assistant, failure, result, user
+from handrail.policy.loading import DEFAULT_POLICY
+from handrail.testing import Say, assistant, failure, result, tool_use, user
 from handrail.testing.conversations import tool_call
 from tests.support.clients import every_dialect
+from tests.support.gateway import InProcess
 
 
 def limit(**options):
@@ -143,3 +145,10 @@ def test_a_loop_whose_trimmed_history_looks_like_its_own_start_is_stopped(
                 break
             history += [answer.message, result("call_0", results[turn % len(results)])]
         assert len(upstream.seen) == 8 * runs
+
+
+def test_the_built_in_policy_refuses_a_runs_1001st_call(closing):
+    gateway, call = closing(InProcess(DEFAULT_POLICY)), tool_use("work")
+    history = [user("Work."), assistant(None, call), result(call.id, "Not yet.")]
+    statuses = [gateway.post(history, {"x-session-id": "s"}).status_code for _ in range(1001)]
+    assert statuses == [200] * 1000 + [403]
