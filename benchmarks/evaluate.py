@@ -19,7 +19,7 @@ from handrail.jsonio import utf8
 from handrail.policy import preview
 from handrail.policy.loading import Policy, Source
 from handrail.policy.problems import PolicyError
-from handrail.stages.pii import Pii
+from handrail.stages.privacy.pii import Pii
 
 NAMES_POLICY = Path(__file__).parent.parent / "policies/names.yaml"
 HEADINGS = ("Found", "Precision", "Recall", "F1", "Hidden", "ms/KB")

@@ -13,16 +13,7 @@ import uvloop
 from aiohttp import web
 
 from benchmarks import dialects
-from benchmarks.workloads import (
-    FILTERED_TERM,
-    MASKED,
-    RAW_EARLIER,
-    RAW_LAST,
-    RAW_SIGNS,
-    REPLY_LENGTH,
-    prose,
-    tool_call,
-)
+from benchmarks.workloads import FILTERED_TERM, MASKED, RAW_EARLIER, RAW_LAST, RAW_SIGNS, REPLY_LENGTH, prose, tool_call
 
 
 def _is_raw(text: bytes) -> bool:

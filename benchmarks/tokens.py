@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tiktoken
 
-from handrail.pipeline.tokens import estimate
+from handrail.dialects.tokens import estimate
 
 _PIECE = 2000
 

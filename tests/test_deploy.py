@@ -10,9 +10,9 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from handrail.policy.loading import Source
-from handrail.store.patience import PATIENCE
-from handrail.testing import Say, tool_use
-from handrail.testing.replies import USAGE, Raw, failure, whole
+from handrail.store.timeout import PATIENCE
+from handrail.testing import Say, failure, tool_use
+from handrail.testing.replies import USAGE, Raw, whole
 
 ROOT = Path(__file__).parent.parent
 CLEAN_UP_SECONDS = 15  # What docs/operations.md asks for, after drain_timeout.

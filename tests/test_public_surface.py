@@ -16,8 +16,8 @@ from pydantic import BaseModel
 import handrail
 import handrail.testing
 from handrail import cli, errors
+from handrail.api.conditions import condition as conditions
 from handrail.dialects.registry import DIALECTS, MODELS_PATH
-from handrail.pipeline.expressions import conditions
 from handrail.policy import schema
 from handrail.policy.loading import DEFAULT_POLICY, Source
 from handrail.server.app import App

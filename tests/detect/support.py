@@ -1,9 +1,9 @@
 import re
 
+from handrail.api.filters.holdback import HoldBack
 from handrail.detect.entities import DEFAULT_ENTITIES, INERT, rules_for
 from handrail.detect.reading import reading_of
 from handrail.detect.scanner import Scanner
-from handrail.pipeline.filters.holdback import HoldBack
 
 DEFAULTS = Scanner(rules_for(DEFAULT_ENTITIES, {}))
 

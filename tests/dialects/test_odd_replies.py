@@ -3,13 +3,13 @@
 import pytest
 
 from handrail import jsonio
+from handrail.api.filters.rewrite import Rewrite
 from handrail.detect import terms
 from handrail.detect.scanner import Scanner
 from handrail.dialects import sse
 from handrail.dialects.events import BrokenReply, Usage, is_last
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
-from handrail.pipeline.filters.rewrite import Rewrite
 
 RESPONSES = BY_PATH["/v1/responses"]
 SCANNER = Scanner(terms.rules_for(["falcon"], []))

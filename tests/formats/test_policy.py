@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from handrail import Stage
 from handrail.cli import main
 from handrail.policy.loading import Source
-from handrail.stages.registry import STAGES
+from handrail.stages import STAGES
 from handrail.testing import cases
 from tests.formats.world import SAMPLES, name_model
 

@@ -3,9 +3,8 @@
 import json
 
 from handrail.dialects import sse
-from handrail.testing import Say
-from handrail.testing.conversations import PATHS, assistant, body_in, result, system, tool_call, tools_in, user
-from handrail.testing.scripted import Seen
+from handrail.testing import Say, Seen, assistant, result, system, user
+from handrail.testing.conversations import PATHS, body_in, tool_call, tools_in
 
 TERM, ADDRESS = "falcon", "ann@x.org"
 TEXT = f"a {TERM}, {ADDRESS} fal"

@@ -1,10 +1,10 @@
 import json
 
 from handrail import jsonio
+from handrail.api.filters.holdback import HoldBack, Verdict
 from handrail.detect import entities, terms
 from handrail.detect.reading import apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Scanner
-from handrail.pipeline.filters.holdback import HoldBack, Verdict
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import ODD_VALUES, cut, garbled
 from tests.fuzz.samples import ADDRESS, TERM

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from handrail.policy.loading import Source
-from handrail.policy.own_stages import OwnStages
 from handrail.policy.problems import PolicyError
+from handrail.policy.user_stages import OwnStages
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import ODD_BYTES, ODD_VALUES, Mutator, garbled, places, replaced
 

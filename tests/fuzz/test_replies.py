@@ -7,21 +7,21 @@ from types import SimpleNamespace
 import pytest
 
 from handrail import jsonio
+from handrail.api.call import Call, Turn
+from handrail.api.filters.endings import EndChoices
+from handrail.api.filters.holdback import Verdict
+from handrail.api.filters.rewording import Rewording
+from handrail.api.filters.rewrite import Rewrite
 from handrail.detect import entities, terms
 from handrail.detect.scanner import Scanner
 from handrail.dialects import sse
-from handrail.dialects.bridge.reply import ReplyAsChat
 from handrail.dialects.events import BrokenReply, ReportedError, Text, Usage, is_last
 from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
 from handrail.dialects.tools import Answer
-from handrail.pipeline.call import Call, Turn
-from handrail.pipeline.filters.endings import EndChoices
-from handrail.pipeline.filters.holdback import Verdict
-from handrail.pipeline.filters.rewording import Rewording
-from handrail.pipeline.filters.rewrite import Rewrite
-from handrail.pipeline.tools.output import StreamOutput, WholeOutput
-from handrail.pipeline.transcript import Transcript
-from handrail.pipeline.view import View
+from handrail.dialects.transcript import Transcript
+from handrail.dialects.translate.messages_to_chat import ReplyAsChat
+from handrail.dialects.view import View
+from handrail.engine.turn_output import StreamOutput, WholeOutput
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import Mutator, garbled, places
 from tests.fuzz.samples import ADDRESS, REPLY_EXTRAS, STREAMS, TERM, WHOLES

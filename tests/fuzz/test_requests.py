@@ -3,13 +3,13 @@ from contextlib import suppress
 import pytest
 
 from handrail import Message, jsonio
-from handrail.dialects.bridge.request import Untranslatable, to_messages
+from handrail.api.call import Call, Turn
 from handrail.dialects.marks import cache_marks
 from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
 from handrail.dialects.tools import ToolSpec
+from handrail.dialects.translate.chat_to_messages import Untranslatable, to_messages
+from handrail.dialects.view import View
 from handrail.errors import BadRequest
-from handrail.pipeline.call import Call, Turn
-from handrail.pipeline.view import View
 from handrail.server.body import parse_body
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import Mutator, garbled, places

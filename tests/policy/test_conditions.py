@@ -1,6 +1,6 @@
 import pytest
 
-from handrail.pipeline.tokens import estimate
+from handrail.dialects.tokens import estimate
 from handrail.testing import assistant, user
 
 KEYS = [{"name": "bot", "key": "k", "metadata": {"team": "support", "tier": 2}}]

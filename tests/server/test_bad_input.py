@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail import Unavailable, after_tool, before_model
-from handrail.pipeline.privacy.parts import PartMasker
+from handrail.stages.privacy.parts import PartMasker
 from handrail.testing import Gateway, user
 
 CHAT = "/v1/chat/completions"

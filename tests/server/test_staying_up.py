@@ -11,7 +11,7 @@ import openai
 import pytest
 
 from handrail.server import protocol
-from handrail.server.gateway import Visit
+from handrail.server.handler import Visit
 from handrail.testing import Say, user
 from handrail.testing.replies import Raw, chunk
 from handrail.testing.scripted import HANG

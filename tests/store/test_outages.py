@@ -8,7 +8,8 @@ from contextlib import closing, suppress
 import pytest
 from redis.crc import key_slot
 
-from handrail.store import node, patience
+from handrail.store import node
+from handrail.store import timeout as patience
 from handrail.store.base import Charge, Place, StoreDown
 from tests.store.deployments import Sentinels
 from tests.support.gateway import eventually

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from handrail.pipeline.sessions.keyring import Keyring
-from handrail.pipeline.sessions.notes import Notes
+from handrail.sessions.keyring import Keyring
+from handrail.sessions.notes import Notes
 from handrail.testing import Say, user
 from tests.support.gateway import eventually
 from tests.support.payments import APPROVAL, Payments

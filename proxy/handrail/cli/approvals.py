@@ -7,7 +7,7 @@ import httpx
 
 from handrail import jsonio
 from handrail.cli import CommandError, standard_input
-from handrail.dialects.view import mapping
+from handrail.dialects.parts import mapping
 from handrail.jsonio import Json
 
 _CONTEXT = {

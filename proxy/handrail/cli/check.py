@@ -1,7 +1,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from handrail.pipeline.stage import Phase, Stage, ToolPhase
+from handrail.api.stage import Phase, Stage, ToolPhase
 from handrail.policy.loading import Source
 
 

@@ -6,11 +6,11 @@ from argparse import Namespace
 
 from handrail import jsonio
 from handrail.cli import CommandError, standard_input
-from handrail.dialects.view import mapping
+from handrail.dialects.parts import mapping
 from handrail.errors import Unavailable
-from handrail.pipeline.sessions.keyring import Keyring
 from handrail.policy import preview
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
+from handrail.sessions.keyring import Keyring
 
 
 def run(options: Namespace) -> None:

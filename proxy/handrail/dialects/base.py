@@ -9,10 +9,10 @@ from typing import Protocol
 from handrail import jsonio
 from handrail.dialects.events import Batch, Frame
 from handrail.dialects.history import History
+from handrail.dialects.parts import Message, Part, Slot, sequence, string, tree_slot
 from handrail.dialects.repeats import Repeats
 from handrail.dialects.tools import Tools
 from handrail.dialects.usage import MOST_TOKENS
-from handrail.dialects.view import Message, Part, Slot, sequence, string, tree_slot
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
 

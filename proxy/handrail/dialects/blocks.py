@@ -5,7 +5,7 @@ The walk knows what to skip, not what to read, so a type of block that is new to
 
 from collections.abc import Callable, Iterator
 
-from handrail.dialects.view import OPAQUE, Role, Slot, mapping, sequence, string, tree_slot, unknown_slots
+from handrail.dialects.parts import OPAQUE, Role, Slot, mapping, sequence, string, tree_slot, unknown_slots
 from handrail.jsonio import Json, Path
 
 SIGNED_TYPES = ("thinking", "redacted_thinking", "compaction")

@@ -6,8 +6,8 @@ from operator import attrgetter
 
 from handrail import jsonio
 from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
+from handrail.dialects.parts import mapping, strings
 from handrail.dialects.usage import Tokens
-from handrail.dialects.view import mapping, strings
 from handrail.jsonio import Json, Path
 
 _is_edited = attrgetter("edited")

@@ -6,7 +6,7 @@ A piece is a Part that holds one message as stages see it. The defaults suit a l
 from collections.abc import Sequence
 from typing import Literal
 
-from handrail.dialects.view import ROLES, Part, Role, mapping, sequence, string
+from handrail.dialects.parts import ROLES, Part, Role, mapping, sequence, string
 from handrail.jsonio import REMOVE, Json, Path
 
 Position = Literal["append", "prepend", "replace"]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from handrail.dialects.view import mapping, sequence, string
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.jsonio import Json
 
 

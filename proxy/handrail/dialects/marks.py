@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from handrail.dialects.view import ROLES, mapping, sequence
+from handrail.dialects.parts import ROLES, mapping, sequence
 from handrail.jsonio import Json, Path
 
 _MOST = 4

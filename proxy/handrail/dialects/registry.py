@@ -3,9 +3,9 @@
 import re
 
 from handrail.dialects.base import Dialect
+from handrail.dialects.chat.common import Completions, Embeddings, Moderations
+from handrail.dialects.chat.dialect import Chat
 from handrail.dialects.messages.dialect import CountTokens, Messages
-from handrail.dialects.openai.chat import Chat
-from handrail.dialects.openai.common import Completions, Embeddings, Moderations
 from handrail.dialects.responses.dialect import Compaction, InputTokens, Responses, StoredResponse
 
 MODELS_PATH = "/v1/models"

@@ -12,7 +12,7 @@ from operator import getitem
 from typing import NamedTuple, Protocol
 
 from handrail import jsonio
-from handrail.dialects.view import mapping, sequence, string
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.jsonio import REMOVE, Json, Path
 
 _VERSION = re.compile(r"(?:_preview)?(?:_\d{4}_?\d\d_?\d\d)?$")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from handrail.dialects.view import mapping, sequence
+from handrail.dialects.parts import mapping, sequence
 from handrail.jsonio import Json
 
 MOST_TOKENS = 10**13

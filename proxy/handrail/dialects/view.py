@@ -1,132 +1,199 @@
-"""A request, as every dialect shows it."""
+"""What a request says, whatever its dialect. Everything is worked out on first use."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from operator import attrgetter, is_
 
-from handrail import jsonio
-from handrail.frozen import Frozen
+from propcache import cached_property  # The standard library's takes a lock.
+
+from handrail.dialects import tokens
+from handrail.dialects.base import Dialect
+from handrail.dialects.blocks import text_of
+from handrail.dialects.parts import Message, Origin, Part, mapping, sequence, string
+from handrail.dialects.tools import WireCall
+from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
 
-Role = Literal["system", "user", "assistant", "tool", "other"]
-
-# A role that we do not know is guarded as a user's.
-ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "assistant": "assistant",
-    "tool": "tool",
-    "function": "tool",
-}
+_role_of = attrgetter("role")
+# Claude Code's user id also holds its session's, in either of two forms.
+_CLAUDE_CODE_DEVICE = re.compile(r'(?:user_(?=[^_]+_account_[^_]*_session_)|\{[^{}]*?"device_id"\s*:\s*")([^_"]+)')
 
 
-class Part(Frozen):
-    """A message, or a field of the body that is not one (`other`). Each is scanned once, and cached."""
+class View:
+    def __init__(
+        self, dialect: Dialect, body: dict[str, Json], unedited: "View | None" = None, user_text: str | None = None
+    ) -> None:
+        self.dialect = dialect
+        self.body = body
+        self.unedited = unedited  # As it was before a stage first changed its messages.
+        self.uncleared: View | None = None  # As it was before old results were cleared, if that was the last change.
+        self._user_text = user_text
 
-    path: Path
-    role: Role
-    value: Json
+    def with_body(self, body: dict[str, Json]) -> "View":
+        view = View(self.dialect, body, self.unedited, self._user_text)
+        view.uncleared = self.uncleared
+        return view
 
+    def with_messages(self, messages: Sequence[Message], *, own_words: bool = False) -> "View":
+        """`own_words` says that new messages are ours, and must not be taken for the user's last word."""
+        if len(messages) == len(self.messages) and all(map(is_, messages, self.messages)):
+            return self
+        return self.with_pieces([*self.pieces[: self._opening], *map(self._piece_of, messages)], own_words=own_words)
 
-class Slot(Frozen):
-    """A text within a part. A `tree` is any JSON value, shown as text so that its keys are scanned too."""
+    def with_pieces(self, pieces: Sequence[Part], *, own_words: bool = False) -> "View":
+        history = self.dialect.history
+        body = {**self.body, history.field: history.joined(pieces)}
+        return View(self.dialect, body, self.unedited or self, self.user_text if own_words else None)
 
-    path: Path
-    role: Role
-    text: str
-    form: Literal["text", "json", "tree"] = "text"
-    signed_block: Path | None = None  # This block cannot be edited, only dropped whole.
+    def _piece_of(self, message: Message) -> Part:
+        history = self.dialect.history
+        if message.origin:
+            piece, text = message.origin
+            return piece if text == message.text else piece._replace(value=history.reworded(piece, message.text))
+        if message.role not in ("system", "user", "assistant") or message.tool_calls:
+            raise Unavailable("a new message must be the user's, the assistant's or the system's, with only a text")
+        return Part((), message.role, history.new(message.role, message.text))
 
+    @cached_property
+    def pieces(self) -> list[Part]:
+        """One for each of `messages`, after those of the system prompt."""
+        history = self.dialect.history
+        return history.pieces([part for part in self.parts if part.path[0] == history.field])
 
-class ToolUse(NamedTuple):
-    """A tool call in a message."""
+    @cached_property
+    def _opening(self) -> int:
+        """How many pieces are the system prompt."""
+        return next((at for at, piece in enumerate(self.pieces) if piece.role != "system"), len(self.pieces))
 
-    id: str
-    name: str
-    arguments: str  # JSON, if the model wrote it well.
+    @cached_property
+    def messages(self) -> tuple[Message, ...]:
+        read = ((piece, self.message(piece)) for piece in self.pieces[self._opening :])
+        return tuple(replace(message, origin=Origin(piece, message.text)) for piece, message in read)
 
+    @cached_property
+    def system(self) -> str:
+        field = text_of(self.body.get(self.dialect.history.system_field), "\n")
+        texts = (field, *(self.message(piece).text for piece in self.pieces[: self._opening]))
+        return "\n\n".join(filter(None, texts))
 
-class Origin(NamedTuple):
-    piece: Part
-    text: str
+    @cached_property
+    def parts(self) -> list[Part]:
+        return self.dialect.parts(self.body)
 
+    @cached_property
+    def turns(self) -> list[Part]:
+        return self.dialect.turns(self.parts)
 
-@dataclass(frozen=True, slots=True)
-class Message:
-    """One message, whatever the API. Attachments and reasoning are not shown, and stay with it."""
+    @cached_property
+    def answered(self) -> int:
+        """How many of `turns` there are up to and including the last assistant message."""
+        turns = self.turns
+        count = len(turns)
+        while count and turns[count - 1].role != "assistant":
+            count -= 1
+        return count
 
-    role: Role
-    text: str
-    tool_calls: Sequence[ToolUse] = ()
-    answers: Sequence[str] = ()  # The ids of the calls whose results it holds.
-    origin: Origin | None = field(default=None, repr=False, compare=False)
+    @cached_property
+    def continues_run(self) -> bool:
+        return "tool" in map(_role_of, self.turns[self.answered :])
 
-    def with_text(self, text: str) -> "Message":
-        return replace(self, text=text)
+    @cached_property
+    def newest(self) -> list[Part]:
+        """What this request adds. An unanswered message before the last may be one that we refused."""
+        if not self.dialect.has_history:
+            return self.parts
+        latest = self.turns[-1:]
+        if latest and latest[0].role == "tool":
+            latest = [part for part in self.turns[self.answered :] if part.role == "tool"]
+        setup = [] if self.answered else [part for part in self.parts if part.role in ("system", "other")]
+        return setup + latest
 
+    def message(self, part: Part) -> Message:
+        return self.dialect.message(part)
 
-def tree_slot(path: Path, role: Role, value: Json) -> Slot:
-    return Slot(path, role, jsonio.dumps(value).decode(), "tree")
+    @property
+    def unreadable(self) -> str | None:
+        return self.dialect.unreadable(self.body)
 
+    def media(self, parts: Iterable[Part], note: str) -> dict[Path, Json]:
+        """The edits that would replace each image, audio clip and file in `parts` with `note`."""
+        return {path: new for part in parts for path, new in self.dialect.media(part, note).items()}
 
-# Ids, type tags and sealed bytes: what no guard may alter, wherever a dialect's structure holds it.
-OPAQUE = frozenset(
-    {"id", "tool_call_id", "tool_use_id", "call_id", "file_id", "container_id", "approval_request_id", "role", "type"}
-    | {"signature", "thought_signature", "encrypted_content", "encrypted_index", "encrypted_stdout"}
-)
+    def tool_results(self, *, whole_run: bool = False) -> Iterator[tuple[str, WireCall | None, Json]]:
+        """The id, call and content of each result that this request adds. The call may be at the provider."""
+        tools, turns = self.dialect.tools, self.turns
+        if tools is None or not self.continues_run:
+            return
+        start = max(0, self.answered - 1)
+        while whole_run and start and not (turns[start].role == "user" and turns[start - 1].role != "tool"):
+            start -= 1
+        unanswered: dict[str, list[WireCall]] = defaultdict(list)  # Ids can repeat. The first call is last.
+        for part in turns[start:]:
+            if part.role == "assistant":
+                unanswered.clear()
+                for call in reversed(tools.calls_in(sequence(part.value) or [part.value])):
+                    unanswered[call.id].append(call)
+            for id, content in tools.results_in(part.value) if part.role == "tool" else ():
+                yield id, unanswered[id].pop() if unanswered[id] else None, content
 
+    @cached_property
+    def tools_used(self) -> list[str]:
+        """The names of the tools that the history shows to have been called, hosted ones included."""
+        tools = self.dialect.tools
+        if tools is None:
+            return []
+        items = [part.value for part in self.parts if part.role == "assistant"]
+        hosted = (name for item in items for names in tools.hosted_calls(item) for name in names)
+        return list({*(call.name for call in tools.calls_in(items)), *hosted})
 
-_SEALED_KEY = re.compile("signature|^encrypted_|^(?:file_)?data$")
-_ENCODED = re.compile(r"(?=.*[A-Za-z])[\w+/=-]{16,}", re.ASCII)
+    @property
+    def tools_declared(self) -> set[str]:
+        return self.dialect.tools.declared(self.body) if self.dialect.tools else set()
 
+    @property
+    def dispensable_tools(self) -> list[tuple[str, str]]:
+        """The name and description of each tool that the request can do without."""
+        return [tool[1:] for tool in self.dialect.tools.dispensable(self.body)] if self.dialect.tools else []
 
-def unknown_slots(value: Json, path: Path, role: Role) -> list[Slot]:
-    """For a structure that we do not know. Even its ids, keys and numbers may be personal."""
-    if isinstance(value, str):
-        return [Slot(path, role, value)]
-    if not isinstance(value, dict | list):
-        return []
-    if not _holds_sealed(value):
-        return [tree_slot(path, role, value)]
-    inner = ((key, item) for key, item in _items(value) if not _is_sealed(key, item))
-    return [slot for key, item in inner for slot in unknown_slots(item, (*path, key), role)]
+    def definition(self, name: str) -> Json:
+        """How the request declares this tool, if it does."""
+        return self.dialect.tools.definition(self.body, name) if self.dialect.tools else None
 
+    @property
+    def needs_tools(self) -> bool:
+        """Whether a provider would refuse the request if it declared none."""
+        return bool(self.dialect.tools and (self.dialect.tools.must_call(self.body) or self.tools_used))
 
-def _holds_sealed(value: Json) -> bool:
-    return any(
-        _is_sealed(key, item) or (isinstance(item, dict | list) and _holds_sealed(item)) for key, item in _items(value)
-    )
+    @property
+    def opens_conversation(self) -> bool:
+        return not (self.answered or self.dialect.needs_providers_history(self.body))
 
+    @property
+    def choices(self) -> int:
+        """How many replies the request asks for."""
+        return self.dialect.most_output({**self.body, "max_tokens": 1}) or 1
 
-def _is_sealed(key: str | int, value: Json) -> bool:
-    if not isinstance(key, str) or not _SEALED_KEY.search(key):
-        return False
-    return all(_ENCODED.fullmatch(string(each)[:256]) for each in sequence(value) or [value])
+    @property
+    def user(self) -> str:
+        body = self.body
+        named = (body.get("user"), body.get("safety_identifier"), mapping(body.get("metadata")).get("user_id"))
+        user = next(filter(None, map(string, named)), "")
+        return device[1] if (device := _CLAUDE_CODE_DEVICE.match(user)) else user
 
+    @property
+    def user_text(self) -> str:
+        if self._user_text is not None:
+            return self._user_text
+        asked = [part for part in self.turns if part.role == "user"]
+        # Without a history, every item of a batch is as much the user's last word as any other.
+        return "\n".join(self.message(part).text for part in (asked[-1:] if self.dialect.has_history else asked))
 
-def _items(value: Json) -> Iterable[tuple[str | int, Json]]:
-    return value.items() if isinstance(value, dict) else enumerate(value)
-
-
-def strings(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
-    """Every string in a structure that we do not know, so that an unknown field is guarded like any other."""
-    if isinstance(value, str):
-        if value:
-            yield path, value
-    elif isinstance(value, dict | list):
-        for key, item in _items(value):
-            if key not in OPAQUE:
-                yield from strings(item, (*path, key))
-
-
-def string(value: Json) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def mapping(value: Json) -> dict[str, Json]:
-    return value if isinstance(value, dict) else {}
-
-
-def sequence(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else []
+    @cached_property
+    def tokens(self) -> int:
+        texts = (slot.text for part in self.parts for slot in self.dialect.slots(part))
+        messages = sum(part.role != "other" for part in self.parts) if self.dialect.has_history else 0
+        given = sequence(self.body.get(self.dialect.input_field)) if self.unreadable else []
+        ids = sum(len(each) if isinstance(each, list) else isinstance(each, int) for each in given)
+        return tokens.estimate(" ".join(texts)) + tokens.PER_MESSAGE * messages + ids

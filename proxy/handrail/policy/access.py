@@ -13,12 +13,12 @@ from typing import Self
 
 import yaml
 
-from handrail.pipeline.callers import Callers
-from handrail.pipeline.options import check_header_value
+from handrail.api.options import check_header_value
 from handrail.policy.document import Document
 from handrail.policy.runtime import Runtime
 from handrail.policy.schema import PolicyFile
 from handrail.policy.substitution import substituted
+from handrail.sessions.callers import Callers
 
 _EDGE = "\\s:=,'\"\uff1a\uff0c\u201c\u201d"  # What a slip can leave next to a key.
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 
+from handrail.api.call import CREDENTIAL
+from handrail.api.stage import Stage
 from handrail.errors import NotInstalled
-from handrail.pipeline.call import CREDENTIAL
-from handrail.pipeline.stage import Stage
 from handrail.policy.exposure import is_loopback
 from handrail.policy.problems import Problem
 from handrail.policy.schema import PolicyFile
 from handrail.spelling import nearest, with_hint
-from handrail.stages.budget import Budget
+from handrail.stages.limits.budget import Budget
 
 _NOT_FOR_ALIASES = ("model", "stream", "messages", "prompt", "input")
 

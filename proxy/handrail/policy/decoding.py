@@ -7,9 +7,9 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from handrail.api.options import Misspelt
 from handrail.errors import NotInstalled
 from handrail.jsonio import Path
-from handrail.pipeline.options import Misspelt
 from handrail.policy.problems import Problem, Unnamed, described
 from handrail.spelling import nearest, with_hint
 

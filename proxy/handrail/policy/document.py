@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import yaml
 
+from handrail.api.options import Unquoted
 from handrail.jsonio import Path
-from handrail.pipeline.options import Unquoted
 from handrail.policy import punctuation
 from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.redaction import Redactor

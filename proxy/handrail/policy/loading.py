@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from handrail.dialects.view import mapping
+from handrail.api.conditions.condition import Condition
+from handrail.api.stage import Stage, ToolPhase
+from handrail.dialects.parts import mapping
+from handrail.engine.chain import in_effective_order
 from handrail.errors import NotInstalled
-from handrail.pipeline.chain import in_effective_order
-from handrail.pipeline.expressions.conditions import Condition
-from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.policy import checks
 from handrail.policy.decoding import decode
 from handrail.policy.document import MAX_BYTES, Document
-from handrail.policy.own_stages import OwnStages
 from handrail.policy.problems import PolicyError, Problem, described
 from handrail.policy.redaction import Redactor
 from handrail.policy.schema import PolicyFile, UpstreamOptions
 from handrail.policy.stage_list import conditions_of, stages_in
-from handrail.stages.webhook import Webhook
+from handrail.policy.user_stages import OwnStages
+from handrail.stages.webhook.webhook import Webhook
 
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from handrail.detect.reading import Hit, apply_edits, edits_for
 from handrail.jsonio import Json
-from handrail.pipeline.callers import Callers
-from handrail.pipeline.privacy.vault import Owner
-from handrail.pipeline.sessions.keyring import Keyring
 from handrail.policy.loading import Policy
-from handrail.stages.pii import Pii
+from handrail.sessions.callers import Callers
+from handrail.sessions.keyring import Keyring
+from handrail.stages.privacy.pii import Pii
+from handrail.stages.privacy.placeholders import Owner
 
 
 class Preview(NamedTuple):

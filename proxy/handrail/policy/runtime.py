@@ -9,21 +9,20 @@ from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
 
+from handrail.api.masking import Concealer
+from handrail.api.resources import Keeper
+from handrail.api.stage import ModelHandler
 from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
-from handrail.executors.keeper import Keeper
-from handrail.pipeline.callers import Callers
-from handrail.pipeline.chain import Settings, build_chain, build_meters
-from handrail.pipeline.echo import echo_model
-from handrail.pipeline.privacy.veil import Concealer
-from handrail.pipeline.sessions.keyring import Keyring
-from handrail.pipeline.sessions.session import Sessions
-from handrail.pipeline.stage import ModelHandler
+from handrail.engine.chain import Settings, build_chain, build_meters
 from handrail.policy.loading import Policy
 from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.schema import PolicyFile, PriceOptions, TracingOptions
-from handrail.stages.pii import Pii
-from handrail.stages.prompt import Prompt
+from handrail.sessions.callers import Callers
+from handrail.sessions.keyring import Keyring
+from handrail.sessions.session import Sessions
+from handrail.stages.privacy.pii import Pii
+from handrail.stages.requests.prompt import Prompt
 from handrail.store.base import Store
 from handrail.store.local.folder import UnusableFolder, location, open_folder
 from handrail.store.local.store import LocalStore
@@ -31,6 +30,7 @@ from handrail.store.memory import MemoryStore
 from handrail.telemetry.audit import AuditLog
 from handrail.telemetry.metrics import Metrics
 from handrail.upstream.client import Client
+from handrail.upstream.echo import echo_model
 from handrail.upstream.routing import Price, Routing, Target, Upstream
 from handrail.upstream.servers import Servers
 from handrail.upstream.webhooks import Webhooks

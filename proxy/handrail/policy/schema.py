@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from handrail.dialects.registry import BY_PATH, MODELS_PATH
-from handrail.pipeline.options import (
+from handrail.api.options import (
     Anything,
     Count,
     Delay,
@@ -25,8 +24,9 @@ from handrail.pipeline.options import (
     check_url,
     folder_of,
 )
+from handrail.dialects.registry import BY_PATH, MODELS_PATH
 from handrail.policy.exposure import check_host, check_origin
-from handrail.stages.registry import STAGES
+from handrail.stages import STAGES
 from handrail.store.address import check_store
 
 VERSION = 1

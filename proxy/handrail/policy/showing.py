@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from handrail.dialects.view import mapping
+from handrail.dialects.parts import mapping
 from handrail.policy.loading import Policy
 from handrail.policy.redaction import HIDDEN, Redactor, without_url_secrets
 from handrail.policy.substitution import variables_in

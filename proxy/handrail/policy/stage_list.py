@@ -5,15 +5,15 @@ from collections.abc import Collection, Container, Mapping
 from typing import Any
 
 from handrail import jsonio
+from handrail.api.conditions.condition import Condition
+from handrail.api.stage import Stage, ToolPhase
 from handrail.dialects.registry import DIALECTS, ROUTES
 from handrail.errors import NotInstalled
-from handrail.pipeline.expressions.conditions import Condition
-from handrail.pipeline.stage import Stage, ToolPhase
 from handrail.policy.decoding import decode
-from handrail.policy.own_stages import OwnStages, with_typed_values
 from handrail.policy.problems import Problem
+from handrail.policy.user_stages import OwnStages, with_typed_values
 from handrail.spelling import nearest, with_hint
-from handrail.stages.registry import STAGES
+from handrail.stages import STAGES
 
 
 def stages_in(

@@ -12,13 +12,13 @@ from dataclasses import replace
 from itertools import count, product
 
 from handrail import jsonio
+from handrail.api.limit import LimitStage
+from handrail.api.stage import Stage
 from handrail.jsonio import Json
-from handrail.pipeline.limit import LimitStage
-from handrail.pipeline.meter import MeterStage
-from handrail.pipeline.stage import Stage
 from handrail.policy.loading import Policy
-from handrail.stages.flow_guard import FlowGuard
-from handrail.stages.loop_guard import LoopGuard
+from handrail.stages.limits.meter import MeterStage
+from handrail.stages.tool_policy.flow_guard import FlowGuard
+from handrail.stages.tool_policy.loop_guard import LoopGuard
 from handrail.store.base import Store
 
 _COUNTING = (LimitStage, MeterStage, FlowGuard, LoopGuard)

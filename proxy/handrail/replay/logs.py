@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from handrail import jsonio
-from handrail.dialects.view import mapping
+from handrail.dialects.parts import mapping
 from handrail.telemetry.audit import VERSION
 
 

@@ -6,27 +6,27 @@ from typing import NamedTuple
 
 from starlette.types import Message
 
-from handrail import Stage, ToolCall
+from handrail.api.retrying import RetryingStage
+from handrail.api.stage import Stage
+from handrail.api.tool_call import ToolCall
 from handrail.errors import NotRecorded
 from handrail.jsonio import Json
-from handrail.pipeline.approvals.questions import Decision
-from handrail.pipeline.callers import Callers
-from handrail.pipeline.request import Caller
-from handrail.pipeline.retrying import RetryingStage
-from handrail.pipeline.sessions.keyring import Keyring
 from handrail.policy.loading import Policy
 from handrail.policy.runtime import Pools, Runtime
 from handrail.policy.schema import BreakerOptions
-from handrail.replay.fates import Fate
 from handrail.replay.logs import Decided, Line, UnreadableLog
-from handrail.replay.world import World
+from handrail.replay.outcomes import Fate
+from handrail.replay.playback import World
 from handrail.server.admission import Admission
 from handrail.server.auditing import decisions_of
+from handrail.server.connection import Line as ClientLine
 from handrail.server.feed import Feed
-from handrail.server.gateway import Host, Visit
-from handrail.server.line import Line as ClientLine
-from handrail.server.recording import Recording
-from handrail.stages.approval import Approval
+from handrail.server.handler import Host, Visit
+from handrail.server.recorded_request import Recording
+from handrail.sessions.approvals import Decision
+from handrail.sessions.callers import Caller, Callers
+from handrail.sessions.keyring import Keyring
+from handrail.stages.tool_policy.approval import Approval
 from handrail.store.memory import MemoryStore
 from handrail.testing.stand_ins import StandIns
 

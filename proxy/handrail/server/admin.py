@@ -10,18 +10,18 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from handrail import jsonio
+from handrail.api.arguments import Unreadable, exact_arguments
 from handrail.dialects.tools import as_text
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
-from handrail.pipeline.approvals.questions import Approvals, Decision
-from handrail.pipeline.callers import bearer_token
-from handrail.pipeline.tools import todos
-from handrail.pipeline.tools.arguments import Unreadable, exact_arguments
 from handrail.policy import preview
 from handrail.policy.reloading import LivePolicy
 from handrail.policy.showing import without_secrets
 from handrail.server.body import parse_body, read_body
 from handrail.server.feed import Feed
+from handrail.sessions.approvals import Approvals, Decision
+from handrail.sessions.callers import bearer_token
+from handrail.stages.toolsets.todo_list import latest_todos
 
 _MAX_BODY = 4 << 20
 
@@ -84,7 +84,7 @@ class Admin:
         return _json({"data": await self._feed.latest()})
 
     async def _todos(self) -> Response:
-        return _json({"data": await todos.latest(self._policy.current.sessions)})
+        return _json({"data": await latest_todos(self._policy.current.sessions)})
 
     def _show_policy(self) -> Response:
         live, policy = self._policy, self._policy.current.policy

@@ -10,9 +10,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope, Send
 
+from handrail.api.resources import Keeper
 from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest, HandrailError
-from handrail.executors.keeper import Keeper
 from handrail.policy.exposure import is_loopback
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
@@ -22,7 +22,7 @@ from handrail.server import console, origins
 from handrail.server.admin import Admin
 from handrail.server.admission import Admission
 from handrail.server.feed import Feed
-from handrail.server.gateway import Host, Visit
+from handrail.server.handler import Host, Visit
 from handrail.store.base import StoreDown
 from handrail.telemetry.record import Record, new_request_id
 from handrail.upstream.client import Client

@@ -2,14 +2,14 @@
 
 from starlette.types import Scope
 
+from handrail.api.call import Call
 from handrail.jsonio import Json, utf8
-from handrail.pipeline.call import Call
-from handrail.pipeline.request import Caller
 from handrail.policy.runtime import Runtime
-from handrail.server.recording import Recording
+from handrail.server.recorded_request import Recording
+from handrail.sessions.callers import Caller
 from handrail.telemetry.metrics import plain
 from handrail.telemetry.record import Record
-from handrail.telemetry.tape import Tape
+from handrail.telemetry.recording import Tape
 
 
 def audit_request(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from handrail.jsonio import Json
-from handrail.pipeline.sessions.session import Sessions
+from handrail.sessions.session import Sessions
 from handrail.store.base import MAX_LIST_ITEMS, StoreDown
 from handrail.telemetry.record import Record
 

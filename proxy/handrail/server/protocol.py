@@ -10,7 +10,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest
 from handrail.server.app import App
-from handrail.server.line import SocketLine
+from handrail.server.connection import SocketLine
 
 MAX_HEAD_BYTES = 64 << 10
 IDLE_SECONDS = 75  # Longer than a load balancer's usual 60, so that it never reuses a connection as we close it.

@@ -5,19 +5,19 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
 from handrail import jsonio
+from handrail.api.context import headers_for
+from handrail.dialects.error_text import Edit, clean_headers, edited_body
 from handrail.dialects.events import BrokenReply
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.registry import MODELS_PATH
 from handrail.dialects.sse import Framer
-from handrail.dialects.view import mapping, sequence, string
 from handrail.errors import UpstreamError
 from handrail.jsonio import Json
-from handrail.pipeline.filters.credentials import credential_remover
-from handrail.pipeline.filters.error_text import Edit, clean_headers, edited_body
-from handrail.pipeline.request import headers_for
 from handrail.policy.runtime import Runtime
 from handrail.server.responder import Responder
 from handrail.telemetry.record import Record
 from handrail.upstream.client import Exchange
+from handrail.upstream.credentials import credential_remover
 from handrail.upstream.failures import kind_of
 from handrail.upstream.servers import Outcome
 

@@ -13,7 +13,7 @@ from handrail import jsonio
 from handrail.dialects.base import Writer
 from handrail.dialects.frames import error_in
 from handrail.errors import HandrailError, UpstreamError
-from handrail.server.line import Line
+from handrail.server.connection import Line
 from handrail.telemetry.record import Record
 
 _JSON = {"content-type": "application/json"}

@@ -15,7 +15,7 @@ from redis.asyncio import Connection, ConnectionPool, Redis, SSLConnection
 from handrail.store.address import Host
 from handrail.store.base import StoreDown
 from handrail.store.causes import cause_of, code_of, unavailable
-from handrail.store.patience import PATIENCE, expire, patience
+from handrail.store.timeout import PATIENCE, expire, patience
 
 Step = Callable[[Redis], Awaitable[Any]]
 

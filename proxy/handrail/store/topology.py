@@ -16,7 +16,7 @@ from handrail.store.address import Address, Host
 from handrail.store.base import StoreDown
 from handrail.store.causes import code_of, unavailable
 from handrail.store.node import Node, Step, command
-from handrail.store.patience import PATIENCE
+from handrail.store.timeout import PATIENCE
 
 _POLL = 0.5
 _HEAD_START = 0.1  # That one source of the map gets before the next is asked too.

@@ -10,7 +10,7 @@ from typing import Any
 
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
-from handrail.telemetry.tape import ASKER
+from handrail.telemetry.recording import ASKER
 from handrail.telemetry.trace import NO_TRACE, Trace
 
 _MOST_TOOLS = 10

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from handrail.pipeline.options import Anything, Options, Words
+from handrail.api.options import Anything, Options, Words
 from handrail.policy.decoding import decode
 from handrail.policy.document import Document
 from handrail.policy.loading import Source

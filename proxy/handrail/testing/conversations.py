@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from handrail import ToolUse
+from handrail.dialects.parts import ToolUse
 from handrail.jsonio import Json
 
 Api = Literal["chat", "responses", "messages"]

@@ -12,13 +12,14 @@ from unittest import mock
 import httpx
 import yaml
 
-from handrail import Stage, ToolUse
+from handrail.api.stage import Stage
 from handrail.dialects.events import Batch, ReportedError
 from handrail.dialects.frames import error_in
+from handrail.dialects.parts import ToolUse
 from handrail.dialects.registry import BY_PATH
 from handrail.dialects.sse import Framer
+from handrail.dialects.transcript import Transcript
 from handrail.jsonio import Json
-from handrail.pipeline.transcript import Transcript
 from handrail.testing.conversations import PATHS, Api, assistant, body_in, tools_in, user
 from handrail.testing.offline import OfflineApp, OfflineSource, World
 from handrail.testing.running import Running

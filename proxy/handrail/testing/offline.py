@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from handrail import Stage
-from handrail.pipeline.plugins.adoption import adopted
+from handrail.api.stage import Stage
+from handrail.engine.user_stages import adopted
 from handrail.policy.loading import Policy, Source
 from handrail.policy.runtime import Pools
 from handrail.policy.schema import UpstreamOptions

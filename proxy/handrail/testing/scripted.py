@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from handrail import Message
+from handrail.dialects.parts import Message
 from handrail.dialects.registry import BY_PATH
+from handrail.dialects.view import View
 from handrail.jsonio import Json
-from handrail.pipeline.view import View
 from handrail.testing.replies import Raw, Say, whole
 
 T = TypeVar("T")

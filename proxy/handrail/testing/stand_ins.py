@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from handrail.executors.input_schemas import for_providers
-from handrail.executors.keeper import Keeper, Plan
-from handrail.executors.mcp import Address, ServerTool
-from handrail.executors.output import Output, Ran
+from handrail.api.resources import Keeper, Plan
 from handrail.jsonio import Json
+from handrail.stages.toolsets.input_schemas import for_providers
+from handrail.stages.toolsets.mcp_server import Address, ServerTool
+from handrail.stages.toolsets.output import Output, Ran
 
 # By `server__tool`, or `shell`: a result, or a function from the arguments to one. An exception is a failure.
 ToolResult = str | Callable[[dict[str, Json]], str]

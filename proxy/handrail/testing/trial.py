@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
-from handrail import ToolUse, jsonio
-from handrail.dialects.view import strings
+from handrail import jsonio
+from handrail.dialects.parts import ToolUse, strings
 from handrail.jsonio import Json
 from handrail.testing import cases
 from handrail.testing.conversations import Api, assistant, result, tool_use

@@ -13,9 +13,9 @@ from xxhash import xxh3_128_hexdigest
 
 from handrail.errors import FailureKind, UpstreamError
 from handrail.telemetry.record import Record
-from handrail.telemetry.tape import TAPE, Take
-from handrail.upstream.alarm import Alarm
+from handrail.telemetry.recording import TAPE, Take
 from handrail.upstream.connections import Connections, NoRoots
+from handrail.upstream.deadline import Alarm
 from handrail.upstream.routing import Upstream
 from handrail.upstream.stand_in import Answer
 

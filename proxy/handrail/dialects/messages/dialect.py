@@ -12,8 +12,8 @@ from handrail.dialects.messages.reader import MessagesReader
 from handrail.dialects.messages.repeats import MessagesRepeats
 from handrail.dialects.messages.tools import MessagesTools
 from handrail.dialects.messages.writer import MessagesWriter, block_events
+from handrail.dialects.parts import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.dialects.repeats import Repeats
-from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from handrail.dialects.blocks import is_signed
 from handrail.dialects.history import History
-from handrail.dialects.view import Part, mapping, sequence
+from handrail.dialects.parts import Part, mapping, sequence
 from handrail.jsonio import Json
 
 

@@ -21,8 +21,8 @@ from handrail.dialects.events import (
 )
 from handrail.dialects.frames import FrameReader, implied_status, objects
 from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.parts import OPAQUE, Slot, mapping, string
 from handrail.dialects.usage import anthropic_tokens
-from handrail.dialects.view import OPAQUE, Slot, mapping, string
 from handrail.jsonio import REMOVE, Json, Path
 
 _NO_TEXT = frozenset({"id", "type", "role", "model", "stop_reason", "usage", "index"})

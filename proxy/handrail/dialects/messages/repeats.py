@@ -2,8 +2,8 @@
 
 from handrail.dialects.blocks import is_signed
 from handrail.dialects.messages.splice import MessagesSplice
+from handrail.dialects.parts import sequence
 from handrail.dialects.repeats import Assembler, Repeats, new_id
-from handrail.dialects.view import sequence
 from handrail.jsonio import Json
 
 

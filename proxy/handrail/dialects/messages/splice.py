@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from handrail import jsonio
 from handrail.dialects.messages.writer import block_events
-from handrail.dialects.view import mapping, sequence, string
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.jsonio import Json
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from handrail.dialects import sse
 from handrail.dialects.blocks import find_blocks
 from handrail.dialects.messages.splice import MessagesSplice
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.tools import Answer, Tools, WireCall, as_text, sorted_by_call, unversioned
-from handrail.dialects.view import mapping, sequence, string
 from handrail.jsonio import Json, Path
 
 _CLIENT_RUN = ("custom", "bash", "text_editor", "computer", "browser", "memory")

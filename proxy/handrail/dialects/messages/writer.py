@@ -9,8 +9,8 @@ from handrail.dialects import sse
 from handrail.dialects.events import Batch, Frame, Text, Written
 from handrail.dialects.frames import error_in, untouched
 from handrail.dialects.indexed import Group, IndexedWriter
+from handrail.dialects.parts import mapping
 from handrail.dialects.tools import as_text
-from handrail.dialects.view import mapping
 from handrail.jsonio import Json
 
 _EMPTY_TEXT = {"type": "text", "text": ""}

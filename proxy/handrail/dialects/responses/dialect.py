@@ -8,6 +8,7 @@ from handrail import jsonio
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.blocks import add_slots, find_blocks, text_of, tool_slots
 from handrail.dialects.events import Batch
+from handrail.dialects.parts import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.dialects.repeats import Repeats
 from handrail.dialects.responses import own_replies
 from handrail.dialects.responses.history import ResponsesHistory
@@ -16,7 +17,6 @@ from handrail.dialects.responses.reader import ResponsesReader
 from handrail.dialects.responses.repeats import ResponsesRepeats, original_ids
 from handrail.dialects.responses.tools import ResponsesTools
 from handrail.dialects.responses.writer import ResponsesWriter, with_settings
-from handrail.dialects.view import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.errors import BadRequest
 from handrail.jsonio import Json, Path
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from handrail.dialects.history import History, with_text
+from handrail.dialects.parts import Part, mapping, sequence
 from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call
-from handrail.dialects.view import Part, mapping, sequence
 from handrail.jsonio import Json
 
 

@@ -1,6 +1,6 @@
 """What an item is, in a request or in a reply."""
 
-from handrail.dialects.view import mapping, string
+from handrail.dialects.parts import mapping, string
 from handrail.jsonio import Json
 
 # A screenshot can only be replaced by a picture. This one is a single pixel.

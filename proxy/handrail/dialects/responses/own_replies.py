@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.view import mapping, sequence, string
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.jsonio import REMOVE, Json, Path
 
 _PREFIX = "resp_handrail1_"

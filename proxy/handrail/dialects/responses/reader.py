@@ -27,9 +27,9 @@ from handrail.dialects.events import (
 from handrail.dialects.frames import FrameReader, implied_status, objects
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.parts import OPAQUE, mapping, string, strings
 from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
 from handrail.dialects.usage import openai_tokens
-from handrail.dialects.view import OPAQUE, mapping, string, strings
 from handrail.jsonio import REMOVE, Json, Path
 
 _PLACE = ("type", "item_id", "output_index", "content_index", "summary_index", "command_index", "sequence_number")

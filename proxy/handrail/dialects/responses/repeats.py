@@ -8,9 +8,9 @@ import re
 import secrets
 import time
 
+from handrail.dialects.parts import sequence, string
 from handrail.dialects.repeats import Assembler, Repeats
 from handrail.dialects.responses.splice import ResponsesSplice
-from handrail.dialects.view import sequence, string
 from handrail.jsonio import Json, Path
 
 _MARK = "_hr1"

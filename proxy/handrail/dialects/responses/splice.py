@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.responses.items import is_client_call, tool_name
 from handrail.dialects.responses.own_replies import ending_type, item_events
 from handrail.dialects.responses.reader import ENDINGS
-from handrail.dialects.view import mapping, sequence, string
 from handrail.jsonio import Json
 
 _ARGUMENT_EVENTS = ("response.function_call_arguments.", "response.custom_tool_call_input.")

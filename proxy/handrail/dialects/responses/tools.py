@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail.dialects import sse
+from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
 from handrail.dialects.responses.splice import ItemIds, ResponsesSplice
 from handrail.dialects.tools import Answer, Tools, WireCall, as_text, joined_envelope, listed_tools, unversioned
-from handrail.dialects.view import mapping, sequence, string
 from handrail.jsonio import Json, Path
 
 _CLIENT_RUN = ("function", "custom", "namespace", "computer", "local_shell", "shell", "apply_patch")

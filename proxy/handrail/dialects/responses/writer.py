@@ -7,8 +7,8 @@ from operator import attrgetter
 from handrail.dialects.events import Batch, Field
 from handrail.dialects.frames import error_in
 from handrail.dialects.indexed import IndexedWriter
+from handrail.dialects.parts import mapping, sequence
 from handrail.dialects.responses import own_replies
-from handrail.dialects.view import mapping, sequence
 from handrail.jsonio import Json
 
 

@@ -1,0 +1,82 @@
+"""All that a stage may touch."""
+
+from handrail.api.arguments import exact_arguments, without_rounding
+from handrail.api.call import Call
+from handrail.api.conditions.condition import Condition
+from handrail.api.conditions.variables import NAMES, TOP_NAMES, variables
+from handrail.api.context import Offer
+from handrail.api.decorators import (
+    after_agent,
+    after_model,
+    after_tool,
+    before_agent,
+    before_model,
+    before_tool,
+    dynamic_prompt,
+    wrap_model_call,
+    wrap_tool_call,
+)
+from handrail.api.error_kinds import TRANSIENT, Trigger, is_triggered
+from handrail.api.filters.endings import Buffer, EndChoices
+from handrail.api.filters.error_guard import redacted_error, wording_of
+from handrail.api.filters.holdback import Verdict
+from handrail.api.filters.rewrite import Rewrite
+from handrail.api.globs import named_by
+from handrail.api.helper import Helper, HelperFailed
+from handrail.api.limit import LimitStage
+from handrail.api.masking import Concealed, Rewriter, veiled
+from handrail.api.options import (
+    ROLES_AT,
+    Anything,
+    Count,
+    Delay,
+    Duration,
+    Folder,
+    Globs,
+    Headers,
+    LargeSize,
+    LocalModel,
+    Misspelt,
+    Name,
+    Options,
+    OutputSize,
+    Pattern,
+    Url,
+    Words,
+    check_url,
+    either_or_both,
+    folder_of,
+    local_model_in,
+)
+from handrail.api.prose import clipped, lines_of
+from handrail.api.reply import Reply
+from handrail.api.resources import Closer
+from handrail.api.retrying import RetryingStage
+from handrail.api.scheduling import TimeSlice, scan_in_thread
+from handrail.api.services import asking, hidden_json
+from handrail.api.stage import ModelHandler, ModelOutcome, Phase, Stage, ToolAction, ToolPhase
+from handrail.api.stage_cache import Shelf
+from handrail.api.tool_call import Edited, Result, ToolCall, ToolHandler, ToolOutcome, skipped
+from handrail.api.toolset import Toolbox
+from handrail.api.usage import Bill
+from handrail.api.verdicts import Deny, End, Skip, unreadable
+from handrail.dialects import tokens
+from handrail.dialects.base import Traffic
+from handrail.dialects.events import Batch, Channel, Copy, Text, is_last
+from handrail.dialects.marks import cache_marks
+from handrail.dialects.parts import Message, Origin, Part, Role, Slot, ToolUse, mapping, sequence, strings
+from handrail.dialects.registry import EMBEDDINGS
+from handrail.dialects.repeats import Repeats
+from handrail.dialects.tools import ToolSpec
+from handrail.dialects.transcript import Transcript
+from handrail.dialects.usage import Tokens
+from handrail.dialects.view import View
+from handrail.errors import HandrailError, NotInstalled, Skipped, Unavailable, UpstreamError, first_of
+from handrail.sessions.approvals import Decision
+from handrail.sessions.keyring import Keyring
+from handrail.sessions.session import Session, Sessions
+from handrail.store.base import MAX_SESSION_VALUES, Charge, Draw, Quota, Spent, StoreDown
+from handrail.telemetry import log
+from handrail.telemetry.metrics import plain
+from handrail.telemetry.recording import TAPE
+from handrail.upstream.failures import retry_after

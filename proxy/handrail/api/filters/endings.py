@@ -1,0 +1,88 @@
+"""Reply filters that hold events until a verdict is in."""
+
+from collections.abc import Container
+
+from handrail.api.filters.late import with_late_events
+from handrail.dialects.events import Batch, CallPart, Channel, Event, Finish, Text, Thinking, is_last
+from handrail.errors import Unavailable
+
+MAX_BUFFERED_BYTES = 64 << 20
+
+
+class Buffer:
+    """Nothing goes on until the reply is complete."""
+
+    def __init__(self) -> None:
+        self._held: Batch = []
+        self._size = 0
+
+    def __call__(self, batch: Batch) -> Batch:
+        self._held += batch
+        if is_last(batch):
+            return self.release()
+        self._size += sum(len(frame.raw) for frame in {event.frame for event in batch} if frame)
+        if self._size > MAX_BUFFERED_BYTES:
+            raise Unavailable(f"the reply is over the {MAX_BUFFERED_BYTES >> 20} MB that can be buffered")
+        return []
+
+    def release(self) -> Batch:
+        held, self._held, self._size = self._held, [], 0
+        return held
+
+
+class EndChoices:
+    """Ends each choice that is in `ended` when it finishes: with `message`, and with no tool call.
+
+    Tool calls wait for the end of the reply, since a client would run one that it had been sent.
+    """
+
+    def __init__(self, ended: Container[int], message: str, *, keep_text: bool) -> None:
+        self._ended = ended
+        self._message = message
+        self._keep_text = keep_text
+        self._calls: Buffer | None = None
+        self._spoke: set[int] = set()
+
+    def __call__(self, batch: Batch) -> Batch:
+        if self._calls is None and any(type(event) is CallPart for event in batch):
+            self._calls = Buffer()
+        if self._calls:
+            batch = self._calls(batch)
+        kept: list[Event | None] = list(batch)
+        late: list[tuple[int, Event]] = []
+        for index, event in enumerate(batch):
+            if isinstance(event, Text | Thinking):
+                channel = event.channel
+                silenced = channel.choice in self._ended and not (self._keep_text or channel.kind == "echo")
+                if (channel.choice in self._ended and channel.call is not None) or (
+                    silenced and channel.kind == "thinking"
+                ):
+                    kept[index] = None
+                elif silenced and isinstance(event, Text):
+                    kept[index] = event.saying("")
+                elif channel.kind == "content" and isinstance(event, Text) and event.text:
+                    self._spoke.add(channel.choice)
+            elif isinstance(event, CallPart) and event.choice in self._ended:
+                kept[index] = None
+            elif isinstance(event, Finish) and event.choice in self._ended:
+                kept[index] = event.as_plain_stop()
+                message = f"\n\n{self._message}" if event.choice in self._spoke else self._message
+                _append(batch, index, Text(None, (), True, Channel(event.choice, "content"), message), kept, late)
+        return with_late_events(batch, kept, late)
+
+
+def _append(batch: Batch, finish: int, text: Text, kept: list[Event | None], late: list[tuple[int, Event]]) -> None:
+    """A late event goes out before the finishing frame, so if that frame has content too, add to that."""
+    for index in reversed(range(finish)):
+        event = kept[index]
+        if batch[index].frame is not batch[finish].frame:
+            break
+        if not isinstance(event, Text) or event.channel.repeat:
+            continue
+        if (event.channel.choice, event.channel.kind) == (
+            text.channel.choice,
+            "content",
+        ):
+            kept[index] = event.saying(event.text + text.text)
+            return
+    late.append((finish, text))

@@ -1,0 +1,120 @@
+"""A stage's own calls to a model. They are masked, timed and counted, and pass through no stage but the meters."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
+from typing import TypeVar
+
+from handrail.api.call import Call, Turn
+from handrail.api.masking import Rewriter, veiled
+from handrail.api.reply import Reply
+from handrail.dialects.base import Dialect
+from handrail.dialects.parts import mapping, sequence
+from handrail.dialects.registry import CHAT, EMBEDDINGS, MODERATIONS
+from handrail.dialects.transcript import Transcript
+from handrail.dialects.view import View
+from handrail.errors import Unavailable, UpstreamError
+from handrail.jsonio import Json
+from handrail.telemetry import log
+from handrail.upstream.routing import Target
+
+T = TypeVar("T")
+
+
+class HelperFailed(Unavailable):
+    def __init__(self, problem: str, *, overflowed: bool = False) -> None:
+        super().__init__(f"its helper model {problem}")
+        self.overflowed = overflowed
+
+
+@dataclass(frozen=True)
+class Helper:
+    call: Call
+    stage: str
+    model: str | None  # Default: the call's.
+    timeout: float
+
+    @property
+    def target(self) -> Target:
+        return self._addressee.target
+
+    async def veiled(self, write: Callable[[Rewriter], T]) -> tuple[T, Rewriter]:
+        """Also for a trusted helper, which gets the values back once the text is cut: it could pass half of one on."""
+        return await veiled(self.call, write, trusted=False, for_model=True)
+
+    def as_sent(self, text: str, restore: Rewriter) -> str:
+        return restore(text) if self.target.upstream.trusted else text
+
+    async def ask(self, write: Callable[[Rewriter], tuple[str, str]]) -> str:
+        """`write` gives the system prompt and the question. They go as Chat, which every upstream can be sent."""
+        texts, restore = await self.veiled(write)
+        messages = [
+            {"role": role, "content": self.as_sent(text, restore)}
+            for role, text in zip(("system", "user"), texts, strict=True)
+            if text
+        ]
+        with self.call.request.record.helping(self.stage):
+            transcript = Transcript()
+            for finish in transcript.add(await (await self._send(CHAT, {"messages": messages})).read()):
+                whole: Json = finish.frame.data if finish.frame else {}
+                self._check_ending(reduce(getitem, finish.path, whole))
+            answer = transcript.message(0).text.strip()
+            if answer.startswith("<think>"):  # Some servers leave the reasoning in the text.
+                answer = answer.partition("</think>")[2].strip()
+            if not answer:
+                raise HelperFailed("gave no text")
+        return restore(answer)
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """For texts that have been `veiled`, and then passed through `as_sent`."""
+        with self.call.request.record.helping(self.stage):
+            frame = (await (await self._send(EMBEDDINGS, {"input": list(texts)})).read())[-1].frame
+            listed = enumerate(map(mapping, sequence(frame and frame.data.get("data"))))
+            by_index = {str(each.get("index", at)): sequence(each.get("embedding")) for at, each in listed}
+            vectors = [by_index.get(str(at), []) for at in range(len(texts))]
+            numbers = all(isinstance(each, int | float) and abs(each) < 1e30 for vector in vectors for each in vector)
+            if not (numbers and vectors[0] and len(set(map(len, vectors))) == 1):
+                raise HelperFailed("did not give one vector for each text")
+        return vectors
+
+    async def moderate(self, texts: Sequence[str]) -> list[dict[str, Json]]:
+        """A moderation endpoint's result for each text. Mask them first, unless its upstream is trusted."""
+        with self.call.request.record.helping(self.stage):
+            frame = (await (await self._send(MODERATIONS, {"input": list(texts)})).read())[-1].frame
+            results = sequence(frame and frame.data.get("results"))
+            if len(results) != len(texts):
+                raise HelperFailed("did not give one result for each text")
+        return list(map(mapping, results))
+
+    def gave_up(self, error: HelperFailed) -> None:
+        """For a stage that goes on without its helper."""
+        record = self.call.request.record
+        record.decide(self.stage, "helper_failed", "enforce")
+        record.failures.append((self.stage, error))
+        log.warning("helper_failed", request_id=record.id, stage=self.stage, cause=str(error))
+
+    def _check_ending(self, reason: Json) -> None:
+        """Where the operator has set a limit, an answer that runs into it is what they asked for."""
+        has_limit = not self.target.set.keys().isdisjoint(("max_tokens", "max_completion_tokens"))
+        if reason == "content_filter" or (reason == "length" and not has_limit):
+            raise HelperFailed(f"was cut off ({reason})", overflowed=reason == "length")
+
+    @property
+    def _addressee(self) -> Call:
+        return self.call.with_model(self.model) if self.model else self.call
+
+    async def _send(self, dialect: Dialect, body: dict[str, Json]) -> Reply:
+        call = self._addressee.as_if_asked()
+        headers = {name: value for name, value in call.request.headers.items() if name != "accept"}
+        try:
+            async with AsyncExitStack() as resources, asyncio.timeout(self.timeout):
+                request = call.request._replace(path=dialect.path, headers=headers, stream=False, resources=resources)
+                own = Call(request, View(dialect, body), None, call.model, call.target, Turn(is_helper=True))
+                return await request.metered(own.addressed())
+        except TimeoutError:
+            raise HelperFailed(f"took over {self.timeout:g} s") from None
+        except UpstreamError as error:
+            raise HelperFailed(error.problem, overflowed=error.kind == "context_overflow") from None

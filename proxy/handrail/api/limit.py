@@ -1,0 +1,34 @@
+"""What the stages that cap calls have in common."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from handrail.api.options import Count
+from handrail.api.stage import Stage
+from handrail.sessions.session import Session
+from handrail.store.base import Charge
+
+
+class LimitStage(Stage):
+    per_session: Count | None = None
+    """The most calls in one session."""
+    per_run: Count | None = None
+    """The most calls for one user message, with all the tool turns that follow it."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.per_session is None and self.per_run is None:
+            raise ValueError("needs per_session, per_run or both")
+        return self
+
+    async def take_one(self, session: Session, unit: str) -> str | None:
+        """Counts a call, or says why not, as in "this run has used its 3 model calls"."""
+        exceeded = await session.charge(Charge(self.name, 1, self.per_session, self.per_run))
+        if not exceeded:
+            return None
+        limit = self.per_session if exceeded == "session" else self.per_run
+        return f"this {exceeded} has used its {limit} {unit}{'s' * (limit != 1)}"
+
+    async def give_back(self, session: Session) -> None:
+        await session.charge(Charge(self.name, -1))

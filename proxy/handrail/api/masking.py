@@ -1,0 +1,49 @@
+"""Masks text that a stage sends to a helper model or a service, and restores what comes back."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from handrail.api.call import Call
+
+T = TypeVar("T")
+Rewriter = Callable[[str], str]
+
+
+class Concealed(NamedTuple):
+    texts: Sequence[str]
+    restore: Rewriter
+
+
+class Concealer(Protocol):
+    async def conceal(self, call: Call, texts: Sequence[str], for_model: bool) -> Concealed: ...
+
+
+async def veiled(
+    call: Call, write: Callable[[Rewriter], T], *, trusted: bool, for_model: bool = False
+) -> tuple[T, Rewriter]:
+    """What `write` makes, and the way back. It is run twice, and must pass each text whole to its argument.
+
+    Cut or quote a text only after that: half a value, or an escaped one, would not be found.
+    If what comes back is `for_model`, a value that masking would not know again keeps its placeholder.
+    """
+    if trusted or not call.request.concealers:
+        return write(str), str
+    originals: dict[str, None] = {}
+
+    def note(text: str) -> str:
+        originals[text] = None
+        return text
+
+    write(note)
+    texts: Sequence[str] = list(originals)
+    restores: list[Rewriter] = []
+    for concealer in call.request.concealers:
+        texts, restore_one = await concealer.conceal(call, texts, for_model)
+        restores.insert(0, restore_one)
+
+    def restore(text: str) -> str:
+        for each in restores:
+            text = each(text)
+        return text
+
+    return write(dict(zip(originals, texts, strict=True)).__getitem__), restore

@@ -1,0 +1,20 @@
+"""Messages as plain text, for a helper model to read."""
+
+from collections.abc import Iterator
+
+from handrail.api.masking import Rewriter
+from handrail.dialects.parts import Message
+
+_SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool result"}
+
+
+def lines_of(message: Message, hide: Rewriter, most: int | None = None) -> Iterator[str]:
+    """With each text cut down to `most` characters."""
+    if message.text.strip() and message.role in _SPEAKERS:
+        yield f"{_SPEAKERS[message.role]}: {clipped(hide(message.text), most)}"
+    for call in message.tool_calls:
+        yield f"Assistant called {call.name} with {clipped(hide(call.arguments), most)}"
+
+
+def clipped(text: str, most: int | None) -> str:
+    return text if most is None or len(text) <= most else f"{text[: most // 2]} […] {text[len(text) - most // 2 :]}"

@@ -1,0 +1,25 @@
+"""What the stages that call an operator's own service share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from handrail import jsonio
+from handrail.api.call import Call
+from handrail.api.masking import Rewriter
+from handrail.errors import Unavailable, UpstreamError
+from handrail.jsonio import Json
+
+
+@contextmanager
+def asking(service: str, call: Call, stage: str) -> Iterator[None]:
+    """Timed and counted as a helper call. The service's failure is the stage's, so no fallback takes it up."""
+    with call.request.record.helping(stage):
+        try:
+            yield
+        except UpstreamError as error:
+            raise Unavailable(f"its {service} {error.problem}") from None
+
+
+def hidden_json(value: Json, hide: Rewriter) -> Json:
+    """Masked as one text, so that a key can tell what its value is."""
+    return jsonio.respelled(hide(jsonio.dumps(value).decode()))

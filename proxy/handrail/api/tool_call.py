@@ -1,0 +1,97 @@
+"""One tool call on its way through the stages, and what can become of it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from propcache import cached_property
+
+from handrail import jsonio
+from handrail.api.arguments import Unreadable, exact_arguments, read_arguments, with_original_digits
+from handrail.api.call import Call
+from handrail.api.context import Offer
+from handrail.api.globs import named_by
+from handrail.api.verdicts import Deny, End, Skip
+from handrail.jsonio import Json
+from handrail.store.base import StoreDown
+
+NOT_RUN = "The call was not run."
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    call: Call
+    id: str
+    name: str
+    arguments: str  # As the client would get them, with real values.
+    aliases: Sequence[str] = ()
+    hosted: bool = False  # Not a call, but a tool in the request that the provider would run.
+    cut_off: bool = False
+    said: str = ""  # What the model wrote beside the call.
+    place: str = ""  # Tells it from the request's other calls, and from itself before an edit.
+    offer: Offer | None = None  # If it is one of ours. `name` is then its own, and an alias the model's.
+    edited: bool = False  # By a person.
+    approved_by: frozenset[str] = frozenset()
+    refunds: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
+
+    @cached_property
+    def args(self) -> Mapping[str, Json]:
+        """Raises Unreadable, which skips the call."""
+        if self.hosted or self.cut_off:
+            raise Unreadable("are at the provider" if self.hosted else "were cut off")
+        return read_arguments(self.arguments)
+
+    def matches(self, globs: Sequence[str]) -> bool:
+        return named_by(globs, (self.name, *self.aliases))
+
+    def with_args(self, args: Mapping[str, Json]) -> "ToolCall":
+        """The numbers that it leaves alone keep every digit."""
+        with suppress(Unreadable):
+            args = with_original_digits(args, self.args, exact_arguments(self.arguments))
+        return replace(self, arguments=jsonio.dumps_exactly(args).decode())
+
+    def unless_used(self, refund: Callable[[], Awaitable[object]]) -> None:
+        """`refund` is called if the call is neither released nor run after all."""
+        self.refunds.append(refund)
+
+    async def refund(self) -> None:
+        while self.refunds:
+            with suppress(StoreDown):
+                await self.refunds.pop()()
+
+
+class Release(NamedTuple):
+    """The call goes on, and in the end to the client."""
+
+    tool: ToolCall
+
+
+class Result(NamedTuple):
+    """The client never sees the call. The model gets this as its result, and is asked again."""
+
+    text: str
+    failed: bool = False
+    ran: bool = False  # The tool really ran, here,
+    edited_arguments: str = ""  # and with these, if a person changed them.
+
+
+class Stop(NamedTuple):
+    """The reply ends with this message, and none of its calls is released."""
+
+    message: str
+
+
+class Edited(NamedTuple):
+    """A person changed the call, so it must be judged again."""
+
+    tool: ToolCall
+
+
+Judged = Release | Result | Stop | Edited
+ToolOutcome = Judged | Skip | End | Deny
+ToolHandler = Callable[[ToolCall], Awaitable[Judged]]
+
+
+def skipped(reason: str) -> Result:
+    return Result(f"{NOT_RUN} {reason}", failed=True)

@@ -1,0 +1,177 @@
+"""Where text sits in a Chat Completions request."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, filterfalse, repeat
+from operator import itemgetter
+
+from handrail import jsonio
+from handrail.dialects.base import check_messages
+from handrail.dialects.blocks import text_of
+from handrail.dialects.chat.common import OpenAIDialect
+from handrail.dialects.chat.reader import REASONING_BLOCKS
+from handrail.dialects.chat.repeats import ChoicesRepeats
+from handrail.dialects.chat.tools import ChatTools
+from handrail.dialects.history import ChatHistory
+from handrail.dialects.parts import (
+    OPAQUE,
+    ROLES,
+    Message,
+    Part,
+    Role,
+    Slot,
+    ToolUse,
+    mapping,
+    sequence,
+    string,
+    strings,
+    tree_slot,
+    unknown_slots,
+)
+from handrail.jsonio import Json, Path
+
+# vLLM takes a content part with no `type`, so parts are known by their keys.
+_MEDIA = frozenset(
+    {
+        "image_url",
+        "input_audio",
+        "file",
+        "audio_url",
+        "video_url",
+        "image_embeds",
+        "image",
+        "audio",
+        "video",
+        "source",
+    }
+)
+_NOT_A_CALLS_TEXT = OPAQUE | {"name"}
+_ENCODED = frozenset({"data", "file_data", "image_embeds"})
+
+
+class Chat(OpenAIDialect):
+    route = "chat"
+    path = "/v1/chat/completions"
+    input_field = "messages"
+    has_history = True
+    history = ChatHistory()
+    tools = ChatTools()
+    repeats = ChoicesRepeats(chat=True)
+
+    def _check_input(self, body: dict[str, Json]) -> None:
+        check_messages(body)
+
+    def _input_parts(self, given: Json) -> list[Part]:
+        roles = map(ROLES.get, map(itemgetter("role"), given), repeat("user"))
+        return list(map(Part, zip(repeat("messages"), count()), roles, given))  # type: ignore[arg-type]
+
+    def slots(self, part: Part) -> Sequence[Slot]:
+        role, message = part.role, part.value
+        if len(part.path) == 1:
+            return super().slots(part)
+        slots = []
+        for key in filterfalse(OPAQUE.__contains__, message):
+            if not (value := message[key]):
+                continue
+            if isinstance(value, str):
+                slots.append(Slot((key,), role, value))
+            elif key == "function_call":
+                slots += _call_slots(value, (key,), role)
+            elif key == "audio":
+                slots += _content_slots({key: value}, (), role)
+            elif key in _LISTS and isinstance(value, list):
+                for index, item in enumerate(value):
+                    slots += _LISTS[key](item, (key, index), role)
+            else:
+                slots += unknown_slots(value, (key,), role)
+        return slots
+
+    def message(self, part: Part) -> Message:
+        if len(part.path) == 1:
+            return super().message(part)
+        message = part.value
+        content = text_of(message.get("content"), "" if part.role == "assistant" else "\n")
+        calls = [_tool_use(mapping(call)) for call in sequence(message.get("tool_calls"))]
+        if message.get("function_call"):
+            calls.append(_tool_use({"function": message["function_call"]}))
+        return Message(part.role, content, calls, [string(message.get("tool_call_id"))] if part.role == "tool" else ())
+
+    def media(self, part: Part, note: str) -> Mapping[Path, Json]:
+        return {
+            (*part.path, "content", index): {"type": "text", "text": note}
+            for index, item in enumerate(sequence(mapping(part.value).get("content")))
+            if len(part.path) > 1 and not _MEDIA.isdisjoint(mapping(item))
+        }
+
+    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+        found: list[Path] = []
+        for index, message in enumerate(body["messages"]):
+            holders: dict[Path, Json] = {(): message}
+            for key in ("tool_calls", "content", *REASONING_BLOCKS):
+                holders |= {(key, place): item for place, item in enumerate(sequence(message.get(key)))}
+            for path, holder in holders.items():
+                if path and path[0] != "tool_calls" and _is_signed(holder):
+                    found.append(("messages", index, *path))
+                elif "thought_signature" in mapping(mapping(mapping(holder).get("extra_content")).get("google")):
+                    found.append(("messages", index, *path, "extra_content"))
+        return found
+
+    def _pieces(self, choice: dict[str, Json]) -> list[Json]:
+        delta = dict(mapping(choice.get("message")))
+        if delta.get("tool_calls"):
+            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(delta["tool_calls"])]
+        rest = {key: value for key, value in choice.items() if key != "message"}
+        return [
+            {"index": choice.get("index", 0), "delta": delta, "finish_reason": None},
+            {**rest, "delta": {}},
+        ]
+
+
+def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
+    if _is_signed(item):
+        yield from _reasoning_slots(item, path, role)
+    elif not isinstance(item, dict):
+        yield from unknown_slots(item, path, role)
+    elif _MEDIA.isdisjoint(item) or mapping(item.get("source")).get("type") == "text":
+        for key in (key for key in item if key not in OPAQUE):
+            yield from unknown_slots(item[key], (*path, key), role)
+    else:
+        for where, text in strings(item, path):
+            if not (where[-1] in _ENCODED or (where[-1] != "text" and text.startswith("data:"))):
+                yield Slot(where, role, text)
+
+
+def _call_slots(call: Json, path: Path, role: Role) -> list[Slot]:
+    if not isinstance(call, dict):
+        return unknown_slots(call, path, role)
+    slots = []
+    for key in filterfalse(_NOT_A_CALLS_TEXT.__contains__, call):
+        value, where = call[key], (*path, key)
+        if key in ("function", "custom"):
+            slots += _call_slots(value, where, role)
+        elif key == "arguments" and value:
+            slots.append(Slot(where, role, value, "json") if isinstance(value, str) else tree_slot(where, role, value))
+        else:
+            slots += unknown_slots(value, where, role)
+    return slots
+
+
+def _reasoning_slots(block: Json, path: Path, role: Role) -> Iterator[Slot]:
+    signed = _is_signed(block)
+    for where, text in strings(block, path):
+        if not (signed and where[-1] == "data"):
+            yield Slot(where, role, text, "text", path if signed else None)
+
+
+_LISTS = {"content": _content_slots, "tool_calls": _call_slots, **dict.fromkeys(REASONING_BLOCKS, _reasoning_slots)}
+
+
+def _is_signed(block: Json) -> bool:
+    fields = mapping(block)
+    return bool(fields.get("signature")) or fields.get("type") in ("redacted_thinking", "reasoning.encrypted")
+
+
+def _tool_use(call: dict[str, Json]) -> ToolUse:
+    function = mapping(call.get("function") or call.get("custom"))
+    arguments = function.get("arguments", function.get("input")) or ""
+    arguments = arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
+    return ToolUse(string(call.get("id")), string(function.get("name")), arguments)

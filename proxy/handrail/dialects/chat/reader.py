@@ -1,0 +1,242 @@
+"""Events from a reply made of `choices`: Chat or Completions, streamed or whole."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from handrail.dialects import sse
+from handrail.dialects.chat.numbering import CallNumbers
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    CallPart,
+    Channel,
+    ChannelKind,
+    Close,
+    Copy,
+    End,
+    Event,
+    Finish,
+    Frame,
+    ReportedError,
+    Text,
+)
+from handrail.dialects.frames import FrameReader, implied_status, objects
+from handrail.dialects.logprobs import tokens_of
+from handrail.dialects.parsing import parse, parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.parts import OPAQUE, mapping, string, strings
+from handrail.dialects.usage import openai_tokens
+from handrail.jsonio import REMOVE, Json, Path
+
+REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")
+ENVELOPE = ("id", "object", "created", "model")
+
+_NO_TEXT = frozenset({*ENVELOPE, "choices", "system_fingerprint", "service_tier", "usage", "timings", "obfuscation"})
+_PROMPT_COPIES = frozenset({"prompt_token_ids", "prompt_logprobs"})
+_REASONING = ("text", "thinking", "summary")
+_NOT_PROSE = ("data", "format")
+_PLAIN_CONTENT: Path = ("choices", 0, "delta", "content")
+PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
+
+
+class _Choice(Struct):
+    index: int
+    channels: dict[Path, Channel] = {}
+    calls: CallNumbers = field(default_factory=CallNumbers)
+    finished: bool = False
+
+
+class ChoicesReader(FrameReader):
+    def __init__(self, *, has_text: bool = True) -> None:
+        self._has_text = has_text
+        self._choices: dict[int, _Choice] = {}
+        self._open_content: Channel | None = None
+
+    def whole(self, raw: bytes) -> Batch:
+        frame = whole_frame(raw) if self._has_text else Frame(raw, parse(raw))
+        self._read(_unless_error(frame, raw), whole=True)
+        self._end()
+        return self._counted()
+
+    def frame(self, raw: bytes, batch: Batch) -> None:
+        payload = sse.data_of(raw)
+        if not payload:
+            batch.append(Event(Frame(raw), (), False))
+        elif payload == b"[DONE]":
+            self._done(raw, batch)
+        elif text := self._plain_content(raw, data := parse_if_plain(payload)):
+            batch.append(text)
+        else:
+            self._read(_unless_error(stream_frame(raw, payload, data), payload), whole=False)
+            batch += self._counted()
+
+    def end_of_stream(self, batch: Batch) -> None:
+        # Some servers send no [DONE]; then only a finish reason shows that nothing was lost.
+        if not all(choice.finished for choice in self._choices.values()):
+            raise BrokenReply("ended its stream before the reply was complete")
+        self._done(b"", batch)
+
+    def _done(self, raw: bytes, batch: Batch) -> None:
+        if not self._choices:
+            raise BrokenReply("ended its stream without a reply")
+        self._begin(Frame(raw))
+        self._end()
+        batch += self._counted()
+
+    def _plain_content(self, raw: bytes, data: dict[str, Any]) -> Text | None:
+        """Nearly every frame of a stream is one more piece of the first choice's content."""
+        try:
+            (choice,) = data["choices"]
+            text = choice["delta"]["content"]
+            (only_field,) = filter(None, choice.values())
+            if len(only_field) != 1 or choice["index"] != 0 or type(text) is not str or not text:
+                return None
+        except (KeyError, TypeError, ValueError):
+            return None
+        channel = self._open_content
+        if channel and _NO_TEXT.issuperset(data) and not data.get("usage") and data.get("object") != "error":
+            return Text(Frame(raw, data, 1, PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
+        return None
+
+    def _read(self, frame: Frame, *, whole: bool) -> None:
+        self._begin(frame)
+        for key, value in frame.data.items() if self._has_text and not _NO_TEXT.issuperset(frame.data) else ():
+            if key in _PROMPT_COPIES and value:
+                self._add(Copy(frame, (key,), False, None, value), None)
+            elif key not in _NO_TEXT:
+                self._whole_texts(0, value, (key,))
+        for position, fields in enumerate(objects(frame.data.get("choices"), "choices")):
+            index = fields.get("index")
+            index = index if isinstance(index, int) and not whole else position
+            choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
+            self._choice(choice, fields, ("choices", position))
+        if usage := mapping(frame.data.get("usage")):
+            self._usage(openai_tokens(usage, "prompt_tokens", "completion_tokens"))
+
+    def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
+        for key, value in fields.items():
+            if not value or key == "finish_reason":
+                continue
+            where = (*path, key)
+            if key in ("delta", "message") and isinstance(value, dict):
+                self._message(choice, value, where)
+            elif key == "text" and isinstance(value, str):
+                self._text(self._channel(choice, (), "content"), where, value)
+            elif key in ("logprobs", "token_ids"):
+                self._add(Copy(self._frame, where, False, choice.index, value, *tokens_of(value)), None)
+            elif key in _PROMPT_COPIES:
+                self._add(Copy(self._frame, where, False, None, value), None)
+            else:
+                self._whole_texts(choice.index, value, where)
+        if fields.get("finish_reason"):
+            self._finish(choice, (*path, "finish_reason"))
+
+    def _message(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
+        if "role" in fields:
+            self._mark()
+        for key, value in fields.items():
+            if not value or key in OPAQUE:
+                continue
+            where = (*path, key)
+            if key == "content" and isinstance(value, str):
+                self._text(self._channel(choice, (), "content"), where, value)
+            elif key == "content":
+                self._content(choice, value, where)
+            elif key == "tool_calls":
+                for position, call in enumerate(objects(value, key)):
+                    self._tool_call(choice, call, (*where, position))
+            elif key == "function_call":
+                self._call_part(choice, choice.calls.named(0, string(_function_in(fields, key).get("name"))), "", where)
+                self._function(choice, 0, value, where, (key,))
+            elif isinstance(value, str):  # Clients join the pieces of any string field, known or not.
+                self._text(self._channel(choice, (key,), "reasoning" if "reason" in key else "other"), where, value)
+            elif key in REASONING_BLOCKS:
+                self._add(Copy(self._frame, where, False, choice.index, value, *_reasoning_in(value), True), None)
+            elif key == "audio" and isinstance(value, dict):
+                if transcript := string(value.get("transcript")):
+                    self._text(
+                        self._channel(choice, (key, "transcript"), "other"),
+                        (*where, "transcript"),
+                        transcript,
+                    )
+                if value.get("data"):
+                    self._add(Copy(self._frame, (*where, "data"), False, choice.index, value["data"]), "")
+            else:
+                self._whole_texts(choice.index, value, where)
+
+    def _content(self, choice: _Choice, content: Json, path: Path) -> None:
+        # Mistral sends a list of parts, with its reasoning nested a level deeper.
+        for where, text in strings(content, path):
+            depth = len(where) - len(path)
+            if (depth == 1 and isinstance(content, list)) or (depth <= 2 and where[-1] == "text"):
+                self._text(self._channel(choice, (), "content"), where, text)
+            elif where[-1] in ("text", "thinking"):
+                self._text(self._channel(choice, ("reasoning_content",), "reasoning"), where, text)
+            elif where[-1] == "refusal":
+                self._text(self._channel(choice, ("refusal",), "other"), where, text)
+            else:
+                self._whole_texts(choice.index, text, where)
+
+    def _tool_call(self, choice: _Choice, call: dict[str, Json], path: Path) -> None:
+        kind = "custom" if "custom" in call and not call.get("function") else "function"
+        function, call_id, index = _function_in(call, kind), string(call.get("id")), call.get("index")
+        calls, name = choice.calls, string(function.get("name"))
+        number = calls.named(len(calls.names), name) if "message" in path else calls.of(index, call_id, name)
+        self._call_part(choice, number, call_id, path)
+        address = ("tool_calls", index if isinstance(index, int) else number, kind)
+        self._function(choice, number, function, (*path, kind), address)
+        self._whole_texts(choice.index, {key: call[key] for key in call if key != kind}, path, number)
+
+    def _call_part(self, choice: _Choice, number: int, call_id: str, path: Path) -> None:
+        self._add(CallPart(self._frame, path, False, choice.index, number, call_id, choice.calls.names[number]), REMOVE)
+
+    def _function(self, choice: _Choice, number: int, fields: Json, path: Path, address: Path) -> None:
+        tool = choice.calls.names[number]
+        for key, value in fields.items():
+            if key in ("arguments", "input") and value:
+                channel = choice.channels.setdefault(
+                    (number, key), Channel(choice.index, key, (*address, key), number, tool)
+                )
+                channel.tool = tool
+                (self._text if isinstance(value, str) else self._object)(channel, (*path, key), value)
+            elif key != "name":
+                self._whole_texts(choice.index, value, (*path, key), number, tool)
+
+    def _channel(self, choice: _Choice, address: Path, kind: ChannelKind) -> Channel:
+        channel = choice.channels.setdefault(address, Channel(choice.index, kind, address))
+        if not address and choice.index == 0:
+            self._open_content = channel
+        return channel
+
+    def _finish(self, choice: _Choice, path: Path) -> None:
+        self._events += [Close(self._frame, (), False, channel) for channel in choice.channels.values()]
+        self._events.append(Finish(self._frame, path, False, choice.index))
+        choice.channels.clear()
+        choice.finished = True
+        self._open_content = None
+
+    def _end(self) -> None:
+        for choice in self._choices.values():
+            if choice.channels or not choice.finished:
+                self._finish(choice, ())
+        self._events.append(End(self._frame, (), False))
+
+
+def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
+    function = holder.get(key) or {}
+    if not isinstance(function, dict):
+        raise BrokenReply(f"sent a call whose '{key}' is not an object")
+    return function
+
+
+def _reasoning_in(blocks: Json) -> tuple[str, str]:
+    """The reasoning itself, and whatever else can be read beside it."""
+    texts = [(path[-1] in _REASONING, text) for path, text in strings(blocks, ()) if path[-1] not in _NOT_PROSE]
+    return "".join(text for own, text in texts if own), "\n".join(text for own, text in texts if not own)
+
+
+def _unless_error(frame: Frame, payload: bytes) -> Frame:
+    data = frame.data
+    if data.get("error") or data.get("object") == "error":
+        raise ReportedError(frame.raw, payload, implied_status(data.get("error") or data))
+    return frame

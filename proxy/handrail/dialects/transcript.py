@@ -1,0 +1,45 @@
+"""Puts a reply's events together as messages, one for each choice."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from handrail.dialects.events import Batch, CallPart, Finish, Text
+from handrail.dialects.parts import Message, ToolUse
+
+
+class _Said(Struct):
+    text: list[str] = []
+    calls: dict[int, tuple[str, str]] = {}
+    arguments: dict[int | None, list[str]] = {}
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._choices: dict[int, _Said] = defaultdict(_Said)
+
+    def add(self, batch: Batch) -> list[Finish]:
+        """Gives the batch's finishes."""
+        finishes = []
+        for event in batch:
+            if type(event) is Text and not (channel := event.channel).repeat:
+                if channel.kind == "content":
+                    self._choices[channel.choice].text.append(event.text)
+                elif channel.call is not None and channel.address:
+                    self._choices[channel.choice].arguments.setdefault(channel.call, []).append(event.text)
+            elif type(event) is CallPart:
+                calls = self._choices[event.choice].calls
+                known_id, _ = calls.get(event.call, ("", ""))
+                calls[event.call] = (known_id or event.id, event.name)
+            elif type(event) is Finish:
+                self._choices.setdefault(event.choice, _Said())
+                finishes.append(event)
+        return finishes
+
+    def message(self, choice: int) -> Message:
+        said = self._choices[choice]
+        calls = [ToolUse(*call, "".join(said.arguments.get(number, ()))) for number, call in said.calls.items()]
+        return Message("assistant", "".join(said.text), calls)
+
+    def messages(self) -> dict[int, Message]:
+        return {choice: self.message(choice) for choice in sorted(self._choices) or [0]}

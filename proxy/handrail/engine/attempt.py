@@ -1,0 +1,262 @@
+"""One attempt at one of an upstream's servers.
+
+It returns at the first content. Until then a failure is an UpstreamError that retry and fallback can
+catch; from then on it surfaces when the reply is read, where nothing can start a second answer.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, takewhile
+
+from handrail import jsonio
+from handrail.api.call import Call
+from handrail.api.context import headers_for
+from handrail.api.reply import Reply
+from handrail.api.usage import Bill
+from handrail.dialects.error_text import edited_answer
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    CallPart,
+    Copy,
+    Event,
+    Finish,
+    ReportedError,
+    Text,
+    Usage,
+    is_last,
+)
+from handrail.dialects.registry import MESSAGES
+from handrail.dialects.sse import Framer
+from handrail.dialects.translate.chat_to_messages import Untranslatable, to_messages
+from handrail.dialects.translate.messages_to_chat import ReplyAsChat
+from handrail.dialects.usage import Tokens
+from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
+from handrail.upstream.credentials import credential_remover
+from handrail.upstream.failures import kind_of
+from handrail.upstream.servers import Outcome, Seat
+
+_MAX_PREAMBLE_EVENTS = 10_000
+
+
+class Attempt:
+    def __init__(self, call: Call, seat: Seat) -> None:
+        request, upstream = call.request, call.target.upstream
+        self._call = call
+        self._seat = seat
+        self._name = upstream.name
+        server = upstream if seat.url == upstream.url else replace(upstream, url=seat.url)
+        self._exchange = request.client.exchange(server, request.record, stream=request.stream)
+        self._reader = call.view.dialect.reader()
+        try:
+            self._body, self._bridge = _outgoing(call)
+        except BaseException:
+            seat.leave()
+            raise
+        self._bill = call.turn.next_bill or (
+            Bill() if request.record.unreported is not None or call.target.price else None
+        )
+        self._span = request.record.trace.attempt(
+            request.dialect.route, call.target.model, upstream.name, upstream.api, seat.url
+        )
+        self._framer = Framer()
+        self._first: Batch = []
+        self._opening: Batch = []  # `_first`, once it has been read.
+        self._failure: UpstreamError | None = None
+        self._usage: Tokens | None = None
+        self._has_begun = False
+        self._complete = False
+
+    async def start(self) -> Reply:
+        record = self._call.request.record
+        self._call.turn.attempts += 1
+        self._call.request.resources.push_async_callback(self._close)
+        if self._bill:
+            self._bill.is_sent, self._bill.is_void = True, False
+        try:
+            await self._until_content()
+        except UpstreamError as error:
+            self._note_failure(error)
+            self._exchange.close()
+            raise
+        except asyncio.CancelledError:
+            record.attempted(self._name, "abandoned")
+            raise
+        self._has_begun = True
+        self._exchange.content_began()
+        return Reply(self._read, self._headers())
+
+    def _note_failure(self, error: UpstreamError) -> None:
+        self._span.end(error.kind)
+        if self._bill:
+            self._bill.is_void = error.is_unsent or error.answer is not None
+            self._bill = None if self._bill.is_void else self._bill  # The next server takes it over.
+        self._report(error.kind)
+
+    def _report(self, outcome: Outcome) -> None:
+        self._seat.report(self._call.request.record, outcome, is_retry=self._seat.url in self._call.turn.failed_servers)
+
+    async def _until_content(self) -> None:
+        call, exchange = self._call, self._exchange
+        headers = {**headers_for(exchange.upstream, call.request.headers), "content-type": "application/json"}
+        self._span.announce(headers)
+        path = MESSAGES.path if self._bridge else call.request.path
+        await exchange.send(call.view.dialect.method, path, headers, self._body)
+        if not 200 <= exchange.status < 300:
+            body = await exchange.read_all()
+            if self._bridge:
+                body, exchange.headers["content-type"] = self._bridge.error(body), "application/json"
+            raise self._own_error(exchange.status, body, body)
+        if not (call.request.stream and "json" not in exchange.headers.get("content-type", "")):
+            await self._whole()
+            return
+        while not self._failure:
+            batch = self._events_in(await exchange.read())
+            self._first += batch
+            if any(map(_is_content, batch)):
+                return
+            if len(self._first) > _MAX_PREAMBLE_EVENTS:
+                raise UpstreamError(self._name, "server_error", "sent endless events and no content")
+        raise self._failure
+
+    async def _whole(self) -> None:
+        body = await self._exchange.read_all()
+        try:
+            self._first = self._call.events_of(self._bridge.whole(body) if self._bridge else body)
+        except (BrokenReply, ReportedError) as error:
+            raise self._as_upstream_error(error, b"") from None
+        self._clean_errors_in(self._first)
+        self._note(self._first)
+
+    async def _read(self) -> Batch:
+        if self._first:
+            self._opening, self._first = self._first, []
+            return list(self._opening)
+        if not self._failure:
+            try:
+                return self._events_in(await self._exchange.read())
+            except UpstreamError as error:
+                self._failure = error
+        self._report(self._failure.kind)
+        raise self._failure
+
+    def _events_in(self, chunk: bytes) -> Batch:
+        """A failure waits until the events that came before it have been read."""
+        batch: Batch = []
+        try:
+            frames: Iterable[bytes] = self._framer.feed(chunk) if chunk else self._unterminated()
+            self._reader.frames(
+                chain.from_iterable(map(self._bridge.frames, frames)) if self._bridge else frames, batch
+            )
+            if not chunk and not is_last(batch):
+                self._reader.end_of_stream(batch)
+        except (BrokenReply, ReportedError) as error:
+            self._failure = self._as_upstream_error(error, _replayable(self._opening or [*self._first, *batch]))
+        if len(batch) > 1:  # An error never comes as a lone piece of text.
+            self._clean_errors_in(batch)
+        self._note(batch)
+        return batch
+
+    def _clean_errors_in(self, batch: Batch) -> None:
+        """A reply that failed half-way can hold both its output and its error."""
+        for index, event in enumerate(batch):
+            if "error" in event.path and type(event) is Text and event.channel.kind == "other":
+                remove = credential_remover(self._call.target.upstream)
+                if remove and (text := remove(event.text)) != event.text:
+                    batch[index] = event.saying(text)
+
+    def _unterminated(self) -> list[bytes]:
+        rest = self._framer.rest
+        if not rest.strip() or rest.rstrip().endswith(b"[DONE]"):
+            return [rest] if rest else []
+        return [rest.rstrip() + b"\n\n"]  # Clients drop a last event that lacks its blank line.
+
+    def _note(self, batch: Batch) -> None:
+        for event in batch:
+            if type(event) is Usage:  # Some servers send running totals.
+                self._usage = event.tokens
+        if self._bill:
+            self._bill.add(batch)
+        if is_last(batch):
+            self._complete = True
+            self._note_usage()
+            self._span.end()
+            self._report("ok")
+
+    def _note_usage(self) -> None:
+        usage, self._usage = self._usage, None
+        if usage:
+            price = self._call.target.price
+            self._call.request.record.used(self._call.model, *usage, price.of(*usage) if price else 0)
+            self._span.used(usage.input, usage.output)
+
+    def _note_unreported(self) -> None:
+        """An estimate stands in for usage that the upstream never reported."""
+        bill, view, record = self._bill, self._call.view, self._call.request.record
+        if bill and view.dialect.is_billed and not (bill.reported or bill.is_void):
+            guess, price = bill.tokens(view.tokens), self._call.target.price
+            if record.unreported is not None:
+                record.unreported.update(input=guess.input, output=guess.output)
+            if price:
+                record.used(self._call.model, 0, 0, 0, 0, price.of(*guess))
+
+    def _headers(self) -> dict[str, str]:
+        return {**self._exchange.headers, "x-handrail-upstream": self._name}
+
+    def _as_upstream_error(self, error: BrokenReply | ReportedError, preamble: bytes) -> UpstreamError:
+        if isinstance(error, ReportedError):
+            return self._own_error(error.status, preamble + error.raw, error.payload)
+        return UpstreamError(self._name, "server_error", str(error))
+
+    def _own_error(self, meaning: int, body: bytes, payload: bytes) -> UpstreamError:
+        status = self._exchange.status
+        if 300 <= status < 400:
+            return UpstreamError(self._name, "server_error", f"redirected ({status}); check its url")
+        answer = UpstreamAnswer(status, self._headers(), body, payload)
+        if remove := credential_remover(self._call.target.upstream):
+            answer = edited_answer(answer, remove)
+        return UpstreamError(self._name, kind_of(meaning, payload), f"answered {meaning}", answer)
+
+    async def _close(self) -> None:
+        if self._failure and self._has_begun:
+            self._report(self._failure.kind)
+        elif self._has_begun and self._seat.is_taken:  # Its reader left, which says nothing of the server's health.
+            self._call.request.record.attempted(self._name, "ok")
+        self._seat.leave()
+        try:
+            if not self._complete:
+                self._note_usage()
+                self._span.end(self._failure.kind if self._failure else "abandoned")
+            if self._bill:
+                self._note_unreported()
+            if self._complete and self._call.request.stream:
+                await self._exchange.drain()
+        finally:
+            self._exchange.close()
+
+
+def _outgoing(call: Call) -> tuple[bytes, ReplyAsChat | None]:
+    """The body to send and, if it had to be translated, what translates the reply."""
+    dialect, body, upstream = call.view.dialect, call.view.body, call.target.upstream
+    if not call.goes_where_asked and dialect.needs_providers_history(body):
+        raise CannotServe(upstream.name, "does not have the history that this request refers to")
+    if upstream.api in dialect.apis:
+        return b"" if dialect.method == "GET" else call.raw or jsonio.dumps(body), None
+    if dialect.route != "chat":
+        raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, to which {dialect.path} is not translated")
+    try:
+        return jsonio.dumps(to_messages(body)), ReplyAsChat(body)
+    except Untranslatable as error:
+        raise CannotServe(upstream.name, f"speaks anthropic's API, which has no place for {error}") from None
+
+
+def _is_content(event: Event) -> bool:
+    return isinstance(event, CallPart | Finish) or (isinstance(event, Text) and event.channel.kind != "echo")
+
+
+def _replayable(events: Batch) -> bytes:
+    """The frames that open a stream, to go before its error. No stage sees them there, so none has content."""
+    unchecked = {event.frame for event in events if isinstance(event, Copy) or _is_content(event)}
+    frames = dict.fromkeys(event.frame for event in takewhile(lambda event: not _is_content(event), events))
+    return b"".join(frame.raw for frame in frames if frame and frame not in unchecked)

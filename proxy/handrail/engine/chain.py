@@ -1,0 +1,102 @@
+"""Nests a policy's stages around the upstream, and leaves a trace of each reply for its session."""
+
+from collections.abc import Awaitable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from handrail.api.call import Call
+from handrail.api.conditions.condition import Condition
+from handrail.api.reply import Reply
+from handrail.api.stage import ModelHandler, Phase, Stage
+from handrail.dialects.base import Dialect, Traffic
+from handrail.dialects.events import Batch, is_last
+from handrail.dialects.transcript import Transcript
+from handrail.engine.dispatch import dispatch
+from handrail.engine.runner import Runner
+from handrail.engine.tool_chain import ToolChain
+from handrail.engine.turn_loop import TurnLoop
+from handrail.sessions.session import Session
+
+Stages = Sequence[tuple[Stage, Condition | None]]  # In effective order.
+
+
+class Settings(NamedTuple):
+    hidden_turns: int
+    parallel_tools: int
+    is_balanced: bool  # An upstream has several servers, and keeps each session on one.
+    is_traced: bool
+
+
+def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
+    return sorted(stages, key=lambda stage: stage.phase)
+
+
+def build_meters(stages: Stages, settings: Settings) -> ModelHandler:
+    return _nest(stages, settings, [Phase.METER], dispatch)
+
+
+def _nest(stages: Stages, settings: Settings, phases: Sequence[Phase], handler: ModelHandler) -> ModelHandler:
+    for stage, condition in reversed(stages):
+        if stage.phase in phases:
+            runner = Runner(stage, condition, handler)
+            handler = runner.traced if settings.is_traced else runner.run
+    return handler
+
+
+def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHandler:
+    tool_stages = [(stage, when) for stage, when in stages if stage.wraps_tool_calls]
+    stages = [
+        (stage, None if when and when.is_about_tools else when)
+        for stage, when in stages
+        if stage.wraps_model_calls and stage.runs_on <= dialect.traffic
+        if dialect.has_history or not stage.needs_history
+    ]
+
+    nest = partial(_nest, stages, settings)
+    upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], dispatch)
+
+    async def addressed(call: Call) -> Reply:
+        reply = await upstream_end(call.addressed())
+        echo = dialect.echo_of(call.request.view.body, call.view.body)
+        return reply.through(echo) if echo else reply
+
+    model = nest([Phase.MODEL, Phase.REMIND], addressed)
+
+    async def last_words(call: Call, words: str) -> Reply:
+        return call.answer(words, "end")
+
+    def turn(call: Call) -> Awaitable[Reply]:
+        return model(call) if call.turn.last_words is None else last_words(call, call.turn.last_words)
+
+    chain = nest([Phase.RUN], turn)
+
+    async def tracked(call: Call) -> Reply:
+        session = call.request.session
+        call.request.resources.push_async_callback(session.leave)
+        reply = await chain(call)
+        return Reply(_Trace(reply, session, dialect).read, reply.headers)
+
+    if tool_stages and dialect.tools:
+        return TurnLoop(
+            chain, tracked, ToolChain(tool_stages, settings.parallel_tools), dialect.tools, settings.hidden_turns
+        ).run
+    has_use = any(stage.follows_sessions or (when and when.needs_session) for stage, when in stages)
+    return tracked if has_use or settings.is_balanced else chain
+
+
+class _Trace:
+    """Saves a choice's links before the client can see it finish, so that its next request finds them."""
+
+    def __init__(self, reply: Reply, session: Session, dialect: Dialect) -> None:
+        self._reply = reply
+        self._session = session
+        self._continued = dialect.has_history and dialect.traffic > Traffic.REQUEST
+        self._transcript = Transcript()
+
+    async def read(self) -> Batch:
+        batch = await self._reply.read()
+        finishes = self._transcript.add(batch)
+        if finishes or is_last(batch):  # A stage may have written state after the last choice finished.
+            finished = [(self._transcript.message(each.choice), each.names) for each in finishes]
+            await self._session.leave(finished if self._continued else ())
+        return batch

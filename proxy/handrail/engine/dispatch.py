@@ -1,0 +1,73 @@
+"""The end of the chain: picks one of the upstream's servers for an attempt."""
+
+from contextlib import suppress
+
+from handrail.api.call import Call
+from handrail.api.reply import Reply
+from handrail.engine.attempt import Attempt
+from handrail.engine.output_cap import send_capped
+from handrail.errors import Busy, Skipped, UpstreamError
+from handrail.sessions.notes import Notes
+from handrail.store.base import StoreDown
+from handrail.telemetry.recording import TAPE
+from handrail.upstream.servers import Seat
+
+
+async def dispatch(call: Call) -> Reply:
+    cap = call.turn.next_bill and call.turn.next_bill.output_cap
+    try:
+        return await (send_capped(call, cap, _send_for_usage) if cap else _send_for_usage(call))
+    finally:
+        call.turn.next_bill = None
+
+
+async def _send_for_usage(call: Call) -> Reply:
+    """A stream that has a price or a budget is asked for its usage, which the client then does not get."""
+    dialect, bill = call.view.dialect, call.turn.next_bill
+    is_needed = (call.target.price or (bill and bill.needs_usage)) and "stream_options" not in call.target.drop
+    if is_needed and (edits := dialect.asking_for_usage(call.view.body)):
+        try:
+            return (await _send(call.edited(edits))).through(dialect.without_usage)
+        except UpstreamError as error:
+            if not (error.kind == "bad_request" and error.answer and b"stream_options" in error.answer.payload):
+                raise
+    return await _send(call)
+
+
+async def _send(call: Call) -> Reply:
+    upstream, tried = call.target.upstream, call.turn.failed_servers
+    # A server that has seen the conversation has its prefix cached.
+    notes = await _notes(call) if upstream.urls and not call.turn.is_helper else None
+    note = f"server:{upstream.name}"
+    usual = (notes and notes.get(note)) or ""
+    while True:
+        seat = _seat(call, usual)
+        is_last_resort = seat.url in tried
+        try:
+            reply = await Attempt(call, seat).start()
+            break
+        except UpstreamError as error:
+            tried.add(seat.url)
+            # After any other failure the server may have acted, so trying again is for `retry` to decide.
+            if not error.is_unsent or is_last_resort or tried.issuperset(upstream.urls):
+                raise
+    if notes and seat.url != usual:
+        notes.set(note, seat.url)
+    return reply
+
+
+async def _notes(call: Call) -> Notes | None:
+    with suppress(StoreDown):  # Any server can answer.
+        return await call.request.session.notes() if call.request.session.lasts else None
+    return None
+
+
+def _seat(call: Call, usual: str) -> Seat:
+    upstream, turn = call.target.upstream, call.turn
+    try:
+        return call.request.servers.seat(upstream, usual, turn.failed_servers, turn.has_backup)
+    except (Busy, Skipped) as error:
+        call.request.record.attempted(upstream.name, "busy" if isinstance(error, Busy) else "skipped")
+        if tape := TAPE.get():
+            tape.begin(upstream.name).failure = "unsent"
+        raise

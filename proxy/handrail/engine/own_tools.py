@@ -1,0 +1,51 @@
+"""The names by which a model knows the tools that Handrail runs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from handrail.api.context import Offer, Request
+from handrail.api.tool_call import ToolCall
+from handrail.dialects.tools import ToolSpec
+from handrail.sessions.notes import Notes
+
+_UNFIT = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
+_NOTE = "own tools"
+
+
+class OwnTools:
+    def __init__(self, request: Request, notes: Notes) -> None:
+        self._request = request
+        self._notes = notes
+
+    def recognised(self, tool: ToolCall) -> ToolCall:
+        """Rules know one of ours by its own name, also where the model was given another."""
+        offered, called = self._request.offered, tool.name.strip().casefold()
+        offer = offered.get(tool.name) or next((offered[name] for name in offered if name.casefold() == called), None)
+        used: list[str] = self._notes.get(_NOTE) or []
+        if offer is None:
+            # The history shows the model a tool that is no longer offered, and that no client has.
+            is_withdrawn = called in used and called not in map(str.casefold, self._request.view.tools_declared)
+            return replace(tool, offer=Offer("", "", ToolSpec(tool.name, "", {}))) if is_withdrawn else tool
+        if called not in used:
+            self._notes.set(_NOTE, [*used, called])
+        return replace(
+            tool, name=offer.spec.name, aliases=[tool.name, f"{offer.owner}__{offer.spec.name}"], offer=offer
+        )
+
+
+def named(offers: Sequence[Offer], taken: Sequence[str]) -> dict[str, Offer]:
+    """By the name that the model is given. One that is taken gets its owner's in front, and then a number."""
+    used, by_name = {name.casefold() for name in taken}, {}
+    for offer in offers:
+        name = _UNFIT.sub("_", offer.spec.name)[:_LONGEST_NAME] or "tool"
+        if name.casefold() in used:
+            name = long = _UNFIT.sub("_", f"{offer.owner}__{name}")[: _LONGEST_NAME - 5]
+            for number in range(2, len(used) + 2):
+                if name.casefold() not in used:
+                    break
+                name = f"{long}_{number}"
+        used.add(name.casefold())
+        by_name[name] = offer
+    return by_name

@@ -1,0 +1,179 @@
+"""Takes a reply's tool calls through the phases: rewrite, inspect, judge, approve, run."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+from handrail.api.call import Call
+from handrail.api.conditions.condition import Condition
+from handrail.api.context import Offer
+from handrail.api.stage import Stage, ToolPhase
+from handrail.api.tool_call import Edited, Judged, Release, Result, Stop, ToolCall, ToolHandler, skipped
+from handrail.api.toolset import Toolbox
+from handrail.engine.own_tools import named
+from handrail.engine.tool_runner import ToolRunner, release
+from handrail.errors import HandrailError, Unavailable, first_of
+
+Settled = Release | Result
+
+_OUT_OF_TURNS = skipped("This reply has had all of its turns.")
+_INTERRUPTED = Result("The call was interrupted, and its result is lost. It may have acted all the same.", True, True)
+
+
+class Ended(Exception):
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+
+class ToolChain:
+    def __init__(self, stages: Sequence[tuple[Stage, Condition | None]], most_parallel: int) -> None:
+        self._most_parallel = most_parallel
+        self._toolboxes = [(stage, when) for stage, when in stages if isinstance(stage, Toolbox)]
+        self._stages = [stage for stage, _ in stages]
+        self._listeners = [stage for stage in self._stages if type(stage).tool_used is not Stage.tool_used]
+        enforced = {stage.tool_phase for stage in self._stages if stage.mode == "enforce"}
+        self.enforces = bool(enforced)
+        self.asks_people = ToolPhase.APPROVE in enforced
+        self._acting = {stage.name for stage, _ in self._toolboxes if stage.acts and stage.mode == "enforce"}
+        self.acts = bool(self._acting)
+
+        def nest(wanted: Callable[[Stage], bool], handler: ToolHandler = release) -> ToolHandler:
+            for stage, condition in reversed(stages):
+                if wanted(stage):
+                    handler = ToolRunner(stage, condition, handler).run
+            return handler
+
+        rules = nest(lambda stage: stage.tool_phase is ToolPhase.JUDGE)
+        self._judge = nest(lambda stage: stage.tool_phase is ToolPhase.INSPECT, rules)
+        self._rewrite_and_judge = nest(lambda stage: stage.tool_phase is ToolPhase.REWRITE, self._judge)
+        self._approve = nest(lambda stage: stage.tool_phase is ToolPhase.APPROVE)
+        run = nest(
+            lambda stage: stage.tool_phase is ToolPhase.RUN, _release_unless_ours if self._toolboxes else release
+        )
+        retry = nest(lambda stage: stage.tool_phase is ToolPhase.RETRY, run)
+        self._run = nest(lambda stage: stage.tool_phase is ToolPhase.EMULATE, retry)
+        self._offer = nest(lambda stage: stage.sees_hosted_tools)
+
+    async def offers(self, call: Call) -> dict[str, Offer]:
+        offers: list[Offer] = []
+        for stage, when in self._toolboxes:
+            try:
+                if when and not when.is_about_tools and not await when(call):
+                    continue
+                if stage.mode == "shadow":
+                    stage.decide(call, "offer")
+                else:
+                    offers += await stage.offers(call)
+            except HandrailError:
+                raise
+            except Exception as error:
+                stage.failed(call, error)
+        return named(offers, list(call.tools)) if offers else {}
+
+    async def may_offer(self, hosted: ToolCall) -> bool:
+        return isinstance(await self._offer(hosted), Release)
+
+    async def judged(self, tools: Sequence[ToolCall]) -> list[Settled]:
+        """One by one, so that a limit takes the first calls. This and the next two raise Ended."""
+        return [await _settled(tool, await self._rewrite_and_judge(tool)) for tool in tools]
+
+    async def without_running(self, outcomes: list[Settled]) -> list[Settled]:
+        """Withholds the calls that would run here."""
+        return [
+            await _settled(each.tool, _OUT_OF_TURNS) if isinstance(each, Release) and each.tool.offer else each
+            for each in outcomes
+        ]
+
+    async def approved(self, outcomes: list[Settled]) -> list[Settled]:
+        return outcomes if self._approve is release else await _together(self._approved, outcomes)
+
+    async def run(self, outcomes: list[Settled]) -> list[Settled]:
+        if self._run is release:
+            return outcomes
+        return await _together(partial(self._ran, asyncio.Semaphore(self._most_parallel)), outcomes)
+
+    async def used(self, tool: ToolCall, result: str | None = None) -> None:
+        tool.refunds.clear()
+        for stage in self._listeners:
+            try:
+                await stage.tool_used(tool, result)
+            except HandrailError:
+                raise
+            except Exception as error:
+                stage.failed(tool.call, error)
+
+    def lost_the_store(self, call: Call, error: Unavailable, phase: ToolPhase | None = None) -> None:
+        """Raises unless every stage that depends on it lets the request go on."""
+        for stage in self._stages:
+            if phase in (None, stage.tool_phase):
+                stage.failed(call, error)
+
+    async def _approved(self, tool: ToolCall) -> Settled:
+        outcome = await self._approve(tool)
+        while isinstance(outcome, Edited):
+            await tool.refund()
+            tool = replace(outcome.tool, place=f"{outcome.tool.place}+", edited=True)
+            outcome = await self._judge(tool)
+            if isinstance(outcome, Release):
+                unchanged = outcome.tool.arguments == tool.arguments  # A person approves exactly what will run.
+                outcome = await self._approve(
+                    outcome.tool if unchanged else replace(outcome.tool, approved_by=frozenset())
+                )
+        return await _settled(tool, outcome)
+
+    async def _ran(self, room: asyncio.Semaphore, tool: ToolCall) -> Settled:
+        pause, place = tool.call.request.pause, tool.place.rstrip("+")
+        acts = tool.offer is not None and tool.offer.stage in self._acting
+        async with room:
+            if acts:
+                try:
+                    await pause.note_run(place, list(_INTERRUPTED))
+                except Unavailable as error:
+                    self.lost_the_store(tool.call, error, ToolPhase.RUN)
+            outcome = await _settled(tool, await self._run(tool))
+        if isinstance(outcome, Result) and outcome.ran:
+            await self.used(tool, outcome.text)
+            outcome = outcome._replace(edited_arguments=tool.arguments if tool.edited else "")
+        if acts and isinstance(outcome, Result):
+            with suppress(Unavailable):  # This request has the result, and its retry would be told that it is lost.
+                await pause.note_run(place, list(outcome))
+        return outcome
+
+
+async def _release_unless_ours(tool: ToolCall) -> Judged:
+    """Its stage has failed, or no longer offers it. No client has the tool."""
+    return skipped("The tool is not available for this call.") if tool.offer else Release(tool)
+
+
+async def _settled(tool: ToolCall, outcome: Judged) -> Settled:
+    assert not isinstance(outcome, Edited)
+    if isinstance(outcome, Stop):
+        raise Ended(outcome.message)
+    if isinstance(outcome, Result) and not outcome.ran:
+        await tool.refund()
+    return outcome
+
+
+async def _together(step: Callable[[ToolCall], Awaitable[Settled]], outcomes: list[Settled]) -> list[Settled]:
+    """Takes each call that is still going through `step`. The first to raise cancels the rest."""
+    going = {place: each.tool for place, each in enumerate(outcomes) if isinstance(each, Release)}
+    if not going:
+        return outcomes
+    record = next(iter(going.values())).call.request.record
+    outcomes, started, waited = list(outcomes), perf_counter(), record.waited
+
+    async def advance(place: int) -> None:
+        outcomes[place] = await step(going[place])
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for place in going:
+                group.create_task(advance(place))
+    except ExceptionGroup as failures:
+        raise first_of(failures) from None
+    finally:
+        record.waited = waited + perf_counter() - started
+    return outcomes

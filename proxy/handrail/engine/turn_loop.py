@@ -1,0 +1,260 @@
+"""The turn loop: a call that a stage answers becomes a hidden turn, and the client sees one ordinary reply."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from handrail import jsonio
+from handrail.api.call import Call, Turn
+from handrail.api.reply import Reply
+from handrail.api.stage import ModelHandler, ToolPhase
+from handrail.api.tool_call import Release, Result, ToolCall, skipped
+from handrail.dialects.base import Traffic
+from handrail.dialects.events import Batch, Finish, is_last
+from handrail.dialects.parts import Message
+from handrail.dialects.tools import Tools
+from handrail.dialects.view import View
+from handrail.engine.hidden_turns import HiddenTurns
+from handrail.engine.own_tools import OwnTools
+from handrail.engine.tool_chain import Ended, Settled, ToolChain
+from handrail.engine.turn_output import StreamOutput, WholeOutput
+from handrail.engine.turn_steps import Step, changed_step
+from handrail.errors import BadRequest
+from handrail.jsonio import Json
+from handrail.sessions.notes import Notes
+from handrail.store.base import StoreDown
+from handrail.telemetry.recording import TAPE
+
+_JSON = {"content-type": "application/json"}
+_RUN_STOPPED = skipped("A policy stopped the run.")
+
+
+@dataclass(frozen=True)
+class TurnLoop:
+    model: ModelHandler
+    one_turn: ModelHandler  # `model`, for a request that the loop leaves alone.
+    chain: ToolChain
+    tools: Tools
+    max_hidden_turns: int
+
+    async def run(self, call: Call) -> Reply:
+        request = call.request
+        if call.view.body.get("n") not in (None, 1):
+            if self.chain.enforces:
+                raise BadRequest("The policy governs tool calls, so 'n' must be 1.", "n_unsupported")
+            return await self.one_turn(call)
+        try:
+            notes = await request.session.notes()
+        except StoreDown as error:
+            self.chain.lost_the_store(call, error)
+            notes = Notes(request.session.keyring, request.session.scope, {})
+        hidden = HiddenTurns(call, self.tools, notes)
+        if request.dialect.method == "GET" and (shown := hidden.stored_reply()):
+            return Reply.of(call.events_of(jsonio.dumps(shown)), _JSON)
+        if request.dialect.method != "GET":
+            call = call.edited(hidden.put_back())
+        if request.dialect.traffic is not Traffic.MODEL_TURN:
+            return await self.one_turn(call)
+        return await _Turns(self, call, hidden, OwnTools(call.request, notes)).start()
+
+
+class _Turns:
+    def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns, ours: OwnTools) -> None:
+        self._ours = ours
+        self._loop, self._chain, self._tools = loop, loop.chain, loop.tools
+        self._call = call
+        call.turn.may_be_hidden = loop.chain.enforces
+        self._hidden = hidden
+        self._output = (
+            StreamOutput(call, loop.tools, holds_calls=loop.chain.enforces)
+            if call.request.stream
+            else WholeOutput(call, loop.tools)
+        )
+        self._pause = call.request.pause
+        self._steps: list[Step] = []
+        self._names: list[str] = []
+        self._answered: set[str] = set()
+        self._replay: deque[Json] = deque()
+        self._open: tuple[Json, Sequence[ToolCall]] | None = None  # The turn that is being judged.
+        self._finished = self._is_answered = False
+
+    async def start(self) -> Reply:
+        resources = self._call.request.resources
+        resources.push_async_callback(self._call.request.session.leave)
+        resources.push_async_callback(self._close)
+        if self._chain.asks_people or self._chain.acts:
+            with self._needing_the_store():
+                self._replay += await self._pause.resume()
+        self._call.request.offered.update(await self._chain.offers(self._call))
+        if tape := TAPE.get():
+            tape.offers = [[name, each.owner, *each.spec] for name, each in self._call.request.offered.items()]
+        reply = await self._ask()
+        batches = self._batches(reply)
+        resources.push_async_callback(batches.aclose)
+        return Reply(batches.__anext__, reply.headers)
+
+    async def _ask(self) -> Reply:
+        call, tools = self._call, self._tools
+        if self._replay:
+            return Reply.of(call.events_of(jsonio.dumps(self._replay[0]["reply"])), _JSON)
+        refused = {
+            path: names
+            for path, names in tools.hosted(call.view.body).items()
+            if not await self._chain.may_offer(_hosted(call, names))
+        }
+        call = call.edited(tools.without(call.view.body, refused)) if refused else call
+        ours = [offer.spec._replace(name=name) for name, offer in call.request.offered.items()]
+        return await self._loop.model(call.edited(tools.declaring(call.view.body, ours)) if ours else call)
+
+    async def _batches(self, reply: Reply) -> AsyncGenerator[Batch, None]:
+        output = self._output
+        while True:
+            batch: Batch = []
+            while not is_last(batch):
+                batch = await reply.read()
+                self._names += (name for event in batch if type(event) is Finish for name in event.names)
+                if flowing := output.take(batch):
+                    yield flowing
+            whole, plain = output.end_turn()
+            last_words = None
+            try:
+                changed, goes_on = await self._settle(whole, own=reply.is_own)
+            except Ended as ended:
+                await self._withdraw()
+                changed, goes_on, last_words = True, True, ended.message
+            if not goes_on:
+                yield await self._finish(changed or len(self._steps) > 1 or not (plain or not self._chain.enforces))
+                return
+            if flowing := output.before_next_turn():
+                yield flowing
+            reply = await self._next_turn(last_words)
+
+    async def _settle(self, whole: Json, *, own: bool) -> tuple[bool, bool]:
+        """Adds the turn's step. Says whether a call was changed, and whether the model must be asked again."""
+        call, tools = self._call, self._tools
+        said = tools.said(whole, call.view.body)
+        for names in (names for item in said for names in tools.hosted_calls(item)):
+            await self._chain.used(_hosted(call, names))
+        wire = tools.calls_in(said)
+        if not wire:
+            self._steps.append(Step(whole, said, [], own))
+            return False, False
+
+        text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
+        calls = [
+            self._ours.recognised(
+                ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}")
+            )
+            for at, each in enumerate(wire)
+        ]
+        self._open = whole, calls
+        replayed = self._replay.popleft() if self._replay else {}
+        self._pause.turns.append({**replayed, "reply": whole})
+        outcomes: Sequence[Settled] = [Result(*each) for each in replayed.get("results", ())]
+        outcomes = outcomes or await self._outcomes(calls, dict(replayed.get("ran", {})))
+        released = [outcome.tool for outcome in outcomes if isinstance(outcome, Release)]
+        for tool in released:
+            await self._chain.used(tool)
+        self._pause.turns[-1]["results"] = [] if released else list(map(list, outcomes))
+        self._open = None
+        if [tool.arguments for tool in released] == [each.arguments for each in wire]:
+            self._steps.append(Step(whole, said, [], own))
+            return False, False
+        self._add_changed_step(whole, outcomes, own=own)
+        return True, not released
+
+    async def _outcomes(self, calls: Sequence[ToolCall], ran: Mapping[str, Json]) -> Sequence[Settled]:
+        """`ran` has the results of the calls that an earlier try of this request has run, by their place."""
+        outcomes = await self._chain.judged([each for each in calls if each.place not in ran])
+        try:
+            outcomes = await self._chain.approved(await self._within_turns(outcomes))
+        except Exception:  # Not a client that left: its retry is to find these approvals.
+            await self._spend_decisions()
+            raise
+        await self._spend_decisions()
+        new = iter(await self._chain.run(await self._within_turns(outcomes)))
+        return [Result(*ran[each.place]) if each.place in ran else next(new) for each in calls]
+
+    async def _within_turns(self, outcomes: list[Settled]) -> list[Settled]:
+        """Our tools do not run if the model would never read their results."""
+        goes_to_client = any(isinstance(each, Release) and not each.tool.offer for each in outcomes)
+        is_last_turn = len(self._steps) >= self._loop.max_hidden_turns and not goes_to_client
+        return await self._chain.without_running(outcomes) if is_last_turn else outcomes
+
+    async def _spend_decisions(self) -> None:
+        with self._needing_the_store():
+            await self._pause.spend_decisions()
+
+    @contextmanager
+    def _needing_the_store(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreDown as error:
+            self._chain.lost_the_store(
+                self._call, error, ToolPhase.APPROVE if self._chain.asks_people else ToolPhase.RUN
+            )
+
+    def _add_changed_step(self, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> None:
+        calls = zip(self._tools.calls_of(whole), outcomes, strict=True)
+        self._answered.update(call.name for call, outcome in calls if isinstance(outcome, Result))
+        self._steps.append(changed_step(self._tools, self._call.view.body, whole, outcomes, own=own))
+
+    async def _withdraw(self) -> None:
+        """Releases none of the calls that are being judged."""
+        if self._open:
+            (whole, calls), self._open = self._open, None
+            self._add_changed_step(whole, [_RUN_STOPPED] * len(calls), own=False)
+            for tool in calls:
+                await tool.refund()
+
+    async def _next_turn(self, last_words: str | None) -> Reply:
+        call, tools, step = self._call, self._tools, self._steps[-1]
+        body, most = call.view.body, self._loop.max_hidden_turns
+        # A conversation at the provider has everything but the results.
+        before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
+        edits = {(tools.history_key,): [*before, *step.results], **tools.relaxed(body, self._answered)}
+        self._call = call.edited(edits)._replace(turn=Turn(may_be_hidden=True))
+        if last_words is None and len(self._steps) > most:
+            call.request.record.decide("max_hidden_turns", "end", "enforce")
+            last_words = f"Stopped: the model was still making tool calls after {most} hidden turns."
+        if last_words is not None:
+            self._call.turn.last_words = last_words
+            return await self._loop.model(self._call)
+        call.request.record.hidden_turn()
+        return await self._ask()
+
+    async def _finish(self, changed: bool) -> Batch:
+        steps, tools = self._steps, self._tools
+        joined = tools.joined([step.shown for step in steps]) if changed else None
+        reply = self._message(tools.said(joined, self._call.view.body) if changed else steps[0].said)
+        self._hidden.keep(steps, reply)
+        self._hidden.keep_for_provider(steps, joined)
+        self._finished = True
+        session = self._call.request.session
+        await session.leave([(reply, self._names)])
+        if session.failure and reply.tool_calls:  # The guards would not know the request that brings the results.
+            self._chain.lost_the_store(self._call, session.failure)
+        with suppress(StoreDown):
+            await self._pause.end()
+        self._is_answered = True
+        return self._output.ending(joined) if changed else self._output.as_it_came()
+
+    async def _close(self) -> None:
+        """After a failure or a client that left, the provider may still hold calls that were never released."""
+        if self._is_answered:
+            return
+        with suppress(StoreDown):
+            await self._pause.step_aside(list(self._replay))
+        await self._withdraw()
+        if self._steps and not self._finished and self._chain.enforces and self._tools.is_kept(self._call.view.body):
+            self._hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
+            await self._call.request.session.leave([(None, self._names)])
+
+    def _message(self, items: list[Json]) -> Message:
+        view = View(self._call.view.dialect, {self._tools.history_key: items})
+        return view.message(view.turns[-1]) if view.turns else Message("assistant", "")
+
+
+def _hosted(call: Call, names: Sequence[str]) -> ToolCall:
+    return ToolCall(call, "", names[0], "", aliases=list(filter(None, names[1:])), hosted=True)

@@ -1,0 +1,104 @@
+"""Fits a user's class into the pipeline: its hooks get the session's state, and what they do is checked and counted."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from handrail import jsonio
+from handrail.api.arguments import read_arguments
+from handrail.api.call import Call
+from handrail.api.decorators import with_state
+from handrail.api.reply import Reply
+from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage
+from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
+from handrail.api.verdicts import Deny, End, Skip
+from handrail.errors import Unavailable
+
+_HOOKS = ("wrap_model_call", "wrap_tool_call")
+_DECORATORS_ONLY = (
+    *("before_agent", "before_model", "after_model", "after_agent", "before_tool", "after_tool", "dynamic_prompt"),
+    *("abefore_agent", "abefore_model", "aafter_model", "aafter_agent", "awrap_model_call", "awrap_tool_call"),
+)
+
+
+def adopted(given: object, use: str) -> type[Stage]:
+    """Raises ValueError, with the cause."""
+    if not (isinstance(given, type) and issubclass(given, Stage)):
+        raise ValueError("must be a subclass of handrail.Stage, or a function under one of handrail's decorators")
+    if unused := next((name for name in _DECORATORS_ONLY if hasattr(given, name)), None):
+        raise ValueError(
+            f"has a method '{unused}', which would never be called; a class has only {' and '.join(_HOOKS)}"
+        )
+    if taken := next((name for name in given.model_fields if name == "use" or hasattr(Stage, name)), None):
+        raise ValueError(f"has an option '{taken}', a name that Stage itself uses")
+    hooks = {name: getattr(given, name) for name in _HOOKS if getattr(given, name) is not getattr(Stage, name)}
+    if not hooks:
+        raise ValueError(f"has no hook; give it {' or '.join(_HOOKS)}")
+    for name, hook in hooks.items():
+        if not inspect.iscoroutinefunction(hook):
+            raise ValueError(f"must define {name} with 'async def'")
+    watched = {name: _WATCHERS[name](hook) for name, hook in hooks.items()}
+    fixed = {"__module__": given.__module__, "use": use, "needs_session": True, "may_be_slow": True}
+    return type(given.__name__, (given,), {**fixed, **WITHOUT_SOURCE, **watched})
+
+
+def _watch_model_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
+    async def wrap_model_call(self: Stage, call: Call, proceed: ModelHandler) -> ModelOutcome:
+        replies: list[Reply] = []
+
+        async def go_on(passed_on: Call) -> Reply:
+            _expect(passed_on, (Call,), "passed on", "a Call")
+            if passed_on.view is not call.view or passed_on.model != call.model:
+                self.decide(call, "rewrite")
+            replies.append(await proceed(passed_on))
+            return replies[-1]
+
+        async with with_state(self, call) as own:
+            outcome: ModelOutcome = await hook(self, own, go_on)
+        _expect(outcome, (Reply, End, Deny), "returned", "a Reply, End or Deny")
+        if isinstance(outcome, Reply) and outcome not in replies:
+            self.decide(call, "rewrite" if replies else "respond")
+        return outcome
+
+    return wrap_model_call
+
+
+def _watch_tool_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
+    async def wrap_tool_call(self: Stage, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
+        inner: list[ToolOutcome] = []
+
+        async def go_on(passed_on: ToolCall) -> ToolOutcome:
+            _expect(passed_on, (ToolCall,), "passed on", "a ToolCall")
+            # Arguments may have been edited in place, and what is judged must be what is released.
+            args = vars(passed_on).get("args")
+            if args is not None and jsonio.dumps(args) != jsonio.dumps(read_arguments(passed_on.arguments)):
+                passed_on = passed_on.with_args(args)
+            if passed_on.arguments != tool.arguments:
+                self.decide_on(tool, "rewrite")
+            inner.append(await proceed(replace(tool, arguments=passed_on.arguments)))
+            return inner[-1]
+
+        async with with_state(self, tool.call) as call:
+            outcome: ToolOutcome = await hook(self, replace(tool, call=call), go_on)
+        if not any(outcome is each for each in inner):
+            _expect(outcome, (Result, Skip, End, Deny), "returned", "what proceed gave, or a Result, Skip, End or Deny")
+            if isinstance(outcome, Result):
+                self.decide_on(tool, "respond")
+        return outcome
+
+    return wrap_tool_call
+
+
+_WATCHERS = dict(zip(_HOOKS, (_watch_model_calls, _watch_tool_calls), strict=True))
+
+
+def _expect(value: object, kinds: tuple[type, ...], did: str, wanted: str) -> None:
+    if inspect.iscoroutine(value):
+        value.close()
+        raise Unavailable(f"its hook {did} a coroutine; an 'await' is missing")
+    if not isinstance(value, kinds):
+        raise Unavailable(f"its hook {did} {type(value).__name__}, not {wanted}")
+    words = value.text if isinstance(value, Result) else getattr(value, "message", "")
+    if isinstance(value, Result | Skip | End | Deny) and not isinstance(words, str):
+        raise Unavailable(f"its hook {did} {type(value).__name__}({type(words).__name__}); give it a str")

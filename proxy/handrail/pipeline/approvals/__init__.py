@@ -1,1 +1,0 @@
-"""Waiting for a person: the questions that they answer, and the request that waits."""

@@ -1,1 +1,0 @@
-"""The two caches: ours, of whole replies, and the provider's, of prompts."""

@@ -1,1 +1,0 @@
-"""What the stages that shorten a conversation share."""

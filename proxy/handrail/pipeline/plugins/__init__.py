@@ -1,1 +1,0 @@
-"""Users' own stages, from their classes and functions."""

@@ -1,0 +1,250 @@
+"""Every request that is not for one of our own routes: who sent it, where it goes, and how it ends."""
+
+import asyncio
+import codecs
+from collections import Counter
+from contextlib import AsyncExitStack
+from functools import lru_cache, partial
+from operator import attrgetter
+from time import perf_counter
+from urllib.parse import parse_qsl, urlencode
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from handrail.api.call import Call, Turn
+from handrail.api.context import Request
+from handrail.api.scheduling import TimeSlice
+from handrail.dialects.base import Dialect, Traffic, openai_error_body
+from handrail.dialects.events import Preamble, is_last
+from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
+from handrail.dialects.view import View
+from handrail.errors import BadRequest, HandrailError
+from handrail.frozen import Frozen
+from handrail.jsonio import Json
+from handrail.policy.runtime import Runtime
+from handrail.server import relays
+from handrail.server.admission import Admission
+from handrail.server.auditing import audit_request
+from handrail.server.body import parse_body, read_body
+from handrail.server.connection import Line, line_of
+from handrail.server.feed import Feed
+from handrail.server.responder import Responder
+from handrail.sessions.callers import Caller, session_named
+from handrail.sessions.checkpoint import Pause
+from handrail.sessions.session import Session
+from handrail.telemetry import log
+from handrail.telemetry.metrics import Metrics
+from handrail.telemetry.record import Record
+from handrail.telemetry.recording import TAPE, Tape
+from handrail.upstream.routing import Target
+
+_CLIENT_LEFT = 499
+_raw_of = attrgetter("raw")
+_ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET {MODELS_PATH}"])
+
+
+class Host(Frozen):
+    """What a worker's requests share."""
+
+    metrics: Metrics
+    feed: Feed
+    admission: Admission
+
+
+class Visit:
+    def __init__(self, runtime: Runtime, host: Host, scope: Scope, receive: Receive, send: Send) -> None:
+        self._runtime = runtime
+        self._host = host
+        self._scope = scope
+        self._receive = receive
+        self._headers: dict[str, str] = scope["state"]["headers"]
+        self._work: asyncio.Task[object] | None = None  # While it may be interrupted.
+        self._interruption: Exception | None = None
+        self._caller: Caller | None = None
+        self._first_call: Call | None = None
+        self._line = line_of(scope)
+        self._dialect = dialect_for(scope["method"], scope["path"])
+        self._record = Record(host.metrics, runtime.routing.aliases)
+        # An answer to HEAD has no body for its head to wait for.
+        self._responder = Responder(send, Line() if scope["method"] == "HEAD" else self._line, self._record)
+        self._resources = AsyncExitStack()
+
+    async def serve(self, refusal: HandrailError | None = None) -> Record:
+        runtime, record, responder = self._runtime, self._record, self._responder
+        audit = runtime.options.audit
+        # Set for every request, as one can inherit the context of another on its connection.
+        TAPE.set(tape := Tape() if audit and audit.traffic else None)
+        record.unreported = Counter() if audit else None
+        if runtime.exporter:
+            record.trace = runtime.exporter.begin(self._headers)
+        try:
+            await self._dispatch(refusal)
+        except ClientDisconnect:
+            record.error = "client_left"
+            record.answered(_CLIENT_LEFT)
+        except HandrailError as error:
+            await responder.fail(error, self._error_body)
+        except Exception as error:
+            log.crash("internal_error", error, request_id=record.id)
+            message = f"Handrail failed on this request. Its log has the details under {record.id}."
+            await responder.fail(HandrailError(500, "server_error", "internal_error", message), self._error_body)
+        finally:
+            # The work cannot be interrupted any more, so nothing cancels the clean-up.
+            responder.stop()
+            record.answered(responder.status or 503)
+            try:
+                await self._resources.aclose()
+            finally:
+                self._host.admission.leave(self)
+                summary = record.summary()
+                log.info("request", **summary)
+                record.trace.end(summary)
+                if runtime.audit:
+                    audit_request(runtime, record, self._caller, self._first_call, self._scope, tape)
+                if runtime.options.admin_key:
+                    self._host.feed.add(record)
+                # Both lead back here, and a cycle would keep the body in memory until the collector comes.
+                self._first_call = self._interruption = None
+        return record
+
+    def interrupt(self, error: Exception) -> None:
+        """Cancels the work, which closes its upstream request, and ends it with `error`."""
+        if self._work and not (self._interruption or self._responder.finished):
+            self._interruption = error
+            self._work.cancel()
+
+    def _client_left(self) -> None:
+        self.interrupt(ClientDisconnect())
+
+    def _error_body(self, error: HandrailError) -> bytes:
+        is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
+        dialect = self._dialect or (MESSAGES if is_anthropic else None)
+        return dialect.error_body(error) if dialect else openai_error_body(error)
+
+    async def _dispatch(self, refusal: HandrailError | None) -> None:
+        runtime, record, headers = self._runtime, self._record, self._headers
+        method, path = self._scope["method"], self._scope["path"]
+        if refusal:
+            raise refusal
+        if "websocket" in headers.get("upgrade", "").lower():
+            raise BadRequest("WebSocket connections cannot be guarded. Use HTTP.", "websocket_unsupported", 426)
+        if self._dialect:
+            record.route = self._dialect.route
+        elif (method, path) == ("GET", MODELS_PATH):
+            record.route = "models"
+        elif path not in BY_PATH and runtime.passthrough.fullmatch(f"{method} {path}"):
+            record.route = "passthrough"
+        else:
+            message = f"Unknown route. Handrail serves {_ROUTES}, and what the policy lists under 'passthrough'."
+            raise BadRequest(message, "unknown_route", 404)
+
+        caller = self._caller = runtime.callers.identify(headers)
+        record.key = caller.key_name or None
+        self._host.admission.enter(self)
+        self._work, self._line.on_loss = asyncio.current_task(), self._client_left
+        try:
+            started = perf_counter()
+            on_bytes = partial(self._host.admission.buffer, self)
+            raw = await read_body(self._receive, headers, int(runtime.options.max_body), on_bytes)
+            record.waited += perf_counter() - started
+            if self._dialect:
+                time_slice = TimeSlice()
+                self._first_call = self._call(self._dialect, caller, raw)
+                if time_slice.is_over():
+                    await time_slice.let_others_in()
+                await self._guard(self._first_call)
+                return
+            relay = relays.Relay(runtime, headers, record, self._responder, self._resources)
+            if record.route == "models":
+                await relay.models()
+            else:
+                await relay.passthrough(method, path, self._scope["query_string"].decode("latin-1"), raw)
+        except asyncio.CancelledError:
+            if not (self._work and self._interruption):
+                raise
+            self._work.uncancel()
+            raise self._interruption from None
+        finally:
+            self._work = self._line.on_loss = None
+
+    def _call(self, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
+        runtime, record = self._runtime, self._record
+        raw = raw.removeprefix(codecs.BOM_UTF8)
+        path, body = self._stored_response() if dialect.method == "GET" else (dialect.path, parse_body(raw))
+        dialect.check(body)
+        model = record.model = body.get("model", "")
+        is_turn = dialect.traffic is Traffic.MODEL_TURN
+        stream = record.stream = is_turn and bool(body.get("stream"))
+        name = session_named(self._headers, body) or dialect.conversation(body)
+        if name is None and runtime.options.sessions.require and is_turn:
+            raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
+        routing = runtime.routing
+        target = Target(routing.default, "") if dialect.method == "GET" else routing.resolve(model)
+        view = View(dialect, body)
+        session = Session(runtime.sessions, caller.scope, name, view, self._headers, record)
+        request = Request(
+            dialect,
+            path,
+            self._headers,
+            caller,
+            model,
+            target.upstream,
+            stream,
+            routing,
+            session,
+            record,
+            self._resources,
+            view,
+            {},
+            Pause(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
+            runtime.webhooks,
+            _own_url(runtime.options.public_url, self._scope["server"]),
+            runtime.client,
+            runtime.servers,
+            runtime.metered,
+            runtime.concealers,
+            runtime.keeper,
+            {},
+            {},
+        )
+        return Call(request, view, raw, model, target, Turn())
+
+    def _keep_waiting(self) -> None:
+        self._responder.keep_waiting(self._runtime.options.keep_alive)
+
+    def _stored_response(self) -> tuple[str, dict[str, Json]]:
+        path, query = self._scope["path"], parse_qsl(self._scope["query_string"].decode("latin-1"))
+        if any(name == "stream" and value != "false" for name, value in query):
+            raise BadRequest("Resuming a stream cannot be guarded. Fetch the response whole.", "background_unsupported")
+        included = urlencode([(name, value) for name, value in query if name.startswith("include")])
+        return f"{path}?{included}", {"previous_response_id": path.rpartition("/")[2]}
+
+    async def _guard(self, call: Call) -> None:
+        responder = self._responder
+        writer = call.view.dialect.writer(call.model)
+        if call.request.stream:
+            responder.keep_alive(writer, self._runtime.options.keep_alive)
+        reply = await self._runtime.chains[call.view.dialect](call)
+        responder.reply_headers = reply.headers
+        if not call.request.stream:
+            await responder.whole(200, reply.headers, writer.whole(await reply.read()))
+            return
+        started = False
+        while not responder.finished:
+            if batch := await reply.read():
+                if not started:
+                    started = True
+                    self._record.stream_started()
+                data = b"".join(map(_raw_of, writer.frames(batch)))
+                if type(batch[0]) is Preamble:
+                    responder.defer(data)
+                elif (last := is_last(batch)) or data:
+                    await responder.write(data, last=last)
+
+
+@lru_cache(maxsize=16)
+def _own_url(public_url: str | None, server: tuple[str, int]) -> str:
+    """Never from the Host header: a client could then send a person, and their admin key, anywhere."""
+    host, port = server
+    return (public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")

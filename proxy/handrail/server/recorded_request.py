@@ -1,0 +1,53 @@
+"""A request and all that it heard, as the audit log keeps them for `handrail replay`: compressed, then encrypted."""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from handrail import jsonio
+from handrail.jsonio import Json
+from handrail.sessions.keyring import Keyring
+from handrail.telemetry.recording import Take, Tape
+
+_BYTES = "latin-1"  # It carries any bytes through JSON.
+
+
+@dataclass(frozen=True)
+class Recording:
+    method: str
+    path: str
+    query: str
+    headers: Mapping[str, str]  # Without credentials.
+    body: bytes
+    tape: Tape
+
+    def sealed(self, keyring: Keyring, request_id: str) -> str:
+        tape = self.tape
+        content = {
+            **{name: getattr(self, name) for name in ("method", "path", "query", "headers")},
+            "body": self.body.decode(_BYTES),
+            "takes": [{**asdict(take), "chunks": b"".join(take.chunks).decode(_BYTES)} for take in tape.takes],
+            **{name: getattr(tape, name) for name in ("offers", "results", "approvals")},
+        }
+        return base64.b64encode(keyring.seal(zlib.compress(jsonio.dumps(content), 1), _purpose(request_id))).decode()
+
+    @classmethod
+    def opened(cls, sealed: str, keyring: Keyring, request_id: str) -> "Recording | None":
+        """None if no secret of `keyring` fits, or the line has been altered."""
+        try:
+            packed = keyring.open(base64.b64decode(sealed), _purpose(request_id))
+        except ValueError:
+            return None
+        if packed is None:
+            return None
+        content: Json = jsonio.loads(zlib.decompress(packed))
+        tape = Tape()
+        tape.takes = [Take(**{**take, "chunks": [take["chunks"].encode(_BYTES)]}) for take in content["takes"]]
+        tape.offers, tape.results, tape.approvals = content["offers"], content["results"], content["approvals"]
+        method, path, query, headers = (content[name] for name in ("method", "path", "query", "headers"))
+        return cls(method, path, query, headers, content["body"].encode(_BYTES), tape)
+
+
+def _purpose(request_id: str) -> bytes:
+    return f"traffic:{request_id}".encode()

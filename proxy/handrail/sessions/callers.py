@@ -1,0 +1,57 @@
+"""Who is calling, and which session they name."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+from handrail.errors import HandrailError
+from handrail.frozen import Frozen
+from handrail.jsonio import Json, utf8
+
+_SESSION_HEADERS = ("x-session-id", "session-id", "session_id", "x-openwebui-chat-id")
+_VENDOR_SESSION_HEADER = re.compile(r"x-[a-z0-9-]+-session-id")
+
+
+class Caller(Frozen):
+    scope: str  # A hash that stands for the caller in the store.
+    key_name: str
+    key_metadata: Mapping[str, Json]
+
+
+class Callers:
+    def __init__(self, keys: Sequence[tuple[str, str, Mapping[str, Json]]], *, required: bool = False) -> None:
+        """With no `keys` anyone may call, unless one is `required`."""
+        self._is_open = not (keys or required)
+        # Looked up by hash, so that the time taken says nothing about a key.
+        self._by_hash = {_hash(key): Caller(_hash(f"key:{name}"), name, metadata) for key, name, metadata in keys}
+
+    def identify(self, headers: Mapping[str, str]) -> Caller:
+        bearer = bearer_token(headers)
+        others = (headers.get("x-api-key", ""), headers.get("api-key", ""))
+        if self._is_open:
+            credential = bearer or headers.get("authorization") or others[0] or others[1]
+            return Caller(_hash(f"credential:{credential}"), "", {})
+        for credential in (bearer, *others):
+            if caller := self._by_hash.get(_hash(credential)):
+                return caller
+        problem = "This API key is not one of the policy's keys" if bearer or any(others) else "No API key was sent"
+        raise HandrailError(
+            401, "authentication_error", "invalid_api_key", f"{problem}.", {"www-authenticate": "Bearer"}
+        )
+
+
+def bearer_token(headers: Mapping[str, str]) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def session_named(headers: Mapping[str, str], body: Mapping[str, Json]) -> str | None:
+    for name in filter(headers.get, chain(_SESSION_HEADERS, filter(_VENDOR_SESSION_HEADER.fullmatch, headers))):
+        return headers[name]
+    named = body.get("litellm_session_id")
+    return named if isinstance(named, str) and named else None
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(utf8(text)).hexdigest()[:32]

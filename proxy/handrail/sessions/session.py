@@ -1,0 +1,227 @@
+"""A request's session and run. The store is asked once on the way in, and told once on the way out."""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass
+
+from propcache import cached_property
+
+from handrail import jsonio
+from handrail.dialects.parts import Message
+from handrail.dialects.view import View
+from handrail.jsonio import Json, utf8
+from handrail.sessions.keyring import Keyring
+from handrail.sessions.links import Evidence, Marks
+from handrail.sessions.notes import Notes
+from handrail.sessions.sender import person_of, system_prompt_of
+from handrail.sessions.state import State
+from handrail.store.base import Charge, Clue, Parting, Place, Search, Store, StoreDown
+from handrail.telemetry.record import Record
+
+
+@dataclass(frozen=True)
+class Sessions:
+    store: Store
+    keyring: Keyring
+    ttl: float
+    templates: str  # The policy's prompt templates, in lower case. What they read of a request tells senders apart.
+
+
+class Session:
+    """Every method that asks the store raises StoreDown if it cannot answer."""
+
+    def __init__(
+        self, sessions: Sessions, scope: str, name: str | None, view: View, headers: Mapping[str, str], record: Record
+    ) -> None:
+        self.keyring = sessions.keyring
+        self.store = sessions.store
+        self.ttl = sessions.ttl
+        self.scope = scope
+        self._name = name
+        self._view = view
+        self._headers = headers
+        self._templates = sessions.templates
+        self._record = record
+        self._account = ""
+        self._marks = Marks(view)
+        self._fresh = os.urandom(16).hex()
+        # Not keyed, so that rotating the secret loses no session.
+        named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
+        self._namespace = f"{scope}:{named or ''}:".encode()
+        self._place = Place(named or self._fresh, self._fresh, {}, {})
+        self._found = False
+        self._came_from = ""
+        self._failure: StoreDown | None = None
+        self._stored: Mapping[str, bytes] = {}
+        self._sealed_notes: Mapping[str, bytes] = {}
+        self._notes: Notes | None = None
+        self._memo: dict[str, Json] | None = None
+        self._lock = asyncio.Lock()
+        self._unsaved: dict[str, bytes] = {}
+        self._states: dict[str, State] = {}
+
+    async def name(self) -> str:
+        if not self._name:
+            await self._enter(None)
+        return self._name or self._place.session
+
+    def charge(self, charge: Charge) -> Awaitable[str]:
+        """Which limit was in the way, `session` or `run`; empty if the charge was taken."""
+        return self._enter(charge)
+
+    async def values(self) -> Mapping[str, bytes]:
+        await self._enter(None)
+        return self._stored
+
+    async def notes(self) -> Notes:
+        await self._enter(None)
+        if self._notes is None:
+            self._notes = Notes(self.keyring, self.scope, self._sealed_notes)
+        return self._notes
+
+    async def state(self, mode: str) -> State:
+        notes = await self.notes()
+        return self._states.get(mode) or self._states.setdefault(mode, State(notes, f"state:{mode}:"))
+
+    async def memo(self) -> dict[str, Json]:
+        """A few hashes that go with this reply to the run's next request. Edit it in place; it is not encrypted.
+
+        Unlike a note, it is the same for a request and its retry, and apart for each branch.
+        """
+        await self._enter(None)
+        if self._memo is None:
+            self._memo = jsonio.loads(utf8(self._place.memo)) if self._place.memo else {}
+        return self._memo
+
+    def tally(self, name: str) -> int:
+        """The session's count, as of this request's last charge."""
+        return self._place.session_tallies.get(name, 0)
+
+    @property
+    def given_name(self) -> str | None:
+        return self._name
+
+    @property
+    def account(self) -> str:
+        """Whose rate limits and budgets the session spends. Rewriting the system prompt refills none."""
+        return self._account or self._place.session
+
+    @property
+    def person(self) -> bytes:
+        return person_of(self._view, self._headers, self._templates)
+
+    @property
+    def failure(self) -> StoreDown | None:
+        return self._failure
+
+    @property
+    def place(self) -> Place:
+        return self._place._replace(memo=jsonio.dumps(self._memo).decode()) if self._memo else self._place
+
+    def resume(self, place: Place) -> None:
+        """Stand where an earlier try of this very request stood."""
+        self._place, self._memo = place, None
+        self._record.session = place.session
+
+    @property
+    def lasts(self) -> bool:
+        """Whether a later request could be found to belong to this session."""
+        return bool(self._name) or self._view.dialect.has_history
+
+    def remember(self, values: Mapping[str, bytes]) -> None:
+        self._unsaved.update(values)
+
+    async def leave(self, replies: Sequence[tuple[Message | None, Sequence[str]]] = ()) -> None:
+        """Save new values and notes, and links to these replies and their names.
+
+        A failure is logged: the reply is already made.
+        """
+        marks: list[bytes] = []
+        for reply, _ in replies:
+            own = self._marks.left_by(reply, self._sender_mark, named=bool(self._name)) if reply else ()
+            marks += map(self._namespace.__add__, own)
+        for _, names in replies:
+            marks += map(self._mark_of, names)
+        notes = self._notes.take_changes() if self._notes else {}
+        if self._failure or not (marks or notes or self._unsaved):
+            return
+        links = list(map(self.keyring.digest, dict.fromkeys(marks)))
+        values, self._unsaved = self._unsaved, {}
+        try:
+            await self._enter(None)
+            owner = self._place.run if self._name else self._place.session
+            sender = "".join(self._senders[0]) if links else ""
+            parting = Parting(owner, links, values, notes, self._turn_id(), sender, self._account)
+            await self.store.leave(self.scope, self.place, parting, self.ttl)
+        except StoreDown as error:
+            self._fail(error)
+
+    async def _enter(self, charge: Charge | None) -> str:
+        if self._found and not (charge or self._failure):
+            return ""
+        async with self._lock:  # A stage in shadow runs beside the others.
+            if self._failure:
+                raise self._failure
+            if self._found and not charge:
+                return ""
+            search = None if self._found else self._search()
+            try:
+                entry = await self.store.enter(self.scope, self._place, search, charge, self.ttl)
+            except StoreDown as error:
+                self._fail(error)
+                raise
+            self._place = entry.place
+            if search:
+                self._found, self._stored, self._sealed_notes = True, entry.values, entry.notes
+                self._record.session, self._account = entry.place.session, entry.account
+                self._came_from = entry.followed and search.continuation and entry.followed + search.continuation
+            return entry.exceeded
+
+    def _search(self) -> Search:
+        continues_run = self._view.continues_run
+        if self._name and continues_run:
+            run = self.keyring.digest(self._namespace + self._marks.run_opening())
+            self._place = self._place._replace(run=run)
+        clues, continuation = [], ""
+        if followed := self._view.dialect.follows(self._view.body):
+            # The provider's history is this session's whatever comes next, so nothing forks.
+            clues = [Clue(link, True) for link in self.keyring.digests(self._mark_of(followed))]
+        elif continues_run or not self._name:
+            for mark, evidence in self._marks.clues(self._sender_mark):
+                links = self.keyring.digests(self._namespace + mark)
+                for link, (person, prompt) in zip(links, self._senders, strict=True):
+                    sender = person if evidence is Evidence.RANDOM_ID else person + prompt
+                    clues.append(Clue(link, evidence is not Evidence.WEAK, sender, person))
+            continuation = self.keyring.digest(self._marks.continuation())[:16] if clues else ""
+        return Search(clues, continuation, self._fresh, bool(self._name), continues_run)
+
+    @cached_property
+    def _sender(self) -> tuple[bytes, bytes]:
+        """The person and the system prompt. A session's name says more than they do."""
+        return (b"", b"") if self._name else (self.person, system_prompt_of(self._view))
+
+    @cached_property
+    def _sender_mark(self) -> bytes:
+        person, prompt = self._sender
+        return b"from%d:%b%b" % (len(person), person, prompt) if person or prompt else b""
+
+    @cached_property
+    def _senders(self) -> list[tuple[str, str]]:
+        """As the store has them, under each secret."""
+        people, prompts = (self.keyring.digests(self._namespace + b"sender" + each) for each in self._sender)
+        return [(person[:16], prompt[:16]) for person, prompt in zip(people, prompts, strict=True)]
+
+    def _turn_id(self) -> str:
+        """The same for a request and its retry. If both replies are continued, it was no retry, and they part."""
+        return self._came_from and self.keyring.digest(utf8(self._place.session + self._came_from))[:24]
+
+    def _mark_of(self, reply_name: str) -> bytes:
+        """The same in every session of the caller: fetching a stored response names none."""
+        return utf8(f"{self.scope}:reply:{reply_name}")
+
+    def _fail(self, error: StoreDown) -> None:
+        if not self._failure:  # One wait for a dead store is enough for a request.
+            self._failure = error
+            self._record.store_failed(str(error))

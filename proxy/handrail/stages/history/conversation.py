@@ -1,0 +1,171 @@
+"""Where a conversation can be cut, and what stays when it is.
+
+A cut is the index of the first message that is kept in full. All that follows from a cut depends only on the
+messages up to it, so the same bytes go upstream on every turn until the next.
+"""
+
+import hashlib
+import marshal
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from propcache import cached_property
+
+from handrail import jsonio
+from handrail.api import Call, Message, Origin, tokens
+from handrail.fingerprint import fingerprint
+from handrail.recent import Recent
+from handrail.stages.history.trigger import Size
+
+_REMOVED = "(Earlier messages were removed to save space.)"
+_NOTED = "Understood."
+_GREETINGS = 3  # How many messages can come before the user's first.
+
+_sizes: Recent[int] = Recent(100_000)
+
+
+class Conversation:
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.messages = messages = call.messages
+        self._history = call.view.dialect.history
+        seams = _seams(messages)
+        asked = next((at for at, each in enumerate(messages[:_GREETINGS]) if each.role == "user"), -1)
+        compacted = (
+            at for at, each in enumerate(messages) if each.origin and self._history.is_compaction(each.origin[0])
+        )
+        compaction = max(compacted, default=None)
+        after_opening = (at for at in seams if at > asked and messages[at].role == "assistant")
+        after_compaction = (at for at in seams if compaction is not None and at > compaction)
+        # The opening always stays: the first task, or what the provider has put in its place.
+        self.start = next(after_opening if compaction is None else after_compaction, len(messages))
+        self.cuts = [at for at in seams if at > self.start]
+
+    def cut_at_most(self, index: int) -> int:
+        """`start`, which cuts nothing, if there is no cut that early."""
+        found = bisect_right(self.cuts, index)
+        return self.cuts[found - 1] if found else self.start
+
+    def size(self, start: int = 0, end: int | None = None) -> Size:
+        end = len(self.messages) if end is None else end
+        return Size(self._running_tokens[end] - self._running_tokens[start], end - start)
+
+    @cached_property
+    def setup(self) -> Size:
+        """The system prompt, the tools and the rest of the body."""
+        body = self.call.view.body
+        rest = {key: body[key] for key in body if key not in (self._history.field, self._history.system_field)}
+        return Size(size_of(self.call.system) + size_of(jsonio.dumps(rest).decode()))
+
+    @cached_property
+    def _running_tokens(self) -> list[int]:
+        def size(message: Message) -> int:
+            calls = sum(size_of(f"{each.name} {each.arguments}") for each in message.tool_calls)
+            return size_of(message.text) + calls + tokens.PER_MESSAGE * (1 + len(message.tool_calls))
+
+        return [0, *accumulate(map(size, self.messages))]
+
+    def digests(self) -> list[bytes]:
+        """For each index, a hash of all that comes before it. Ids do not count, nor does the clearing of results."""
+        running, digests = hashlib.sha256(), []
+        for message in (self.call.view.uncleared or self.call.view).messages:
+            digests.append(running.digest())
+            running.update(marshal.dumps((message.role, message.text, [each[1:] for each in message.tool_calls]), 2))
+        return digests
+
+    def run_opening(self, at_most: int) -> int | None:
+        """The first of the user's messages that began the run in which this index lies."""
+        opening = None
+        for at in range(at_most, -1, -1):
+            role = self.messages[at].role
+            if role == "assistant" and opening is not None:
+                break
+            if role in ("user", "tool"):  # Words that follow a tool's result begin no run.
+                opening = at if role == "user" else None
+        return opening
+
+    def cut(self, cut: int, made_at: int, stand_in: str | None = None, *, stand_in_at: int = 0) -> Call:
+        """The call without what lies between the opening and `cut`. `made_at` is how long the conversation was then.
+
+        `stand_in` takes the place of what is gone, or stands before the message at `stand_in_at`, if that is later.
+        """
+        kept = self._unbound(cut, max(made_at, stand_in_at))
+        rest, following = deque(kept[cut:]), cut
+        for at in reversed(self._pinned(cut)):
+            if at + 1 < following and self.messages[at].role == rest[0].role == "user":
+                rest.appendleft(Message("assistant", _REMOVED))
+            rest.appendleft(self.messages[at])
+            following = at
+        after = list(rest)
+        if stand_in is not None and stand_in_at > cut:
+            at = stand_in_at - len(self.messages)
+            after, stand_in = _joined(after[:at], stand_in, after[at:]), None
+        return self._call_with(_joined(self.messages[: self.start], stand_in, after))
+
+    def _unbound(self, start: int, end: int) -> list[Message]:
+        """Anthropic refuses thinking whose conversation has changed before it, so a cut takes it out of these."""
+        changed = list(self.messages)
+        for at, message in enumerate(self.messages[start:end], start):
+            if message.role == "assistant" and message.origin:
+                piece, text = message.origin
+                changed[at] = replace(message, origin=Origin(piece._replace(value=self._history.unbound(piece)), text))
+        return changed
+
+    def cleared(self, results: Sequence[int], made_at: int, placeholder: str) -> Call:
+        messages = self._unbound(results[0], made_at)
+        for at in results:
+            messages[at] = messages[at].with_text(placeholder)
+        call, view = self._call_with(messages), self.call.view
+        if len(call.messages) == len(messages):  # One that held only thinking is gone.
+            call.view.uncleared = view.uncleared or view
+        return call
+
+    def _call_with(self, messages: Sequence[Message]) -> Call:
+        return self.call._replace(view=self.call.view.with_messages(messages, own_words=True), raw=None)
+
+    def _pinned(self, cut: int) -> list[int]:
+        """System messages, the task of a run that the cut falls in, and the user's last words in that run."""
+        roles = [message.role for message in self.messages[:cut]]
+        pinned = {at for at in range(self.start, cut) if roles[at] in ("system", "other")}
+        opening = self.run_opening(cut)
+        asked = [at for at in range(cut if opening is None else opening, cut) if roles[at] == "user"]
+        answered = next((at for at in range(asked[0], cut) if roles[at] == "assistant"), cut) if asked else 0
+        pinned.update(at for at in asked if at >= self.start and (at < answered or at == asked[-1]))
+        return sorted(pinned)
+
+
+def size_of(text: str) -> int:
+    key = fingerprint(jsonio.utf8(text))
+    if (size := _sizes.get(key)) is None:
+        _sizes.set(key, size := tokens.estimate(text))
+    return size
+
+
+def _seams(messages: Sequence[Message]) -> list[int]:
+    """The indexes before which no tool call is waiting for its result."""
+    called_at: dict[str, int] = {}
+    reaches = list(range(len(messages)))  # The earliest message that each one cannot be parted from.
+    last_reply = 0
+    for at, message in enumerate(messages):
+        if message.role == "assistant":
+            last_reply = at
+            called_at |= dict.fromkeys((each.id for each in message.tool_calls), at)
+        elif message.role == "tool":
+            reaches[at] = min((called_at.get(id, last_reply) for id in message.answers), default=last_reply)
+    earliest = list(accumulate(reversed(reaches), min))[::-1]
+    return [at for at, reach in enumerate(earliest) if reach == at and messages[at].role != "tool"]
+
+
+def _joined(before: Sequence[Message], words: str | None, after: Sequence[Message]) -> list[Message]:
+    """Some chat templates refuse two messages of the user's in a row, so we make none."""
+    user_before = bool(before) and before[-1].role == "user"
+    user_after = next((each.role for each in after if each.role not in ("system", "other")), None) == "user"
+    if user_before and user_after:
+        return [*before, Message("assistant", words or _REMOVED), *after]
+    if words is None:
+        return [*before, *after]
+    lead, follow = [Message("assistant", _REMOVED)] * user_before, [Message("assistant", _NOTED)] * user_after
+    return [*before, *lead, Message("user", words), *follow, *after]

@@ -1,0 +1,86 @@
+"""A conversation's summaries. Each is stored under a hash of all that it stands for, so any replica finds it."""
+
+from bisect import bisect_right
+from functools import partial
+from typing import NamedTuple
+
+from handrail import jsonio
+from handrail.api import Helper, HelperFailed, Rewriter, Shelf, clipped, lines_of
+from handrail.jsonio import Json
+from handrail.stages.history.conversation import Conversation
+
+_MOST_CALLS = 32
+_TASK_LENGTH = 1500
+_LOOKED_UP_AT_ONCE = 256
+
+
+class Summary(NamedTuple):
+    cut: int
+    text: str = ""
+    made_at: int = 0
+
+
+class Summaries:
+    def __init__(self, conversation: Conversation, helper: Helper, prompt: str) -> None:
+        self.latest = Summary(conversation.start)
+        self._conversation = conversation
+        self._helper = helper
+        self._prompt = prompt
+        self._shelf = Shelf(conversation.call, helper.stage)
+        self._digests = conversation.digests()
+
+    async def look_up(self, at_most: int) -> None:
+        cuts = self._conversation.cuts
+        for end in range(bisect_right(cuts, at_most), 0, -_LOOKED_UP_AT_ONCE):
+            by_key = {self._key(cut): cut for cut in cuts[max(0, end - _LOOKED_UP_AT_ONCE) : end]}
+            if found := await self._shelf.get(list(by_key)):
+                key = max(found, key=by_key.__getitem__)
+                self.latest = Summary(by_key[key], *jsonio.loads(found[key]))
+                return
+
+    async def extend(self, cut: int) -> None:
+        """Raises HelperFailed. What is too long for the helper goes in parts, and each part is kept."""
+        cuts, span = self._conversation.cuts, cut - self.latest.cut
+        most: int | None = None
+        for _ in range(_MOST_CALLS):
+            nearest = cuts[bisect_right(cuts, self.latest.cut)]
+            end = max(nearest, self._conversation.cut_at_most(min(cut, self.latest.cut + span)))
+            try:
+                made = await self._shelf.once(self._key(end), partial(self._make, end, most), self._helper.timeout)
+            except HelperFailed as error:
+                if not error.overflowed:
+                    raise
+                span = (end - self.latest.cut) // 2
+                most = (most or self._longest(end)) // 2 if end == nearest else most
+                continue
+            self.latest, most = Summary(end, *made), None
+            if end == cut:
+                return
+            span = max(span, 2)
+        raise HelperFailed(f"could not read the history in {_MOST_CALLS} calls")
+
+    async def _make(self, end: int, most: int | None) -> Json:
+        messages, start = self._conversation.messages, self._conversation.start
+        task = next((each.text for each in reversed(messages[:start]) if each.role == "user"), "")
+
+        def write(hide: Rewriter) -> tuple[str, str]:
+            lines = (line for each in messages[self.latest.cut : end] for line in lines_of(each, hide, most))
+            sections = {
+                "task": clipped(hide(task), _TASK_LENGTH),
+                "summary_so_far": hide(self.latest.text),
+                "messages": "\n".join(lines),
+            }
+            return hide(self._prompt), "\n\n".join(
+                f"<{name}>\n{text}\n</{name}>" for name, text in sections.items() if text
+            )
+
+        return [await self._helper.ask(write), len(messages)]
+
+    def _longest(self, end: int) -> int:
+        messages = self._conversation.messages[self.latest.cut : end]
+        return max(
+            len(text) for each in messages for text in (each.text, *(call.arguments for call in each.tool_calls))
+        )
+
+    def _key(self, cut: int) -> str:
+        return self._shelf.key(self._helper.model or "", self._prompt, self._digests[cut])

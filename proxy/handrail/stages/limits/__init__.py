@@ -1,0 +1,1 @@
+"""Caps calls, tokens and cost."""

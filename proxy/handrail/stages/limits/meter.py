@@ -1,0 +1,157 @@
+"""What `rate_limit` and `budget` share: reserve before each attempt, and settle when it ends, however it ends."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from pydantic import Field
+
+from handrail.api import (
+    Batch,
+    Bill,
+    Call,
+    Draw,
+    Duration,
+    HandrailError,
+    ModelHandler,
+    Phase,
+    Quota,
+    Reply,
+    Spent,
+    Stage,
+    StoreDown,
+    Tokens,
+    Traffic,
+    is_last,
+)
+from handrail.jsonio import utf8
+
+
+class MeterStage(Stage):
+    phase = Phase.METER
+    runs_on = Traffic.REQUEST
+
+    window: Duration
+    per: Literal["key", "user", "session"] = "key"
+    """Who has a limit of their own. Users and sessions are always within one key."""
+    reserve: int = Field(4096, ge=1, le=10**9)
+    """The output tokens to set aside for a call that has no limit of its own."""
+
+    def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
+        """What to reserve on each meter."""
+        raise NotImplementedError
+
+    def output_cap(self, call: Call, prompt: int, draws: Sequence[Draw], spent: Spent) -> int | None:
+        """The most that a call with no limit of its own may write, given what it has reserved."""
+        return None
+
+    def used(self, call: Call, tokens: Tokens, reserved: Sequence[int]) -> Sequence[int]:
+        """What stays on each meter for a call that was sent."""
+        raise NotImplementedError
+
+    def refusal(self, call: Call, draws: Sequence[Draw], spent: Spent) -> HandrailError:
+        raise NotImplementedError
+
+    @property
+    def counts_tokens(self) -> bool:
+        return True
+
+    @property
+    def follows_sessions(self) -> bool:
+        return self.per == "session"
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        request, dialect = call.request, call.view.dialect
+        is_billed = self.counts_tokens and dialect.is_billed
+        prompt, output = (max(1, call.view.tokens), dialect.most_output(call.view.body)) if is_billed else (0, 0)
+        shortest = (16 if call.route == "responses" else 1) * call.view.choices  # The lowest limit that providers take.
+        guesses = (shortest, max(self.reserve, shortest + 1)) if output is None else (output, output)
+        least, most = (Tokens(prompt, guess) for guess in guesses)
+        quota = Quota(f"{self.use}:{self.name}:{await self._who(call)}", self.window)
+        # Helper calls run side by side, and the request must be counted by only one of them.
+        async with request.notes.setdefault(f"{self.name}:lock", asyncio.Lock()):
+            draws = self.draws(call, least, most)
+            if not any(draw.most for draw in draws):
+                reservation = None
+            else:
+                reservation = _Reservation(self, call, quota, prompt if is_billed else None)
+                request.resources.push_async_callback(reservation.settle)
+                if (spent := await reservation.take(draws)).short >= 0:
+                    raise self.refusal(call, draws, spent)
+        if reservation is None:
+            return await proceed(call)
+
+        try:
+            if output is None and dialect.traffic is Traffic.MODEL_TURN:
+                reservation.cap(self.output_cap(call, prompt, draws, spent))
+            reply = await proceed(call)
+        except Exception:
+            call.turn.next_bill = None  # It may have this attempt's cap.
+            await reservation.settle()  # Now, or a fallback would find the reservation in its way.
+            raise
+
+        async def read() -> Batch:
+            if is_last(batch := await reply.read()):
+                await reservation.settle()  # Before the client can send its next request.
+            return batch
+
+        return Reply(read, reply.headers)
+
+    async def _who(self, call: Call) -> str:
+        if self.per == "session":
+            await call.request.session.values()  # Until the store has been asked, its place is only a guess.
+            return call.request.session.account
+        if self.per == "key":
+            return "key"
+        # Not keyed, so that rotating the secret clears no one's count.
+        user = f"{call.request.caller.scope}:{call.request.view.user}"
+        return hashlib.sha256(utf8(user)).hexdigest()[:32]
+
+
+class _Reservation:
+    def __init__(self, stage: MeterStage, call: Call, quota: Quota, prompt: int | None) -> None:
+        """With no `prompt`, tokens are not counted."""
+        self._stage, self._call, self._quota, self._prompt = stage, call, quota, prompt
+        self._session, self._notes = call.request.session, call.request.notes
+        self._bill = call.turn.next_bill = call.turn.next_bill or Bill()
+        self._bill.needs_usage |= prompt is not None and stage.mode == "enforce"
+        self._taking: asyncio.Task[Spent] | None = None
+
+    async def take(self, draws: Sequence[Draw]) -> Spent:
+        """If the client leaves meanwhile, the store may take it all the same, and we must hear what."""
+        self._taking = asyncio.create_task(self._session.store.spend(self._session.scope, self._quota, draws))
+        try:
+            spent = await asyncio.shield(self._taking)
+        except StoreDown as error:
+            self._call.request.record.store_failed(str(error))
+            raise
+        if spent.short < 0 and not self._notes.get(self._stage.name):
+            self._notes[self._stage.name] = self._bill  # The request's first.
+        return spent
+
+    def cap(self, tokens: int | None) -> None:
+        if tokens is not None and self._stage.mode == "enforce":
+            self._bill.output_cap = min(tokens, self._bill.output_cap or tokens)
+
+    async def settle(self) -> None:
+        taking, self._taking = self._taking, None
+        if taking:
+            await asyncio.shield(self._settle(taking))
+
+    async def _settle(self, taking: "asyncio.Task[Spent]") -> None:
+        with suppress(Exception):  # `take` has reported it.
+            await taking
+        if taking.exception() or (spent := taking.result()).short >= 0:
+            return
+        if not self._bill.is_sent and self._notes.get(self._stage.name) is self._bill:
+            del self._notes[self._stage.name]
+        tokens = Tokens(0, 0) if self._prompt is None else self._bill.tokens(self._prompt)
+        used = self._stage.used(self._call, tokens, spent.amounts) if self._bill.is_sent else [0] * len(spent.amounts)
+        changes = [Draw(None, 0, kept - held, settled=held) for kept, held in zip(used, spent.amounts, strict=True)]
+        try:
+            if self._prompt is not None or any(change.most for change in changes):
+                await self._session.store.spend(self._session.scope, self._quota, changes, spent.slice)
+        except StoreDown as error:  # The reservation then stands until its window has passed.
+            self._call.request.record.store_failed(str(error))

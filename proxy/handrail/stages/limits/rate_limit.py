@@ -1,0 +1,47 @@
+from collections.abc import Sequence
+from math import ceil
+
+from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, either_or_both
+from handrail.stages.limits.meter import MeterStage
+
+
+class RateLimit(MeterStage):
+    """Caps requests and tokens in any window, and says when to come back."""
+
+    use = "rate_limit"
+
+    requests: Count | None = None
+    """A request counts once, however many calls it takes."""
+    tokens: Count | None = None
+    """Input and output."""
+    window: Duration = 60
+    """It slides."""
+
+    _has_a_limit = either_or_both("requests", "tokens")
+
+    @property
+    def counts_tokens(self) -> bool:
+        return self.tokens is not None
+
+    def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
+        is_new = int(self.requests is not None and not call.request.notes.get(self.name))
+        # A call whose max_tokens is above the limit would never pass, so it takes an empty window instead.
+        needed = max(least.input, min(sum(least), self.tokens or 1))
+        return Draw(self.requests, is_new, is_new), Draw(self.tokens, needed, sum(most))
+
+    def used(self, call: Call, tokens: Tokens, reserved: Sequence[int]) -> Sequence[int]:
+        return reserved[0], tokens.input + tokens.output
+
+    def refusal(self, call: Call, draws: Sequence[Draw], spent: Spent) -> HandrailError:
+        limit, needed, *_ = draws[spent.short]
+        rule = f"{limit} {('requests', 'tokens')[spent.short]} in {self.window:g} s for each {self.per}"
+        if needed > (limit or 0):
+            return self.refuse(call, f"The request can never fit the rate limit of {rule}: it needs {needed}.")
+        self.decide(call, "deny")
+        headers = {
+            "retry-after": str(ceil(spent.wait)),
+            "retry-after-ms": str(ceil(spent.wait * 1000)),
+            "x-handrail-action": "deny",
+        }
+        message = self.message or f"Rate limit reached: {rule}. Try again in {headers['retry-after']} s."
+        return HandrailError(429, "rate_limit_error", self.use, message, headers)

@@ -1,0 +1,149 @@
+"""Placeholders, and the values that they stand for in one request and its session.
+
+A placeholder is a keyed hash of caller and value, so every turn and every replica makes the same one.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from itertools import filterfalse
+from operator import attrgetter
+
+from propcache import cached_property
+
+from handrail import jsonio
+from handrail.api import MAX_SESSION_VALUES, Keyring
+from handrail.detect.entities import INERT, is_elusive
+from handrail.detect.folding import fold
+from handrail.detect.known import is_distinctive
+from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
+from handrail.detect.scanner import Rule, Scanner, labelled
+from handrail.frozen import Frozen
+
+_PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")
+PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
+PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
+
+_MAX_STORED_LENGTH = 16_000
+_short_of = attrgetter("short")
+
+
+class Value(Frozen):
+    entity: str
+    text: str
+    written: str  # With its escapes, if it stood in JSON.
+    digest: str
+    short: str  # Its placeholder, unless another value has the same.
+    folded: str
+    spreads: bool  # It is masked wherever else it stands,
+    elusive: bool  # and all of the text must be searched for it.
+
+    @classmethod
+    def of(cls, entity: str, text: str, written: str, digest: str) -> "Value":
+        short = f"[{entity.upper()}_{digest[:8]}]"
+        spreads = is_distinctive(entity, text)
+        return cls(entity, text, written, digest, short, fold(text), spreads, spreads and is_elusive(entity, text))
+
+    def placeholder(self, ambiguous: Container[str]) -> str:
+        return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
+
+    def in_place_of(self, placeholder: Hit) -> str:
+        """A value read from a JSON file and written back between quotes needs its escapes again."""
+        return self.written if placeholder.after_quote and jsonio.escape(self.text) != self.text else self.text
+
+    def redacted(self) -> str:
+        return f"[REDACTED_{self.entity.upper()}]"
+
+    def starred(self) -> str:
+        """Letters and digits become stars, but for the last four of a value that is long enough to spare them."""
+        places = [place for place, char in enumerate(self.text) if char.isalnum()]
+        shown = places[-4] if len(places) >= 8 else len(self.text)
+        return "".join("*" if char.isalnum() else char for char in self.text[:shown]) + self.text[shown:]
+
+
+class Owner(Frozen):
+    """Whose values these are."""
+
+    keyring: Keyring
+    scope: str
+
+    def value(self, hit: Hit) -> Value:
+        digest = self.keyring.digest(jsonio.utf8(f"value:{self.scope}:{hit.entity}:{hit.value}"))
+        # With quotes of its own around it, the JSON was only an envelope, and its escapes are not the value's.
+        return Value.of(hit.entity, hit.value, hit.value if hit.after_quote else hit.written, digest)
+
+    def seal(self, values: Mapping[str, Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
+        """What the session has yet to store: new values, and those that a secret on its way out has sealed."""
+        sealed: dict[str, bytes] = {}
+        for digest in filterfalse(already.__contains__, values):
+            if len(already) + len(sealed) >= MAX_SESSION_VALUES:
+                break
+            if len((value := values[digest]).written) <= _MAX_STORED_LENGTH:
+                fields = value.entity, value.text, value.written
+                sealed[digest] = self.keyring.seal_json(fields, self._purpose(digest))
+        return self._sealed_again(already) | sealed if self.keyring.is_rotating else sealed
+
+    def open(self, stored: Mapping[str, bytes], skip: Container[str]) -> list[Value]:
+        values = []
+        for digest in filterfalse(skip.__contains__, stored):
+            if fields := self.keyring.open_json(stored[digest], self._purpose(digest)):
+                entity, text, written = fields
+                values.append(Value.of(entity, text, written, digest))
+        return values
+
+    def _sealed_again(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
+        """Each keeps its digest, as a provider's history may hold the placeholder that was made from it."""
+        keyring, sealed = self.keyring, {}
+        for digest in stored:
+            if keyring.is_stale(stored[digest], purpose := self._purpose(digest)):
+                sealed[digest] = keyring.seal_json(keyring.open_json(stored[digest], purpose), purpose)
+        return sealed
+
+    def _purpose(self, digest: str) -> str:
+        return f"value:{self.scope}:{digest}"
+
+
+def placeholders_in(texts: Sequence[str]) -> set[str]:
+    return {each for text in texts if "[" in text for each in _PLACEHOLDER.findall(text)}
+
+
+def colliding(values: Sequence[Value]) -> frozenset[str]:
+    """Short placeholders that several values share. These values get long ones, and the short one stands for none."""
+    if len(set(map(_short_of, values))) == len(values):
+        return frozenset()
+    counts = Counter(short for short, _ in {(value.short, value.digest) for value in values})
+    return frozenset(short for short, count in counts.items() if count > 1)
+
+
+class Vault:
+    """Most replies hold no placeholder, so nothing is indexed until one does."""
+
+    def __init__(self, values: Sequence[Value] = ()) -> None:
+        self._values = values
+
+    def find(self, placeholder: Hit) -> Value | None:
+        return self._by_placeholder.get(placeholder.value) or self._by_digest.get(placeholder.value[-33:-1])
+
+    def restored(self, text: str, but_for: Container[str]) -> str:
+        reading = reading_of(text)
+        hits = reading.hits(PLACEHOLDERS_ONLY.scan(reading.plain).spans)
+        pairs = ((hit, self.find(hit)) for hit in hits if hit.value not in but_for)
+        return apply_edits(text, edits_for([(hit, value.in_place_of(hit)) for hit, value in pairs if value]))
+
+    def holds(self, text: str) -> bool:
+        return fold(text) in self._texts
+
+    @cached_property
+    def _by_placeholder(self) -> dict[str, Value]:
+        values = dict(zip(map(_short_of, self._values), self._values, strict=True))
+        for short in colliding(self._values) if len(values) < len(self._values) else ():
+            del values[short]
+        return values
+
+    @cached_property
+    def _by_digest(self) -> dict[str, Value]:
+        return {value.digest: value for value in self._values}
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        return {value.folded for value in self._values}

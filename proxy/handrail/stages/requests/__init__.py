@@ -1,0 +1,1 @@
+"""Shapes, checks or answers a request."""

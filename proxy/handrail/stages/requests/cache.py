@@ -1,0 +1,40 @@
+from handrail.api import Call, Duration, ModelHandler, Phase, Reply, Shelf, Stage, Traffic
+from handrail.stages.requests.slow_readers import watched
+from handrail.stages.requests.stored_replies import StoredReplies
+
+
+class Cache(Stage):
+    """Answers a caller's repeated request with the reply that it got before."""
+
+    use = "cache"
+    phase = Phase.CACHE
+    runs_on = Traffic.REQUEST
+    can_refuse = False
+
+    ttl: Duration = 3600
+    """How long a reply is kept."""
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        replies = StoredReplies.of(call)
+        if replies is None:
+            return await proceed(call)
+        shelf = Shelf(call, f"{self.name}:{self.mode}", self.ttl)
+        key = shelf.key(*replies.identity())
+        call.turn.on_rejection.append(lambda: shelf.put({key: b""}))
+        found = await shelf.claim(key, call.target.upstream.first_token_timeout if self.mode == "enforce" else 0)
+        if isinstance(found, bytes):
+            self.decide(call, "hit")
+            return replies.given_again(found) if self.mode == "enforce" else await proceed(call)
+
+        async def keep(whole: bytes | None) -> None:
+            if whole:
+                await shelf.put({key: whole})
+            await found.release()
+
+        self.decide(call, "miss")
+        try:
+            # A stream moves at its client's pace. Those who wait for a slow one do better to ask the model themselves.
+            return watched(call, replies.recorded(await proceed(call), keep), found.release)
+        except Exception:
+            await found.release()
+            raise

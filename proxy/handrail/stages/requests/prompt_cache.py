@@ -1,0 +1,42 @@
+from typing import Literal
+
+from handrail import jsonio
+from handrail.api import Call, ModelHandler, Phase, Reply, Stage, cache_marks
+
+
+class PromptCache(Stage):
+    """Lets the provider cache the start of a prompt: cache marks for Anthropic, a cache key for OpenAI."""
+
+    use = "prompt_cache"
+    phase = Phase.HINT
+    can_refuse = False
+    needs_history = True
+
+    ttl: Literal["5m", "1h"] = "5m"
+    """How long Anthropic keeps what is marked. An hour costs more to write."""
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        hinted, action = (with_marks(call, self.ttl), "mark") if wants_marks(call) else (with_key(call), "key")
+        if hinted is not call:
+            self.decide(call, action)
+        return await proceed(hinted)
+
+
+_KEY = "prompt_cache_key"
+
+
+def wants_marks(call: Call) -> bool:
+    return call.route == "messages" or call.target.upstream.api == "anthropic"
+
+
+def with_marks(call: Call, ttl: str) -> Call:
+    return call.edited(cache_marks(call.view.body, ttl)) if call.view.dialect.history.field == "messages" else call
+
+
+def with_key(call: Call) -> Call:
+    """Requests that open alike get the same key, and so reach the machine that has their opening."""
+    body, session = call.view.body, call.request.session
+    if body.get(_KEY) or _KEY in call.target.drop:
+        return call
+    opening = jsonio.dumps(["prompt_cache", session.scope, call.system, sorted(call.tools)])
+    return call.edited({(_KEY,): f"handrail-{session.keyring.digest(opening)}"})

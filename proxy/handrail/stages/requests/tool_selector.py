@@ -1,0 +1,101 @@
+import re
+from collections.abc import Mapping
+
+from pydantic import Field
+
+from handrail import jsonio
+from handrail.api import (
+    Call,
+    Duration,
+    Helper,
+    HelperFailed,
+    ModelHandler,
+    Reply,
+    Rewriter,
+    Stage,
+    Words,
+    clipped,
+    lines_of,
+    named_by,
+)
+from handrail.jsonio import Path
+
+_PROMPT = (
+    "Choose the tools that an assistant may need to carry out the user's last request, in all its steps{limit}. "
+    "Reply with only a JSON array of their names, the most useful first."
+)
+_RECENT_MESSAGES = 6
+_LENGTH = 2000
+_DESCRIPTION_LENGTH = 300
+_NAME = re.compile(r'(?<=")[^"\s,\[\]]+(?=")|[\w-]+(?:[./:][\w-]+)*', re.ASCII)
+_LIST = re.compile(r"\[([^][]*)\]")
+
+
+class ToolSelector(Stage):
+    """Has a small model pick the tools that a run needs, and leaves out the rest."""
+
+    use = "tool_selector"
+    can_refuse = False
+    needs_history = True
+    needs_session = True
+
+    model: Words | None = None
+    """Picks the tools. Default: the request's model."""
+    max_tools: int | None = Field(None, ge=1)
+    """The most that it may pick. A request with no more than this is left alone."""
+    always_include: list[Words] = []
+    """Globs of the tools that always stay, and do not count towards `max_tools`."""
+    timeout: Duration = 15
+    """For the call to `model`."""
+
+    def models_named(self) -> dict[Path, str]:
+        return {("model",): self.model} if self.model else {}
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        offers = {
+            name: about for name, about in call.view.dispensable_tools if not named_by(self.always_include, [name])
+        }
+        if len(offers) <= (self.max_tools or 1):
+            return await proceed(call)
+        if self.mode == "shadow":
+            self.decide(call, "select")
+            return await proceed(call)
+
+        # The choice holds for the run, even a failure to choose: a change of tools costs the provider's cache.
+        names, session = sorted(offers), call.request.session
+        memo, catalogue = await session.memo(), session.keyring.digest(jsonio.dumps(names))[:12]
+        if memo.get(self.name, [None])[0] != catalogue:
+            picked = await self._pick(call, offers)
+            memo[self.name] = [catalogue, None if picked is None else [names.index(name) for name in picked]]
+        if (places := memo[self.name][1]) is None:
+            return await proceed(call)
+        narrowed = call.with_tools({names[place] for place in places} | (call.tools - offers.keys()))
+        if narrowed is call or (not narrowed.tools and call.view.needs_tools):
+            return await proceed(call)
+        self.decide(call, "select")
+        return await proceed(narrowed)
+
+    async def _pick(self, call: Call, offers: Mapping[str, str]) -> list[str] | None:
+        said = [each for each in call.view.messages if each.role in ("user", "assistant") and each.text]
+        if not said:  # The provider has the conversation, and we do not.
+            return None
+
+        def write(hide: Rewriter) -> tuple[str, str]:
+            tools = (
+                f"- {name}: {' '.join(clipped(hide(offers[name]), _DESCRIPTION_LENGTH).split())}" for name in offers
+            )
+            lines = (line for each in said[-_RECENT_MESSAGES:] for line in lines_of(each, hide, _LENGTH))
+            limit = f", and at most {self.max_tools} of them" if self.max_tools else ""
+            return _PROMPT.format(limit=limit), "\n".join(["Tools:", *tools, "", "Conversation:", *lines])
+
+        helper = Helper(call, self.name, self.model, self.timeout)
+        try:
+            answer = await helper.ask(write)
+            listed = next(reversed(_LIST.findall(answer)), answer)  # Small models write prose too, or only that.
+            picked = [name for name in dict.fromkeys(_NAME.findall(listed)) if name in offers]
+            if not picked and listed.strip():
+                raise HelperFailed("named no tool that the request has")
+        except HelperFailed as error:
+            helper.gave_up(error)
+            return None
+        return picked[: self.max_tools]

@@ -1,0 +1,1 @@
+"""Chooses the model, and tries again when it fails."""

@@ -1,0 +1,1 @@
+"""Filters and judges what users, tools and models say."""

@@ -1,0 +1,182 @@
+"""The base of a stage that judges messages. A subclass says only how a text is judged."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+from pydantic import ConfigDict, Field
+
+from handrail.api import (
+    ROLES_AT,
+    Call,
+    Deny,
+    Duration,
+    End,
+    Helper,
+    ModelHandler,
+    ModelOutcome,
+    Phase,
+    Reply,
+    Stage,
+    TimeSlice,
+    Traffic,
+    Unavailable,
+    Words,
+    scan_in_thread,
+    unreadable,
+)
+from handrail.jsonio import Json, Path, utf8
+from handrail.recent import Recent
+from handrail.stages.screening.choices import texts_by_choice, with_choices_replaced
+from handrail.stages.screening.examination import Examination, Examiner, Limits, Subject
+from handrail.stages.screening.passages import NOTE, Passage, passages_of, without
+
+Places = Annotated[list[Literal["input", "user", "tool_results", "output"]], Field(min_length=1)]
+Threshold = Annotated[float, Field(gt=0, le=1)]
+
+_NAMES = {"system": "system prompt", "tool": "tool result", "other": "request"}
+_REMEMBERED = 50_000
+_HEAVY_TEXT = 32_000
+
+
+class _Reading(NamedTuple):
+    digest: bytes  # Of its role and texts; empty if it has no text.
+    finding: str  # By the rules.
+
+
+class _Choice(NamedTuple):
+    role: str
+    texts: Sequence[str]
+
+
+class _Item(NamedTuple):
+    subject: Subject
+    reading: _Reading
+    is_new: bool
+
+
+class ScreeningStage(Stage):
+    model_config = ConfigDict(defer_build=True)  # Until a policy uses the stage.
+
+    phase = Phase.RUN  # Outside `summarize` and `trim`, which would carry a flagged message's words on.
+    runs_on = Traffic.REPLY_TEXT  # A compaction also shows the history to a model.
+    may_be_slow = True
+    objection: ClassVar[str]  # Completes "The message was withheld because …", and may name the `{finding}`.
+
+    apply_to: Places = ["user"]
+    """What is judged. `input` is all of the request."""
+    action: Literal["deny", "end", "redact"] = "deny"
+    """For a new message or a reply that is flagged. An old message is always replaced by a note."""
+    model: Words | None = None
+    timeout: Duration = 30
+    """For each call to `model`."""
+    max_calls: int = Field(256, ge=1, le=100_000)
+    """The most calls to `model` for one request, and as many again for its reply."""
+
+    def by_rules(self, text: str) -> str:
+        """A finding, or nothing. It needs no store, and may run in a thread."""
+        return ""
+
+    def examiner(self, helper: Helper) -> Examiner | None:
+        """The model that judges what the rules let pass."""
+        raise NotImplementedError
+
+    def identity(self, helper: Helper, *settings: Json) -> Json:
+        """A stored verdict holds until one of these changes."""
+        return [self.use, helper.target.upstream.name, helper.target.model, *settings]
+
+    def models_named(self) -> dict[Path, str]:
+        return {("model",): self.model} if self.model else {}
+
+    @cached_property
+    def roles(self) -> frozenset[str]:
+        return frozenset(role for place in self.apply_to for role in ROLES_AT.get(place, ()))
+
+    @cached_property
+    def readings(self) -> Recent[_Reading]:
+        return Recent(_REMEMBERED)
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
+        if self.roles and call.turn.last_words is None:
+            outcome = await self._screen_request(call)
+            if not isinstance(outcome, Call):
+                return outcome
+            call = outcome
+        reply = await proceed(call)
+        return await self._screen_reply(call, reply) if "output" in self.apply_to and not reply.is_own else reply
+
+    async def _screen_request(self, call: Call) -> Call | Deny | End:
+        if field := call.view.unreadable:
+            return unreadable(field)
+        passages = passages_of(call.view, self.roles)
+        refuses = self.action != "redact" and call.view.dialect.traffic is Traffic.MODEL_TURN
+        findings = await self._findings(call, await self._items(call, passages), refuses)
+        flagged = {passage: finding for passage, finding in zip(passages, findings, strict=True) if finding}
+        for passage, finding in flagged.items():
+            if passage.is_new and refuses:
+                reason = self._reason(_NAMES.get(passage.role, "message"), finding)
+                return Deny(reason) if self.action == "deny" else End(reason)
+        if flagged:  # Refusing an old message too would block its conversation for good.
+            self.decide(call, "redact", len(flagged))
+        return without(call, list(flagged))
+
+    async def _screen_reply(self, call: Call, reply: Reply) -> Reply | Deny:
+        choices = {at: _Choice("assistant", texts) for at, texts in texts_by_choice(await reply.events()).items()}
+        items = [_Item(each, await self._read(each), True) for each in choices.values()]
+        findings = await self._findings(call, items, self.action == "deny")
+        flagged = {at: finding for at, finding in zip(choices, findings, strict=True) if finding}
+        if not flagged:
+            return reply
+        reason = self._reason("reply", next(iter(flagged.values())))
+        if self.action == "deny":
+            return Deny(reason)
+        self.decide(call, self.action, len(flagged))
+        return with_choices_replaced(reply, flagged, self.message or (reason if self.action == "end" else NOTE))
+
+    def _reason(self, what: str, finding: str) -> str:
+        return f"The {what} was withheld because {self.objection.format(finding=finding)}."
+
+    async def _items(self, call: Call, passages: Sequence[Passage]) -> list[_Item]:
+        items, time_slice = [], TimeSlice()
+        for passage in passages:
+            key = call.request.caller.scope, passage.mark
+            if (reading := self.readings.get(key)) is None:
+                self.readings.set(key, reading := await self._read(passage))
+                if time_slice.is_over():
+                    await time_slice.let_others_in()
+            items.append(_Item(passage, reading, passage.is_new))
+        return items
+
+    async def _read(self, subject: Subject) -> _Reading:
+        if not (text := "\n".join(subject.texts)):
+            return _Reading(b"", "")
+        finding = await scan_in_thread(self.by_rules, text) if len(text) > _HEAVY_TEXT else self.by_rules(text)
+        return _Reading(hashlib.sha256(utf8(f"{subject.role}:{text}")).digest(), finding)
+
+    async def _findings(self, call: Call, items: Sequence[_Item], refuses: bool) -> list[str]:
+        """With `refuses`, one finding in a new item settles the request, whatever becomes of the others."""
+
+        def settles(findings: Sequence[str]) -> bool:
+            return refuses and any(finding and item.is_new for item, finding in zip(items, findings, strict=True))
+
+        findings = [item.reading.finding for item in items]
+        examiner = self.examiner(Helper(call, self.name, self.model, self.timeout))
+        if examiner is None or settles(findings):
+            return findings
+        passed = [item for item in reversed(items) if item.reading.digest and not item.reading.finding]
+        examination = Examination(call, self.name, examiner, Limits(self.max_calls, self.timeout))
+        await examination.run({item.reading.digest: item.subject for item in passed})
+
+        failure = examination.failure
+        for at, item in enumerate(items):
+            findings[at] = findings[at] or examination.findings.get(item.reading.digest, "")
+            if item.reading.digest not in examination.too_long:
+                continue
+            if item.is_new or self.on_error == "allow":
+                failure = Unavailable(f"a message needs over {self.max_calls} calls to its helper model (max_calls)")
+            else:  # It can never be judged, and must not block what follows it.
+                findings[at] = "too long"
+        if failure and not settles(findings):
+            self.failed(call, failure)  # If the request may go on, what is known to be flagged still stays out.
+        return findings

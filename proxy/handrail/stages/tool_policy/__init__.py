@@ -1,0 +1,1 @@
+"""Rewrites, refuses or holds tool calls."""

@@ -1,0 +1,100 @@
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from handrail import jsonio
+from handrail.api import (
+    Call,
+    ModelHandler,
+    Reply,
+    Session,
+    Stage,
+    ToolAction,
+    ToolCall,
+    ToolHandler,
+    ToolOutcome,
+    ToolPhase,
+    Words,
+)
+from handrail.jsonio import Json
+
+_REMEMBERED = 32
+
+
+@dataclass
+class _Trail:
+    """A run's recent calls and results, as hashes. It travels in the run's memo, so trimming does not hide a loop."""
+
+    session: Session
+    seen: dict[str, int] = field(default_factory=dict)  # How often each "call:result" came since the last new one.
+    waiting: dict[str, str] = field(default_factory=dict)  # Released calls, by id.
+
+    def hash(self, value: Json) -> str:
+        return self.session.keyring.digest(jsonio.canonical(value))[:12]
+
+    def hash_call(self, name: str, arguments: str) -> str:
+        return self.hash([name, jsonio.respelled(arguments)])
+
+    def add(self, call: str, result: Json) -> None:
+        pair = f"{call}:{self.hash(result)}"
+        if pair not in self.seen:
+            recent = dict.fromkeys(list(self.seen)[1 - _REMEMBERED :], 0)
+            self.seen.clear()
+            self.seen.update(recent)
+        self.seen[pair] = self.seen.pop(pair, 0) + 1
+
+    def repeats(self, call: str) -> int:
+        return max((count for pair, count in self.seen.items() if pair.startswith(call)), default=0)
+
+
+class LoopGuard(Stage):
+    """Stops a call that keeps giving the same result."""
+
+    use = "loop_guard"
+    tool_phase = ToolPhase.JUDGE
+    needs_history = True
+
+    repeats: int = Field(3, ge=1, le=1000)
+    """How often a call may give the same result, with no new result between."""
+    exclude_tools: list[Words] = []
+    """Globs of the tools that may repeat freely."""
+    action: ToolAction = "skip"
+    """What becomes of the next repeat."""
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        await self._trail(call)
+        return await proceed(call)
+
+    async def tool_used(self, tool: ToolCall, result: str | None) -> None:
+        trail = await self._trail(tool.call)
+        call = trail.hash_call(tool.name, tool.arguments)
+        if result is not None:
+            trail.add(call, result)
+        elif not tool.hosted:
+            trail.waiting[trail.hash(tool.id)] = call
+
+    def covers(self, tool: ToolCall) -> bool:
+        return not tool.matches(self.exclude_tools)
+
+    async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
+        trail = await self._trail(tool.call)
+        count = trail.repeats(trail.hash_call(tool.name, tool.arguments))
+        if count < self.repeats:
+            return await proceed(tool)
+        times = "once" if count == 1 else f"{count} times"
+        reason = f"Loop detected: this call to '{tool.name}' has given the same result {times}. Try something else."
+        return self.withhold(tool, self.action, reason)
+
+    async def _trail(self, call: Call) -> _Trail:
+        """With the request's own results added, once."""
+        request = call.request
+        memo = await request.session.memo()
+        known = self.name in memo
+        trail = _Trail(request.session, *memo.setdefault(self.name, [{}, {}]))
+        if not request.notes.get(self.name):
+            request.notes[self.name] = True
+            for id, used, result in request.view.tool_results(whole_run=not known):
+                asked = trail.hash_call(used.name, used.arguments) if used else trail.waiting.get(trail.hash(id))
+                trail.add(asked or trail.hash(id), result)
+            trail.waiting.clear()
+        return trail

@@ -1,0 +1,1 @@
+"""Tools that Handrail itself offers and runs."""

@@ -1,0 +1,87 @@
+"""One MCP server: its connection, which is kept and made again when it breaks, and its list of tools."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
+
+from handrail.api import log
+from handrail.jsonio import Json
+
+if TYPE_CHECKING:
+    from handrail.stages.toolsets.mcp_client import Connection
+
+_PAUSE_AFTER_FAILURE = 1.0
+
+
+class ServerTool(NamedTuple):
+    name: str
+    description: str
+    parameters: dict[str, Json]
+
+
+class ServerDown(Exception):
+    """The message completes "The server …", and quotes no user's text."""
+
+
+class NotSent(ServerDown):
+    """The server cannot have acted on the call."""
+
+
+@dataclass(frozen=True)
+class Address:
+    name: str
+    command: tuple[str, ...]
+    env: tuple[tuple[str, str], ...] = field(repr=False)
+    cwd: str
+    url: str = field(repr=False)
+    headers: tuple[tuple[str, str], ...] = field(repr=False)
+    connect_timeout: float
+
+    def open(self) -> "Server":
+        return Server(self)
+
+
+class Server:
+    def __init__(self, address: Address) -> None:
+        from handrail.stages.toolsets.mcp_client import Connection  # The SDK costs a second and 20 MB.
+
+        self._new_connection = partial(Connection, address)
+        self._connection = self._new_connection()
+        self._retired: list[Connection] = []
+        self._name = address.name
+        self._known: Sequence[ServerTool] = ()
+        self._patience: float | None = None  # How long a request waits for its first list.
+
+    async def tools(self) -> Sequence[ServerTool]:
+        """While it is down, those that it last had, so that the prompt stays the same. Raises ServerDown if none."""
+        connection = self._current()
+        if not (connection.is_ready or self._known):
+            await asyncio.wait([connection.settled], timeout=self._patience)
+        if connection.is_ready:
+            self._known = connection.tools
+        elif not self._known:
+            raise ServerDown("has not been reached")
+        return self._known
+
+    async def call(self, name: str, arguments: dict[str, Json]) -> tuple[str, bool]:
+        """Its text, and whether it is an error. Raises ServerDown."""
+        try:
+            return await self._current(at_once=True).call(name, arguments)
+        except NotSent:
+            return await self._current(at_once=True).call(name, arguments)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in (self._connection, *self._retired)))
+
+    def _current(self, *, at_once: bool = False) -> "Connection":
+        old = self._connection
+        if old.has_ended and (old.tools or at_once or monotonic() - old.ended_at > _PAUSE_AFTER_FAILURE):
+            log.info("mcp_reconnecting", server=self._name)
+            self._known = old.tools or self._known
+            self._patience = _PAUSE_AFTER_FAILURE if old.ended_at - old.started_at < _PAUSE_AFTER_FAILURE else 0
+            self._retired = [each for each in (*self._retired, old) if not each.is_closed]
+            self._connection = self._new_connection()
+        return self._connection

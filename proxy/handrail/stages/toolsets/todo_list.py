@@ -1,0 +1,126 @@
+import time
+from collections.abc import Sequence
+
+from handrail import jsonio
+from handrail.api import (
+    Call,
+    ModelHandler,
+    Offer,
+    Phase,
+    Reply,
+    Result,
+    Sessions,
+    StoreDown,
+    Toolbox,
+    ToolCall,
+    ToolSpec,
+    Words,
+    skipped,
+)
+from handrail.jsonio import Json
+
+_MOST_TODOS = 100
+_LONGEST_TODO = 500
+_VERSIONS = 20
+_STATUSES = ["pending", "in_progress", "completed"]
+_TODO = {
+    "type": "object",
+    "properties": {"content": {"type": "string"}, "status": {"type": "string", "enum": _STATUSES}},
+    "required": ["content", "status"],
+}
+_SPEC = ToolSpec(
+    "write_todos",
+    "Replaces your to-do list for this conversation. Give the whole list each time.",
+    {"type": "object", "properties": {"todos": {"type": "array", "items": _TODO}}, "required": ["todos"]},
+)
+_GUIDANCE = """\
+For work of three or more steps, keep a to-do list with write_todos. Write it before you begin, mark a step \
+in_progress when you start it and completed as soon as it is done, and revise the list as you learn more. Do simple \
+requests without one."""
+_REMINDER = "Your to-do list, unless you have written a newer one in this conversation:"
+
+
+class TodoList(Toolbox):
+    """Gives the model `write_todos`, and keeps its list in view when older messages are cut."""
+
+    use = "todo_list"
+    phase = Phase.REMIND
+    needs_history = True
+    acts = False
+
+    prompt: Words = _GUIDANCE
+    """Added to the system prompt."""
+
+    async def offers(self, call: Call) -> Sequence[Offer]:
+        return [Offer(self.name, "handrail", _SPEC)]
+
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+        name = next((name for name, offer in call.request.offered.items() if offer.stage == self.name), None)
+        if name not in call.tools:
+            return await proceed(call)
+        uses = (use for message in call.messages for use in message.tool_calls if use.name == name)
+        in_view = [_listed(jsonio.respelled(use.arguments)) for use in uses]
+        # Not simply the latest list: this one changes only at a cut, and so leaves the provider's cache alone.
+        lost = next((each for each in reversed(await self._versions(call)) if each not in in_view), None)
+        lines = [_REMINDER, *(f"- [{todo['status']}] {todo['content']}" for todo in lost)] if lost else []
+        guidance = self.prompt.replace(_SPEC.name, name)
+        return await proceed(call.with_system("\n\n".join(filter(None, (guidance, "\n".join(lines)))), "append"))
+
+    async def run(self, tool: ToolCall, offer: Offer) -> Result:
+        listed = _listed(tool.args)
+        if listed is None:
+            return skipped(
+                f"'todos' must be a list of at most {_MOST_TODOS} objects, each with a 'content' of at most "
+                f"{_LONGEST_TODO} characters and a 'status' of {', '.join(_STATUSES)}."
+            )
+        notes = await tool.call.request.session.notes()
+        notes.set(self._note(tool.call), [*await self._versions(tool.call), listed][-_VERSIONS:])
+        await _show(tool.call, listed)
+        done = sum(todo["status"] == "completed" for todo in listed)
+        return Result(f"The to-do list is saved: {done} of {len(listed)} completed.", ran=True)
+
+    async def _versions(self, call: Call) -> list[list[Json]]:
+        return list((await call.request.session.notes()).get(self._note(call)) or ())
+
+    def _note(self, call: Call) -> str:
+        """A fork copies the notes, and must not see what was written after its histories parted."""
+        return f"todos:{self.name}:{call.request.session.place.session}"
+
+
+def _listed(args: Json) -> list[Json] | None:
+    given = args.get("todos") if isinstance(args, dict) else None
+    if not isinstance(given, list) or len(given) > _MOST_TODOS or not all(map(_is_todo, given)):
+        return None
+    return [{"content": todo["content"], "status": todo["status"]} for todo in given]
+
+
+def _is_todo(todo: Json) -> bool:
+    content = todo.get("content") if isinstance(todo, dict) else None
+    return isinstance(content, str) and len(content) <= _LONGEST_TODO and todo.get("status") in _STATUSES
+
+
+_KEY = "todos"
+_LONGEST_NAME = 200
+
+
+async def _show(call: Call, todos: list[Json]) -> None:
+    session = call.request.session
+    try:
+        entry = {
+            "id": session.keyring.digest(f"{session.scope}:{session.place.session}".encode()),
+            "session": (await session.name())[:_LONGEST_NAME],
+            "key": call.key_name or None,
+            "time": time.time(),
+            "todos": todos,
+        }
+        await session.store.push(_KEY, [session.keyring.seal_json(entry, _KEY)], session.ttl)
+    except StoreDown as error:
+        call.request.record.store_failed(str(error))
+
+
+async def latest_todos(sessions: Sessions) -> list[Json]:
+    """Newest first."""
+    by_id: dict[str, Json] = {}
+    for entry in filter(None, (sessions.keyring.open_json(each, _KEY) for each in await sessions.store.latest(_KEY))):
+        by_id.setdefault(entry["id"], entry)
+    return list(by_id.values())

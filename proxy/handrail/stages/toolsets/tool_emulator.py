@@ -1,0 +1,78 @@
+from time import perf_counter
+
+from handrail import jsonio
+from handrail.api import (
+    Duration,
+    Globs,
+    Helper,
+    HelperFailed,
+    OutputSize,
+    Rewriter,
+    Stage,
+    ToolCall,
+    ToolHandler,
+    ToolOutcome,
+    ToolPhase,
+    Words,
+    clipped,
+)
+from handrail.jsonio import Path
+from handrail.stages.toolsets.output import Output, Ran, as_result
+
+_PROMPT = (
+    "You stand in for a tool, so that an agent can be tested. Invent a realistic result for the call that you are "
+    "given, in the form that the tool would use. Reply with that result alone."
+)
+_CONTEXT = 2000
+
+
+class ToolEmulator(Stage):
+    """Has a model invent tools' results, so that an agent can be tried without side effects."""
+
+    use = "tool_emulator"
+    tool_phase = ToolPhase.EMULATE
+    can_refuse = False
+    sees_hosted_tools = True
+
+    tools: Globs = ["*"]
+    """Globs of the tools that are never released or run."""
+    model: Words | None = None
+    """Invents the results. Default: the request's model."""
+    timeout: Duration = 60
+    """For each call to `model`."""
+    max_output: OutputSize = 32 << 10
+    """The most of a result that the agent's model gets."""
+
+    def models_named(self) -> dict[Path, str]:
+        return {("model",): self.model} if self.model else {}
+
+    def covers(self, tool: ToolCall) -> bool:
+        return tool.matches(self.tools)
+
+    async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
+        if tool.hosted:
+            return self.withhold(tool, "skip", "It would run at the provider.")
+        self.decide_on(tool, "emulate")
+        if self.mode == "shadow":
+            return await proceed(tool)
+
+        call, definition = tool.call, tool.offer.spec._asdict() if tool.offer else tool.call.view.definition(tool.name)
+
+        def write(hide: Rewriter) -> tuple[str, str]:
+            sections = {
+                "The tool": hide(jsonio.dumps(definition or {"name": tool.name}).decode()),
+                "What the user asked the agent": clipped(hide(call.user_text), _CONTEXT),
+                "The call's arguments": hide(tool.arguments or "{}"),
+            }
+            return _PROMPT, "\n\n".join(f"{title}:\n{text}" for title, text in sections.items())
+
+        helper = Helper(call, self.name, self.model, self.timeout)
+        output, started = Output(int(self.max_output)), perf_counter()
+        try:
+            ran = Ran(output.add(jsonio.utf8(await helper.ask(write), "replace")))
+        except HelperFailed as error:  # Whatever `on_error` says, the real tool does not run.
+            helper.gave_up(error)
+            ran = Ran(output, "The tool failed: its result could not be emulated.", failed=True)
+        name = tool.name if definition else "other"  # The model could have put anything in it.
+        call.request.record.tool_ran(self.name, name, "error" if ran.failed else "ok", perf_counter() - started)
+        return await as_result(call, ran)

@@ -1,0 +1,1 @@
+"""Asks an operator's own service."""

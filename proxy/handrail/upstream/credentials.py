@@ -1,0 +1,65 @@
+"""Keeps the credentials that we send to an upstream out of its errors, which often quote them."""
+
+import base64
+import html
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from handrail.dialects.error_text import Edit
+from handrail.upstream.routing import Upstream
+
+_SECRET_NAME = re.compile(r"auth(?!or(?!iz))|key|token(?!s)|secret|passw|cookie|credential|signature", re.IGNORECASE)
+_LOOKS_RANDOM = re.compile(r"(?=[A-Za-z]{0,15}\d)[A-Za-z\d]{16}")
+_ACCOUNT_NAMES = ("openai-organization", "openai-project")
+# A shorter key, or one of these, is a placeholder for a server that needs none. Its errors use such words themselves.
+_SHORTEST = 4
+_PLACEHOLDERS = ("ollama", "vllm", "none", "null", "empty", "dummy", "local", "lm-studio", "not-needed", "unused")
+_SHORTEST_INSIDE_WORDS = 8
+
+
+def credential_remover(upstream: Upstream) -> Edit | None:
+    """None if the upstream is sent no credential of ours."""
+    return _remover(upstream.urls or (upstream.url,), tuple(upstream.headers.items()))
+
+
+@lru_cache(maxsize=256)
+def _remover(urls: tuple[str, ...], headers: tuple[tuple[str, str], ...]) -> Edit | None:
+    found = {secret for name, value in headers for secret in _secrets_in(name, value)}
+    for url in map(urlsplit, urls):
+        found.add(unquote(url.password or ""))
+        found.update(secret for name, value in parse_qsl(url.query) for secret in _secrets_in(name, value))
+    secrets = [each for each in found if len(each) >= _SHORTEST and each.lower() not in _PLACEHOLDERS]
+    secrets.sort(key=len, reverse=True)
+    if not secrets:
+        return None
+    # Compiled at the first error, and then cached by `re`.
+    return partial(re.sub, "|".join(map(_pattern, secrets)), "[REDACTED]")
+
+
+def _secrets_in(name: str, value: str) -> Iterator[str]:
+    if name in _ACCOUNT_NAMES or not (_SECRET_NAME.search(name) or _LOOKS_RANDOM.search(value)):
+        return
+    scheme, _, rest = value.strip().partition(" ")
+    yield rest.strip() if rest and scheme.isalpha() else value.strip()
+    if name == "cookie":
+        yield from (pair.partition("=")[2].strip() for pair in value.split(";"))
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            yield base64.b64decode(rest).decode().partition(":")[2]
+
+
+def _pattern(secret: str) -> str:
+    spelled = "".join(map(_any_spelling, secret))
+    return spelled if len(secret) >= _SHORTEST_INSIDE_WORDS else rf"(?<![A-Za-z\d]){spelled}(?![A-Za-z\d])"
+
+
+def _any_spelling(character: str) -> str:
+    """An error may quote the key inside JSON, a URL or HTML."""
+    code, plain = ord(character), re.escape(character)
+    if character.isalnum():
+        return rf"(?:{plain}|\\{{1,4}}u(?i:{code:04x}))"
+    escapes = rf"(?i:\\{{1,4}}u{code:04x}|%{code:02x}|&#x{code:x};|&#{code};)"
+    return rf"(?:{escapes}|{re.escape(html.escape(character))}|\\{{0,4}}{plain})"
