@@ -19,7 +19,7 @@ import psutil
 from benchmarks.checks import Guard, Invalid
 
 HERE = Path(__file__).parent
-_PATIENCE = 120
+_TIMEOUT = 120
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Server:
 
     def settle(self, quiet: float = 0.05) -> None:
         """Waits for work that outlasts a reply, such as logging, or a worker that is still starting."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while time.monotonic() < deadline:
             before = self.cpu_seconds()
             time.sleep(quiet)
@@ -96,7 +96,7 @@ def serving(
         server = Server(name, port, psutil.Process(child.pid), started, guards, headers or {}, has_dialects)
         try:
             while not _is_listening(port):
-                if child.poll() is not None or time.perf_counter() - started > _PATIENCE:
+                if child.poll() is not None or time.perf_counter() - started > _TIMEOUT:
                     log.seek(0)
                     raise Invalid(f"{name} did not start:\n{log.read()[-2000:].decode(errors='replace')}")
                 time.sleep(0.01)

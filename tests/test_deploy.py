@@ -10,7 +10,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from handrail.policy.loading import Source
-from handrail.store.timeout import PATIENCE
+from handrail.store.timeout import TIMEOUT
 from handrail.testing import Say, failure, tool_use
 from handrail.testing.replies import USAGE, Raw, whole
 
@@ -161,7 +161,7 @@ def test_probes_tell_a_dead_store_from_a_dead_pod(serve, dead_url):
     assert statuses(serve()) == [200, 200, 200, 200]
     store = dead_url.replace("http", "redis").replace("v1", "0")
     assert statuses(serve(store=store, secret="a secret for tests")) == [200, 200, 503, 200]
-    assert CONTAINER["readinessProbe"]["timeoutSeconds"] > PATIENCE
+    assert CONTAINER["readinessProbe"]["timeoutSeconds"] > TIMEOUT
 
 
 def test_the_images_state_folder_can_be_written_under_a_read_only_root():

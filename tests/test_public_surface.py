@@ -80,7 +80,7 @@ def headers():
 
 def error_codes():
     made = [errors.UpstreamError("", kind, "") for kind in errors.FailureKind.__args__]
-    made += [errors.Busy(""), errors.CannotServe("", "")]
+    made += [errors.UpstreamBusy(""), errors.CannotServe("", "")]
     for path, text in SOURCES.items():
         for call in ast.walk(ast.parse(text)):
             name = getattr(getattr(call, "func", None), "id", "")

@@ -16,7 +16,7 @@ from benchmarks.drill.fleet import Server
 from benchmarks.drill.policy import FORBIDDEN_TOOL
 from benchmarks.drill.values import PLACEHOLDER, VALUE, values_of
 
-PATIENCE = 30  # Seconds, beyond what the upstream was told to take.
+TIMEOUT = 30  # Seconds, beyond what the upstream was told to take.
 
 _people = count(1)
 
@@ -75,7 +75,7 @@ class Client:
         status, received, mishap = 0, bytearray(), None
         try:
             async with (
-                asyncio.timeout(leave_after or PATIENCE + script.get("lasts", 0)),
+                asyncio.timeout(leave_after or TIMEOUT + script.get("lasts", 0)),
                 self._http.post(url, data=body, headers=headers) as response,
             ):
                 status = response.status

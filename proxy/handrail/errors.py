@@ -78,14 +78,14 @@ class UpstreamError(HandrailError):
         return UpstreamError(self.headers["x-handrail-upstream"], self.kind, self.problem, answer)
 
 
-class Skipped(UpstreamError):
+class UpstreamSkipped(UpstreamError):
     """All of its servers are out, and a fallback is waiting."""
 
     def __init__(self, upstream: str) -> None:
         super().__init__(upstream, "connection", "has been failing, so it was skipped")
 
 
-class Busy(UpstreamError):
+class UpstreamBusy(UpstreamError):
     def __init__(self, upstream: str) -> None:
         super().__init__(upstream, "connection", "has as many calls in flight as its max_in_flight allows")
         self.status, self.code, self.headers = 503, "upstream_busy", {**self.headers, "retry-after": "1"}

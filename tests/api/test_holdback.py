@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.api.filters import holdback
-from handrail.api.filters.holdback import HoldBack, Verdict
+from handrail.api.filters.holdback import HoldBack, MatchAction
 from handrail.detect import terms
 from handrail.detect.entities import DEFAULT_ENTITIES, rules_for
 from handrail.detect.scanner import Scanner
@@ -41,7 +41,7 @@ def test_the_result_is_the_same_however_the_text_is_cut(name, pieces, batch, is_
 @pytest.mark.parametrize("name", SCANNERS)
 @given(pieces=cut(texts() | documents()))
 def test_stopping_keeps_the_same_text_however_it_is_cut(name, pieces):
-    stop = {"replace": lambda _: Verdict.STOP}
+    stop = {"replace": lambda _: MatchAction.STOP}
     assert rewrite(SCANNERS[name], pieces, **stop) == at_once(SCANNERS[name], "".join(pieces), **stop)
 
 
@@ -49,7 +49,7 @@ def test_stopping_keeps_the_same_text_however_it_is_cut(name, pieces):
 @given(pieces=cut(documents()))
 def test_json_stays_valid_and_keeping_every_match_changes_nothing(name, pieces):
     assert isinstance(json.loads(rewrite(SCANNERS[name], pieces)), dict)
-    assert rewrite(SCANNERS[name], pieces, replace=lambda _: Verdict.KEEP) == "".join(pieces)
+    assert rewrite(SCANNERS[name], pieces, replace=lambda _: MatchAction.KEEP) == "".join(pieces)
 
 
 @pytest.mark.parametrize("name", SCANNERS)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.api.filters.holdback import Verdict
+from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.joined_text import JoinedText, TextPart
 from handrail.detect import entities, terms
 from handrail.detect.scanner import Scanner
@@ -246,11 +246,11 @@ def rewritten(parts, verdict):
 
 
 @settings(max_examples=settings().max_examples // 3)
-@given(st.data(), cut(texts() | documents()), st.sampled_from(['<">', Verdict.STOP, Verdict.KEEP]))
+@given(st.data(), cut(texts() | documents()), st.sampled_from(['<">', MatchAction.STOP, MatchAction.KEEP]))
 def test_each_part_comes_out_the_same_however_it_is_cut(data, parts, verdict):
     expected = rewritten([[part] for part in parts], verdict)
     assert rewritten([data.draw(cut(part)) for part in parts], verdict) == expected
-    assert verdict is not Verdict.KEEP or expected == parts
+    assert verdict is not MatchAction.KEEP or expected == parts
 
 
 @given(cut(documents()))

@@ -1,7 +1,7 @@
 import json
 
 from handrail import jsonio
-from handrail.api.filters.holdback import HoldBack, Verdict
+from handrail.api.filters.holdback import HoldBack, MatchAction
 from handrail.detect import entities, terms
 from handrail.detect.reading import apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Scanner
@@ -64,7 +64,7 @@ def check_rewriting(pieces):
     for is_json in (None, True):
         whole = rewritten([text], is_json)
         assert rewritten([*pieces, ""], is_json) == whole
-    assert rewritten(pieces, True, lambda _: Verdict.KEEP) == text
+    assert rewritten(pieces, True, lambda _: MatchAction.KEEP) == text
     reading = reading_of(text, is_json=True)
     hits = reading.hits(SCANNER.scan(reading.plain).spans)
     assert apply_edits(text, edits_for([(hit, replacement(hit)) for hit in hits])) == whole

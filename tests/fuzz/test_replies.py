@@ -9,7 +9,7 @@ import pytest
 from handrail import jsonio
 from handrail.api.call import Call, Turn
 from handrail.api.filters.endings import EndChoices
-from handrail.api.filters.holdback import Verdict
+from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.rewording import Rewording
 from handrail.api.filters.rewrite import Rewrite
 from handrail.detect import entities, terms
@@ -78,7 +78,7 @@ def guards():
 
     def stop(channel, _):
         ended.add(channel.choice)
-        return Verdict.STOP
+        return MatchAction.STOP
 
     yield [Rewrite(SCANNER, lambda *_: "[X]", forbids=bool)]
     yield [Rewrite(SCANNER, stop, forbids=bool), EndChoices(ended, "Ended.", keep_text=True)]

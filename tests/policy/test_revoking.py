@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.policy.runtime import Pools
+from handrail.policy.runtime import SharedResources
 from tests.support.gateway import InProcess, eventually
 
 A, B, NEW, ADMIN = (f"{name}-" + "x7" * 8 for name in ("a", "b", "new", "admin"))
@@ -70,7 +70,7 @@ def test_a_file_with_a_mistake_takes_keys_away_and_adds_none(gateway, case):
 
 
 def test_so_does_one_that_cannot_be_built(gateway, monkeypatch):
-    monkeypatch.setattr(Pools, "build", lambda *_: 1 / 0)
+    monkeypatch.setattr(SharedResources, "build", lambda *_: 1 / 0)
     save(gateway, f"keys: [{BO}]")
     assert callers(gateway) == ONLY_BO
 

@@ -24,7 +24,7 @@ def log(tmp_path):
 
 
 @pytest.fixture
-def recording(log):
+def recorded(log):
     return {"audit": {"path": str(log), "traffic": True}, "secret": "a secret"}
 
 
@@ -48,7 +48,7 @@ def changes(reported):
 
 
 def test_an_agents_run_is_the_same_under_its_own_policy_and_a_stricter_one_names_the_calls(
-    serve, upstream, recording, replay, framework, stream
+    serve, upstream, recorded, replay, framework, stream
 ):
     def read_file(path: str) -> str:
         """Read a file."""
@@ -67,11 +67,11 @@ def test_an_agents_run_is_the_same_under_its_own_policy_and_a_stricter_one_names
         "Project Falcon is done.",
     )
     stages = LIMIT, NO_DELETE, PII
-    gateway = serve(*stages, **recording)
+    gateway = serve(*stages, **recorded)
     FRAMEWORKS[framework](gateway, "Write to ann@example.org.", [read_file, send_email], stream)
     gateway.close()
 
-    assert replay(*stages, **recording) == {}
+    assert replay(*stages, **recorded) == {}
     outsiders = {
         "use": "tool_rules",
         "rules": [{"tools": ["send_email"], "when": "args.to.endsWith('x.org')", "action": "deny"}],
@@ -85,7 +85,7 @@ def test_an_agents_run_is_the_same_under_its_own_policy_and_a_stricter_one_names
     assert "- tool_rules: skip (delete)" in changes(replay(LIMIT, PII))[1]
 
 
-def test_failures_helpers_and_services_come_from_the_recording(serve, upstream, backup, with_backup, recording, replay):
+def test_failures_helpers_and_services_come_from_the_recording(serve, upstream, backup, with_backup, recorded, replay):
     judge = {"use": "judge", "rubric": "Be kind.", "model": "spare"}
     hook = {"use": "webhook", "url": f"{backup.url}/hook"}
     stages = judge, hook, {"use": "fallback", "models": ["spare"]}, {"use": "retry", "backoff": "1ms"}, PII
@@ -98,7 +98,7 @@ def test_failures_helpers_and_services_come_from_the_recording(serve, upstream, 
 
     upstream.says(failure(500))
     backup.says(spare)
-    gateway = serve(*stages, **settings, **recording)
+    gateway = serve(*stages, **settings, **recorded)
     texts = ["Hello ann@x.org", "You are rude", "Hello bo@x.org", "It is forbidden"]
     assert [gateway.post(text).status_code for text in texts] == [200, 403, 200, 403]
     gateway.close()
@@ -109,9 +109,9 @@ def test_failures_helpers_and_services_come_from_the_recording(serve, upstream, 
     assert changes(reported)[0] == []
 
 
-def test_approvals_and_gateway_tools_are_not_asked_or_run_again(serve, upstream, closing, recording, replay):
+def test_approvals_and_gateway_tools_are_not_asked_or_run_again(serve, upstream, closing, recorded, replay):
     mcp = {"use": "mcp", "servers": {"own": {"command": SERVER}}}
-    desk = closing(Payments(serve, upstream, APPROVAL, mcp, PII, **recording))
+    desk = closing(Payments(serve, upstream, APPROVAL, mcp, PII, **recorded))
     upstream.says(calling("echo", text="ann@x.org"), calling("pay", amount=5), "Not paid.")
     asked = desk.background.submit(desk.gateway.ask, "Pay.")
     desk.admin(f"approvals/{eventually(desk.pending)[0]}", {"decision": "reject"})
@@ -125,9 +125,9 @@ def test_approvals_and_gateway_tools_are_not_asked_or_run_again(serve, upstream,
     assert reported["not_recorded"] == ["a person's decision, taken to be yes"]
 
 
-def test_limits_run_on_the_recorded_clock_and_keys(serve, recording, replay, log):
+def test_limits_run_on_the_recorded_clock_and_keys(serve, recorded, replay, log):
     keys = [{"name": name, "key": name} for name in "ab"]
-    gateway = serve(keys=keys, **recording)
+    gateway = serve(keys=keys, **recorded)
     for key in "aaba":
         gateway.post("hi", {"authorization": f"Bearer {key}"})
     gateway.close()
@@ -139,21 +139,21 @@ def test_limits_run_on_the_recorded_clock_and_keys(serve, recording, replay, log
     assert changes(replay(keys=keys[:1])) == {2: ["+ error invalid_api_key"]}
 
 
-def test_a_rotated_secret_still_opens_and_restores(serve, upstream, recording, replay):
+def test_a_rotated_secret_still_opens_and_restores(serve, upstream, recorded, replay):
     rule = {"use": "tool_rules", "rules": [{"when": "args_text != 'ann@x.org'"}]}
     upstream.says(lambda seen: Say(calls=[tool_use("send", to=seen.placeholders[0])]), "Done.")
-    gateway = serve(rule, PII, **recording)
+    gateway = serve(rule, PII, **recorded)
     run_agent(gateway, "Write to ann@x.org")
     gateway.close()
     assert replay(rule, PII, secret=["new", "a secret"]) == {}
 
 
-def test_the_report_for_people_and_bad_input(serve, recording, log, write_policy, capsys, monkeypatch, tmp_path):
+def test_the_report_for_people_and_bad_input(serve, recorded, log, write_policy, capsys, monkeypatch, tmp_path):
     def run(path=log, **settings):
         policy = write_policy({"use": "pii", "action": "deny"}, **settings)
         return main(["replay", str(path), "--policy", str(policy)]), *capsys.readouterr()
 
-    gateway = serve(**recording)
+    gateway = serve(**recorded)
     refused = [gateway.post([user(text)]) for text in ("hi", "ann@x.org")][1]
     gateway.http.get("/v1/unknown")
     gateway.close()
@@ -175,14 +175,14 @@ def test_the_report_for_people_and_bad_input(serve, recording, log, write_policy
     assert "No such file" in run(tmp_path / "absent")[2]
 
 
-def test_calls_that_were_abandoned_or_never_sent_cost_what_they_did(serve, upstream, dead_url, recording, replay):
+def test_calls_that_were_abandoned_or_never_sent_cost_what_they_did(serve, upstream, dead_url, recorded, replay):
     stages = {"use": "fallback", "models": ["live"]}, {"use": "retry", "backoff": 0}, {"use": "budget", "tokens": 50}
     settings = {
         "main": {"url": dead_url},
         "upstreams": {"live": {"url": upstream.url}},
         "models": {"live": {"upstream": "live"}},
     }
-    gateway = serve(*stages, **settings, **recording)
+    gateway = serve(*stages, **settings, **recorded)
     upstream.says(Raw([], wait_before_headers=HANG), "ok")
     while not upstream.seen:
         with pytest.raises(httpx.ReadTimeout):
@@ -193,8 +193,8 @@ def test_calls_that_were_abandoned_or_never_sent_cost_what_they_did(serve, upstr
     assert replay(*stages, **settings) == {}
 
 
-def test_what_had_expired_has_expired(serve, recording, replay, log):
-    gateway = serve(**recording)
+def test_what_had_expired_has_expired(serve, recorded, replay, log):
+    gateway = serve(**recorded)
     for _ in range(3):
         gateway.post("hi", {"x-session-id": "s"})
     gateway.close()

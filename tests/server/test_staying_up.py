@@ -11,7 +11,7 @@ import openai
 import pytest
 
 from handrail.server import protocol
-from handrail.server.handler import Visit
+from handrail.server.handler import RequestHandler
 from handrail.testing import Say, user
 from handrail.testing.replies import Raw, chunk
 from handrail.testing.scripted import HANG
@@ -164,12 +164,14 @@ def test_a_request_is_freed_without_the_collector(serve, any_store, stream, tmp_
     stages = {"use": "pii"}, {"use": "budget", "tokens": 9999}, {"use": "fallback", "models": ["spare"]}
     gateway = serve(*stages, audit={"path": str(tmp_path / "audit.jsonl")}, **any_store)
     gc.collect()
-    before = {id(each) for each in gc.get_objects() if type(each) is Visit}
+    before = {id(each) for each in gc.get_objects() if type(each) is RequestHandler}
     gc.disable()
     try:
         for _ in range(10):
             gateway.ask("ann@x.org", stream)
-        eventually(lambda: sum(type(each) is Visit and id(each) not in before for each in gc.get_objects()) < 3, 10)
+        eventually(
+            lambda: sum(type(each) is RequestHandler and id(each) not in before for each in gc.get_objects()) < 3, 10
+        )
     finally:
         gc.enable()
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.store.base import Charge, Parting, Place, Search
+from handrail.store.base import Charge, SessionPosition, SessionQuery, SessionUpdate
 from handrail.store.memory import MemoryStore
 from handrail.testing import Say, assistant, system, tool_use, user
 from tests.support.clients import every_dialect
@@ -199,15 +199,17 @@ def test_a_key_that_fills_the_shells_loses_only_its_own(serve, upstream):
 
 
 async def test_a_busy_caller_evicts_nothing_of_anothers_from_memory():
-    store, own = MemoryStore(), Place("s", "r", {}, {})
-    await store.enter("quiet", own, None, Charge("calls"), 60)
-    await store.leave("quiet", own, Parting("s", ["link"], {"a": b"value"}), 60)
+    store, own = MemoryStore(), SessionPosition("s", "r", {}, {})
+    await store.load_session("quiet", own, None, Charge("calls"), 60)
+    await store.save_session("quiet", own, SessionUpdate("s", ["link"], {"a": b"value"}), 60)
     for number in range(12_000):
-        place = Place(str(number), str(number), {}, {})
-        await store.enter("busy", place, None, Charge("calls"), 60)
-        await store.leave("busy", place, Parting("s", [f"{number}{each}" for each in "abc"], {"a": b"x" * 999}), 60)
-    entry = await store.enter("quiet", own, Search([], "", "new", True, False), Charge("calls"), 60)
-    assert (entry.values, entry.place.session_tallies) == ({"a": b"value"}, {"calls": 2})
+        position = SessionPosition(str(number), str(number), {}, {})
+        await store.load_session("busy", position, None, Charge("calls"), 60)
+        await store.save_session(
+            "busy", position, SessionUpdate("s", [f"{number}{each}" for each in "abc"], {"a": b"x" * 999}), 60
+        )
+    entry = await store.load_session("quiet", own, SessionQuery([], "", "new", True, False), Charge("calls"), 60)
+    assert (entry.values, entry.position.session_tallies) == ({"a": b"value"}, {"calls": 2})
 
 
 MOST_CALLS = 9

@@ -101,7 +101,7 @@ class Cluster(Deployment):
     def is_up(self):
         return all(node.client.cluster("info")["cluster_state"] == "ok" for node in self.masters)
 
-    def tag_on(self, place):
+    def tag_on(self, position):
         """A hash tag whose slot was given to the master in that place."""
-        first, last = _SHARES[place]
+        first, last = _SHARES[position]
         return next(str(number) for number in range(100) if first <= key_slot(b"%d" % number) <= last)

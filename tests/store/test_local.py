@@ -14,8 +14,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from handrail.store.base import Charge, Parting, Place, StoreDown
-from handrail.store.local import folder, transactions, upkeep
+from handrail.store.base import Charge, SessionPosition, SessionUpdate, StoreDown
+from handrail.store.local import folder, maintenance, transactions
 from handrail.store.local.folder import UnusableFolder, open_folder
 from handrail.testing import user
 from tests.support.gateway import HANDRAIL, eventually
@@ -23,7 +23,7 @@ from tests.support.tools import NO_DELETE, calling
 
 LIMIT = {"use": "model_call_limit", "per_session": 5, "action": "deny"}
 SESSION = {"x-session-id": "s"}
-START = Place("s", "r", {}, {})
+START = SessionPosition("s", "r", {}, {})
 
 
 def opened(state_folder):
@@ -39,7 +39,7 @@ def rows(state_folder):
 def test_processes_that_start_at_once_share_one_secret_and_one_count(state_folder):
     script = """if 1:
         import asyncio, sys
-        from handrail.store.base import Charge, Place
+        from handrail.store.base import Charge, SessionPosition
         from handrail.store.local.folder import location, open_folder
         from handrail.store.local.store import LocalStore
 
@@ -47,9 +47,10 @@ def test_processes_that_start_at_once_share_one_secret_and_one_count(state_folde
             print(flush=True)
             sys.stdin.read()
             folder, taken = open_folder(location()), 0
-            store = LocalStore(folder.database)
+            store, start = LocalStore(folder.database), SessionPosition("s", "r", {}, {})
             for _ in range(200):
-                taken += not (await store.enter("me", Place("s", "r", {}, {}), None, Charge("c", 1, 500), 60)).exceeded
+                loaded = await store.load_session("me", start, None, Charge("c", 1, 500), 60)
+                taken += not loaded.exceeded
             print(folder.secret, taken)
 
         asyncio.run(main())"""
@@ -152,7 +153,7 @@ def test_a_set_up_that_was_cut_short_is_done_again(state_folder):
 
 @pytest.mark.parametrize("harm", ["removed", "overwritten"])
 def test_damage_while_serving_fails_closed(serve, upstream, state_folder, monkeypatch, harm):
-    monkeypatch.setattr(upkeep, "INTERVAL", 0.02)
+    monkeypatch.setattr(maintenance, "INTERVAL", 0.02)
     serve(LIMIT).close()
     file = state_folder / "store.sqlite"
     if harm == "overwritten":
@@ -202,13 +203,15 @@ def test_a_call_is_not_released_if_its_guards_could_not_follow_it(serve, upstrea
 
 
 async def test_expired_rows_go_and_their_room_is_used_again(open_local, state_folder, monkeypatch):
-    monkeypatch.setattr(upkeep, "INTERVAL", 0.05)
+    monkeypatch.setattr(maintenance, "INTERVAL", 0.05)
     store, sizes = open_local(), []
 
     async def request():
-        place = Place(os.urandom(8).hex(), "r", {}, {})
-        await store.enter("me", place, None, Charge("calls"), 1)
-        await store.leave("me", place, Parting("s", [os.urandom(8).hex()], {"a": b"x" * 900}, {"b": b"y"}), 1)
+        position = SessionPosition(os.urandom(8).hex(), "r", {}, {})
+        await store.load_session("me", position, None, Charge("calls"), 1)
+        await store.save_session(
+            "me", position, SessionUpdate("s", [os.urandom(8).hex()], {"a": b"x" * 900}, {"b": b"y"}), 1
+        )
 
     for _ in range(2):
         await asyncio.gather(*(request() for _ in range(700)))
@@ -219,15 +222,15 @@ async def test_expired_rows_go_and_their_room_is_used_again(open_local, state_fo
 
 
 async def test_a_caller_that_would_fill_the_disk_is_refused_alone(open_local, monkeypatch):
-    monkeypatch.setattr(upkeep, "INTERVAL", 0.02)
-    monkeypatch.setattr(upkeep, "LEAST_SHARE", 0)
-    monkeypatch.setattr(upkeep.shutil, "disk_usage", lambda _: disk)
+    monkeypatch.setattr(maintenance, "INTERVAL", 0.02)
+    monkeypatch.setattr(maintenance, "LEAST_SHARE", 0)
+    monkeypatch.setattr(maintenance.shutil, "disk_usage", lambda _: disk)
     disk, store = SimpleNamespace(free=50_000), open_local()
     await store.put("busy", {"a": b"x" * 100_000}, 60)
 
     async def is_served(scope):
         try:
-            return bool(await store.enter(scope, START, None, Charge("calls"), 60))
+            return bool(await store.load_session(scope, START, None, Charge("calls"), 60))
         except StoreDown:
             return False
 

@@ -9,16 +9,16 @@ import pytest
 from redis.crc import key_slot
 
 from handrail.store import node
-from handrail.store import timeout as patience
-from handrail.store.base import Charge, Place, StoreDown
+from handrail.store import timeout as timeout
+from handrail.store.base import Charge, SessionPosition, StoreDown
 from tests.store.deployments import Sentinels
 from tests.support.gateway import eventually
 from tests.support.redis_server import RedisServer, free_port
 
 
 async def charge(store, scope="me"):
-    entry = await store.enter(scope, Place("s", "r", {}, {}), None, Charge("calls"), 60)
-    return entry.place.session_tallies["calls"]
+    entry = await store.load_session(scope, SessionPosition("s", "r", {}, {}), None, Charge("calls"), 60)
+    return entry.position.session_tallies["calls"]
 
 
 async def once_back(ask):
@@ -44,8 +44,8 @@ def fails_without_waiting(coroutine):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for module in (node, patience):
-        monkeypatch.setattr(module, "PATIENCE", 0.3)
+    for module in (node, timeout):
+        monkeypatch.setattr(module, "TIMEOUT", 0.3)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ async def test_a_url_for_another_topology_works_or_says_what_to_write(connect, s
     plain = re.sub(r"\+cluster(.*),[^?]*", r"\1", cluster.url)
     await assert_down(connect(plain.replace("?", "/1?")), r"write redis\+cluster://")
     store = connect(plain)
-    assert [await charge(store, cluster.tag_on(place)) for place in range(3)] == [1, 1, 1]
+    assert [await charge(store, cluster.tag_on(position)) for position in range(3)] == [1, 1, 1]
 
 
 async def test_verification_can_be_switched_off(connect, single):

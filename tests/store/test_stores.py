@@ -4,94 +4,105 @@ import asyncio
 
 import pytest
 
-from handrail.store.base import MAX_FIELDS, MAX_LIST_ITEMS, MAX_SESSION_VALUES, Charge, Clue, Parting, Place, Search
+from handrail.store.base import (
+    MAX_FIELDS,
+    MAX_LIST_ITEMS,
+    MAX_SESSION_VALUES,
+    Charge,
+    LinkQuery,
+    SessionPosition,
+    SessionQuery,
+    SessionUpdate,
+)
 from handrail.store.memory import MemoryStore
 
 TTL = 60
-START = Place("new", "new", {}, {})
-LEFT = Place("s", "r", {"calls": 4}, {"calls": 2})
+START = SessionPosition("new", "new", {}, {})
+LEFT = SessionPosition("s", "r", {"calls": 4}, {"calls": 2})
 
 
-async def follow(store, *clues, continuation="a", named=False, continues_run=True, scope="me", charge=None):
-    search = Search([Clue(*clue) for clue in clues or [("link", True)]], continuation, "new", named, continues_run)
-    return await store.enter(scope, START._replace(session="named" if named else "new"), search, charge, TTL)
+async def follow(store, *lookups, continuation="a", named=False, continues_run=True, scope="me", charge=None):
+    query = SessionQuery(
+        [LinkQuery(*lookup) for lookup in lookups or [("link", True)]], continuation, "new", named, continues_run
+    )
+    return await store.load_session(scope, START._replace(session="named" if named else "new"), query, charge, TTL)
 
 
 async def test_charges_are_exact_and_a_refused_one_costs_nothing(store):
     charge = Charge("calls", 1, per_session=8, per_run=5)
-    entries = await asyncio.gather(*(store.enter("me", START, None, charge, TTL) for _ in range(100)))
+    entries = await asyncio.gather(*(store.load_session("me", START, None, charge, TTL) for _ in range(100)))
     assert sorted(entry.exceeded for entry in entries) == [""] * 5 + ["run"] * 95
-    next_run = [(await store.enter("me", START._replace(run="2"), None, charge, TTL)).exceeded for _ in range(4)]
+    next_run = [(await store.load_session("me", START._replace(run="2"), None, charge, TTL)).exceeded for _ in range(4)]
     assert next_run == ["", "", "", "session"]
-    assert not (await store.enter("another", START, None, charge, TTL)).exceeded
+    assert not (await store.load_session("another", START, None, charge, TTL)).exceeded
 
 
 async def test_a_refund_makes_room_and_stops_at_zero(store):
     for amount in (-1, 1, -1):
-        await store.enter("me", START, None, Charge("calls", amount), TTL)
-    assert (await store.enter("me", START, None, Charge("calls"), TTL)).place.session_tallies == {"calls": 1}
+        await store.load_session("me", START, None, Charge("calls", amount), TTL)
+    assert (await store.load_session("me", START, None, Charge("calls"), TTL)).position.session_tallies == {"calls": 1}
 
 
 async def test_the_first_continuation_inherits_the_session_and_another_forks(store):
-    await store.leave("me", LEFT, Parting("s", ["link", "other"], {"field": b"\xff\x00"}), TTL)
+    await store.save_session("me", LEFT, SessionUpdate("s", ["link", "other"], {"field": b"\xff\x00"}), TTL)
     assert (await follow(store, ("missing", True), ("link", True)))[:4] == (LEFT, "", {"field": b"\xff\x00"}, {})
-    assert (await follow(store, continues_run=False)).place == Place("s", "new", {"calls": 4}, {})
+    assert (await follow(store, continues_run=False)).position == SessionPosition("s", "new", {"calls": 4}, {})
 
     fork = await follow(store, ("other", True), continuation="b", charge=Charge("calls"))
-    assert fork.place.session not in ("s", "new")
-    assert (fork.place.session_tallies, fork.place.run_tallies, fork.values) == ({"calls": 5}, {"calls": 3}, {})
-    assert (await follow(store, continuation="b")).place.session == fork.place.session
-    assert (await follow(store, scope="another")).place == START
+    assert fork.position.session not in ("s", "new")
+    assert (fork.position.session_tallies, fork.position.run_tallies, fork.values) == ({"calls": 5}, {"calls": 3}, {})
+    assert (await follow(store, continuation="b")).position.session == fork.position.session
+    assert (await follow(store, scope="another")).position == START
 
 
 @pytest.mark.parametrize(("owners", "sure"), [(["s"], False), (["t", "s"], True), (["t", "s", "s"], True)])
 async def test_a_doubt_passes_on_counts_and_nothing_else(store, owners, sure):
     for owner in owners:
-        await store.leave("me", LEFT, Parting(owner, ["link"], {"field": b"x"}), TTL)
+        await store.save_session("me", LEFT, SessionUpdate(owner, ["link"], {"field": b"x"}), TTL)
     assert (await follow(store, ("link", sure)))[:4] == (LEFT._replace(session="new", run="new"), "", {}, {})
 
 
 async def test_a_spent_link_gives_way_to_a_newer_one_but_not_to_a_strangers_session(store):
     later = LEFT._replace(session_tallies={"calls": 9})
-    await store.leave("me", LEFT, Parting("s", ["start"], {}), TTL)
-    await store.leave("me", later, Parting("s", ["latest"], {}), TTL)
-    await store.leave("me", later._replace(session="t"), Parting("t", ["strangers"], {}), TTL)
-    assert (await follow(store, ("start", True))).place == LEFT
-    assert [(await follow(store, ("start", True), ("latest", True))).place for _ in range(2)] == [later, LEFT]
-    assert (await follow(store, ("start", True), ("strangers", True))).place.session == "new"
+    await store.save_session("me", LEFT, SessionUpdate("s", ["start"], {}), TTL)
+    await store.save_session("me", later, SessionUpdate("s", ["latest"], {}), TTL)
+    await store.save_session("me", later._replace(session="t"), SessionUpdate("t", ["strangers"], {}), TTL)
+    assert (await follow(store, ("start", True))).position == LEFT
+    assert [(await follow(store, ("start", True), ("latest", True))).position for _ in range(2)] == [later, LEFT]
+    assert (await follow(store, ("start", True), ("strangers", True))).position.session == "new"
 
 
 async def test_in_a_named_session_a_link_gives_only_the_run(store):
-    await store.leave("me", LEFT, Parting("r", ["link"], {}), TTL)
-    assert (await follow(store, named=True)).place[:2] == ("named", "r")
-    await store.leave("me", LEFT, Parting("another run", ["link"], {}), TTL)
-    assert (await follow(store, named=True)).place[:2] == ("named", "new")
+    await store.save_session("me", LEFT, SessionUpdate("r", ["link"], {}), TTL)
+    assert (await follow(store, named=True)).position[:2] == ("named", "r")
+    await store.save_session("me", LEFT, SessionUpdate("another run", ["link"], {}), TTL)
+    assert (await follow(store, named=True)).position[:2] == ("named", "new")
 
 
 async def test_a_sessions_values_are_capped(store):
     for prefix in "ab":
-        await store.leave(
-            "me", LEFT, Parting("s", ["link"], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}), TTL
+        await store.save_session(
+            "me", LEFT, SessionUpdate("s", ["link"], {f"{prefix}{n}": b"x" for n in range(MAX_SESSION_VALUES - 1)}), TTL
         )
-    await store.leave("me", LEFT, Parting("s", [], {"c": b"x", "a7": b"replaced"}), TTL)
+    await store.save_session("me", LEFT, SessionUpdate("s", [], {"c": b"x", "a7": b"replaced"}), TTL)
     values = (await follow(store)).values
     assert (len(values), values["a7"]) == (MAX_SESSION_VALUES, b"replaced")
 
 
 async def test_notes_are_replaced_and_deleted_and_a_fork_gets_a_copy(store):
-    await store.leave("me", LEFT, Parting("s", ["link"], notes={"a": b"1", "b": b"2", "c": b"3"}), TTL)
-    await store.leave("me", LEFT, Parting("s", [], notes={"a": b"\xff", "b": b""}), TTL)
+    await store.save_session("me", LEFT, SessionUpdate("s", ["link"], notes={"a": b"1", "b": b"2", "c": b"3"}), TTL)
+    await store.save_session("me", LEFT, SessionUpdate("s", [], notes={"a": b"\xff", "b": b""}), TTL)
     assert (await follow(store)).notes == {"a": b"\xff", "c": b"3"}
     fork = await follow(store, continuation="b")
     assert fork.notes == {"a": b"\xff", "c": b"3"}
-    await store.leave("me", fork.place, Parting(fork.place.session, [], notes={"c": b""}), TTL)
+    await store.save_session("me", fork.position, SessionUpdate(fork.position.session, [], notes={"c": b""}), TTL)
     assert list((await follow(store, continuation="b")).notes) == ["a"]
     assert sorted((await follow(store)).notes) == ["a", "c"]
 
 
 async def test_a_memo_goes_to_the_request_that_continues_the_run(store):
-    await store.leave("me", LEFT._replace(memo="seen"), Parting("s", ["link"]), TTL)
-    assert [(await follow(store, continues_run=goes_on)).place.memo for goes_on in (True, False)] == ["seen", ""]
+    await store.save_session("me", LEFT._replace(memo="seen"), SessionUpdate("s", ["link"]), TTL)
+    assert [(await follow(store, continues_run=goes_on)).position.memo for goes_on in (True, False)] == ["seen", ""]
 
 
 async def test_one_of_many_swaps_wins(store):
@@ -129,11 +140,11 @@ async def test_a_list_keeps_its_newest_items(store):
 
 
 async def test_everything_expires(store):
-    await store.enter("me", START, None, Charge("calls"), 0.05)
-    await store.leave("me", START._replace(run="old"), Parting("s", ["link"], {"field": b"x"}), 0.05)
+    await store.load_session("me", START, None, Charge("calls"), 0.05)
+    await store.save_session("me", START._replace(run="old"), SessionUpdate("s", ["link"], {"field": b"x"}), 0.05)
     await asyncio.sleep(0.15)
     assert (await follow(store, charge=Charge("calls")))[:4] == (
-        Place("new", "new", {"calls": 1}, {"calls": 1}),
+        SessionPosition("new", "new", {"calls": 1}, {"calls": 1}),
         "",
         {},
         {},
@@ -141,14 +152,15 @@ async def test_everything_expires(store):
 
 
 async def test_memory_forgets_idle_sessions_before_busy_ones():
-    store, busy = MemoryStore(), Place("busy", "busy", {}, {})
+    store, busy = MemoryStore(), SessionPosition("busy", "busy", {}, {})
     for number in range(100_000):
-        place = busy if number % 1000 == 0 else Place(str(number), "r", {}, {})
-        await store.enter("me", place, None, Charge("calls"), TTL)
+        position = busy if number % 1000 == 0 else SessionPosition(str(number), "r", {}, {})
+        await store.load_session("me", position, None, Charge("calls"), TTL)
     counts = [
-        await store.enter("me", Place(name, "r", {}, {}), None, Charge("calls", 0), TTL) for name in ("busy", "1")
+        await store.load_session("me", SessionPosition(name, "r", {}, {}), None, Charge("calls", 0), TTL)
+        for name in ("busy", "1")
     ]
-    assert [entry.place.session_tallies["calls"] for entry in counts] == [100, 0]
+    assert [entry.position.session_tallies["calls"] for entry in counts] == [100, 0]
 
 
 async def test_items_are_per_scope_and_last_from_their_last_use_only_if_asked(store):
@@ -162,6 +174,6 @@ async def test_items_are_per_scope_and_last_from_their_last_use_only_if_asked(st
 
 async def test_replies_with_one_turn_id_have_one_heir(store):
     for link in ("link", "sibling"):
-        await store.leave("me", LEFT, Parting("s", [link], turn="same"), TTL)
+        await store.save_session("me", LEFT, SessionUpdate("s", [link], turn="same"), TTL)
     first, second = await follow(store), await follow(store, ("sibling", True), continuation="b")
-    assert (first.followed, first.place.session, second.place.session != "s") == ("same", "s", True)
+    assert (first.followed, first.position.session, second.position.session != "s") == ("same", "s", True)

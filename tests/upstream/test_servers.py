@@ -3,7 +3,7 @@ from threading import Event
 
 import pytest
 
-from handrail.errors import Skipped
+from handrail.errors import UpstreamSkipped
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 from handrail.telemetry.metrics import Metrics
@@ -86,14 +86,14 @@ def test_a_clients_own_mistakes_take_no_server_out(serve, upstream, with_backup)
 def test_after_the_cooldown_one_call_at_a_time_tries_the_server():
     pool, upstream = servers.Servers(), Upstream("u", "url", breaker_failures=1, breaker_cooldown=0)
     record = Record(metrics := Metrics())
-    pool.seat(upstream).report(record, "connection")
+    pool.lease(upstream).report(record, "connection")
     assert b'handrail_servers_taken_out_total{upstream="u"} 1.0' in metrics.render()
-    probe = pool.seat(upstream, may_skip=True)
-    with pytest.raises(Skipped):
-        pool.seat(upstream, may_skip=True)
-    probe.leave()  # Its client left, so nothing was learnt.
-    pool.seat(upstream, may_skip=True).report(record, "ok")
-    assert [pool.seat(upstream, may_skip=True).url for _ in range(2)] == ["url", "url"]
+    probe = pool.lease(upstream, may_skip=True)
+    with pytest.raises(UpstreamSkipped):
+        pool.lease(upstream, may_skip=True)
+    probe.release()  # Its client left, so nothing was learnt.
+    pool.lease(upstream, may_skip=True).report(record, "ok")
+    assert [pool.lease(upstream, may_skip=True).url for _ in range(2)] == ["url", "url"]
 
 
 def test_past_an_upstreams_cap_the_answer_is_503_or_the_fallback(serve, upstream, with_backup):

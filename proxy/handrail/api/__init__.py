@@ -4,7 +4,7 @@ from handrail.api.arguments import exact_arguments, without_rounding
 from handrail.api.call import Call
 from handrail.api.conditions.condition import Condition
 from handrail.api.conditions.variables import NAMES, TOP_NAMES, variables
-from handrail.api.context import Offer
+from handrail.api.context import OfferedTool
 from handrail.api.decorators import (
     after_agent,
     after_model,
@@ -19,30 +19,30 @@ from handrail.api.decorators import (
 from handrail.api.error_kinds import TRANSIENT, Trigger, is_triggered
 from handrail.api.filters.endings import Buffer, EndChoices
 from handrail.api.filters.error_guard import redacted_error, wording_of
-from handrail.api.filters.holdback import Verdict
+from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.rewrite import Rewrite
 from handrail.api.globs import named_by
 from handrail.api.helper import Helper, HelperFailed
-from handrail.api.limit import LimitStage
-from handrail.api.masking import Concealed, Rewriter, veiled
+from handrail.api.limit import CallLimit
+from handrail.api.masking import MaskedTexts, TextEdit, mask_outbound
 from handrail.api.options import (
     ROLES_AT,
-    Anything,
     Count,
     Delay,
     Duration,
     Folder,
     Globs,
     Headers,
+    JsonObject,
     LargeSize,
     LocalModel,
-    Misspelt,
     Name,
+    NonEmptyText,
     Options,
     OutputSize,
     Pattern,
+    UnknownName,
     Url,
-    Words,
     check_url,
     either_or_both,
     folder_of,
@@ -53,12 +53,12 @@ from handrail.api.reply import Reply
 from handrail.api.resources import Closer
 from handrail.api.retrying import RetryingStage
 from handrail.api.scheduling import TimeSlice, scan_in_thread
-from handrail.api.services import asking, hidden_json
+from handrail.api.services import asking, masked_json
 from handrail.api.stage import ModelHandler, ModelOutcome, Phase, Stage, ToolAction, ToolPhase
-from handrail.api.stage_cache import Shelf
+from handrail.api.stage_cache import StageCache
 from handrail.api.tool_call import Edited, Result, ToolCall, ToolHandler, ToolOutcome, skipped
-from handrail.api.toolset import Toolbox
-from handrail.api.usage import Bill
+from handrail.api.toolset import Toolset
+from handrail.api.usage import UsageTracker
 from handrail.api.verdicts import Deny, End, Skip, unreadable
 from handrail.dialects import tokens
 from handrail.dialects.base import Traffic
@@ -71,12 +71,12 @@ from handrail.dialects.tools import ToolSpec
 from handrail.dialects.transcript import Transcript
 from handrail.dialects.usage import Tokens
 from handrail.dialects.view import View
-from handrail.errors import HandrailError, NotInstalled, Skipped, Unavailable, UpstreamError, first_of
+from handrail.errors import HandrailError, NotInstalled, Unavailable, UpstreamError, UpstreamSkipped, first_of
 from handrail.sessions.approvals import Decision
 from handrail.sessions.keyring import Keyring
-from handrail.sessions.session import Session, Sessions
+from handrail.sessions.session import Session, SessionConfig
 from handrail.store.base import MAX_SESSION_VALUES, Charge, Draw, Quota, Spent, StoreDown
 from handrail.telemetry import log
 from handrail.telemetry.metrics import plain
-from handrail.telemetry.recording import TAPE
+from handrail.telemetry.recording import RECORDING
 from handrail.upstream.failures import retry_after

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from handrail import jsonio
-from handrail.api.context import Request
+from handrail.api.context import RequestContext
 from handrail.api.reply import Reply
-from handrail.api.usage import Bill
+from handrail.api.usage import UsageTracker
 from handrail.dialects.events import Batch
 from handrail.dialects.history import Position
 from handrail.dialects.parts import Message, mapping
@@ -30,11 +30,11 @@ class Turn(Struct):
     attempts: int = 0
     notes: dict[str, Any] = {}
     may_be_hidden: bool = False
-    last_words: str | None = None  # The turn loop is ending the run, so no model is asked.
+    closing_message: str | None = None  # The turn loop is ending the run, so no model is asked.
     is_helper: bool = False
     has_backup: bool = False  # A fallback would take over from an upstream that is skipped.
     failed_servers: set[str] = set()
-    next_bill: Bill | None = None  # For the next attempt to fill in, if a stage counts it.
+    next_bill: UsageTracker | None = None  # For the next attempt to fill in, if a stage counts it.
     on_rejection: list[Callable[[], Awaitable[None]]] = []
 
     async def reject_reply(self) -> None:
@@ -46,7 +46,7 @@ class Turn(Struct):
 class Call(Frozen):
     """Immutable: each `with_…` gives a new call, in which all else is as it came."""
 
-    request: Request
+    request: RequestContext
     view: View
     raw: bytes | None  # The body as it came, until something edits it.
     model: str  # As the policy knows it: an alias, if it has one.

@@ -6,14 +6,14 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from handrail.api.reply import Reply
-from handrail.api.resources import Keeper, Kept, Plan
+from handrail.api.resources import Resource, ResourcePool, ResourceSpec
 from handrail.dialects.base import Dialect
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.view import View
 from handrail.frozen import Frozen
 from handrail.jsonio import Json
 from handrail.sessions.callers import Caller
-from handrail.sessions.checkpoint import Pause
+from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
 from handrail.telemetry.record import Record
 from handrail.upstream.client import Client
@@ -23,9 +23,9 @@ from handrail.upstream.webhooks import Webhooks
 
 if TYPE_CHECKING:
     from handrail.api.call import Call
-    from handrail.api.masking import Concealer
+    from handrail.api.masking import Masker
 
-T = TypeVar("T", bound=Kept)
+T = TypeVar("T", bound=Resource)
 
 # Headers can carry personal data that no stage reads, so only these go on.
 _FORWARDED = ("accept", "user-agent", "openai-beta", "anthropic-version", "anthropic-beta")
@@ -34,7 +34,7 @@ _TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _ANTHROPIC_VERSION = "2023-06-01"
 
 
-class Offer(NamedTuple):
+class OfferedTool(NamedTuple):
     """A tool that Handrail itself runs."""
 
     stage: str
@@ -42,7 +42,7 @@ class Offer(NamedTuple):
     spec: ToolSpec
 
 
-class Request(Frozen):
+class RequestContext(Frozen):
     dialect: Dialect
     path: str  # With its query, if that goes on.
     headers: Mapping[str, str]
@@ -56,20 +56,20 @@ class Request(Frozen):
     resources: AsyncExitStack
     view: View  # As the client sent it: without hidden turns, and without any stage's edits.
     notes: dict[str, Any]  # For stages, by name.
-    pause: Pause
+    checkpoint: Checkpoint
     webhooks: Webhooks
     own_url: str
     client: Client
     servers: Servers
     metered: Callable[["Call"], Awaitable[Reply]]  # The end of the chain, for helper calls.
-    concealers: Sequence["Concealer"]
-    keeper: Keeper
+    maskers: Sequence["Masker"]
+    pool: ResourcePool
     state: dict[str, Json]  # Filled in for users' stages.
-    offered: dict[str, Offer]  # Our own tools, by the names that the model is given.
+    offered: dict[str, OfferedTool]  # Our own tools, by the names that the model is given.
 
-    def kept(self, plan: Plan[T]) -> T:
+    def kept(self, plan: ResourceSpec[T]) -> T:
         """It stays open until the request ends."""
-        return self.resources.enter_context(self.keeper.using(plan))
+        return self.resources.enter_context(self.pool.using(plan))
 
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import PlainValidator, WithJsonSchema
 
-from handrail.api.options import Misspelt
+from handrail.api.options import UnknownName
 from handrail.errors import FailureKind, UpstreamError
 
 _KINDS = list(get_args(FailureKind))
@@ -15,7 +15,7 @@ def _kind_or_status(value: Any) -> str | int:
     if str(value).isdecimal() and 400 <= int(value) < 600:
         return int(value)
     if value not in _KINDS:
-        raise Misspelt("kind of error", str(value), _KINDS)
+        raise UnknownName("kind of error", str(value), _KINDS)
     return str(value)
 
 

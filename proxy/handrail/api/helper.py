@@ -9,7 +9,7 @@ from operator import getitem
 from typing import TypeVar
 
 from handrail.api.call import Call, Turn
-from handrail.api.masking import Rewriter, veiled
+from handrail.api.masking import TextEdit, mask_outbound
 from handrail.api.reply import Reply
 from handrail.dialects.base import Dialect
 from handrail.dialects.parts import mapping, sequence
@@ -41,16 +41,16 @@ class Helper:
     def target(self) -> Target:
         return self._addressee.target
 
-    async def veiled(self, write: Callable[[Rewriter], T]) -> tuple[T, Rewriter]:
+    async def mask_outbound(self, write: Callable[[TextEdit], T]) -> tuple[T, TextEdit]:
         """Also for a trusted helper, which gets the values back once the text is cut: it could pass half of one on."""
-        return await veiled(self.call, write, trusted=False, for_model=True)
+        return await mask_outbound(self.call, write, trusted=False, for_model=True)
 
-    def as_sent(self, text: str, restore: Rewriter) -> str:
+    def as_sent(self, text: str, restore: TextEdit) -> str:
         return restore(text) if self.target.upstream.trusted else text
 
-    async def ask(self, write: Callable[[Rewriter], tuple[str, str]]) -> str:
+    async def ask(self, write: Callable[[TextEdit], tuple[str, str]]) -> str:
         """`write` gives the system prompt and the question. They go as Chat, which every upstream can be sent."""
-        texts, restore = await self.veiled(write)
+        texts, restore = await self.mask_outbound(write)
         messages = [
             {"role": role, "content": self.as_sent(text, restore)}
             for role, text in zip(("system", "user"), texts, strict=True)
@@ -69,7 +69,7 @@ class Helper:
         return restore(answer)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """For texts that have been `veiled`, and then passed through `as_sent`."""
+        """For texts that have been `mask_outbound`, and then passed through `as_sent`."""
         with self.call.request.record.helping(self.stage):
             frame = (await (await self._send(EMBEDDINGS, {"input": list(texts)})).read())[-1].frame
             listed = enumerate(map(mapping, sequence(frame and frame.data.get("data"))))

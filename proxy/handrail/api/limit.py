@@ -10,7 +10,7 @@ from handrail.sessions.session import Session
 from handrail.store.base import Charge
 
 
-class LimitStage(Stage):
+class CallLimit(Stage):
     per_session: Count | None = None
     """The most calls in one session."""
     per_run: Count | None = None

@@ -6,27 +6,27 @@ from typing import NamedTuple, Protocol, TypeVar
 from handrail.api.call import Call
 
 T = TypeVar("T")
-Rewriter = Callable[[str], str]
+TextEdit = Callable[[str], str]
 
 
-class Concealed(NamedTuple):
+class MaskedTexts(NamedTuple):
     texts: Sequence[str]
-    restore: Rewriter
+    restore: TextEdit
 
 
-class Concealer(Protocol):
-    async def conceal(self, call: Call, texts: Sequence[str], for_model: bool) -> Concealed: ...
+class Masker(Protocol):
+    async def mask_texts(self, call: Call, texts: Sequence[str], for_model: bool) -> MaskedTexts: ...
 
 
-async def veiled(
-    call: Call, write: Callable[[Rewriter], T], *, trusted: bool, for_model: bool = False
-) -> tuple[T, Rewriter]:
+async def mask_outbound(
+    call: Call, write: Callable[[TextEdit], T], *, trusted: bool, for_model: bool = False
+) -> tuple[T, TextEdit]:
     """What `write` makes, and the way back. It is run twice, and must pass each text whole to its argument.
 
     Cut or quote a text only after that: half a value, or an escaped one, would not be found.
     If what comes back is `for_model`, a value that masking would not know again keeps its placeholder.
     """
-    if trusted or not call.request.concealers:
+    if trusted or not call.request.maskers:
         return write(str), str
     originals: dict[str, None] = {}
 
@@ -36,9 +36,9 @@ async def veiled(
 
     write(note)
     texts: Sequence[str] = list(originals)
-    restores: list[Rewriter] = []
-    for concealer in call.request.concealers:
-        texts, restore_one = await concealer.conceal(call, texts, for_model)
+    restores: list[TextEdit] = []
+    for masker in call.request.maskers:
+        texts, restore_one = await masker.mask_texts(call, texts, for_model)
         restores.insert(0, restore_one)
 
     def restore(text: str) -> str:

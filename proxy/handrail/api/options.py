@@ -41,7 +41,7 @@ def either_or_both(first: str, second: str) -> Any:
     return model_validator(mode="after")(check)
 
 
-class Misspelt(ValueError):
+class UnknownName(ValueError):
     """A name that is not one of `known`. The loader adds the nearest spelling."""
 
     def __init__(self, what: str, given: str, known: list[str]) -> None:
@@ -144,13 +144,13 @@ OutputSize = Annotated[float, Field(ge=100, le=2**20), _SIZE, _NUMBER_OR_TEXT]
 Folder = Annotated[str, AfterValidator(_folder)]
 LargeSize = Annotated[float, Field(ge=2**20, le=2**40), _SIZE, _NUMBER_OR_TEXT]
 Count = Annotated[int, Field(ge=0, le=10**12)]
-Words = Annotated[str, Field(pattern=r"\S")]
-LocalModel = Annotated[Words, AfterValidator(_local_model)]
+NonEmptyText = Annotated[str, Field(pattern=r"\S")]
+LocalModel = Annotated[NonEmptyText, AfterValidator(_local_model)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 StageName = Annotated[str, Field(pattern=r"^[\w.:-]+$", max_length=128)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Url = Annotated[str, AfterValidator(check_url)]
-Anything = Annotated[dict[str, Any], BeforeValidator(typed)]
-Globs = Annotated[list[Words], Field(min_length=1)]
+JsonObject = Annotated[dict[str, Any], BeforeValidator(typed)]
+Globs = Annotated[list[NonEmptyText], Field(min_length=1)]
 HeaderValue = Annotated[str, AfterValidator(check_header_value)]
 Headers = dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue]

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from handrail.api.masking import Rewriter
+from handrail.api.masking import TextEdit
 from handrail.dialects.parts import Message
 
 _SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool result"}
 
 
-def lines_of(message: Message, hide: Rewriter, most: int | None = None) -> Iterator[str]:
+def lines_of(message: Message, mask: TextEdit, most: int | None = None) -> Iterator[str]:
     """With each text cut down to `most` characters."""
     if message.text.strip() and message.role in _SPEAKERS:
-        yield f"{_SPEAKERS[message.role]}: {clipped(hide(message.text), most)}"
+        yield f"{_SPEAKERS[message.role]}: {clipped(mask(message.text), most)}"
     for call in message.tool_calls:
-        yield f"Assistant called {call.name} with {clipped(hide(call.arguments), most)}"
+        yield f"Assistant called {call.name} with {clipped(mask(call.arguments), most)}"
 
 
 def clipped(text: str, most: int | None) -> str:

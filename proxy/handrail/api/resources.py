@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 
-class Kept(Protocol):
+class Resource(Protocol):
     async def close(self) -> None: ...
 
 
-T = TypeVar("T", bound=Kept, covariant=True)
+T = TypeVar("T", bound=Resource, covariant=True)
 
 
-class Plan(Hashable, Protocol[T]):
+class ResourceSpec(Hashable, Protocol[T]):
     """Settings that compare by value."""
 
     def open(self) -> T: ...
@@ -26,7 +26,7 @@ class Closer:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def close(self, kept: Kept) -> None:
+    def close(self, kept: Resource) -> None:
         task = asyncio.create_task(kept.close())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -35,14 +35,14 @@ class Closer:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
-class Keeper:
+class ResourcePool:
     def __init__(self) -> None:
-        self._wanted: set[Plan[Any]] = set()
-        self._open: dict[Plan[Any], Any] = {}
-        self._users: Counter[Plan[Any]] = Counter()
+        self._wanted: set[ResourceSpec[Any]] = set()
+        self._open: dict[ResourceSpec[Any], Any] = {}
+        self._users: Counter[ResourceSpec[Any]] = Counter()
         self._closer = Closer()
 
-    def keep(self, plans: Iterable[Plan[Any]]) -> None:
+    def keep(self, plans: Iterable[ResourceSpec[Any]]) -> None:
         """Opens these. Any other closes once the requests that are using it have ended."""
         self._wanted = set(plans)
         for plan in self._wanted - self._open.keys():
@@ -50,7 +50,7 @@ class Keeper:
         self._sweep()
 
     @contextmanager
-    def using(self, plan: Plan[T]) -> Iterator[T]:
+    def using(self, plan: ResourceSpec[T]) -> Iterator[T]:
         if plan not in self._open:  # For a request that began under an earlier policy.
             self._open[plan] = self._opened(plan)
         self._users[plan] += 1
@@ -65,7 +65,7 @@ class Keeper:
         self.keep(())
         await self._closer.finish()
 
-    def _opened(self, plan: Plan[Any]) -> Any:
+    def _opened(self, plan: ResourceSpec[Any]) -> Any:
         return plan.open()
 
     def _sweep(self) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from handrail import jsonio
 from handrail.api.call import Call
-from handrail.api.masking import Rewriter
+from handrail.api.masking import TextEdit
 from handrail.errors import Unavailable, UpstreamError
 from handrail.jsonio import Json
 
@@ -20,6 +20,6 @@ def asking(service: str, call: Call, stage: str) -> Iterator[None]:
             raise Unavailable(f"its {service} {error.problem}") from None
 
 
-def hidden_json(value: Json, hide: Rewriter) -> Json:
+def masked_json(value: Json, mask: TextEdit) -> Json:
     """Masked as one text, so that a key can tell what its value is."""
-    return jsonio.respelled(hide(jsonio.dumps(value).decode()))
+    return jsonio.respelled(mask(jsonio.dumps(value).decode()))

@@ -8,9 +8,9 @@ from pydantic import ConfigDict, model_validator
 
 from handrail.api.call import Call
 from handrail.api.helper import Helper
-from handrail.api.options import Options, StageName, Words
+from handrail.api.options import NonEmptyText, Options, StageName
 from handrail.api.reply import Reply
-from handrail.api.resources import Plan
+from handrail.api.resources import ResourceSpec
 from handrail.api.tool_call import Result, Stop, ToolCall, ToolHandler, ToolOutcome, skipped
 from handrail.api.verdicts import Deny, End
 from handrail.dialects.base import Traffic
@@ -72,9 +72,9 @@ class Stage(Options):
     """In shadow, decisions are counted and traffic is left as it is."""
     on_error: Literal["deny", "allow"] = "deny"
     """What happens to a request when the stage itself fails."""
-    when: Words | None = None
+    when: NonEmptyText | None = None
     """A CEL condition. The stage is skipped unless it holds."""
-    message: Words | None = None
+    message: NonEmptyText | None = None
     """What the client is told, in place of the stage's own words."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
@@ -92,7 +92,7 @@ class Stage(Options):
 
     async def ask(self, call: Call, text: str, *, system: str = "", model: str = "", timeout: float = 30) -> str:
         """A helper model's answer, or Unavailable. It gets masked text unless its upstream is trusted."""
-        return await Helper(call, self.name, model, timeout).ask(lambda hide: (hide(system), hide(text)))
+        return await Helper(call, self.name, model, timeout).ask(lambda mask: (mask(system), mask(text)))
 
     # The rest is for the pipeline and for built-in stages.
 
@@ -113,7 +113,7 @@ class Stage(Options):
     def check_machine(self) -> None:
         """Raises NotInstalled if the stage cannot work here."""
 
-    def plans(self) -> Sequence[Plan[Any]]:
+    def plans(self) -> Sequence[ResourceSpec[Any]]:
         """What it needs kept open."""
         return ()
 

@@ -45,7 +45,7 @@ class Lease:
                 await self._store.swap(self._key, _HOLDER, self._mark, self._mark, _LEASE_SECONDS)
 
 
-class Shelf:
+class StageCache:
     """Reading raises StoreDown. A failure to write is logged, as the work is done by then."""
 
     def __init__(self, call: Call, stage: str, ttl: float | None = None) -> None:
@@ -78,13 +78,13 @@ class Shelf:
         except StoreDown as error:
             self._call.request.record.store_failed(str(error))
 
-    async def claim(self, key: str, patience: float) -> bytes | Lease:
+    async def claim(self, key: str, timeout: float) -> bytes | Lease:
         """The item, after waiting for a request that is making it; or else the lease under which to make it."""
         request = self._call.request
         mark = request.record.id.encode()
         lease = Lease(self._session.store, f"making:{key}", mark)
         request.resources.push_async_callback(lease.release)
-        deadline, wait, holders = monotonic() + patience, 0.01, set()
+        deadline, wait, holders = monotonic() + timeout, 0.01, set()
         while not (item := (await self.get([key])).get(key)):
             holder = await lease.take()
             if not holder:  # The last holder may have finished just before.
@@ -99,8 +99,8 @@ class Shelf:
             await lease.release()
         return item or lease
 
-    async def once(self, key: str, make: Callable[[], Awaitable[Json]], patience: float) -> Json:
-        found = await self.claim(key, patience)
+    async def once(self, key: str, make: Callable[[], Awaitable[Json]], timeout: float) -> Json:
+        found = await self.claim(key, timeout)
         if isinstance(found, bytes):
             return jsonio.loads(found)
         try:

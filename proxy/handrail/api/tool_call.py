@@ -10,7 +10,7 @@ from propcache import cached_property
 from handrail import jsonio
 from handrail.api.arguments import Unreadable, exact_arguments, read_arguments, with_original_digits
 from handrail.api.call import Call
-from handrail.api.context import Offer
+from handrail.api.context import OfferedTool
 from handrail.api.globs import named_by
 from handrail.api.verdicts import Deny, End, Skip
 from handrail.jsonio import Json
@@ -30,7 +30,7 @@ class ToolCall:
     cut_off: bool = False
     said: str = ""  # What the model wrote beside the call.
     place: str = ""  # Tells it from the request's other calls, and from itself before an edit.
-    offer: Offer | None = None  # If it is one of ours. `name` is then its own, and an alias the model's.
+    offer: OfferedTool | None = None  # If it is one of ours. `name` is then its own, and an alias the model's.
     edited: bool = False  # By a person.
     approved_by: frozenset[str] = frozenset()
     refunds: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
@@ -88,9 +88,9 @@ class Edited(NamedTuple):
     tool: ToolCall
 
 
-Judged = Release | Result | Stop | Edited
-ToolOutcome = Judged | Skip | End | Deny
-ToolHandler = Callable[[ToolCall], Awaitable[Judged]]
+ToolDecision = Release | Result | Stop | Edited
+ToolOutcome = ToolDecision | Skip | End | Deny
+ToolHandler = Callable[[ToolCall], Awaitable[ToolDecision]]
 
 
 def skipped(reason: str) -> Result:

@@ -12,7 +12,7 @@ from handrail.api.arguments import Unreadable
 from handrail.api.call import Call
 from handrail.api.reply import Reply
 from handrail.api.stage import Stage
-from handrail.api.stage_cache import Shelf
+from handrail.api.stage_cache import StageCache
 from handrail.api.tool_call import NOT_RUN, ToolCall
 from handrail.api.verdicts import Deny, End
 from handrail.dialects.parts import Message, ToolUse
@@ -21,7 +21,7 @@ from handrail.jsonio import Json
 
 Handler = Callable[[ToolCall, str], Awaitable[str | End | Deny | None]]
 
-_PATIENCE = 60
+_TIMEOUT = 60
 _WITHHELD = "The result was withheld, as the policy could not check it."
 _VERDICTS: dict[str, type[End | Deny]] = {"End": End, "Deny": Deny}
 
@@ -30,20 +30,20 @@ class Arrivals:
     def __init__(self, call: Call, stage: Stage) -> None:
         self._stage = stage
         self._call = call
-        self._shelf = Shelf(call, stage.name)
+        self._cache = StageCache(call, stage.name)
 
     async def handled(self, handle: Handler) -> Call | End | Deny:
-        call, shelf = self._call, self._shelf
+        call, cache = self._call, self._cache
         messages, results = list(call.messages), await self._results()
         owner = call.request.session.given_name or "", call.user
         keys, repeats = {}, Counter[str]()
         for at, use in results.items():
-            key = shelf.key(
+            key = cache.key(
                 *owner, use.id, use.name, jsonio.canonical(jsonio.respelled(use.arguments)), messages[at].text
             )
             repeats[key] += 1
-            keys[at] = shelf.key(key, str(repeats[key]))
-        known = await shelf.get(list(keys.values()))
+            keys[at] = cache.key(key, str(repeats[key]))
+        known = await cache.get(list(keys.values()))
         answered = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
         verdicts = []
         for at, key in keys.items():
@@ -51,9 +51,9 @@ class Arrivals:
                 kind, text = jsonio.loads(known[key])
             else:
                 # Some servers number all calls alike, so only its place tells a new result from an old one.
-                place = shelf.key(key, await call.request.session.name(), str(at))
+                place = cache.key(key, await call.request.session.name(), str(at))
                 run = partial(self._run, handle, results[at], messages[at], key, is_old=at < answered)
-                kind, text = await shelf.once(place, run, _PATIENCE)
+                kind, text = await cache.once(place, run, _TIMEOUT)
             if kind in _VERDICTS and at > answered:
                 verdicts.append(_VERDICTS[kind](text))
             elif text is not None:  # An old refusal must not block the conversation, nor its result get through.
@@ -66,7 +66,7 @@ class Arrivals:
 
         async def note(messages: dict[int, Message]) -> None:
             if uses := messages[0].tool_calls:
-                await self._shelf.put({await self._key_of(use.id): jsonio.dumps(list(use)) for use in uses})
+                await self._cache.put({await self._key_of(use.id): jsonio.dumps(list(use)) for use in uses})
 
         return reply.on_end(note) if tools and tools.is_kept(self._call.view.body) else reply
 
@@ -85,11 +85,11 @@ class Arrivals:
         return results
 
     async def _noted(self, id: str) -> ToolUse:
-        noted = await self._shelf.get([key := await self._key_of(id)])
+        noted = await self._cache.get([key := await self._key_of(id)])
         return ToolUse(*jsonio.loads(noted[key])) if noted else ToolUse(id, "", "")
 
     async def _key_of(self, id: str) -> str:
-        return self._shelf.key("call", await self._call.request.session.name(), id)
+        return self._cache.key("call", await self._call.request.session.name(), id)
 
     async def _run(self, handle: Handler, use: ToolUse, result: Message, key: str, *, is_old: bool) -> Json:
         """A failure is about this one result. Where it would recur on every turn, the result is withheld instead."""
@@ -107,5 +107,5 @@ class Arrivals:
                     raise
                 outcome = _WITHHELD
         record = [type(outcome).__name__, outcome.message] if isinstance(outcome, End | Deny) else ["", outcome]
-        await self._shelf.put({key: jsonio.dumps(record)})
+        await self._cache.put({key: jsonio.dumps(record)})
         return record

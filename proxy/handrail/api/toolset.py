@@ -5,22 +5,22 @@ from time import perf_counter
 from typing import ClassVar
 
 from handrail.api.call import Call
-from handrail.api.context import Offer
+from handrail.api.context import OfferedTool
 from handrail.api.stage import Stage, ToolPhase
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
-from handrail.telemetry.recording import TAPE
+from handrail.telemetry.recording import RECORDING
 
 
-class Toolbox(Stage):
+class Toolset(Stage):
     tool_phase: ClassVar[ToolPhase] = ToolPhase.RUN
     can_refuse: ClassVar[bool] = False
     acts: ClassVar[bool] = True  # Its tools can change something outside the conversation.
 
-    async def offers(self, call: Call) -> Sequence[Offer]:
+    async def offers(self, call: Call) -> Sequence[OfferedTool]:
         """Asked once for each request."""
         raise NotImplementedError
 
-    async def run(self, tool: ToolCall, offer: Offer) -> Result:
+    async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         raise NotImplementedError
 
     def covers(self, tool: ToolCall) -> bool:
@@ -35,8 +35,8 @@ class Toolbox(Stage):
         started, outcome = perf_counter(), "abandoned"
         try:
             result = await self.run(tool, tool.offer)
-            if tape := TAPE.get():
-                tape.results.append([tool.name, result.text, result.failed])
+            if recording := RECORDING.get():
+                recording.results.append([tool.name, result.text, result.failed])
             outcome = "error" if result.failed else "ok"
             return result
         except Exception:

@@ -8,7 +8,7 @@ from handrail.dialects.usage import Tokens
 
 
 @dataclass(slots=True)
-class Bill:
+class UsageTracker:
     is_sent: bool = False
     is_void: bool = False  # The upstream refused the call, or never got it.
     output_cap: int | None = None  # What a budget has left for a call with no limit of its own.

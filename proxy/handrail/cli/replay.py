@@ -10,7 +10,7 @@ from collections.abc import Callable
 from tqdm import tqdm
 
 from handrail.cli import CommandError
-from handrail.replay.logs import Line, Logs, UnreadableLog
+from handrail.replay.logs import LogLine, Logs, UnreadableLog
 from handrail.replay.replayer import Comparison, Replayer
 from handrail.testing.offline import OfflineSource
 
@@ -42,7 +42,7 @@ def run(options: Namespace) -> None:
     print(_summary(logs, counts), file=sys.stderr if options.json else sys.stdout)
 
 
-async def _replay(replayer: Replayer, logs: Logs, show: Callable[[Line, Comparison], str]) -> Counter[str]:
+async def _replay(replayer: Replayer, logs: Logs, show: Callable[[LogLine, Comparison], str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     try:
         for line in tqdm(
@@ -63,13 +63,13 @@ def _heading(result: Comparison) -> str:
     return f"{result.before} -> {result.after}" if result.before != result.after else f"{result.after}, differently"
 
 
-def _as_text(line: Line, result: Comparison) -> str:
+def _as_text(line: LogLine, result: Comparison) -> str:
     about = (line.request_id, f"{line.time:%Y-%m-%d %H:%M:%S}", line.key, line.route, _heading(result) or "cannot tell")
     gaps = (f"? not recorded: {gap}" for gap in result.not_recorded)
     return "\n    ".join(["  ".join(filter(None, about)), *result.changes, *gaps])
 
 
-def _as_json(line: Line, result: Comparison) -> str:
+def _as_json(line: LogLine, result: Comparison) -> str:
     about = {"request_id": line.request_id, "time": line.time.isoformat(), "key": line.key, "route": line.route}
     return json.dumps(about | result._asdict())
 

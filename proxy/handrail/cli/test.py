@@ -10,7 +10,7 @@ from handrail.errors import Unavailable
 from handrail.policy.problems import PolicyError, described
 from handrail.spelling import with_hint
 from handrail.testing import Answer, Gateway, cases
-from handrail.testing.trial import Trial
+from handrail.testing.case_run import CaseRun
 
 
 def run(options: Namespace) -> None:
@@ -55,7 +55,7 @@ def _run_case(policy: Path, tests: cases.TestFile, case: cases.Case) -> list[str
     """What went wrong in the first form that failed."""
     for api, stream in product(case.apis, (False, True)):
         with Gateway(policy, env=tests.env) as gateway:
-            trial, names = Trial(gateway, case, api, stream=stream), gateway.stage_names
+            trial, names = CaseRun(gateway, case, api, stream=stream), gateway.stage_names
         unknown = (name for name in case.expect.decisions if name not in (*names, "max_hidden_turns"))
         faults = [with_hint(f"decisions: the policy has no stage '{name}'", name, names) for name in unknown]
         if faults := faults or trial.faults:

@@ -24,7 +24,7 @@ INERT = ""
 _DATA_URL = Rule(r";base64,[A-Za-z0-9+/]{24,}", labelled(INERT), ends_soon=True)
 
 
-def is_elusive(entity: str, value: str) -> bool:
+def is_missed_by_rules(entity: str, value: str) -> bool:
     """Whether `value` could stand somewhere without being so much as a candidate there."""
     if entity == "PHONE_NUMBER":
         return sum(map(str.isdigit, value)) < 9 or "/" in value

@@ -11,7 +11,9 @@ from handrail.detect.folding import fold
 from handrail.jsonio import utf8
 
 Regex = Any  # re2 ships no types.
-Search = Callable[[bytes, int, int], list[tuple[int, int]]]  # Between two offsets. One span: (-1, -1) for no match.
+SessionQuery = Callable[
+    [bytes, int, int], list[tuple[int, int]]
+]  # Between two offsets. One span: (-1, -1) for no match.
 
 _TOKEN = re.compile(
     r"""
@@ -34,7 +36,7 @@ def compile_regex(source: str, *, longest: bool = False) -> Regex:
         raise ValueError(error.args[0].decode(errors="replace")) from None
 
 
-def searcher(source: str, *, longest: bool = False) -> Search:
+def searcher(source: str, *, longest: bool = False) -> SessionQuery:
     """The binding's own method. The Python around it takes longer than a search through a chunk of a stream."""
     return partial(compile_regex(source, longest=longest)._regexp.Match, re2._Anchor.UNANCHORED)
 

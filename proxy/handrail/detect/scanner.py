@@ -13,7 +13,7 @@ from propcache import cached_property
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
-from handrail.detect.patterns import Search, any_of, literal, screen, searcher, uncounted, unfinished
+from handrail.detect.patterns import SessionQuery, any_of, literal, screen, searcher, uncounted, unfinished
 from handrail.frozen import Frozen
 from handrail.jsonio import utf8
 
@@ -85,11 +85,11 @@ class Scanner:
         self._screen = screen([rule.candidates for rule in rules])
 
     @cached_property
-    def _unfinished(self) -> Search:
+    def _unfinished(self) -> SessionQuery:
         return searcher(unfinished(any_of(map(_held, self._rules))))
 
     @cached_property
-    def _unfinished_once_opened(self) -> list[tuple[str, Search]]:
+    def _unfinished_once_opened(self) -> list[tuple[str, SessionQuery]]:
         return [(rule.opening, searcher(unfinished(rule.candidates))) for rule in self._rules if rule.opening]
 
     @cached_property

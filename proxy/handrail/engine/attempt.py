@@ -13,7 +13,7 @@ from handrail import jsonio
 from handrail.api.call import Call
 from handrail.api.context import headers_for
 from handrail.api.reply import Reply
-from handrail.api.usage import Bill
+from handrail.api.usage import UsageTracker
 from handrail.dialects.error_text import edited_answer
 from handrail.dialects.events import (
     Batch,
@@ -35,30 +35,30 @@ from handrail.dialects.usage import Tokens
 from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
 from handrail.upstream.credentials import credential_remover
 from handrail.upstream.failures import kind_of
-from handrail.upstream.servers import Outcome, Seat
+from handrail.upstream.servers import Outcome, ServerLease
 
 _MAX_PREAMBLE_EVENTS = 10_000
 
 
 class Attempt:
-    def __init__(self, call: Call, seat: Seat) -> None:
+    def __init__(self, call: Call, lease: ServerLease) -> None:
         request, upstream = call.request, call.target.upstream
         self._call = call
-        self._seat = seat
+        self._lease = lease
         self._name = upstream.name
-        server = upstream if seat.url == upstream.url else replace(upstream, url=seat.url)
+        server = upstream if lease.url == upstream.url else replace(upstream, url=lease.url)
         self._exchange = request.client.exchange(server, request.record, stream=request.stream)
         self._reader = call.view.dialect.reader()
         try:
             self._body, self._bridge = _outgoing(call)
         except BaseException:
-            seat.leave()
+            lease.release()
             raise
         self._bill = call.turn.next_bill or (
-            Bill() if request.record.unreported is not None or call.target.price else None
+            UsageTracker() if request.record.unreported is not None or call.target.price else None
         )
         self._span = request.record.trace.attempt(
-            request.dialect.route, call.target.model, upstream.name, upstream.api, seat.url
+            request.dialect.route, call.target.model, upstream.name, upstream.api, lease.url
         )
         self._framer = Framer()
         self._first: Batch = []
@@ -95,7 +95,9 @@ class Attempt:
         self._report(error.kind)
 
     def _report(self, outcome: Outcome) -> None:
-        self._seat.report(self._call.request.record, outcome, is_retry=self._seat.url in self._call.turn.failed_servers)
+        self._lease.report(
+            self._call.request.record, outcome, is_retry=self._lease.url in self._call.turn.failed_servers
+        )
 
     async def _until_content(self) -> None:
         call, exchange = self._call, self._exchange
@@ -221,9 +223,9 @@ class Attempt:
     async def _close(self) -> None:
         if self._failure and self._has_begun:
             self._report(self._failure.kind)
-        elif self._has_begun and self._seat.is_taken:  # Its reader left, which says nothing of the server's health.
+        elif self._has_begun and self._lease.is_taken:  # Its reader left, which says nothing of the server's health.
             self._call.request.record.attempted(self._name, "ok")
-        self._seat.leave()
+        self._lease.release()
         try:
             if not self._complete:
                 self._note_usage()

@@ -62,17 +62,17 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
 
     model = nest([Phase.MODEL, Phase.REMIND], addressed)
 
-    async def last_words(call: Call, words: str) -> Reply:
+    async def closing_message(call: Call, words: str) -> Reply:
         return call.answer(words, "end")
 
     def turn(call: Call) -> Awaitable[Reply]:
-        return model(call) if call.turn.last_words is None else last_words(call, call.turn.last_words)
+        return model(call) if call.turn.closing_message is None else closing_message(call, call.turn.closing_message)
 
     chain = nest([Phase.RUN], turn)
 
     async def tracked(call: Call) -> Reply:
         session = call.request.session
-        call.request.resources.push_async_callback(session.leave)
+        call.request.resources.push_async_callback(session.save)
         reply = await chain(call)
         return Reply(_Trace(reply, session, dialect).read, reply.headers)
 
@@ -98,5 +98,5 @@ class _Trace:
         finishes = self._transcript.add(batch)
         if finishes or is_last(batch):  # A stage may have written state after the last choice finished.
             finished = [(self._transcript.message(each.choice), each.names) for each in finishes]
-            await self._session.leave(finished if self._continued else ())
+            await self._session.save(finished if self._continued else ())
         return batch

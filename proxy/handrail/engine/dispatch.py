@@ -6,11 +6,11 @@ from handrail.api.call import Call
 from handrail.api.reply import Reply
 from handrail.engine.attempt import Attempt
 from handrail.engine.output_cap import send_capped
-from handrail.errors import Busy, Skipped, UpstreamError
+from handrail.errors import UpstreamBusy, UpstreamError, UpstreamSkipped
 from handrail.sessions.notes import Notes
 from handrail.store.base import StoreDown
-from handrail.telemetry.recording import TAPE
-from handrail.upstream.servers import Seat
+from handrail.telemetry.recording import RECORDING
+from handrail.upstream.servers import ServerLease
 
 
 async def dispatch(call: Call) -> Reply:
@@ -41,18 +41,18 @@ async def _send(call: Call) -> Reply:
     note = f"server:{upstream.name}"
     usual = (notes and notes.get(note)) or ""
     while True:
-        seat = _seat(call, usual)
-        is_last_resort = seat.url in tried
+        lease = _lease(call, usual)
+        is_last_resort = lease.url in tried
         try:
-            reply = await Attempt(call, seat).start()
+            reply = await Attempt(call, lease).start()
             break
         except UpstreamError as error:
-            tried.add(seat.url)
+            tried.add(lease.url)
             # After any other failure the server may have acted, so trying again is for `retry` to decide.
             if not error.is_unsent or is_last_resort or tried.issuperset(upstream.urls):
                 raise
-    if notes and seat.url != usual:
-        notes.set(note, seat.url)
+    if notes and lease.url != usual:
+        notes.set(note, lease.url)
     return reply
 
 
@@ -62,12 +62,12 @@ async def _notes(call: Call) -> Notes | None:
     return None
 
 
-def _seat(call: Call, usual: str) -> Seat:
+def _lease(call: Call, usual: str) -> ServerLease:
     upstream, turn = call.target.upstream, call.turn
     try:
-        return call.request.servers.seat(upstream, usual, turn.failed_servers, turn.has_backup)
-    except (Busy, Skipped) as error:
-        call.request.record.attempted(upstream.name, "busy" if isinstance(error, Busy) else "skipped")
-        if tape := TAPE.get():
-            tape.begin(upstream.name).failure = "unsent"
+        return call.request.servers.lease(upstream, usual, turn.failed_servers, turn.has_backup)
+    except (UpstreamBusy, UpstreamSkipped) as error:
+        call.request.record.attempted(upstream.name, "busy" if isinstance(error, UpstreamBusy) else "skipped")
+        if recording := RECORDING.get():
+            recording.begin(upstream.name).failure = "unsent"
         raise

@@ -17,9 +17,9 @@ from propcache import cached_property
 from handrail.api.call import Call
 from handrail.dialects.parts import Message, mapping, sequence, string
 from handrail.dialects.tools import Tools
-from handrail.engine.turn_steps import Step
+from handrail.engine.turn_steps import TurnStep
 from handrail.jsonio import Json, Path
-from handrail.sessions.links import Marks
+from handrail.sessions.links import ConversationHashes
 from handrail.sessions.notes import Notes
 from handrail.sessions.sender import system_prompt_of
 
@@ -30,7 +30,7 @@ class HiddenTurns:
         self._tools = tools
         self._notes = notes
         self._is_named = bool(call.request.session.given_name)
-        self._marks = Marks(call.view)
+        self._marks = ConversationHashes(call.view)
         self._conversation = call.view.dialect.conversation(call.view.body)
         self._previous = string(call.view.body.get("previous_response_id"))
 
@@ -93,7 +93,7 @@ class HiddenTurns:
     def _prompt(self) -> str:
         return system_prompt_of(self._view).hex()[:16]
 
-    def keep(self, steps: Sequence[Step], reply: Message) -> None:
+    def keep(self, steps: Sequence[TurnStep], reply: Message) -> None:
         """For a client that resends `reply`, its one view of these steps."""
         if len(steps) == 1 and not steps[0].results and not self._notes.starting_with("turns:"):
             return
@@ -111,7 +111,7 @@ class HiddenTurns:
         items = [*(item for step in hidden for item in (*step.said, *step.results)), *last.said]
         self._notes.set(name, {"anchor": anchor, "index": index, "items": items, "owed": last.results, **branch})
 
-    def keep_for_provider(self, steps: Sequence[Step], shown: Json | None) -> None:
+    def keep_for_provider(self, steps: Sequence[TurnStep], shown: Json | None) -> None:
         """For a client that continues from the provider's history. `shown` is None if nothing was changed."""
         last = next((step for step in reversed(steps) if not step.own), None)
         if last is None or not self._tools.is_kept(self._view.body):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from handrail.api.context import Offer, Request
+from handrail.api.context import OfferedTool, RequestContext
 from handrail.api.tool_call import ToolCall
 from handrail.dialects.tools import ToolSpec
 from handrail.sessions.notes import Notes
@@ -15,7 +15,7 @@ _NOTE = "own tools"
 
 
 class OwnTools:
-    def __init__(self, request: Request, notes: Notes) -> None:
+    def __init__(self, request: RequestContext, notes: Notes) -> None:
         self._request = request
         self._notes = notes
 
@@ -27,7 +27,7 @@ class OwnTools:
         if offer is None:
             # The history shows the model a tool that is no longer offered, and that no client has.
             is_withdrawn = called in used and called not in map(str.casefold, self._request.view.tools_declared)
-            return replace(tool, offer=Offer("", "", ToolSpec(tool.name, "", {}))) if is_withdrawn else tool
+            return replace(tool, offer=OfferedTool("", "", ToolSpec(tool.name, "", {}))) if is_withdrawn else tool
         if called not in used:
             self._notes.set(_NOTE, [*used, called])
         return replace(
@@ -35,7 +35,7 @@ class OwnTools:
         )
 
 
-def named(offers: Sequence[Offer], taken: Sequence[str]) -> dict[str, Offer]:
+def named(offers: Sequence[OfferedTool], taken: Sequence[str]) -> dict[str, OfferedTool]:
     """By the name that the model is given. One that is taken gets its owner's in front, and then a number."""
     used, by_name = {name.casefold() for name in taken}, {}
     for offer in offers:

@@ -9,10 +9,10 @@ from time import perf_counter
 
 from handrail.api.call import Call
 from handrail.api.conditions.condition import Condition
-from handrail.api.context import Offer
+from handrail.api.context import OfferedTool
 from handrail.api.stage import Stage, ToolPhase
-from handrail.api.tool_call import Edited, Judged, Release, Result, Stop, ToolCall, ToolHandler, skipped
-from handrail.api.toolset import Toolbox
+from handrail.api.tool_call import Edited, Release, Result, Stop, ToolCall, ToolDecision, ToolHandler, skipped
+from handrail.api.toolset import Toolset
 from handrail.engine.own_tools import named
 from handrail.engine.tool_runner import ToolRunner, release
 from handrail.errors import HandrailError, Unavailable, first_of
@@ -31,13 +31,13 @@ class Ended(Exception):
 class ToolChain:
     def __init__(self, stages: Sequence[tuple[Stage, Condition | None]], most_parallel: int) -> None:
         self._most_parallel = most_parallel
-        self._toolboxes = [(stage, when) for stage, when in stages if isinstance(stage, Toolbox)]
+        self._toolsets = [(stage, when) for stage, when in stages if isinstance(stage, Toolset)]
         self._stages = [stage for stage, _ in stages]
         self._listeners = [stage for stage in self._stages if type(stage).tool_used is not Stage.tool_used]
         enforced = {stage.tool_phase for stage in self._stages if stage.mode == "enforce"}
         self.enforces = bool(enforced)
         self.asks_people = ToolPhase.APPROVE in enforced
-        self._acting = {stage.name for stage, _ in self._toolboxes if stage.acts and stage.mode == "enforce"}
+        self._acting = {stage.name for stage, _ in self._toolsets if stage.acts and stage.mode == "enforce"}
         self.acts = bool(self._acting)
 
         def nest(wanted: Callable[[Stage], bool], handler: ToolHandler = release) -> ToolHandler:
@@ -50,16 +50,14 @@ class ToolChain:
         self._judge = nest(lambda stage: stage.tool_phase is ToolPhase.INSPECT, rules)
         self._rewrite_and_judge = nest(lambda stage: stage.tool_phase is ToolPhase.REWRITE, self._judge)
         self._approve = nest(lambda stage: stage.tool_phase is ToolPhase.APPROVE)
-        run = nest(
-            lambda stage: stage.tool_phase is ToolPhase.RUN, _release_unless_ours if self._toolboxes else release
-        )
+        run = nest(lambda stage: stage.tool_phase is ToolPhase.RUN, _release_unless_ours if self._toolsets else release)
         retry = nest(lambda stage: stage.tool_phase is ToolPhase.RETRY, run)
         self._run = nest(lambda stage: stage.tool_phase is ToolPhase.EMULATE, retry)
         self._offer = nest(lambda stage: stage.sees_hosted_tools)
 
-    async def offers(self, call: Call) -> dict[str, Offer]:
-        offers: list[Offer] = []
-        for stage, when in self._toolboxes:
+    async def offers(self, call: Call) -> dict[str, OfferedTool]:
+        offers: list[OfferedTool] = []
+        for stage, when in self._toolsets:
             try:
                 if when and not when.is_about_tools and not await when(call):
                     continue
@@ -125,12 +123,12 @@ class ToolChain:
         return await _settled(tool, outcome)
 
     async def _ran(self, room: asyncio.Semaphore, tool: ToolCall) -> Settled:
-        pause, place = tool.call.request.pause, tool.place.rstrip("+")
+        checkpoint, place = tool.call.request.checkpoint, tool.place.rstrip("+")
         acts = tool.offer is not None and tool.offer.stage in self._acting
         async with room:
             if acts:
                 try:
-                    await pause.note_run(place, list(_INTERRUPTED))
+                    await checkpoint.note_run(place, list(_INTERRUPTED))
                 except Unavailable as error:
                     self.lost_the_store(tool.call, error, ToolPhase.RUN)
             outcome = await _settled(tool, await self._run(tool))
@@ -139,16 +137,16 @@ class ToolChain:
             outcome = outcome._replace(edited_arguments=tool.arguments if tool.edited else "")
         if acts and isinstance(outcome, Result):
             with suppress(Unavailable):  # This request has the result, and its retry would be told that it is lost.
-                await pause.note_run(place, list(outcome))
+                await checkpoint.note_run(place, list(outcome))
         return outcome
 
 
-async def _release_unless_ours(tool: ToolCall) -> Judged:
+async def _release_unless_ours(tool: ToolCall) -> ToolDecision:
     """Its stage has failed, or no longer offers it. No client has the tool."""
     return skipped("The tool is not available for this call.") if tool.offer else Release(tool)
 
 
-async def _settled(tool: ToolCall, outcome: Judged) -> Settled:
+async def _settled(tool: ToolCall, outcome: ToolDecision) -> Settled:
     assert not isinstance(outcome, Edited)
     if isinstance(outcome, Stop):
         raise Ended(outcome.message)

@@ -8,7 +8,7 @@ from functools import partial
 from handrail.api.arguments import Unreadable
 from handrail.api.conditions.condition import Condition
 from handrail.api.stage import Stage, ToolAction
-from handrail.api.tool_call import Judged, Release, ToolCall, ToolHandler, skipped
+from handrail.api.tool_call import Release, ToolCall, ToolDecision, ToolHandler, skipped
 from handrail.api.verdicts import Deny, End, Skip
 from handrail.engine.runner import enforce
 from handrail.engine.shadow import GRACE
@@ -17,7 +17,7 @@ from handrail.errors import HandrailError
 _ACTIONS: dict[type, ToolAction] = {Skip: "skip", End: "end", Deny: "deny"}
 
 
-async def release(tool: ToolCall) -> Judged:
+async def release(tool: ToolCall) -> ToolDecision:
     return Release(tool)
 
 
@@ -27,13 +27,13 @@ class ToolRunner:
     condition: Condition | None
     inner: ToolHandler
 
-    async def run(self, tool: ToolCall) -> Judged:
+    async def run(self, tool: ToolCall) -> ToolDecision:
         if not self.stage.covers(tool):
             return await self.inner(tool)
         with tool.call.request.record.trace.stage(self.stage.name, self.stage.use, self.stage.mode, tool.name):
             return await self._run(tool)
 
-    async def _run(self, tool: ToolCall) -> Judged:
+    async def _run(self, tool: ToolCall) -> ToolDecision:
         if self.stage.mode == "enforce" or self.stage.sees_outcomes_in_shadow:
             return await enforce(self._hook, tool, self.inner, partial(self.stage.failed, tool.call))
         if self.stage.may_be_slow:
@@ -46,7 +46,7 @@ class ToolRunner:
         with suppress(HandrailError):  # The stage has recorded its decision.
             await enforce(self._hook, tool, release, partial(self.stage.failed, tool.call))
 
-    async def _hook(self, tool: ToolCall, proceed: ToolHandler) -> Judged:
+    async def _hook(self, tool: ToolCall, proceed: ToolHandler) -> ToolDecision:
         applies = False
         try:
             applies = self.condition is None or await self.condition(tool.call, tool)

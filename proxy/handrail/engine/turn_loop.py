@@ -19,12 +19,12 @@ from handrail.engine.hidden_turns import HiddenTurns
 from handrail.engine.own_tools import OwnTools
 from handrail.engine.tool_chain import Ended, Settled, ToolChain
 from handrail.engine.turn_output import StreamOutput, WholeOutput
-from handrail.engine.turn_steps import Step, changed_step
+from handrail.engine.turn_steps import TurnStep, changed_step
 from handrail.errors import BadRequest
 from handrail.jsonio import Json
 from handrail.sessions.notes import Notes
 from handrail.store.base import StoreDown
-from handrail.telemetry.recording import TAPE
+from handrail.telemetry.recording import RECORDING
 
 _JSON = {"content-type": "application/json"}
 _RUN_STOPPED = skipped("A policy stopped the run.")
@@ -71,8 +71,8 @@ class _Turns:
             if call.request.stream
             else WholeOutput(call, loop.tools)
         )
-        self._pause = call.request.pause
-        self._steps: list[Step] = []
+        self._checkpoint = call.request.checkpoint
+        self._steps: list[TurnStep] = []
         self._names: list[str] = []
         self._answered: set[str] = set()
         self._replay: deque[Json] = deque()
@@ -81,14 +81,14 @@ class _Turns:
 
     async def start(self) -> Reply:
         resources = self._call.request.resources
-        resources.push_async_callback(self._call.request.session.leave)
+        resources.push_async_callback(self._call.request.session.save)
         resources.push_async_callback(self._close)
         if self._chain.asks_people or self._chain.acts:
             with self._needing_the_store():
-                self._replay += await self._pause.resume()
+                self._replay += await self._checkpoint.resume()
         self._call.request.offered.update(await self._chain.offers(self._call))
-        if tape := TAPE.get():
-            tape.offers = [[name, each.owner, *each.spec] for name, each in self._call.request.offered.items()]
+        if recording := RECORDING.get():
+            recording.offers = [[name, each.owner, *each.spec] for name, each in self._call.request.offered.items()]
         reply = await self._ask()
         batches = self._batches(reply)
         resources.push_async_callback(batches.aclose)
@@ -117,18 +117,18 @@ class _Turns:
                 if flowing := output.take(batch):
                     yield flowing
             whole, plain = output.end_turn()
-            last_words = None
+            closing_message = None
             try:
                 changed, goes_on = await self._settle(whole, own=reply.is_own)
             except Ended as ended:
                 await self._withdraw()
-                changed, goes_on, last_words = True, True, ended.message
+                changed, goes_on, closing_message = True, True, ended.message
             if not goes_on:
                 yield await self._finish(changed or len(self._steps) > 1 or not (plain or not self._chain.enforces))
                 return
             if flowing := output.before_next_turn():
                 yield flowing
-            reply = await self._next_turn(last_words)
+            reply = await self._next_turn(closing_message)
 
     async def _settle(self, whole: Json, *, own: bool) -> tuple[bool, bool]:
         """Adds the turn's step. Says whether a call was changed, and whether the model must be asked again."""
@@ -138,7 +138,7 @@ class _Turns:
             await self._chain.used(_hosted(call, names))
         wire = tools.calls_in(said)
         if not wire:
-            self._steps.append(Step(whole, said, [], own))
+            self._steps.append(TurnStep(whole, said, [], own))
             return False, False
 
         text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
@@ -150,16 +150,16 @@ class _Turns:
         ]
         self._open = whole, calls
         replayed = self._replay.popleft() if self._replay else {}
-        self._pause.turns.append({**replayed, "reply": whole})
+        self._checkpoint.turns.append({**replayed, "reply": whole})
         outcomes: Sequence[Settled] = [Result(*each) for each in replayed.get("results", ())]
         outcomes = outcomes or await self._outcomes(calls, dict(replayed.get("ran", {})))
         released = [outcome.tool for outcome in outcomes if isinstance(outcome, Release)]
         for tool in released:
             await self._chain.used(tool)
-        self._pause.turns[-1]["results"] = [] if released else list(map(list, outcomes))
+        self._checkpoint.turns[-1]["results"] = [] if released else list(map(list, outcomes))
         self._open = None
         if [tool.arguments for tool in released] == [each.arguments for each in wire]:
-            self._steps.append(Step(whole, said, [], own))
+            self._steps.append(TurnStep(whole, said, [], own))
             return False, False
         self._add_changed_step(whole, outcomes, own=own)
         return True, not released
@@ -184,7 +184,7 @@ class _Turns:
 
     async def _spend_decisions(self) -> None:
         with self._needing_the_store():
-            await self._pause.spend_decisions()
+            await self._checkpoint.spend_decisions()
 
     @contextmanager
     def _needing_the_store(self) -> Iterator[None]:
@@ -208,18 +208,18 @@ class _Turns:
             for tool in calls:
                 await tool.refund()
 
-    async def _next_turn(self, last_words: str | None) -> Reply:
+    async def _next_turn(self, closing_message: str | None) -> Reply:
         call, tools, step = self._call, self._tools, self._steps[-1]
         body, most = call.view.body, self._loop.max_hidden_turns
         # A conversation at the provider has everything but the results.
         before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
         edits = {(tools.history_key,): [*before, *step.results], **tools.relaxed(body, self._answered)}
         self._call = call.edited(edits)._replace(turn=Turn(may_be_hidden=True))
-        if last_words is None and len(self._steps) > most:
+        if closing_message is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
-            last_words = f"Stopped: the model was still making tool calls after {most} hidden turns."
-        if last_words is not None:
-            self._call.turn.last_words = last_words
+            closing_message = f"Stopped: the model was still making tool calls after {most} hidden turns."
+        if closing_message is not None:
+            self._call.turn.closing_message = closing_message
             return await self._loop.model(self._call)
         call.request.record.hidden_turn()
         return await self._ask()
@@ -232,11 +232,11 @@ class _Turns:
         self._hidden.keep_for_provider(steps, joined)
         self._finished = True
         session = self._call.request.session
-        await session.leave([(reply, self._names)])
+        await session.save([(reply, self._names)])
         if session.failure and reply.tool_calls:  # The guards would not know the request that brings the results.
             self._chain.lost_the_store(self._call, session.failure)
         with suppress(StoreDown):
-            await self._pause.end()
+            await self._checkpoint.end()
         self._is_answered = True
         return self._output.ending(joined) if changed else self._output.as_it_came()
 
@@ -245,11 +245,11 @@ class _Turns:
         if self._is_answered:
             return
         with suppress(StoreDown):
-            await self._pause.step_aside(list(self._replay))
+            await self._checkpoint.leave_for_retry(list(self._replay))
         await self._withdraw()
         if self._steps and not self._finished and self._chain.enforces and self._tools.is_kept(self._call.view.body):
             self._hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
-            await self._call.request.session.leave([(None, self._names)])
+            await self._call.request.session.save([(None, self._names)])
 
     def _message(self, items: list[Json]) -> Message:
         view = View(self._call.view.dialect, {self._tools.history_key: items})

@@ -10,7 +10,7 @@ from handrail.engine.tool_chain import Settled
 from handrail.jsonio import Json
 
 
-class Step(NamedTuple):
+class TurnStep(NamedTuple):
     """One turn, with its calls settled."""
 
     shown: Json  # The reply, with only the calls that were released.
@@ -19,7 +19,7 @@ class Step(NamedTuple):
     own: bool  # We made this reply, so no provider knows it.
 
 
-def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> Step:
+def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> TurnStep:
     """`whole` is the reply to `body`, and each of its calls has an outcome."""
     shown, true, answers = [], [], []
     for call, outcome in zip(tools.calls_of(whole), outcomes, strict=True):
@@ -35,7 +35,7 @@ def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settl
         # Providers refuse a history whose arguments do not parse.
         true.append(call.item if _parses(call) else tools.with_arguments(call, {}))
     said = tools.said(tools.with_calls(whole, true), body)
-    return Step(tools.with_calls(whole, shown), said, tools.results(answers), own)
+    return TurnStep(tools.with_calls(whole, shown), said, tools.results(answers), own)
 
 
 def _parses(call: WireCall) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from handrail.api.options import Misspelt
+from handrail.api.options import UnknownName
 from handrail.errors import NotInstalled
 from handrail.jsonio import Path
 from handrail.policy.problems import Problem, Unnamed, described
@@ -66,7 +66,7 @@ def _problem(model: type[BaseModel], value: Any, details: ErrorDetails) -> Probl
         # A credential whose option's name was lost, or that a comma cut in two, is read as a key.
         if not nearest(key, known) and (given is None or re.search(r"\d|.{30}", key)):
             path = (*path[:-1], Unnamed(key))
-    elif isinstance(error, Misspelt):
+    elif isinstance(error, UnknownName):
         path = path or next(_places_of(error.given, value), ())
         cause = with_hint(str(error), error.given, error.known)
     elif given is None:

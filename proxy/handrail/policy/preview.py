@@ -9,7 +9,7 @@ from handrail.policy.loading import Policy
 from handrail.sessions.callers import Callers
 from handrail.sessions.keyring import Keyring
 from handrail.stages.privacy.pii import Pii
-from handrail.stages.privacy.placeholders import Owner
+from handrail.stages.privacy.placeholders import ValueOwner
 
 
 class Preview(NamedTuple):
@@ -19,7 +19,7 @@ class Preview(NamedTuple):
 
 
 def masked(policy: Policy, keyring: Keyring, text: str) -> Preview:
-    owner = Owner(keyring, Callers([]).identify({}).scope)
+    owner = ValueOwner(keyring, Callers([]).identify({}).scope)
     stages = [stage for stage in _on_input(policy) if stage.mode == "enforce"]
     denied: set[str] = set()
     for stage in stages:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from handrail.policy.access import Access
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
-from handrail.policy.runtime import Pools, Runtime
+from handrail.policy.runtime import Runtime, SharedResources
 from handrail.policy.stage_names import StageNames
 from handrail.store.base import StoreDown
 from handrail.telemetry import log
@@ -19,10 +19,10 @@ _POLL = 0.2
 
 
 class LivePolicy:
-    def __init__(self, source: Source, pools: Pools) -> None:
+    def __init__(self, source: Source, shared: SharedResources) -> None:
         self._source = source
-        self._metrics = pools.metrics
-        self._pools = pools
+        self._metrics = shared.metrics
+        self._shared = shared
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
         self._access = Access.of(self.current.options)
@@ -42,7 +42,7 @@ class LivePolicy:
 
     async def watch(self) -> None:
         previous = self._content
-        self._pools.keep_for(self.current.policy)
+        self._shared.keep_for(self.current.policy)
         while True:
             await asyncio.sleep(_POLL)
             content = await asyncio.to_thread(self._read)
@@ -54,7 +54,7 @@ class LivePolicy:
             await self._keep_names()
 
     async def close(self) -> None:
-        await self._pools.close()
+        await self._shared.close()
 
     async def _with_stored_names(self, runtime: Runtime) -> Runtime:
         try:
@@ -62,7 +62,7 @@ class LivePolicy:
             self._has_stored_names = True
         except StoreDown:
             policy, self._has_stored_names = self._names.as_known(runtime.policy), False
-        return runtime if policy is runtime.policy else self._pools.build(policy)
+        return runtime if policy is runtime.policy else self._shared.build(policy)
 
     async def _keep_names(self) -> None:
         if not self._has_stored_names:
@@ -83,7 +83,7 @@ class LivePolicy:
         for warning in policy.warnings:
             log.warning("policy_warning", warning=warning)
         self._source.prepare(policy)
-        runtime = self._pools.build(policy)
+        runtime = self._shared.build(policy)
         if runtime.audit:
             runtime.audit.write("policy", {"policy": policy.digest, "file": self._source.name})
         return runtime
@@ -101,7 +101,7 @@ class LivePolicy:
                 log.crash("policy_reload_failed", error, kept="the previous policy")
         else:
             self._access = Access.of(self.current.options)
-            self._pools.keep_for(self.current.policy)
+            self._shared.keep_for(self.current.policy)
             self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
         self._metrics.reloads("error" if self.error else "ok").inc()

@@ -9,8 +9,8 @@ from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
 
-from handrail.api.masking import Concealer
-from handrail.api.resources import Keeper
+from handrail.api.masking import Masker
+from handrail.api.resources import ResourcePool
 from handrail.api.stage import ModelHandler
 from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
@@ -20,7 +20,7 @@ from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.schema import PolicyFile, PriceOptions, TracingOptions
 from handrail.sessions.callers import Callers
 from handrail.sessions.keyring import Keyring
-from handrail.sessions.session import Sessions
+from handrail.sessions.session import SessionConfig
 from handrail.stages.privacy.pii import Pii
 from handrail.stages.requests.prompt import Prompt
 from handrail.store.base import Store
@@ -47,15 +47,15 @@ class Runtime:
     policy: Policy
     routing: Routing
     callers: Callers
-    sessions: Sessions
+    sessions: SessionConfig
     chains: Mapping[Dialect, ModelHandler]
     metered: ModelHandler
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
     client: Client
     servers: Servers
-    keeper: Keeper
+    pool: ResourcePool
     webhooks: Webhooks
-    concealers: Sequence[Concealer]
+    maskers: Sequence[Masker]
     audit: AuditLog | None
     exporter: "Exporter | None"
 
@@ -64,16 +64,16 @@ class Runtime:
         return self.policy.options
 
 
-class Pools:
+class SharedResources:
     """What outlives a reload: connections, shells, logs, stores, and the secret of a policy that has none."""
 
-    def __init__(self, client: Client, keeper: Keeper) -> None:
+    def __init__(self, client: Client, pool: ResourcePool) -> None:
         self.metrics = Metrics()
         self._client = client
         self._servers = Servers()
         self._audit_logs: dict[str, AuditLog] = {}
         self._exporters: dict[str, Exporter] = {}
-        self._keeper = keeper
+        self._pool = pool
         self._stores: dict[str, tuple[Store, str]] = {}  # Each with the secret to use if the policy has none.
         self._secret = secrets.token_hex(32)
 
@@ -91,13 +91,13 @@ class Pools:
             policy,
             _routing(options),
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
-            Sessions(store, Keyring(options.secret or [secret]), options.sessions.ttl, templates),
+            SessionConfig(store, Keyring(options.secret or [secret]), options.sessions.ttl, templates),
             {dialect: build_chain(stages, dialect, settings) for dialect in DIALECTS},
             build_meters(stages, settings),
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
             self._client,
             self._servers,
-            self._keeper,
+            self._pool,
             Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
             [
                 each
@@ -132,10 +132,10 @@ class Pools:
 
     def keep_for(self, policy: Policy) -> None:
         """Call it on the event loop, once `policy` is in force."""
-        self._keeper.keep(plan for stage in policy.stages if stage.mode == "enforce" for plan in stage.plans())
+        self._pool.keep(plan for stage in policy.stages if stage.mode == "enforce" for plan in stage.plans())
 
     async def close(self) -> None:
-        await self._keeper.close()
+        await self._pool.close()
         await self._client.close()
         for store, _ in self._stores.values():
             await store.close()

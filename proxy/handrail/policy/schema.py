@@ -8,18 +8,18 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from handrail.api.options import (
-    Anything,
     Count,
     Delay,
     Duration,
     Headers,
     HeaderValue,
+    JsonObject,
     LargeSize,
     Name,
+    NonEmptyText,
     Options,
     Size,
     Url,
-    Words,
     check_header_value,
     check_url,
     folder_of,
@@ -58,7 +58,7 @@ def _one_or_more(value: Any) -> Any:
 
 OptionalKey = Annotated[str, AfterValidator(lambda key: key and check_header_value(key))]
 Secrets = Annotated[
-    list[Words],
+    list[NonEmptyText],
     Field(min_length=1),
     BeforeValidator(_one_or_more),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
@@ -119,11 +119,11 @@ class UpstreamOptions(Options):
 class AliasOptions(Options):
     upstream: str | None = None
     """Default: the default upstream."""
-    model: Words | None = None
+    model: NonEmptyText | None = None
     """The upstream's name for it. Default: the alias."""
     drop: list[str] = []
     """Fields to remove from the body."""
-    set: Anything = {}
+    set: JsonObject = {}
     """Fields to set in the body."""
 
 
@@ -139,7 +139,9 @@ class PriceOptions(Options):
 
 
 class AuditOptions(Options):
-    path: Annotated[Words, AfterValidator(lambda path, info: os.path.abspath(os.path.join(folder_of(info), path)))]
+    path: Annotated[
+        NonEmptyText, AfterValidator(lambda path, info: os.path.abspath(os.path.join(folder_of(info), path)))
+    ]
     """The file to append to. It may be a named pipe, or /dev/stdout."""
     traffic: bool = False
     """Also record requests and replies, encrypted with `secret`, for `handrail replay`."""
@@ -152,16 +154,16 @@ class TracingOptions(Options):
     """To send to the collector."""
     sample: float = Field(1, ge=0, le=1)
     """The share of requests to trace, of those whose client has not decided."""
-    service: Words = "handrail"
+    service: NonEmptyText = "handrail"
     """The `service.name`."""
 
 
 class KeyOptions(Options):
-    name: Words
+    name: NonEmptyText
     """Stands for the caller in conditions, logs and the store."""
     key: HeaderValue = Field(repr=False)
     """What the client sends as its API key."""
-    metadata: Anything = {}
+    metadata: JsonObject = {}
     """For conditions, as `key.metadata`."""
 
 
@@ -181,11 +183,11 @@ class PolicyFile(Options):
     """Model servers, by name. With none, a built-in echo model answers."""
     default_upstream: str | None = None
     """Required when there are several."""
-    models: dict[Words, AliasOptions] = {}
+    models: dict[NonEmptyText, AliasOptions] = {}
     """Aliases that clients and stages can name."""
     unknown_models: Literal["pass", "deny"] = "pass"
     """What happens to a model that is not an alias."""
-    prices: dict[Words, PriceOptions] = {}
+    prices: dict[NonEmptyText, PriceOptions] = {}
     """By alias, or by an upstream's name for the model."""
     passthrough: list[Annotated[str, AfterValidator(_route)]] = []
     """Other routes to relay to the default upstream, with no stage applied."""
@@ -197,7 +199,7 @@ class PolicyFile(Options):
     """The bearer token of the admin API and the console, which are off without one."""
     public_url: Url | None = None
     """Where people reach Handrail, for links to the console. Default: the address that it listens on."""
-    webhook_secret: Words | None = Field(None, repr=False)
+    webhook_secret: NonEmptyText | None = Field(None, repr=False)
     """Signs webhooks. Default: the `admin_key`."""
     keys: Annotated[list[KeyOptions], Field(min_length=1)] = []
     """If present, clients must send one."""

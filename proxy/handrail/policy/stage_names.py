@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import count, product
 
 from handrail import jsonio
-from handrail.api.limit import LimitStage
+from handrail.api.limit import CallLimit
 from handrail.api.stage import Stage
 from handrail.jsonio import Json
 from handrail.policy.loading import Policy
@@ -21,7 +21,7 @@ from handrail.stages.tool_policy.flow_guard import FlowGuard
 from handrail.stages.tool_policy.loop_guard import LoopGuard
 from handrail.store.base import Store
 
-_COUNTING = (LimitStage, MeterStage, FlowGuard, LoopGuard)
+_COUNTING = (CallLimit, MeterStage, FlowGuard, LoopGuard)
 _SCOPE, _KEY = "policy", "names"
 
 Profile = dict[str, Json]  # A stage's `use` and options. Numbers stand as they are, and any text as a hash.

@@ -25,7 +25,7 @@ class Decided(BaseModel):
     tools: list[str]
 
 
-class Line(BaseModel):
+class LogLine(BaseModel):
     """A request whose traffic was recorded."""
 
     time: datetime
@@ -60,12 +60,12 @@ class Logs:
     def __len__(self) -> int:
         return len(self._places)
 
-    def __iter__(self) -> Iterator[Line]:
+    def __iter__(self) -> Iterator[LogLine]:
         """In the order in which the requests began. A log has them as they ended."""
         for _, path, offset in sorted(self._places.values()):
             with path.open("rb") as file:
                 file.seek(offset)
-                yield Line(**_fields(file.readline()))
+                yield LogLine(**_fields(file.readline()))
 
     def _index(self, path: Path) -> None:
         with path.open("rb") as file:
@@ -75,7 +75,7 @@ class Logs:
                     raise UnreadableLog(f"{path}:{number} is in format {version}, and needs a newer Handrail.")
                 if "traffic" in fields:
                     try:
-                        line = Line(**fields)
+                        line = LogLine(**fields)
                         self._places[line.request_id] = _Place(line.started, path, file.tell() - len(raw))
                     except ValidationError:
                         self.damaged.append(f"{path}:{number}")

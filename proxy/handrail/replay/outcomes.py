@@ -24,7 +24,7 @@ _NOT_THE_POLICYS = ("upstream_", "client_left", "shutting_down")
 _WITHHOLDING = ("skip", "reject", "timeout", "remove")
 
 
-class Fate(NamedTuple):
+class RequestOutcome(NamedTuple):
     error: str | None
     decisions: frozenset[str]
     entities: Mapping[str, int]
@@ -33,7 +33,7 @@ class Fate(NamedTuple):
     @classmethod
     def of(
         cls, error: str | None, decisions: Iterable[Decided], entities: Mapping[str, int], unknown: Container[str]
-    ) -> "Fate":
+    ) -> "RequestOutcome":
         """The stages in `unknown` could not be replayed."""
         kept = [each for each in decisions if each.action not in _ROUTINE and each.stage not in unknown]
         actions = {each.action for each in kept if each.mode == "enforce"}
@@ -46,7 +46,7 @@ class Fate(NamedTuple):
             outcome = "served" if actions.isdisjoint(_WITHHOLDING) else "served, with a tool call withheld"
         return cls(error, frozenset(map(_described, kept)), entities, outcome)
 
-    def changes_since(self, before: "Fate") -> Iterator[str]:
+    def changes_since(self, before: "RequestOutcome") -> Iterator[str]:
         yield from (f"+ {each}" for each in sorted(self.decisions - before.decisions))
         yield from (f"- {each}" for each in sorted(before.decisions - self.decisions))
         if self.error != before.error:

@@ -17,7 +17,7 @@ from handrail.jsonio import Json
 from handrail.sessions.approvals import Decision
 from handrail.stages.toolsets.mcp_server import ServerTool
 from handrail.telemetry.record import Record
-from handrail.telemetry.recording import ASKER, Take, Tape
+from handrail.telemetry.recording import CALLING_STAGE, RecordedExchange, Recording
 from handrail.testing.stand_ins import ToolResult
 from handrail.upstream.client import Client, Exchange
 from handrail.upstream.echo import echo_model
@@ -25,31 +25,31 @@ from handrail.upstream.routing import Upstream
 from handrail.upstream.stand_in import Answer
 
 _NOT_RECORDED = "[Not recorded.]"
-_PATIENCE = 1  # For the gateway to see that its client has left.
+_TIMEOUT = 1  # For the gateway to see that its client has left.
 
 
-class World(Client):
+class Playback(Client):
     def __init__(self) -> None:
         super().__init__()
         self.tools: dict[str, ToolResult] = {}
         self.specs: dict[str, ServerTool] = {}
-        self.load(Tape(), None)
+        self.load(Recording(), None)
 
-    def load(self, tape: Tape, leave: Callable[[], None] | None) -> None:
+    def load(self, recording: Recording, leave: Callable[[], None] | None) -> None:
         """If the client left, `leave` has it do so again, where the tape ends."""
         self._leave = leave
         self.gaps: dict[str, None] = {}  # What was asked for, and is not on the tape.
         # One server answers for all of an upstream's, so a call that went on to the next has only its outcome.
-        self._takes = [
-            take
-            for take, after in pairwise([*tape.takes, Take("", "", "")])
-            if not (take.failure == "unsent" and take.upstream == after.upstream)
+        self._exchanges = [
+            exchange
+            for exchange, after in pairwise([*recording.exchanges, RecordedExchange("", "", "")])
+            if not (exchange.failure == "unsent" and exchange.upstream == after.upstream)
         ]
-        self._tape = tape
-        self._failing: dict[str, Take] = {}  # Upstreams that have failed since the last reply.
+        self._recording = recording
+        self._failing: dict[str, RecordedExchange] = {}  # Upstreams that have failed since the last reply.
         self.tools.clear()
         self.specs.clear()
-        for name, owner, *spec in tape.offers:
+        for name, owner, *spec in recording.offers:
             key = spec[0] if owner == "handrail" else f"{owner}__{spec[0]}"
             self.tools[key], self.specs[key] = partial(self._result_of, name), ServerTool(*spec)
 
@@ -57,27 +57,27 @@ class World(Client):
         return super().exchange(replace(upstream, stand_in=partial(self._answer, upstream)), record, stream=stream)
 
     def decision_on(self, tool: str, place: str) -> Decision:
-        for name, where, decision in self._tape.approvals:
+        for name, where, decision in self._recording.approvals:
             if (name, where) == (tool, place):
                 return Decision(*decision)
         self.gaps["a person's decision, taken to be yes"] = None
         return Decision("approve")
 
     def _result_of(self, tool: str, _: Json) -> str:
-        recorded = next((each for each in self._tape.results if each[0] == tool), None)
+        recorded = next((each for each in self._recording.results if each[0] == tool), None)
         if recorded is None:
             self.gaps["a tool's result"] = None
             return _NOT_RECORDED
-        self._tape.results.remove(recorded)
+        self._recording.results.remove(recorded)
         _, text, failed = recorded
         if failed:
             raise RuntimeError(text)
         return str(text)
 
     async def _answer(self, upstream: Upstream, path: str, body: bytes) -> Answer:
-        asker = ASKER.get()
-        if take := self._helpers_take(asker, upstream, body) if asker else self._models_take(upstream.name):
-            return await self._response(take)
+        asker = CALLING_STAGE.get()
+        if exchange := self._helpers_exchange(asker, upstream, body) if asker else self._models_exchange(upstream.name):
+            return await self._response(exchange)
         if asker:
             self.gaps[f"what '{asker}' asked"] = None
             raise NotRecorded("the recording does not hold what it asked")
@@ -86,43 +86,45 @@ class World(Client):
             return Answer.of(200, dialect.answer(jsonio.loads(body), _NOT_RECORDED))
         return await echo_model(path, body)
 
-    def _helpers_take(self, asker: str, upstream: Upstream, body: bytes) -> Take | None:
+    def _helpers_exchange(self, asker: str, upstream: Upstream, body: bytes) -> RecordedExchange | None:
         """A helper model's answer to another question would prove nothing. A webhook's question has ids and times."""
         questions = ("", xxh3_128_hexdigest(body))
-        for take in self._takes:
-            if take.asker == asker and (take.question in questions or not upstream.api):
-                self._takes.remove(take)
-                return take
+        for exchange in self._exchanges:
+            if exchange.asker == asker and (exchange.question in questions or not upstream.api):
+                self._exchanges.remove(exchange)
+                return exchange
         return None
 
-    def _models_take(self, upstream: str) -> Take | None:
+    def _models_exchange(self, upstream: str) -> RecordedExchange | None:
         """The candidate may try an upstream more often, or go elsewhere and so get the reply that worked."""
-        takes = [take for take in self._takes if not take.asker]
-        if upstream in self._failing and not (takes and takes[0].upstream == upstream):
+        exchanges = [exchange for exchange in self._exchanges if not exchange.asker]
+        if upstream in self._failing and not (exchanges and exchanges[0].upstream == upstream):
             return self._failing[upstream]
-        for take in takes:
-            self._takes.remove(take)
-            if take.upstream == upstream or take.status == 200:
-                self._failing = {} if take.status == 200 else {**self._failing, upstream: take}
-                return take
+        for exchange in exchanges:
+            self._exchanges.remove(exchange)
+            if exchange.upstream == upstream or exchange.status == 200:
+                self._failing = {} if exchange.status == 200 else {**self._failing, upstream: exchange}
+                return exchange
         return None
 
-    async def _response(self, take: Take) -> Answer:
-        if not take.status:
-            await self._break_off(take)
+    async def _response(self, exchange: RecordedExchange) -> Answer:
+        if not exchange.status:
+            await self._break_off(exchange)
 
         async def body() -> AsyncIterator[bytes]:
-            for chunk in filter(None, take.chunks):
+            for chunk in filter(None, exchange.chunks):
                 yield chunk
-            if take.failure:
-                await self._break_off(take)
+            if exchange.failure:
+                await self._break_off(exchange)
 
-        return Answer(take.status, take.content_type, body())
+        return Answer(exchange.status, exchange.content_type, body())
 
-    async def _break_off(self, take: Take) -> NoReturn:
-        if take.failure == "abandoned" and self._leave:
+    async def _break_off(self, exchange: RecordedExchange) -> NoReturn:
+        if exchange.failure == "abandoned" and self._leave:
             self._leave()
-            await asyncio.sleep(_PATIENCE)
-        error = UpstreamError(take.upstream, "timeout" if take.failure == "timeout" else "connection", "had failed")
-        error.is_unsent = take.failure == "unsent"
+            await asyncio.sleep(_TIMEOUT)
+        error = UpstreamError(
+            exchange.upstream, "timeout" if exchange.failure == "timeout" else "connection", "had failed"
+        )
+        error.is_unsent = exchange.failure == "unsent"
         raise error

@@ -12,17 +12,17 @@ from handrail.api.tool_call import ToolCall
 from handrail.errors import NotRecorded
 from handrail.jsonio import Json
 from handrail.policy.loading import Policy
-from handrail.policy.runtime import Pools, Runtime
+from handrail.policy.runtime import Runtime, SharedResources
 from handrail.policy.schema import BreakerOptions
-from handrail.replay.logs import Decided, Line, UnreadableLog
-from handrail.replay.outcomes import Fate
-from handrail.replay.playback import World
+from handrail.replay.logs import Decided, LogLine, UnreadableLog
+from handrail.replay.outcomes import RequestOutcome
+from handrail.replay.playback import Playback
 from handrail.server.admission import Admission
 from handrail.server.auditing import decisions_of
-from handrail.server.connection import Line as ClientLine
+from handrail.server.connection import ClientConnection
 from handrail.server.feed import Feed
-from handrail.server.handler import Host, Visit
-from handrail.server.recorded_request import Recording
+from handrail.server.handler import RequestHandler, WorkerState
+from handrail.server.recorded_request import RecordedRequest
 from handrail.sessions.approvals import Decision
 from handrail.sessions.callers import Caller, Callers
 from handrail.sessions.keyring import Keyring
@@ -43,68 +43,68 @@ class Comparison(NamedTuple):
 class Replayer:
     def __init__(self, policy: Policy, secrets: Sequence[str]) -> None:
         """`policy` is an offline one."""
-        self._world = World()
+        self._playback = Playback()
         self._now = 0.0
         self._store = MemoryStore(clock=lambda: self._now)
         # Placeholders in a recorded reply can be restored only with the secret that made them in front.
         self._keyrings = [(Keyring([secret]), Keyring([secret, *secrets])) for secret in secrets]
-        self._pools = Pools(self._world, StandIns(self._world.tools, self._world.specs))
-        self._runtime = runtime = self._pools.build(self._without_waits(policy))
-        metrics = self._pools.metrics
-        self._host = Host(metrics, Feed(lambda: runtime.sessions), Admission(lambda: runtime.options, metrics))
+        self._shared = SharedResources(self._playback, StandIns(self._playback.tools, self._playback.specs))
+        self._runtime = runtime = self._shared.build(self._without_waits(policy))
+        metrics = self._shared.metrics
+        self._worker = WorkerState(metrics, Feed(lambda: runtime.sessions), Admission(lambda: runtime.options, metrics))
 
-    async def compare(self, line: Line) -> Comparison:
-        recording, runtime = self._opened(line)
+    async def compare(self, line: LogLine) -> Comparison:
+        recorded, runtime = self._opened(line)
         self._now = line.started
-        headers = {name: value for name, value in recording.headers.items() if name not in _OF_THE_BYTES}
+        headers = {name: value for name, value in recorded.headers.items() if name not in _OF_THE_BYTES}
         scope = {
-            "method": recording.method,
-            "path": recording.path,
-            "query_string": recording.query.encode("latin-1"),
+            "method": recorded.method,
+            "path": recorded.path,
+            "query_string": recorded.query.encode("latin-1"),
             "server": ("127.0.0.1", 0),
             "state": {"headers": headers},
         }
-        (client := ClientLine()).put_in(scope)
+        (client := ClientConnection()).put_in(scope)
 
         async def receive() -> Message:
-            return {"type": "http.request", "body": recording.body}
+            return {"type": "http.request", "body": recorded.body}
 
         has_left = line.error in ("client_left", "shutting_down")
-        self._world.load(recording.tape, client.lose if has_left else None)
-        record = await Visit(runtime, self._host, scope, receive, _discard).serve()
+        self._playback.load(recorded.recording, client.lose if has_left else None)
+        record = await RequestHandler(runtime, self._worker, scope, receive, _discard).serve()
 
         unknown = {stage for stage, error in record.failures if isinstance(error, NotRecorded)}
-        before = Fate.of(line.error, line.decisions, line.entities, unknown)
+        before = RequestOutcome.of(line.error, line.decisions, line.entities, unknown)
         decisions = [Decided(**each) for each in decisions_of(record)]
-        after = Fate.of(record.error, decisions, record.summary()["entities"], unknown)
+        after = RequestOutcome.of(record.error, decisions, record.summary()["entities"], unknown)
         # Where the client left, nobody knows what the rest of the request would have brought.
         is_moot = has_left and after.outcome == before.outcome
         changes = [] if is_moot else list(after.changes_since(before))
-        return Comparison(before.outcome, after.outcome, changes, [] if is_moot else list(self._world.gaps))
+        return Comparison(before.outcome, after.outcome, changes, [] if is_moot else list(self._playback.gaps))
 
     async def close(self) -> None:
-        await self._pools.close()
+        await self._shared.close()
 
-    def _opened(self, line: Line) -> tuple[Recording, Runtime]:
+    def _opened(self, line: LogLine) -> tuple[RecordedRequest, Runtime]:
         options = self._runtime.options
         for own, keyring in self._keyrings:
-            if recording := Recording.opened(line.traffic, own, line.request_id):
+            if recorded := RecordedRequest.opened(line.traffic, own, line.request_id):
                 key = next((key for key in options.keys if key.name == line.key), None)
                 caller = Caller(line.caller, key.name if key else "", key.metadata if key else {})
                 callers = _Recorded(caller) if key or not options.keys else self._runtime.callers
                 sessions = replace(self._runtime.sessions, store=self._store, keyring=keyring)
-                return recording, replace(self._runtime, callers=callers, sessions=sessions)
+                return recorded, replace(self._runtime, callers=callers, sessions=sessions)
         raise UnreadableLog(
             f"The traffic of {line.request_id} cannot be decrypted: it was recorded under another secret, or altered."
         )
 
     def _without_waits(self, policy: Policy) -> Policy:
         """Nothing waits for a person or a backoff, and the tape alone says which upstream was down."""
-        world = self._world
+        playback = self._playback
 
         class Recalled(Approval):
             async def decision_on(self, tool: ToolCall, question: dict[str, Json]) -> Decision:
-                return world.decision_on(tool.name, tool.place)
+                return playback.decision_on(tool.name, tool.place)
 
         def adapted(stage: Stage) -> Stage:
             if isinstance(stage, Approval):

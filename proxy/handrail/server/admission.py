@@ -34,7 +34,7 @@ class Admission:
         self._buffered = 0
         self._drain: asyncio.Task[None] | None = None
 
-    def enter(self, work: Work) -> None:
+    def admit(self, work: Work) -> None:
         if self.is_draining:
             raise _shutting_down()
         if len(self._bodies) >= self._options().max_in_flight:
@@ -49,7 +49,7 @@ class Admission:
         self._bodies[work] += size
         self._buffered += size
 
-    def leave(self, work: Work) -> None:
+    def release(self, work: Work) -> None:
         if work in self._bodies:
             self._buffered -= self._bodies.pop(work)
             self._metrics.in_flight.dec()
@@ -88,9 +88,9 @@ class Admission:
             self._interrupt_all()
 
     async def _let_finish(self, stop: Callable[[], None]) -> None:
-        patience = self._options().drain_timeout
-        log.info("draining", in_flight=len(self._bodies), drain_timeout=patience)
-        deadline = monotonic() + patience
+        timeout = self._options().drain_timeout
+        log.info("draining", in_flight=len(self._bodies), drain_timeout=timeout)
+        deadline = monotonic() + timeout
         while (self._bodies or self._is_sending()) and monotonic() < deadline:
             await asyncio.sleep(0.05)
         self._interrupt_all()

@@ -10,36 +10,36 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope, Send
 
-from handrail.api.resources import Keeper
+from handrail.api.resources import ResourcePool
 from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest, HandrailError
 from handrail.policy.exposure import is_loopback
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
-from handrail.policy.runtime import Pools
+from handrail.policy.runtime import SharedResources
 from handrail.policy.schema import PolicyFile
 from handrail.server import console, origins
 from handrail.server.admin import Admin
 from handrail.server.admission import Admission
 from handrail.server.feed import Feed
-from handrail.server.handler import Host, Visit
+from handrail.server.handler import RequestHandler, WorkerState
 from handrail.store.base import StoreDown
 from handrail.telemetry.record import Record, new_request_id
 from handrail.upstream.client import Client
 
 
 class App:
-    def __init__(self, source: Source, pools: Pools | None = None) -> None:
-        pools = pools or Pools(Client(), Keeper())
-        self.metrics = pools.metrics
+    def __init__(self, source: Source, shared: SharedResources | None = None) -> None:
+        shared = shared or SharedResources(Client(), ResourcePool())
+        self.metrics = shared.metrics
         self.idle_connections: dict[object, asyncio.Transport] = {}  # Oldest first.
-        self._policy = LivePolicy(source, pools)
+        self._policy = LivePolicy(source, shared)
         self._on_loopback = is_loopback(source.host)
         self._admission = Admission(lambda: self._policy.current.options, self.metrics, self._is_sending)
         self._with_cors = origins.with_cors(self._route)
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
         self._feed = Feed(lambda: self._policy.current.sessions)
-        self._host = Host(self.metrics, self._feed, self._admission)
+        self._worker = WorkerState(self.metrics, self._feed, self._admission)
         self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)
         self._own.include_router(Admin(self._policy, self._feed).router)
         self._own.include_router(console.router)
@@ -61,7 +61,7 @@ class App:
         try:
             is_cross_origin = origins.is_cross_origin(headers, self.options, self._on_loopback)
         except HandrailError as error:
-            self.served(await self._visit(scope, receive, send).serve(error))
+            self.served(await self._handler(scope, receive, send).serve(error))
         else:
             await (self._with_cors if is_cross_origin else self._route)(scope, receive, send)
 
@@ -71,10 +71,10 @@ class App:
         ):
             await self._own(scope, receive, _with_request_id(send))
         else:
-            self.served(await self._visit(scope, receive, send).serve())
+            self.served(await self._handler(scope, receive, send).serve())
 
-    def _visit(self, scope: Scope, receive: Receive, send: Send) -> Visit:
-        return Visit(self._policy.for_request(), self._host, scope, receive, send)
+    def _handler(self, scope: Scope, receive: Receive, send: Send) -> RequestHandler:
+        return RequestHandler(self._policy.for_request(), self._worker, scope, receive, send)
 
     def _is_sending(self) -> bool:
         return any(each.get_write_buffer_size() for each in self.idle_connections.values())

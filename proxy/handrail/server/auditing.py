@@ -5,15 +5,20 @@ from starlette.types import Scope
 from handrail.api.call import Call
 from handrail.jsonio import Json, utf8
 from handrail.policy.runtime import Runtime
-from handrail.server.recorded_request import Recording
+from handrail.server.recorded_request import RecordedRequest
 from handrail.sessions.callers import Caller
 from handrail.telemetry.metrics import plain
 from handrail.telemetry.record import Record
-from handrail.telemetry.recording import Tape
+from handrail.telemetry.recording import Recording
 
 
 def audit_request(
-    runtime: Runtime, record: Record, caller: Caller | None, call: Call | None, scope: Scope, tape: Tape | None
+    runtime: Runtime,
+    record: Record,
+    caller: Caller | None,
+    call: Call | None,
+    scope: Scope,
+    recording: Recording | None,
 ) -> None:
     assert runtime.audit
     keyring, user = runtime.sessions.keyring, call.user if call else ""
@@ -27,13 +32,13 @@ def audit_request(
         "estimated_tokens": dict(record.unreported or {}),
         "approvals": record.approvals,
     }
-    if not (tape and call and tape.is_whole):
+    if not (recording and call and recording.is_whole):
         runtime.audit.write("request", fields)
         return
     query = scope["query_string"].decode("latin-1")
-    recording = Recording(scope["method"], scope["path"], query, call.headers, call.raw or b"", tape)
-    size = len(recording.body) + tape.size
-    runtime.audit.write("request", fields, lambda: {"traffic": recording.sealed(keyring, fields["request_id"])}, size)
+    recorded = RecordedRequest(scope["method"], scope["path"], query, call.headers, call.raw or b"", recording)
+    size = len(recorded.body) + recording.size
+    runtime.audit.write("request", fields, lambda: {"traffic": recorded.sealed(keyring, fields["request_id"])}, size)
 
 
 def decisions_of(record: Record) -> list[dict[str, Json]]:

@@ -8,7 +8,7 @@ from starlette.types import Scope
 _KEY = "handrail.line"
 
 
-class Line:
+class ClientConnection:
     """One client's connection. This one has no socket, as in a replay."""
 
     on_loss: Callable[[], None] | None = None
@@ -24,12 +24,12 @@ class Line:
         scope[_KEY] = self
 
 
-def line_of(scope: Scope) -> Line:
-    line: Line = scope[_KEY]
-    return line
+def connection_of(scope: Scope) -> ClientConnection:
+    connection: ClientConnection = scope[_KEY]
+    return connection
 
 
-class SocketLine(Line):
+class SocketConnection(ClientConnection):
     """It stands in for the transport that uvicorn writes a response to."""
 
     def __init__(self, transport: asyncio.Transport) -> None:

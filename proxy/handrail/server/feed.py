@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from handrail.jsonio import Json
-from handrail.sessions.session import Sessions
+from handrail.sessions.session import SessionConfig
 from handrail.store.base import MAX_LIST_ITEMS, StoreDown
 from handrail.telemetry.record import Record
 
@@ -16,7 +16,7 @@ _INTERVAL = 0.5
 
 
 class Feed:
-    def __init__(self, sessions: Callable[[], Sessions]) -> None:
+    def __init__(self, sessions: Callable[[], SessionConfig]) -> None:
         self._sessions = sessions
         self._unsaved: deque[Json] = deque(maxlen=MAX_LIST_ITEMS)
 

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from handrail.api.call import Call, Turn
-from handrail.api.context import Request
+from handrail.api.context import RequestContext
 from handrail.api.scheduling import TimeSlice
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
 from handrail.dialects.events import Preamble, is_last
@@ -27,16 +27,16 @@ from handrail.server import relays
 from handrail.server.admission import Admission
 from handrail.server.auditing import audit_request
 from handrail.server.body import parse_body, read_body
-from handrail.server.connection import Line, line_of
+from handrail.server.connection import ClientConnection, connection_of
 from handrail.server.feed import Feed
 from handrail.server.responder import Responder
 from handrail.sessions.callers import Caller, session_named
-from handrail.sessions.checkpoint import Pause
+from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
 from handrail.telemetry.record import Record
-from handrail.telemetry.recording import TAPE, Tape
+from handrail.telemetry.recording import RECORDING, Recording
 from handrail.upstream.routing import Target
 
 _CLIENT_LEFT = 499
@@ -44,7 +44,7 @@ _raw_of = attrgetter("raw")
 _ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET {MODELS_PATH}"])
 
 
-class Host(Frozen):
+class WorkerState(Frozen):
     """What a worker's requests share."""
 
     metrics: Metrics
@@ -52,10 +52,10 @@ class Host(Frozen):
     admission: Admission
 
 
-class Visit:
-    def __init__(self, runtime: Runtime, host: Host, scope: Scope, receive: Receive, send: Send) -> None:
+class RequestHandler:
+    def __init__(self, runtime: Runtime, worker: WorkerState, scope: Scope, receive: Receive, send: Send) -> None:
         self._runtime = runtime
-        self._host = host
+        self._worker = worker
         self._scope = scope
         self._receive = receive
         self._headers: dict[str, str] = scope["state"]["headers"]
@@ -63,18 +63,20 @@ class Visit:
         self._interruption: Exception | None = None
         self._caller: Caller | None = None
         self._first_call: Call | None = None
-        self._line = line_of(scope)
+        self._connection = connection_of(scope)
         self._dialect = dialect_for(scope["method"], scope["path"])
-        self._record = Record(host.metrics, runtime.routing.aliases)
+        self._record = Record(worker.metrics, runtime.routing.aliases)
         # An answer to HEAD has no body for its head to wait for.
-        self._responder = Responder(send, Line() if scope["method"] == "HEAD" else self._line, self._record)
+        self._responder = Responder(
+            send, ClientConnection() if scope["method"] == "HEAD" else self._connection, self._record
+        )
         self._resources = AsyncExitStack()
 
     async def serve(self, refusal: HandrailError | None = None) -> Record:
         runtime, record, responder = self._runtime, self._record, self._responder
         audit = runtime.options.audit
         # Set for every request, as one can inherit the context of another on its connection.
-        TAPE.set(tape := Tape() if audit and audit.traffic else None)
+        RECORDING.set(recording := Recording() if audit and audit.traffic else None)
         record.unreported = Counter() if audit else None
         if runtime.exporter:
             record.trace = runtime.exporter.begin(self._headers)
@@ -96,14 +98,14 @@ class Visit:
             try:
                 await self._resources.aclose()
             finally:
-                self._host.admission.leave(self)
+                self._worker.admission.release(self)
                 summary = record.summary()
                 log.info("request", **summary)
                 record.trace.end(summary)
                 if runtime.audit:
-                    audit_request(runtime, record, self._caller, self._first_call, self._scope, tape)
+                    audit_request(runtime, record, self._caller, self._first_call, self._scope, recording)
                 if runtime.options.admin_key:
-                    self._host.feed.add(record)
+                    self._worker.feed.add(record)
                 # Both lead back here, and a cycle would keep the body in memory until the collector comes.
                 self._first_call = self._interruption = None
         return record
@@ -141,11 +143,11 @@ class Visit:
 
         caller = self._caller = runtime.callers.identify(headers)
         record.key = caller.key_name or None
-        self._host.admission.enter(self)
-        self._work, self._line.on_loss = asyncio.current_task(), self._client_left
+        self._worker.admission.admit(self)
+        self._work, self._connection.on_loss = asyncio.current_task(), self._client_left
         try:
             started = perf_counter()
-            on_bytes = partial(self._host.admission.buffer, self)
+            on_bytes = partial(self._worker.admission.buffer, self)
             raw = await read_body(self._receive, headers, int(runtime.options.max_body), on_bytes)
             record.waited += perf_counter() - started
             if self._dialect:
@@ -166,7 +168,7 @@ class Visit:
             self._work.uncancel()
             raise self._interruption from None
         finally:
-            self._work = self._line.on_loss = None
+            self._work = self._connection.on_loss = None
 
     def _call(self, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
         runtime, record = self._runtime, self._record
@@ -183,7 +185,7 @@ class Visit:
         target = Target(routing.default, "") if dialect.method == "GET" else routing.resolve(model)
         view = View(dialect, body)
         session = Session(runtime.sessions, caller.scope, name, view, self._headers, record)
-        request = Request(
+        request = RequestContext(
             dialect,
             path,
             self._headers,
@@ -197,14 +199,14 @@ class Visit:
             self._resources,
             view,
             {},
-            Pause(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
+            Checkpoint(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
             runtime.webhooks,
             _own_url(runtime.options.public_url, self._scope["server"]),
             runtime.client,
             runtime.servers,
             runtime.metered,
-            runtime.concealers,
-            runtime.keeper,
+            runtime.maskers,
+            runtime.pool,
             {},
             {},
         )

@@ -10,7 +10,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from handrail.dialects.base import openai_error_body
 from handrail.errors import BadRequest
 from handrail.server.app import App
-from handrail.server.connection import SocketLine
+from handrail.server.connection import SocketConnection
 
 MAX_HEAD_BYTES = 64 << 10
 IDLE_SECONDS = 75  # Longer than a load balancer's usual 60, so that it never reuses a connection as we close it.
@@ -30,11 +30,11 @@ class Protocol(HttpToolsProtocol):
     _wait: Hashable = None
     _waiting_since = 0.0
     _timer: asyncio.TimerHandle
-    _line: SocketLine
+    _connection: SocketConnection
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._line = SocketLine(transport)
+        self._connection = SocketConnection(transport)
         self._look()
         idle = self.app.idle_connections
         idle[self] = self.transport
@@ -48,7 +48,7 @@ class Protocol(HttpToolsProtocol):
         self._timer.cancel()
         self.app.idle_connections.pop(self, None)
         super().connection_lost(exc)
-        self._line.lose()
+        self._connection.lose()
 
     def data_received(self, data: bytes) -> None:
         starts_request = self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body)
@@ -64,9 +64,9 @@ class Protocol(HttpToolsProtocol):
         self._unparsed = 0
         self._requests += 1
         self.app.idle_connections.pop(self, None)
-        self._line.put_in(self.scope)  # type: ignore[arg-type]
+        self._connection.put_in(self.scope)  # type: ignore[arg-type]
         super().on_headers_complete()
-        self.cycle.transport = self._line  # type: ignore[assignment]
+        self.cycle.transport = self._connection  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
@@ -88,12 +88,12 @@ class Protocol(HttpToolsProtocol):
         super().resume_writing()
 
     def _look(self) -> None:
-        patience, wait, now = self.app.options.client_timeout, self._what_we_wait_for(), monotonic()
-        self._timer = self.loop.call_later(patience / 4, self._look)
+        timeout, wait, now = self.app.options.client_timeout, self._what_we_wait_for(), monotonic()
+        self._timer = self.loop.call_later(timeout / 4, self._look)
         if wait is None or wait != self._wait:
             self._wait, self._waiting_since = wait, now
-        elif now - self._waiting_since >= patience:
-            slow = BadRequest(f"The request stalled for {patience:g} s (client_timeout).", "client_timeout", 408)
+        elif now - self._waiting_since >= timeout:
+            slow = BadRequest(f"The request stalled for {timeout:g} s (client_timeout).", "client_timeout", 408)
             self._cut("client_timeout", None if self.transport.get_write_buffer_size() else slow)
 
     def _what_we_wait_for(self) -> Hashable:

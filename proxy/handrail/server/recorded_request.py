@@ -8,32 +8,35 @@ from dataclasses import asdict, dataclass
 from handrail import jsonio
 from handrail.jsonio import Json
 from handrail.sessions.keyring import Keyring
-from handrail.telemetry.recording import Take, Tape
+from handrail.telemetry.recording import RecordedExchange, Recording
 
 _BYTES = "latin-1"  # It carries any bytes through JSON.
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedRequest:
     method: str
     path: str
     query: str
     headers: Mapping[str, str]  # Without credentials.
     body: bytes
-    tape: Tape
+    recording: Recording
 
     def sealed(self, keyring: Keyring, request_id: str) -> str:
-        tape = self.tape
+        recording = self.recording
         content = {
             **{name: getattr(self, name) for name in ("method", "path", "query", "headers")},
             "body": self.body.decode(_BYTES),
-            "takes": [{**asdict(take), "chunks": b"".join(take.chunks).decode(_BYTES)} for take in tape.takes],
-            **{name: getattr(tape, name) for name in ("offers", "results", "approvals")},
+            "takes": [
+                {**asdict(exchange), "chunks": b"".join(exchange.chunks).decode(_BYTES)}
+                for exchange in recording.exchanges
+            ],
+            **{name: getattr(recording, name) for name in ("offers", "results", "approvals")},
         }
         return base64.b64encode(keyring.seal(zlib.compress(jsonio.dumps(content), 1), _purpose(request_id))).decode()
 
     @classmethod
-    def opened(cls, sealed: str, keyring: Keyring, request_id: str) -> "Recording | None":
+    def opened(cls, sealed: str, keyring: Keyring, request_id: str) -> "RecordedRequest | None":
         """None if no secret of `keyring` fits, or the line has been altered."""
         try:
             packed = keyring.open(base64.b64decode(sealed), _purpose(request_id))
@@ -42,11 +45,18 @@ class Recording:
         if packed is None:
             return None
         content: Json = jsonio.loads(zlib.decompress(packed))
-        tape = Tape()
-        tape.takes = [Take(**{**take, "chunks": [take["chunks"].encode(_BYTES)]}) for take in content["takes"]]
-        tape.offers, tape.results, tape.approvals = content["offers"], content["results"], content["approvals"]
+        recording = Recording()
+        recording.exchanges = [
+            RecordedExchange(**{**exchange, "chunks": [exchange["chunks"].encode(_BYTES)]})
+            for exchange in content["takes"]
+        ]
+        recording.offers, recording.results, recording.approvals = (
+            content["offers"],
+            content["results"],
+            content["approvals"],
+        )
         method, path, query, headers = (content[name] for name in ("method", "path", "query", "headers"))
-        return cls(method, path, query, headers, content["body"].encode(_BYTES), tape)
+        return cls(method, path, query, headers, content["body"].encode(_BYTES), recording)
 
 
 def _purpose(request_id: str) -> bytes:

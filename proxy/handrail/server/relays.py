@@ -83,20 +83,20 @@ class Relay:
         headers = headers_for(upstream, self.headers)
         if (content_type := self.headers.get("content-type", "")) and content_type.isascii():
             headers["content-type"] = content_type
-        seat = self.runtime.servers.seat(upstream)
-        self.resources.callback(seat.leave)
-        exchange = self.runtime.client.exchange(replace(upstream, url=seat.url), self.record)
+        lease = self.runtime.servers.lease(upstream)
+        self.resources.callback(lease.release)
+        exchange = self.runtime.client.exchange(replace(upstream, url=lease.url), self.record)
         self.resources.callback(exchange.close)
         try:
             await exchange.send(method, path, headers, body)
         except UpstreamError as error:
-            seat.report(self.record, error.kind)
+            lease.report(self.record, error.kind)
             raise
         outcome: Outcome = "ok" if exchange.status < 300 else kind_of(exchange.status, b"")
         if self.record.route == "models":  # Health checks ask for this, and a broken server can still answer it.
             self.record.attempted(upstream.name, outcome)
         else:
-            seat.report(self.record, outcome)
+            lease.report(self.record, outcome)
         return exchange
 
 

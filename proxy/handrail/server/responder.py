@@ -13,7 +13,7 @@ from handrail import jsonio
 from handrail.dialects.base import Writer
 from handrail.dialects.frames import error_in
 from handrail.errors import HandrailError, UpstreamError
-from handrail.server.connection import Line
+from handrail.server.connection import ClientConnection
 from handrail.telemetry.record import Record
 
 _JSON = {"content-type": "application/json"}
@@ -25,12 +25,12 @@ _STREAM = {
 
 
 class Responder:
-    def __init__(self, send: Send, line: Line, record: Record) -> None:
+    def __init__(self, send: Send, connection: ClientConnection, record: Record) -> None:
         self.reply_headers: Mapping[str, str] = {}
         self.status: int | None = None
         self.finished = False
         self._send = send
-        self._line = line
+        self._connection = connection
         self._record = record
         self._writer: Writer | None = None
         self._deferred = b""
@@ -43,7 +43,7 @@ class Responder:
         self.stop()
         self._deferred = b""
         if self.status is None:
-            self._line.hold_head()
+            self._connection.hold_head()
             await self.start(status, {**_JSON, **headers, "content-length": str(len(body))})
         await self.write(body, last=True)
 
@@ -61,7 +61,7 @@ class Responder:
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
         if self.status is None:
-            self._line.hold_head()
+            self._connection.hold_head()
             await self.start(200, {**self.reply_headers, **(_STREAM if self._writer else _JSON)})
         if self._deferred:
             data, self._deferred = self._deferred + data, b""

@@ -19,7 +19,7 @@ from handrail.jsonio import Json, utf8
 from handrail.sessions.approvals import CALLER_DIGITS, GRACE, Approvals, Decision
 from handrail.sessions.sender import same_on_retry
 from handrail.sessions.session import Session
-from handrail.store.base import Place, Store, StoreDown
+from handrail.store.base import SessionPosition, Store, StoreDown
 
 _NOBODY = b"-" * 16
 _CLOSING_SECONDS = 0.5  # A retry can arrive before the connection that it replaces is seen to close.
@@ -28,7 +28,7 @@ _DEAD_SECONDS = 3.0
 _LONGEST_TURN = 3600
 
 
-class Pause:
+class Checkpoint:
     def __init__(
         self, store: Store, session: Session, headers: Mapping[str, str], body: bytes, keep_waiting: Callable[[], None]
     ) -> None:
@@ -95,7 +95,7 @@ class Pause:
         self._taken_from = key
         self._stored, self._until, self._asked = mine, content["until"], set(content["asked"])
         self._heartbeat = asyncio.create_task(self._keep_beating())
-        self._session.resume(Place(*content["place"]))
+        self._session.resume(SessionPosition(*content["place"]))
         return True
 
     async def ask(self, place: str, question: dict[str, Json], announce: Callable[[str], None]) -> Decision:
@@ -132,7 +132,7 @@ class Pause:
             content = {
                 "until": self._until,
                 "turns": self.turns,
-                "place": list(self._session.place),
+                "place": list(self._session.position),
                 "asked": [*self._asked],
                 "sender": self._senders[0],
             }
@@ -160,7 +160,7 @@ class Pause:
         if stored and not await self._store.swap(self._key, self._id, stored, b"", 0):
             raise _superseded()
 
-    async def step_aside(self, turns: list[Json]) -> None:
+    async def leave_for_retry(self, turns: list[Json]) -> None:
         """Leaves the record to a retry. `turns` are those of an earlier try that this one did not get to."""
         try:
             async with self._lock:  # A save may be under way.

@@ -29,7 +29,7 @@ class Evidence(IntEnum):
     RANDOM_ID = 2  # No other conversation has it, so the system prompt may have been rewritten.
 
 
-class Marks:
+class ConversationHashes:
     def __init__(self, view: View) -> None:
         self._view = view
         self._prints: dict[int, bytes] = {}
@@ -47,7 +47,7 @@ class Marks:
         with_task = [self._with_task(tail[-size:]) for size in (2, 1) if end > 1]
         return [*marks, *windows, *with_task, sender + marks[0]]
 
-    def clues(self, sender: bytes) -> list[tuple[Mark, Evidence]]:
+    def lookups(self, sender: bytes) -> list[tuple[Mark, Evidence]]:
         """Marks to look for, the most telling first."""
         end = self._view.answered
         if not end:
@@ -58,23 +58,23 @@ class Marks:
         tail = self._window(end, _WINDOW)
         distinctive = len(reply.text) >= _DISTINCTIVE_LENGTH
         ids, whole = _random_ids(reply)[:1], self._whole(end, tail)
-        clues = [(sender + whole, True)] if sender and not ids else []
-        clues.append((whole, True))
+        lookups = [(sender + whole, True)] if sender and not ids else []
+        lookups.append((whole, True))
         if end > 1:
-            clues.append((b"tail" + b"".join(tail), True))
-            clues.append((self._with_task(tail[1:][-2:]), end > 2 or distinctive))
+            lookups.append((b"tail" + b"".join(tail), True))
+            lookups.append((self._with_task(tail[1:][-2:]), end > 2 or distinctive))
         # Many conversations end in "yes" and "Done." Older messages that did not match speak against it, unless that
         # is one summary. The counts and marks are taken over all the same, so that no guard forgets.
         if end > 3:
-            clues.append((b"tail" + b"".join(tail[-3:]), end == 4 or distinctive))
+            lookups.append((b"tail" + b"".join(tail[-3:]), end == 4 or distinctive))
         if end > 2:
-            clues.append((b"tail" + b"".join(tail[-2:]), end == 3 or distinctive))
+            lookups.append((b"tail" + b"".join(tail[-2:]), end == 3 or distinctive))
         if end <= 2 or distinctive:
-            clues.append((b"tail" + tail[-1], distinctive))
-        clues.append((self._asked(end - 1), False))  # The client rewrote the reply.
+            lookups.append((b"tail" + tail[-1], distinctive))
+        lookups.append((self._asked(end - 1), False))  # The client rewrote the reply.
         if end > 1 and self._view.turns[end - 1] is self._view.turns[-1]:
-            clues += self._before_prefill(end - 1)
-        by_words = [(mark, Evidence.WORDS if is_enough else Evidence.WEAK) for mark, is_enough in clues]
+            lookups += self._before_prefill(end - 1)
+        by_words = [(mark, Evidence.WORDS if is_enough else Evidence.WEAK) for mark, is_enough in lookups]
         return [*((mark, Evidence.RANDOM_ID) for mark in ids), *by_words]
 
     def asked_before(self, indexes: Iterable[int]) -> dict[int, str]:

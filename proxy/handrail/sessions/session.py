@@ -13,16 +13,16 @@ from handrail.dialects.parts import Message
 from handrail.dialects.view import View
 from handrail.jsonio import Json, utf8
 from handrail.sessions.keyring import Keyring
-from handrail.sessions.links import Evidence, Marks
+from handrail.sessions.links import ConversationHashes, Evidence
 from handrail.sessions.notes import Notes
 from handrail.sessions.sender import person_of, system_prompt_of
 from handrail.sessions.state import State
-from handrail.store.base import Charge, Clue, Parting, Place, Search, Store, StoreDown
+from handrail.store.base import Charge, LinkQuery, SessionPosition, SessionQuery, SessionUpdate, Store, StoreDown
 from handrail.telemetry.record import Record
 
 
 @dataclass(frozen=True)
-class Sessions:
+class SessionConfig:
     store: Store
     keyring: Keyring
     ttl: float
@@ -33,7 +33,13 @@ class Session:
     """Every method that asks the store raises StoreDown if it cannot answer."""
 
     def __init__(
-        self, sessions: Sessions, scope: str, name: str | None, view: View, headers: Mapping[str, str], record: Record
+        self,
+        sessions: SessionConfig,
+        scope: str,
+        name: str | None,
+        view: View,
+        headers: Mapping[str, str],
+        record: Record,
     ) -> None:
         self.keyring = sessions.keyring
         self.store = sessions.store
@@ -45,12 +51,12 @@ class Session:
         self._templates = sessions.templates
         self._record = record
         self._account = ""
-        self._marks = Marks(view)
+        self._marks = ConversationHashes(view)
         self._fresh = os.urandom(16).hex()
         # Not keyed, so that rotating the secret loses no session.
         named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
         self._namespace = f"{scope}:{named or ''}:".encode()
-        self._place = Place(named or self._fresh, self._fresh, {}, {})
+        self._position = SessionPosition(named or self._fresh, self._fresh, {}, {})
         self._found = False
         self._came_from = ""
         self._failure: StoreDown | None = None
@@ -64,19 +70,19 @@ class Session:
 
     async def name(self) -> str:
         if not self._name:
-            await self._enter(None)
-        return self._name or self._place.session
+            await self._load(None)
+        return self._name or self._position.session
 
     def charge(self, charge: Charge) -> Awaitable[str]:
         """Which limit was in the way, `session` or `run`; empty if the charge was taken."""
-        return self._enter(charge)
+        return self._load(charge)
 
     async def values(self) -> Mapping[str, bytes]:
-        await self._enter(None)
+        await self._load(None)
         return self._stored
 
     async def notes(self) -> Notes:
-        await self._enter(None)
+        await self._load(None)
         if self._notes is None:
             self._notes = Notes(self.keyring, self.scope, self._sealed_notes)
         return self._notes
@@ -90,14 +96,14 @@ class Session:
 
         Unlike a note, it is the same for a request and its retry, and apart for each branch.
         """
-        await self._enter(None)
+        await self._load(None)
         if self._memo is None:
-            self._memo = jsonio.loads(utf8(self._place.memo)) if self._place.memo else {}
+            self._memo = jsonio.loads(utf8(self._position.memo)) if self._position.memo else {}
         return self._memo
 
     def tally(self, name: str) -> int:
         """The session's count, as of this request's last charge."""
-        return self._place.session_tallies.get(name, 0)
+        return self._position.session_tallies.get(name, 0)
 
     @property
     def given_name(self) -> str | None:
@@ -106,7 +112,7 @@ class Session:
     @property
     def account(self) -> str:
         """Whose rate limits and budgets the session spends. Rewriting the system prompt refills none."""
-        return self._account or self._place.session
+        return self._account or self._position.session
 
     @property
     def person(self) -> bytes:
@@ -117,13 +123,13 @@ class Session:
         return self._failure
 
     @property
-    def place(self) -> Place:
-        return self._place._replace(memo=jsonio.dumps(self._memo).decode()) if self._memo else self._place
+    def position(self) -> SessionPosition:
+        return self._position._replace(memo=jsonio.dumps(self._memo).decode()) if self._memo else self._position
 
-    def resume(self, place: Place) -> None:
+    def resume(self, position: SessionPosition) -> None:
         """Stand where an earlier try of this very request stood."""
-        self._place, self._memo = place, None
-        self._record.session = place.session
+        self._position, self._memo = position, None
+        self._record.session = position.session
 
     @property
     def lasts(self) -> bool:
@@ -133,7 +139,7 @@ class Session:
     def remember(self, values: Mapping[str, bytes]) -> None:
         self._unsaved.update(values)
 
-    async def leave(self, replies: Sequence[tuple[Message | None, Sequence[str]]] = ()) -> None:
+    async def save(self, replies: Sequence[tuple[Message | None, Sequence[str]]] = ()) -> None:
         """Save new values and notes, and links to these replies and their names.
 
         A failure is logged: the reply is already made.
@@ -150,15 +156,15 @@ class Session:
         links = list(map(self.keyring.digest, dict.fromkeys(marks)))
         values, self._unsaved = self._unsaved, {}
         try:
-            await self._enter(None)
-            owner = self._place.run if self._name else self._place.session
+            await self._load(None)
+            owner = self._position.run if self._name else self._position.session
             sender = "".join(self._senders[0]) if links else ""
-            parting = Parting(owner, links, values, notes, self._turn_id(), sender, self._account)
-            await self.store.leave(self.scope, self.place, parting, self.ttl)
+            update = SessionUpdate(owner, links, values, notes, self._turn_id(), sender, self._account)
+            await self.store.save_session(self.scope, self.position, update, self.ttl)
         except StoreDown as error:
             self._fail(error)
 
-    async def _enter(self, charge: Charge | None) -> str:
+    async def _load(self, charge: Charge | None) -> str:
         if self._found and not (charge or self._failure):
             return ""
         async with self._lock:  # A stage in shadow runs beside the others.
@@ -166,36 +172,36 @@ class Session:
                 raise self._failure
             if self._found and not charge:
                 return ""
-            search = None if self._found else self._search()
+            query = None if self._found else self._query()
             try:
-                entry = await self.store.enter(self.scope, self._place, search, charge, self.ttl)
+                entry = await self.store.load_session(self.scope, self._position, query, charge, self.ttl)
             except StoreDown as error:
                 self._fail(error)
                 raise
-            self._place = entry.place
-            if search:
+            self._position = entry.position
+            if query:
                 self._found, self._stored, self._sealed_notes = True, entry.values, entry.notes
-                self._record.session, self._account = entry.place.session, entry.account
-                self._came_from = entry.followed and search.continuation and entry.followed + search.continuation
+                self._record.session, self._account = entry.position.session, entry.account
+                self._came_from = entry.followed and query.continuation and entry.followed + query.continuation
             return entry.exceeded
 
-    def _search(self) -> Search:
+    def _query(self) -> SessionQuery:
         continues_run = self._view.continues_run
         if self._name and continues_run:
             run = self.keyring.digest(self._namespace + self._marks.run_opening())
-            self._place = self._place._replace(run=run)
-        clues, continuation = [], ""
+            self._position = self._position._replace(run=run)
+        lookups, continuation = [], ""
         if followed := self._view.dialect.follows(self._view.body):
             # The provider's history is this session's whatever comes next, so nothing forks.
-            clues = [Clue(link, True) for link in self.keyring.digests(self._mark_of(followed))]
+            lookups = [LinkQuery(link, True) for link in self.keyring.digests(self._mark_of(followed))]
         elif continues_run or not self._name:
-            for mark, evidence in self._marks.clues(self._sender_mark):
+            for mark, evidence in self._marks.lookups(self._sender_mark):
                 links = self.keyring.digests(self._namespace + mark)
                 for link, (person, prompt) in zip(links, self._senders, strict=True):
                     sender = person if evidence is Evidence.RANDOM_ID else person + prompt
-                    clues.append(Clue(link, evidence is not Evidence.WEAK, sender, person))
-            continuation = self.keyring.digest(self._marks.continuation())[:16] if clues else ""
-        return Search(clues, continuation, self._fresh, bool(self._name), continues_run)
+                    lookups.append(LinkQuery(link, evidence is not Evidence.WEAK, sender, person))
+            continuation = self.keyring.digest(self._marks.continuation())[:16] if lookups else ""
+        return SessionQuery(lookups, continuation, self._fresh, bool(self._name), continues_run)
 
     @cached_property
     def _sender(self) -> tuple[bytes, bytes]:
@@ -215,7 +221,7 @@ class Session:
 
     def _turn_id(self) -> str:
         """The same for a request and its retry. If both replies are continued, it was no retry, and they part."""
-        return self._came_from and self.keyring.digest(utf8(self._place.session + self._came_from))[:24]
+        return self._came_from and self.keyring.digest(utf8(self._position.session + self._came_from))[:24]
 
     def _mark_of(self, reply_name: str) -> bytes:
         """The same in every session of the caller: fetching a stored response names none."""

@@ -64,7 +64,7 @@ def parse_address(url: str) -> Address:
     if kind == "single" and len(hosts) > 1:
         raise ValueError("lists several hosts, so it must begin with redis+sentinel:// or redis+cluster://")
     pattern, rule = _PATHS[kind]
-    if not (place := re.fullmatch(pattern, path)):
+    if not (match := re.fullmatch(pattern, path)):
         raise ValueError(rule)
     if credentials and ":" not in credentials:
         raise ValueError("needs a colon before its password, as in redis://:password@host or user:password@host")
@@ -72,7 +72,7 @@ def parse_address(url: str) -> Address:
     shared = _options(query, bool(tls), kind)
     for_sentinels = {name: shared.pop(f"sentinel_{name}", None) for name in ("username", "password")}
     username, _, password = credentials.partition(":")
-    named = place.groupdict("")
+    named = match.groupdict("")
     own = {"username": _decoded(username), "password": _decoded(password), "db": int(named.get("db") or 0)}
     return Address(kind, hosts, _decoded(named.get("service", "")), bool(tls), shared | own, shared | for_sentinels)
 

@@ -24,7 +24,7 @@ class StoreDown(Unavailable):
     pass
 
 
-class Place(NamedTuple):
+class SessionPosition(NamedTuple):
     """Where a request stands. `tallies` are the counts known there; a fork starts from them."""
 
     session: str
@@ -34,14 +34,14 @@ class Place(NamedTuple):
     memo: str = ""  # Handed from each reply of a run to the request that follows it.
 
 
-class Clue(NamedTuple):
+class LinkQuery(NamedTuple):
     link: str
     sure: bool  # An unsure clue passes on the counts, but never the session itself.
     sender: str = ""  # How the link's `sender` must begin. Otherwise the link is another's, and the clue is unsure.
     person: str = ""  # If it begins with this all the same, the new session shares the old one's `account`.
 
 
-class Search(NamedTuple):
+class SessionQuery(NamedTuple):
     """How to find a request's place from the links that earlier replies left.
 
     The first clue with a link decides. If several conversations left that link, or the clue is unsure, the
@@ -52,7 +52,7 @@ class Search(NamedTuple):
     trimmed history looks like its own start would otherwise go back to the counts that it had then.
     """
 
-    clues: Sequence[Clue]
+    lookups: Sequence[LinkQuery]
     continuation: str
     fresh: str
     named: bool  # The client named its session, so links only tell which run this is.
@@ -68,8 +68,8 @@ class Charge(NamedTuple):
     per_run: int | None = None
 
 
-class Entry(NamedTuple):
-    place: Place
+class LoadedSession(NamedTuple):
+    position: SessionPosition
     exceeded: str  # "session", "run", or empty if the charge was taken.
     values: Mapping[str, bytes]  # The session's sealed values, after a search,
     notes: Mapping[str, bytes]  # and its sealed notes.
@@ -77,7 +77,7 @@ class Entry(NamedTuple):
     account: str = ""  # The earlier session whose rate limits and budgets this one goes on spending.
 
 
-class Parting(NamedTuple):
+class SessionUpdate(NamedTuple):
     """What a reply leaves behind."""
 
     owner: str  # Links of two owners are ambiguous.
@@ -117,11 +117,13 @@ class Spent(NamedTuple):
 
 
 class Store(Protocol):
-    async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
-        """Move from `place` to wherever `search` leads, then take `charge` there."""
+    async def load_session(
+        self, scope: str, position: SessionPosition, query: SessionQuery | None, charge: Charge | None, ttl: float
+    ) -> LoadedSession:
+        """Move from `position` to wherever `query` leads, then take `charge` there."""
 
-    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
-        """Point the links at `place`, and add to its session's values and notes."""
+    async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
+        """Point the links at `position`, and add to its session's values and notes."""
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
         """With `correcting`, each `most` is added to that slice, whatever the limits and its sign."""

@@ -15,7 +15,7 @@ from redis.asyncio import Connection, ConnectionPool, Redis, SSLConnection
 from handrail.store.address import Host
 from handrail.store.base import StoreDown
 from handrail.store.causes import cause_of, code_of, unavailable
-from handrail.store.timeout import PATIENCE, expire, patience
+from handrail.store.timeout import TIMEOUT, expire, store_timeout
 
 Step = Callable[[Redis], Awaitable[Any]]
 
@@ -79,7 +79,7 @@ class Node:
     async def _try(self, step: Step) -> Any:
         started = monotonic()
         try:
-            async with patience() as wait:
+            async with store_timeout() as wait:
                 self._waits.add(wait)
                 try:
                     answer = await step(self._redis)
@@ -89,7 +89,7 @@ class Node:
             cause = self._label + cause_of(error, self._tls)
             if not isinstance(error, exceptions.ResponseError):
                 # If other steps are being answered, only this one's connection is at fault.
-                if not self._outage and monotonic() - max(started, self._answered_at) > PATIENCE / 2:
+                if not self._outage and monotonic() - max(started, self._answered_at) > TIMEOUT / 2:
                     self._outage = cause
                     for other in self._waits:
                         expire(other)
@@ -108,5 +108,5 @@ class Node:
                 had_outage = bool(self._outage)
                 with suppress(StoreDown):
                     await self._try(command("PING"))
-                if had_outage and (self._answered_at > started or monotonic() - started < PATIENCE / 4):
+                if had_outage and (self._answered_at > started or monotonic() - started < TIMEOUT / 4):
                     self._outage = ""

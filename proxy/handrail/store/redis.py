@@ -20,11 +20,11 @@ from handrail.store.base import (
     SLICES,
     Charge,
     Draw,
-    Entry,
-    Parting,
-    Place,
+    LoadedSession,
     Quota,
-    Search,
+    SessionPosition,
+    SessionQuery,
+    SessionUpdate,
     Spent,
 )
 from handrail.store.node import command
@@ -33,7 +33,7 @@ from handrail.store.topology import Topology
 FORMAT = "handrail:1"
 _SCRIPTS = {
     name: files(__package__).joinpath(f"{name}.lua").read_bytes()
-    for name in ("enter", "leave", "swap", "fetch", "spend")
+    for name in ("load_session", "save_session", "swap", "fetch", "spend")
 }
 
 
@@ -41,35 +41,39 @@ class RedisStore:
     def __init__(self, url: str) -> None:
         self._servers = Topology(parse_address(url))
 
-    async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
-        step = {"place": place._asdict()}
-        if search:
-            step["search"] = {**search._asdict(), "clues": [list(clue) for clue in search.clues]}
+    async def load_session(
+        self, scope: str, position: SessionPosition, query: SessionQuery | None, charge: Charge | None, ttl: float
+    ) -> LoadedSession:
+        step = {"place": position._asdict()}
+        if query:
+            step["search"] = {**query._asdict(), "lookups": [list(lookup) for lookup in query.lookups]}
         if charge:
             step["charge"] = charge._asdict()
         prefix = _prefix(scope)
         found, exceeded, followed, account, values, notes = await self._script(
-            "enter", [prefix], [prefix, _millis(ttl), jsonio.dumps(step)]
+            "load_session", [prefix], [prefix, _millis(ttl), jsonio.dumps(step)]
         )
-        place = Place(**jsonio.loads(found))
-        return Entry(place, exceeded.decode(), _paired(values), _paired(notes), followed.decode(), account.decode())
+        position = SessionPosition(**jsonio.loads(found))
+        return LoadedSession(
+            position, exceeded.decode(), _paired(values), _paired(notes), followed.decode(), account.decode()
+        )
 
-    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
+    async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
         prefix = _prefix(scope)
-        keys = [f"{prefix}{kind}:{place.session}" for kind in ("values", "notes")]
-        keys += (f"{prefix}link:{link}" for link in parting.links)
+        keys = [f"{prefix}{kind}:{position.session}" for kind in ("values", "notes")]
+        keys += (f"{prefix}link:{link}" for link in update.links)
         turn = jsonio.dumps(
             {
-                "id": parting.turn or secrets.token_hex(12),
-                "owner": parting.owner,
-                "place": place._asdict(),
-                "sender": parting.sender,
-                "account": parting.account,
+                "id": update.turn or secrets.token_hex(12),
+                "owner": update.owner,
+                "place": position._asdict(),
+                "sender": update.sender,
+                "account": update.account,
             }
         )
-        pairs = chain(parting.notes.items(), islice(parting.values.items(), MAX_SESSION_VALUES))
+        pairs = chain(update.notes.items(), islice(update.values.items(), MAX_SESSION_VALUES))
         fields: list[Any] = list(chain.from_iterable(pairs))
-        await self._script("leave", keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(parting.notes), *fields])
+        await self._script("save_session", keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(update.notes), *fields])
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
         numbers = [_millis(quota.window), SLICES, correcting, _millis(RESERVATION_SECONDS), *chain.from_iterable(draws)]

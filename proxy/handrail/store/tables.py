@@ -1,8 +1,8 @@
 """The store's steps, for the stores that run them in this process: `memory` and `local`.
 
 Each of the two only keeps records, hashes and links that expire, and runs a step atomically. The scripts beside this
-file are the same steps for Redis. `Turn`, with its `Place`, is part of the local store's format, field for field.
-"""
+file are the same steps for Redis. `Turn`, with its `SessionPosition`, is part of the local store's format, field for
+field."""
 
 import os
 from abc import ABC, abstractmethod
@@ -19,11 +19,11 @@ from handrail.store.base import (
     MAX_SESSION_VALUES,
     Charge,
     Draw,
-    Entry,
-    Parting,
-    Place,
+    LoadedSession,
     Quota,
-    Search,
+    SessionPosition,
+    SessionQuery,
+    SessionUpdate,
     Spent,
 )
 
@@ -37,7 +37,7 @@ _Counts = dict[str, int]
 class Turn(Struct, array_like=True, gc=False):
     id: str
     owner: str
-    place: Place
+    position: SessionPosition
     sender: str
     account: str
 
@@ -84,48 +84,54 @@ class TableStore(ABC):
     def _add_links(self, scope: str, ids: Sequence[str], turn: Turn, ttl: float) -> None:
         """Points each at `turn`, and adds one to its `unspent`. One that had another owner becomes ambiguous."""
 
-    async def enter(self, scope: str, place: Place, search: Search | None, charge: Charge | None, ttl: float) -> Entry:
-        def step() -> Entry:
-            entry = self._find(scope, place, search, ttl) if search else Entry(place, "", {}, {})
-            return self._charge(scope, entry, charge, search.fresh if search else "", ttl) if charge else entry
+    async def load_session(
+        self, scope: str, position: SessionPosition, query: SessionQuery | None, charge: Charge | None, ttl: float
+    ) -> LoadedSession:
+        def step() -> LoadedSession:
+            entry = self._find(scope, position, query, ttl) if query else LoadedSession(position, "", {}, {})
+            return self._charge(scope, entry, charge, query.fresh if query else "", ttl) if charge else entry
 
         return await self._atomically(step, scope)
 
-    def _find(self, scope: str, place: Place, search: Search, ttl: float) -> Entry:
-        place, followed, account = self._follow(scope, place, search, ttl)
-        if place.session == search.fresh:  # Its id was made for this request, so there is nothing to look for.
-            return Entry(place, "", {}, {}, followed, account)
-        values = _joined(self._fields(("values", scope, place.session), ttl))
-        return Entry(place, "", values, self._fields(("notes", scope, place.session), ttl), followed, account)
+    def _find(self, scope: str, position: SessionPosition, query: SessionQuery, ttl: float) -> LoadedSession:
+        position, followed, account = self._follow(scope, position, query, ttl)
+        if position.session == query.fresh:  # Its id was made for this request, so there is nothing to look for.
+            return LoadedSession(position, "", {}, {}, followed, account)
+        values = _joined(self._fields(("values", scope, position.session), ttl))
+        return LoadedSession(
+            position, "", values, self._fields(("notes", scope, position.session), ttl), followed, account
+        )
 
-    def _follow(self, scope: str, place: Place, search: Search, ttl: float) -> tuple[Place, str, str]:
+    def _follow(
+        self, scope: str, position: SessionPosition, query: SessionQuery, ttl: float
+    ) -> tuple[SessionPosition, str, str]:
         """The place, the id of the turn that led there, and the account."""
-        found = [(link, clue) for clue in search.clues if (link := self._link(scope, clue.link))]
+        found = [(link, lookup) for lookup in query.lookups if (link := self._link(scope, lookup.link))]
         if not found:
-            return place, "", ""
-        first, clue = found[0]
-        turn, is_own = first.turn, first.turn.is_from(clue.sender)
+            return position, "", ""
+        first, lookup = found[0]
+        turn, is_own = first.turn, first.turn.is_from(lookup.sender)
         unspent = [(link, by) for link, by in found if link.unspent and (link.turn.is_from(by.sender) or not is_own)]
         for id in {by.link for _, by in unspent}:
             self._spend_link(scope, id)
 
         latest = unspent[0][0].turn if unspent else turn
         ambiguous, account = first.ambiguous or latest.owner != turn.owner, turn.account
-        session, run, session_tallies, run_tallies, memo = latest.place
-        if search.named:
-            session, run, account = place.session, search.fresh if ambiguous else run, ""
-        elif ambiguous or not (clue.sure and turn.is_from(clue.person)):
-            session, run, account = search.fresh, search.fresh, ""
+        session, run, session_tallies, run_tallies, memo = latest.position
+        if query.named:
+            session, run, account = position.session, query.fresh if ambiguous else run, ""
+        elif ambiguous or not (lookup.sure and turn.is_from(lookup.person)):
+            session, run, account = query.fresh, query.fresh, ""
         elif not is_own:
-            session, run, account = search.fresh, search.fresh, account or session
-        elif search.continuation and not self._is_heir(scope, turn, search.continuation, ttl):
-            fork = turn.id + search.continuation
+            session, run, account = query.fresh, query.fresh, account or session
+        elif query.continuation and not self._is_heir(scope, turn, query.continuation, ttl):
+            fork = turn.id + query.continuation
             if (notes := self._fields(("notes", scope, session))) and not self._fields(("notes", scope, fork)):
                 self._update(("notes", scope, fork), notes, ttl)
             session, run, account = fork, fork, ""
-        if not search.continues_run:
-            run, run_tallies, memo = search.fresh, {}, ""
-        return Place(session, run, session_tallies, run_tallies, memo), turn.id, account
+        if not query.continues_run:
+            run, run_tallies, memo = query.fresh, {}, ""
+        return SessionPosition(session, run, session_tallies, run_tallies, memo), turn.id, account
 
     def _is_heir(self, scope: str, turn: Turn, continuation: str, ttl: float) -> bool:
         """Whether `continuation` is the first to follow the turn."""
@@ -134,15 +140,15 @@ class TableStore(ABC):
         self._set(("next", scope, turn.id), continuation, ttl)
         return True
 
-    def _charge(self, scope: str, entry: Entry, charge: Charge, fresh: str, ttl: float) -> Entry:
-        place, name, amount = entry.place, charge.name, charge.amount
-        session_key: Key = ("session", scope, place.session)
-        run_key: Key = ("run", scope, place.run)
+    def _charge(self, scope: str, entry: LoadedSession, charge: Charge, fresh: str, ttl: float) -> LoadedSession:
+        position, name, amount = entry.position, charge.name, charge.amount
+        session_key: Key = ("session", scope, position.session)
+        run_key: Key = ("run", scope, position.run)
         of_session, of_run = (
             {} if key[2] == fresh else self._get(key, _Counts) or {} for key in (session_key, run_key)
         )
-        in_session = of_session.get(name, place.session_tallies.get(name, 0))
-        in_run = of_run.get(name, place.run_tallies.get(name, 0))
+        in_session = of_session.get(name, position.session_tallies.get(name, 0))
+        in_run = of_run.get(name, position.run_tallies.get(name, 0))
         exceeded = ""
         if charge.per_session is not None and in_session + amount > charge.per_session:
             exceeded = "session"
@@ -152,19 +158,21 @@ class TableStore(ABC):
             in_session, in_run = max(0, in_session + amount), max(0, in_run + amount)
         self._set(session_key, {**of_session, name: in_session}, ttl)
         self._set(run_key, {**of_run, name: in_run}, ttl)
-        tallies = {**place.session_tallies, name: in_session}, {**place.run_tallies, name: in_run}
-        return Entry(Place(place.session, place.run, *tallies, place.memo), exceeded, *entry[2:])
+        tallies = {**position.session_tallies, name: in_session}, {**position.run_tallies, name: in_run}
+        return LoadedSession(
+            SessionPosition(position.session, position.run, *tallies, position.memo), exceeded, *entry[2:]
+        )
 
-    async def leave(self, scope: str, place: Place, parting: Parting, ttl: float) -> None:
-        turn = Turn(parting.turn or os.urandom(12).hex(), parting.owner, place, parting.sender, parting.account)
+    async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
+        turn = Turn(update.turn or os.urandom(12).hex(), update.owner, position, update.sender, update.account)
 
         def step() -> None:
-            if parting.links:
-                self._add_links(scope, parting.links, turn, ttl)
-            if parting.values:
-                self._add_values(("values", scope, place.session), parting.values, ttl)
-            if parting.notes:
-                self._update(("notes", scope, place.session), parting.notes, ttl)
+            if update.links:
+                self._add_links(scope, update.links, turn, ttl)
+            if update.values:
+                self._add_values(("values", scope, position.session), update.values, ttl)
+            if update.notes:
+                self._update(("notes", scope, position.session), update.notes, ttl)
 
         await self._atomically(step)
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-PATIENCE = 1.0
+TIMEOUT = 1.0
 
 _TICK = 0.01
 _LEAST_TICKS = 30  # Each is a turn of the loop or more. Connecting, logging in and loading a script take about 20.
@@ -12,8 +12,8 @@ _LAST_TICKS = 3  # To read an answer that came while the loop was blocked.
 
 
 @asynccontextmanager
-async def patience() -> AsyncIterator[asyncio.Timeout]:
-    """Raises TimeoutError once PATIENCE has passed and the loop has had its chances to hear an answer."""
+async def store_timeout() -> AsyncIterator[asyncio.Timeout]:
+    """Raises TimeoutError once TIMEOUT has passed and the loop has had its chances to hear an answer."""
     async with asyncio.timeout(None) as timeout:
         watch = _Watch(timeout)
         try:
@@ -26,7 +26,7 @@ class _Watch:
     def __init__(self, timeout: asyncio.Timeout) -> None:
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
-        self._deadline = self._loop.time() + PATIENCE
+        self._deadline = self._loop.time() + TIMEOUT
         self.timer = self._loop.call_later(_TICK, self._tick, _LEAST_TICKS)
 
     def _tick(self, left: int) -> None:

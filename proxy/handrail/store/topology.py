@@ -16,7 +16,7 @@ from handrail.store.address import Address, Host
 from handrail.store.base import StoreDown
 from handrail.store.causes import code_of, unavailable
 from handrail.store.node import Node, Step, command
-from handrail.store.timeout import PATIENCE
+from handrail.store.timeout import TIMEOUT
 
 _POLL = 0.5
 _HEAD_START = 0.1  # That one source of the map gets before the next is asked too.
@@ -58,8 +58,8 @@ class Topology:
                     raise
             if deadline:
                 await asyncio.sleep(0.02)
-            deadline = deadline or monotonic() + PATIENCE / 4
-            await asyncio.wait([self._searching()], timeout=PATIENCE / 4 + _HEAD_START)
+            deadline = deadline or monotonic() + TIMEOUT / 4
+            await asyncio.wait([self._searching()], timeout=TIMEOUT / 4 + _HEAD_START)
 
     async def one_for_each_master(self, keys: Iterable[str]) -> list[str]:
         await self._first_map()
@@ -113,7 +113,7 @@ class Topology:
         sources = self._seeds
         if self._kind == "cluster":  # In a new order each time, as one node's view may be out of date.
             sources = random.sample(list(known := self._known_hosts()), len(known))
-        head_start = min(_HEAD_START, PATIENCE / 4 / len(sources))
+        head_start = min(_HEAD_START, TIMEOUT / 4 / len(sources))
         waiting, failure = list(sources), ""
         asked: dict[asyncio.Task[list[_Shard] | str], Host] = {}
         while waiting or asked:

@@ -10,7 +10,7 @@ from typing import Any
 
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
-from handrail.telemetry.recording import ASKER
+from handrail.telemetry.recording import CALLING_STAGE
 from handrail.telemetry.trace import NO_TRACE, Trace
 
 _MOST_TOOLS = 10
@@ -119,7 +119,7 @@ class Record:
     def helping(self, stage: str) -> Iterator[None]:
         """Around a stage's own call to a model or a service."""
         started, waited, outcome = perf_counter(), self.waited, "error"
-        outer = ASKER.set(stage)
+        outer = CALLING_STAGE.set(stage)
         try:
             yield
             outcome = "ok"
@@ -127,7 +127,7 @@ class Record:
             outcome = "abandoned"
             raise
         finally:
-            ASKER.reset(outer)
+            CALLING_STAGE.reset(outer)
             took = perf_counter() - started
             self.waited = waited + took
             self._metrics.helper_calls(stage, outcome).inc()

@@ -6,12 +6,14 @@ from typing import Any
 
 MAX_BYTES = 16 << 20
 
-TAPE: ContextVar["Tape | None"] = ContextVar("tape", default=None)
-ASKER: ContextVar[str] = ContextVar("asker", default="")  # The stage that is calling a helper model or a service.
+RECORDING: ContextVar["Recording | None"] = ContextVar("tape", default=None)
+CALLING_STAGE: ContextVar[str] = ContextVar(
+    "asker", default=""
+)  # The stage that is calling a helper model or a service.
 
 
 @dataclass(slots=True)
-class Take:
+class RecordedExchange:
     """One HTTP exchange."""
 
     asker: str
@@ -23,24 +25,24 @@ class Take:
     chunks: list[bytes] = field(default_factory=list)
 
 
-class Tape:
+class Recording:
     def __init__(self) -> None:
-        self.takes: list[Take] = []
+        self.exchanges: list[RecordedExchange] = []
         self.offers: list[Any] = []  # The tools that Handrail itself offered,
         self.results: list[Any] = []  # and what they gave.
         self.approvals: list[Any] = []
         self.size = 0
 
-    def begin(self, upstream: str, question: str = "") -> Take:
-        self.takes.append(take := Take(ASKER.get(), upstream, question))
-        return take
+    def begin(self, upstream: str, question: str = "") -> RecordedExchange:
+        self.exchanges.append(exchange := RecordedExchange(CALLING_STAGE.get(), upstream, question))
+        return exchange
 
-    def add(self, take: Take, chunk: bytes) -> None:
+    def add(self, exchange: RecordedExchange, chunk: bytes) -> None:
         self.size += len(chunk)
         if not chunk:
-            take.failure = ""
+            exchange.failure = ""
         if self.is_whole:
-            take.chunks.append(chunk)
+            exchange.chunks.append(chunk)
 
     @property
     def is_whole(self) -> bool:

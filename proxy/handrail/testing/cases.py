@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from handrail.api.options import Anything, Options, Words
+from handrail.api.options import JsonObject, NonEmptyText, Options
 from handrail.policy.decoding import decode
 from handrail.policy.document import Document
 from handrail.policy.loading import Source
@@ -28,8 +28,8 @@ Texts = Annotated[list[Annotated[str, Field(min_length=1)]], _OR_ONE]
 
 
 class ToolCall(Options):
-    name: Words
-    arguments: Anything | None = None
+    name: NonEmptyText
+    arguments: JsonObject | None = None
 
 
 ToolCalls = list[Annotated[ToolCall, _or_text("name")]]
@@ -41,8 +41,8 @@ class Said(Options):
     system: str | None = None
     user: str | None = None
     assistant: str | None = None
-    tool: Words | None = None
-    arguments: Anything = {}
+    tool: NonEmptyText | None = None
+    arguments: JsonObject = {}
     result: str = ""
     times: int = Field(1, ge=1, le=100_000)
 
@@ -63,14 +63,14 @@ class Request(Options):
         Field(min_length=1),
         BeforeValidator(lambda value: [{"user": value}] if isinstance(value, str) else value),
     ]
-    model: Words | None = None
+    model: NonEmptyText | None = None
     tools: Annotated[
         dict[str, str],
         BeforeValidator(lambda value: dict.fromkeys(map(str, value), "") if isinstance(value, list) else value),
     ] = {}
-    key: Words | None = None
+    key: NonEmptyText | None = None
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Annotated[str, Field(pattern=r"^[^\r\n]*$")]] = {}
-    body: Anything = {}
+    body: JsonObject = {}
     repeat: int = Field(1, ge=1, le=1000)
 
 
@@ -82,18 +82,18 @@ class Reply(Options):
 
 class ToolResult(Options):
     text: str = ""
-    error: Words | None = None
+    error: NonEmptyText | None = None
 
 
 class Decision(Options):
     decision: Literal["approve", "edit", "reject", "respond"]
-    arguments: Anything | None = None
+    arguments: JsonObject | None = None
     message: str | None = None
 
 
 class UpstreamSees(Options):
-    name: Words | None = None
-    model: Words | None = None
+    name: NonEmptyText | None = None
+    model: NonEmptyText | None = None
     contains: Texts = []
     excludes: Texts = []
     tools: list[str] | None = None
@@ -120,21 +120,23 @@ class Expectation(Options):
 
 
 class Case(Options):
-    name: Words
+    name: NonEmptyText
     apis: Annotated[list[Api], Field(min_length=1), _OR_ONE] = ["chat"]
     request: Annotated[Request, _or_text("messages")]
     replies: Annotated[list[Annotated[Reply, _or_text("text")]], Field(min_length=1), _OR_ONE] = [Reply(text="ok")]
-    webhook: dict[Literal["request", "reply", "tool_call"], Anything] = {}
-    lookup: Anything = {}
-    moderation: dict[Words, dict[Words, Annotated[float, Field(ge=0, le=1)]]] = {}
-    results: dict[Words, Annotated[list[Annotated[ToolResult, _or_text("text")]], Field(min_length=1), _OR_ONE]] = {}
+    webhook: dict[Literal["request", "reply", "tool_call"], JsonObject] = {}
+    lookup: JsonObject = {}
+    moderation: dict[NonEmptyText, dict[NonEmptyText, Annotated[float, Field(ge=0, le=1)]]] = {}
+    results: dict[
+        NonEmptyText, Annotated[list[Annotated[ToolResult, _or_text("text")]], Field(min_length=1), _OR_ONE]
+    ] = {}
     approvals: Annotated[list[Annotated[Decision, _or_text("decision")]], _OR_ONE] = []
     expect: Expectation
 
 
 class TestFile(Options):
     version: Annotated[int, Field(ge=1, le=VERSION)] = VERSION
-    policy: Words | None = None
+    policy: NonEmptyText | None = None
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Annotated[str, Field(pattern=r"^[^\x00]*$")]] = {}
     cases: list[Case] = Field(min_length=1)
 

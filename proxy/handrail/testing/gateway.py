@@ -21,7 +21,7 @@ from handrail.dialects.sse import Framer
 from handrail.dialects.transcript import Transcript
 from handrail.jsonio import Json
 from handrail.testing.conversations import PATHS, Api, assistant, body_in, tools_in, user
-from handrail.testing.offline import OfflineApp, OfflineSource, World
+from handrail.testing.offline import OfflineApp, OfflineSource, ScriptedServices
 from handrail.testing.running import Running
 from handrail.testing.scripted import Script
 
@@ -71,11 +71,11 @@ class Gateway:
         with ExitStack() as stack:
             stack.enter_context(mock.patch.dict(os.environ, env or {}))
             self.tools = {}
-            self.model = world = World()
-            stack.callback(world.stop)
-            self.embeddings, self.moderation = world.embeddings, world.moderation
-            self.webhook, self.lookup = world.webhook, world.lookup
-            self._app = OfflineApp(OfflineSource(Path(policy)) if policy else _source_of(stages), world, self.tools)
+            self.model = services = ScriptedServices()
+            stack.callback(services.stop)
+            self.embeddings, self.moderation = services.embeddings, services.moderation
+            self.webhook, self.lookup = services.webhook, services.lookup
+            self._app = OfflineApp(OfflineSource(Path(policy)) if policy else _source_of(stages), services, self.tools)
             running = Running(self._app)
             stack.callback(running.stop)
             self.url = running.url

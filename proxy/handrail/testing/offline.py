@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from handrail.api.stage import Stage
 from handrail.engine.user_stages import adopted
 from handrail.policy.loading import Policy, Source
-from handrail.policy.runtime import Pools
+from handrail.policy.runtime import SharedResources
 from handrail.policy.schema import UpstreamOptions
 from handrail.server.app import App
 from handrail.telemetry.record import Record
@@ -20,11 +20,11 @@ from handrail.upstream.routing import Upstream
 
 ADMIN_KEY = "for tests"
 
-_PATIENCE = 60
+_TIMEOUT = 60
 _ORIGIN = re.compile(r"[^/]*//[^/?]*")
 
 
-class World(ScriptedServer):
+class ScriptedServices(ScriptedServer):
     """As a script, it is the models. The other scripts are apart, so that none takes another's reply."""
 
     def __init__(self) -> None:
@@ -75,8 +75,8 @@ class OfflineSource(Source):
 
 
 class OfflineApp(App):
-    def __init__(self, source: OfflineSource, world: World, tools: Tools) -> None:
-        super().__init__(source, Pools(_Detour(world.url), StandIns(tools)))
+    def __init__(self, source: OfflineSource, services: ScriptedServices, tools: Tools) -> None:
+        super().__init__(source, SharedResources(_Detour(services.url), StandIns(tools)))
         self._by_id: dict[str, Record] = {}
 
     @property
@@ -88,7 +88,7 @@ class OfflineApp(App):
 
     def record(self, id: str) -> Record:
         """A stage in shadow may still be at work when the reply has gone out."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while id not in self._by_id and time.monotonic() < deadline:
             time.sleep(0.002)
         return self._by_id.pop(id)

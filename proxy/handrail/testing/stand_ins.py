@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from handrail.api.resources import Keeper, Plan
+from handrail.api.resources import ResourcePool, ResourceSpec
 from handrail.jsonio import Json
 from handrail.stages.toolsets.input_schemas import for_providers
-from handrail.stages.toolsets.mcp_server import Address, ServerTool
-from handrail.stages.toolsets.output import Output, Ran
+from handrail.stages.toolsets.mcp_server import ServerAddress, ServerTool
+from handrail.stages.toolsets.output import Output, ToolRun
 
 # By `server__tool`, or `shell`: a result, or a function from the arguments to one. An exception is a failure.
 ToolResult = str | Callable[[dict[str, Json]], str]
@@ -15,14 +15,14 @@ Tools = Mapping[str, ToolResult]
 Specs = Mapping[str, ServerTool]
 
 
-class StandIns(Keeper):
+class StandIns(ResourcePool):
     def __init__(self, tools: Tools, specs: Specs | None = None) -> None:
         super().__init__()
         self._specs = {} if specs is None else specs
         self._tools = tools
 
-    def _opened(self, plan: Plan[Any]) -> "_StandIn":
-        return _StandIn(self._tools, self._specs, f"{plan.name}__" if isinstance(plan, Address) else "")
+    def _opened(self, plan: ResourceSpec[Any]) -> "_StandIn":
+        return _StandIn(self._tools, self._specs, f"{plan.name}__" if isinstance(plan, ServerAddress) else "")
 
 
 class _StandIn:
@@ -44,9 +44,11 @@ class _StandIn:
         except Exception as error:
             return str(error), True
 
-    async def run(self, session: object, command: str, timeout: float, most: int, request: object) -> tuple[Ran, str]:
+    async def run(
+        self, session: object, command: str, timeout: float, most: int, request: object
+    ) -> tuple[ToolRun, str]:
         text, failed = await self.call("shell", {"command": command})
-        return Ran(Output(most).add(text.encode(errors="replace")), failed=failed), "scripted"
+        return ToolRun(Output(most).add(text.encode(errors="replace")), failed=failed), "scripted"
 
     async def close(self) -> None:
         """It holds nothing."""

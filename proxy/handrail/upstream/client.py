@@ -13,9 +13,9 @@ from xxhash import xxh3_128_hexdigest
 
 from handrail.errors import FailureKind, UpstreamError
 from handrail.telemetry.record import Record
-from handrail.telemetry.recording import TAPE, Take
+from handrail.telemetry.recording import RECORDING, RecordedExchange
 from handrail.upstream.connections import Connections, NoRoots
-from handrail.upstream.deadline import Alarm
+from handrail.upstream.deadline import Deadline
 from handrail.upstream.routing import Upstream
 from handrail.upstream.stand_in import Answer
 
@@ -57,13 +57,13 @@ class Exchange:
         self._connections = connections
         self._record = record
         self._stream = stream
-        self._alarm = Alarm()
+        self._timer = Deadline()
         self._response: aiohttp.ClientResponse | None = None
         self._received = 0
         self._most = MAX_REPLY_BYTES
         self._flowing = False
-        self._tape = TAPE.get()
-        self._take: Take | None = None
+        self._recording = RECORDING.get()
+        self._recorded: RecordedExchange | None = None
         now = monotonic()
         self._deadline = now + upstream.timeout
         self._first_token_deadline = now + upstream.first_token_timeout if stream else self._deadline
@@ -71,8 +71,8 @@ class Exchange:
     async def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> None:
         """`path` is as clients know it: `/v1` stands for the upstream's whole URL, as does an empty path."""
         upstream = self.upstream
-        if self._tape:
-            self._take = self._tape.begin(upstream.name, xxh3_128_hexdigest(body))
+        if self._recording:
+            self._recorded = self._recording.begin(upstream.name, xxh3_128_hexdigest(body))
         if upstream.stand_in:
             self._body = answer = await self._wait(upstream.stand_in(path.partition("?")[0], body))
             self.status, self.headers = answer.status, {"content-type": answer.content_type}
@@ -83,8 +83,8 @@ class Exchange:
             for raw_name, value in response.raw_headers:
                 if (name := raw_name.decode("latin-1").lower()).startswith(_RELAYED):
                     self.headers[name] = value.decode("latin-1")
-        if self._take:
-            self._take.status, self._take.content_type = self.status, self.headers.get("content-type", "")
+        if self._recorded:
+            self._recorded.status, self._recorded.content_type = self.status, self.headers.get("content-type", "")
 
     async def _deliver(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> aiohttp.ClientResponse:
         """llama.cpp closes a connection after a stream without saying so, and the next request may have taken it.
@@ -112,8 +112,8 @@ class Exchange:
         chunk = b"" if self._body.at_eof() else await self._wait(self._body.readany())
         if self._stream and chunk:
             self._connections.last_streamed[self.upstream.url] = monotonic()
-        if self._tape and self._take:
-            self._tape.add(self._take, chunk)
+        if self._recording and self._recorded:
+            self._recording.add(self._recorded, chunk)
         self._received += len(chunk)
         if self._received > self._most:
             raise UpstreamError(self.upstream.name, "server_error", f"sent over {self._most >> 20} MB")
@@ -133,18 +133,18 @@ class Exchange:
             await self.read()
 
     def close(self) -> None:
-        self._alarm.clear()
+        self._timer.clear()
         if self._response is not None:
             self._response.release()  # This closes the connection, unless the body has ended.
 
     async def _wait(self, step: Awaitable[T]) -> T:
-        now, alarm = monotonic(), self._alarm
+        now, timer = monotonic(), self._timer
         next_due = now + self.upstream.idle_timeout if self._flowing else self._first_token_deadline
-        alarm.watch(next_due if next_due < self._deadline else self._deadline)
+        timer.watch(next_due if next_due < self._deadline else self._deadline)
         try:
             return await step
         except asyncio.CancelledError:
-            if not alarm.explains_cancellation():
+            if not timer.explains_cancellation():
                 raise
             limit = "idle_timeout" if self._flowing else "first_token_timeout"
             limit = "timeout" if self._deadline <= next_due else limit
@@ -159,13 +159,13 @@ class Exchange:
             is_unsent = isinstance(error, aiohttp.ClientConnectorError)
             raise self._broken("connection", f"{problem} ({cause})", is_unsent=is_unsent) from None
         finally:
-            alarm.waiter = None
+            timer.waiter = None
             if self._record:
                 self._record.waited += monotonic() - now
 
     def _broken(self, kind: FailureKind, problem: str, *, is_unsent: bool = False) -> UpstreamError:
         error = UpstreamError(self.upstream.name, kind, problem)
         error.is_unsent = is_unsent
-        if self._take:
-            self._take.failure = "unsent" if is_unsent else kind
+        if self._recorded:
+            self._recorded.failure = "unsent" if is_unsent else kind
         return error

@@ -4,7 +4,7 @@ import asyncio
 from time import monotonic
 
 
-class Alarm:
+class Deadline:
     def __init__(self) -> None:
         self.waiter: asyncio.Task[object] | None = None  # Set it to None when the wait is over.
         self._timer: asyncio.TimerHandle | None = None

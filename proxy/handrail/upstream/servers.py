@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Literal
 
-from handrail.errors import Busy, FailureKind, Skipped
+from handrail.errors import FailureKind, UpstreamBusy, UpstreamSkipped
 from handrail.telemetry.record import Record
 from handrail.upstream.routing import Upstream
 
@@ -24,7 +24,7 @@ class _Server:
     probes: int = 0
 
 
-class Seat:
+class ServerLease:
     """One call's place at a server."""
 
     def __init__(self, server: _Server, upstream: Upstream) -> None:
@@ -49,9 +49,9 @@ class Seat:
             server.out_until = monotonic() + upstream.breaker_cooldown
             if server.failures == upstream.breaker_failures or self._is_probe:
                 record.took_out(upstream.name, (upstream.urls or (self.url,)).index(self.url) + 1)
-        self.leave()
+        self.release()
 
-    def leave(self) -> None:
+    def release(self) -> None:
         self._server.in_flight -= self.is_taken
         self.is_taken = False
         self._server.probes -= self._is_probe
@@ -62,21 +62,23 @@ class Servers:
     def __init__(self) -> None:
         self._servers: dict[tuple[str, tuple[str, ...]], list[_Server]] = {}
 
-    def seat(self, upstream: Upstream, usual: str = "", tried: Container[str] = (), may_skip: bool = False) -> Seat:
+    def lease(
+        self, upstream: Upstream, usual: str = "", tried: Container[str] = (), may_skip: bool = False
+    ) -> ServerLease:
         """At the `usual` server, or else the least busy. Those that are out are used only if nothing else can be."""
         key = upstream.name, upstream.urls or (upstream.url,)
         servers = self._servers.get(key) or self._servers.setdefault(key, list(map(_Server, key[1])))
         if len(servers) == 1 and not servers[0].failures and servers[0].in_flight < upstream.max_in_flight:
-            return Seat(servers[0], upstream)
+            return ServerLease(servers[0], upstream)
         now, most = monotonic(), upstream.breaker_failures
         # After its cooldown, a server gets one call at a time until one works.
         well = [each for each in servers if each.failures < most or (now >= each.out_until and not each.probes)]
         if not well and may_skip:
-            raise Skipped(upstream.name)
+            raise UpstreamSkipped(upstream.name)
         free = [each for each in well or servers if each.in_flight < upstream.max_in_flight]
         if not free:
-            raise Busy(upstream.name)
-        return Seat(
+            raise UpstreamBusy(upstream.name)
+        return ServerLease(
             min(free, key=lambda each: (each.url in tried, each.url != usual, each.in_flight, random.random())),
             upstream,
         )

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail.stages.screening.check import CALLS_AT_ONCE, OVERLAP, WINDOW, windows_of
 from handrail.stages.screening.escapes import unescaped
-from handrail.stages.screening.examination import CALLS_AT_ONCE, OVERLAP, WINDOW, windows_of
 from handrail.testing import Say, assistant, failure, result, system, tool_use, user
 from handrail.testing.conversations import tools_in
 from handrail.testing.replies import DONE, Raw, chunk

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from handrail.api.filters.holdback import HoldBack, Verdict
+from handrail.api.filters.holdback import HoldBack, MatchAction
 from handrail.api.reply import Reply
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
@@ -19,7 +19,7 @@ _HEAVY_BODY = 32_000
 
 
 async def redacted_error(
-    error: UpstreamError, scanner: Scanner, replace: Callable[[Hit], str | Verdict], on_redact: Callable[[], None]
+    error: UpstreamError, scanner: Scanner, replace: Callable[[Hit], str | MatchAction], on_redact: Callable[[], None]
 ) -> UpstreamError:
     if error.answer is None:  # The words are ours.
         return error

@@ -19,13 +19,13 @@ MAX_HELD = 8 << 20
 _SHORT_HOLD = 256
 
 
-class Verdict(Enum):
+class MatchAction(Enum):
     KEEP = auto()
     STOP = auto()  # Drop the match and all that follows it.
 
 
 class HoldBack:
-    def __init__(self, scanner: Scanner, replace: Callable[[Hit], str | Verdict], *, is_json: bool | None) -> None:
+    def __init__(self, scanner: Scanner, replace: Callable[[Hit], str | MatchAction], *, is_json: bool | None) -> None:
         """With `is_json` None, the start of the text decides."""
         self._scanner = scanner
         self._replace = replace
@@ -109,7 +109,7 @@ class HoldBack:
         replacements: list[tuple[Hit, str]] = []
         for hit in reading.hits(scan.spans):
             verdict = self._replace(hit)
-            if verdict is Verdict.STOP:
+            if verdict is MatchAction.STOP:
                 self._stopped = True
                 return edits_for(replacements), hit.start
             if isinstance(verdict, str):

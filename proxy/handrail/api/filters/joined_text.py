@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from operator import attrgetter
 
-from handrail.api.filters.holdback import HoldBack, Verdict
+from handrail.api.filters.holdback import HoldBack, MatchAction
 from handrail.detect.reading import Edit, Hit, apply_edits, edits_for
 from handrail.detect.scanner import Scanner
 
@@ -60,9 +60,9 @@ class _Search:
         self.settled = settled
         found: list[Hit] = []
 
-        def note(hit: Hit) -> Verdict:
+        def note(hit: Hit) -> MatchAction:
             found.append(hit)
-            return Verdict.KEEP
+            return MatchAction.KEEP
 
         self._found, self._hold = found, HoldBack(scanner, note, is_json=None)
 
@@ -85,7 +85,7 @@ def _shifted(hit: Hit, by: int) -> Hit:
 
 
 class JoinedText:
-    def __init__(self, scanner: Scanner, replace: Callable[[Hit], str | Verdict]) -> None:
+    def __init__(self, scanner: Scanner, replace: Callable[[Hit], str | MatchAction]) -> None:
         self.parts: list[TextPart] = []
         self.is_complete = False  # No part will be added.
         self._scanner = scanner
@@ -168,7 +168,7 @@ class JoinedText:
         replacements = []
         for hit in self._without_overlaps(ready):
             verdict = self._replace(hit)
-            if verdict is Verdict.STOP:
+            if verdict is MatchAction.STOP:
                 self._is_stopped, settled = True, hit.start
                 break
             if isinstance(verdict, str):

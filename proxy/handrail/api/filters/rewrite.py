@@ -9,7 +9,7 @@ from operator import attrgetter, ne
 from msgspec.structs import replace as changed
 
 from handrail.api.filters.endings import Buffer
-from handrail.api.filters.holdback import HoldBack, Verdict
+from handrail.api.filters.holdback import HoldBack, MatchAction
 from handrail.api.filters.late import with_late_events
 from handrail.api.filters.parts import Replace, RewriteParts
 from handrail.detect.reading import Hit, Reading
@@ -93,10 +93,10 @@ class Rewrite:
         hold = self._holds[channel] = HoldBack(self._scanner, partial(self._on_hit, channel), is_json=is_json)
         return hold
 
-    def _on_hit(self, channel: Channel, hit: Hit) -> str | Verdict:
+    def _on_hit(self, channel: Channel, hit: Hit) -> str | MatchAction:
         forbidden = self._forbids is not None and self._forbids(hit)
         if channel.kind == ("echo" if forbidden else "thinking"):
-            return Verdict.KEEP
+            return MatchAction.KEEP
         if forbidden:
             self._tainted.add(channel.choice)
         return self._replace(channel, hit)

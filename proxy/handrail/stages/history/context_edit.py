@@ -2,7 +2,7 @@ from bisect import bisect_left
 
 from pydantic import Field
 
-from handrail.api import Call, ModelHandler, Reply, Stage, Words, named_by
+from handrail.api import Call, ModelHandler, NonEmptyText, Reply, Stage, named_by
 from handrail.stages.history.conversation import Conversation, size_of
 from handrail.stages.history.trigger import DEFAULT_TRIGGER, Size, Trigger
 
@@ -18,9 +18,9 @@ class ContextEdit(Stage):
     """The size past which old results are cleared."""
     keep_results: int = Field(3, ge=0)
     """The least number of recent results that stay. Those that the model has not read yet always do."""
-    exclude_tools: list[Words] = []
+    exclude_tools: list[NonEmptyText] = []
     """Globs of the tools whose results are never cleared."""
-    placeholder: Words = "[cleared]"
+    placeholder: NonEmptyText = "[cleared]"
     """What stands in a result's place."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:

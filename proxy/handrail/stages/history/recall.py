@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from handrail.api import Helper, HelperFailed, Rewriter, Shelf, lines_of
+from handrail.api import Helper, HelperFailed, StageCache, TextEdit, lines_of
 from handrail.stages.history.conversation import Conversation
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Recall:
     def __init__(self, conversation: Conversation, helper: Helper) -> None:
         self._conversation = conversation
         self._helper = helper
-        self._shelf = Shelf(conversation.call, helper.stage)
+        self._cache = StageCache(conversation.call, helper.stage)
 
     async def nearest(self, cut: int, asked_at: int, top_k: int) -> str:
         """The same for all of a run's calls between two cuts. Raises HelperFailed."""
@@ -34,21 +34,21 @@ class Recall:
         answered = next((at for at in range(asked_at, len(messages)) if messages[at].role == "assistant"), None)
         asked = [at for at in range(asked_at, answered or len(messages)) if messages[at].role == "user"][-1]
         digest = self._conversation.digests()[cut]
-        key = self._shelf.key("turns", self._helper.model or "", str(top_k), digest, messages[asked].text)
-        found: str = await self._shelf.once(key, partial(self._search, cut, asked, top_k), self._helper.timeout)
+        key = self._cache.key("turns", self._helper.model or "", str(top_k), digest, messages[asked].text)
+        found: str = await self._cache.once(key, partial(self._search, cut, asked, top_k), self._helper.timeout)
         return found
 
     async def _search(self, cut: int, asked: int, top_k: int) -> str:
         messages = self._conversation.messages
 
-        def write(hide: Rewriter) -> tuple[list[str], list[Turn]]:
+        def write(mask: TextEdit) -> tuple[list[str], list[Turn]]:
             def passages(at: int) -> list[str]:
-                return list(_passages("\n".join(lines_of(messages[at], hide))))
+                return list(_passages("\n".join(lines_of(messages[at], mask))))
 
             turns = [[passages(at) for at in turn if at != asked] for turn in self._turns(cut)]
             return passages(asked), turns
 
-        (question, turns), restore = await self._helper.veiled(write)
+        (question, turns), restore = await self._helper.mask_outbound(write)
         recent = list(dict.fromkeys(passage for turn in reversed(turns) for message in turn for passage in message))
         if not (question and recent):
             return ""
@@ -71,12 +71,12 @@ class Recall:
         edges = [at for at in conversation.cuts if at < cut and roles[at - 1] != "user"]
         return (range(*pair) for pair in pairwise([conversation.start, *edges, cut]))
 
-    async def _vectors(self, passages: Sequence[str], restore: Rewriter) -> "np.ndarray":
+    async def _vectors(self, passages: Sequence[str], restore: TextEdit) -> "np.ndarray":
         import numpy as np  # It is slow to import, and few policies need it.
 
         model = self._helper.target.model  # Not its alias, which may be given a model whose vectors are not comparable.
-        keys = {passage: self._shelf.key("vector", model, passage) for passage in passages}
-        stored = await self._shelf.get(list(keys.values()))
+        keys = {passage: self._cache.key("vector", model, passage) for passage in passages}
+        stored = await self._cache.get(list(keys.values()))
         missing = [passage for passage, key in keys.items() if key not in stored]
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
@@ -85,7 +85,7 @@ class Recall:
             )
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
             new = {keys[passage]: row.astype("<f2").tobytes() for passage, row in zip(batch, vectors, strict=True)}
-            await self._shelf.put(new)
+            await self._cache.put(new)
             stored |= new
         if len(set(map(len, stored.values()))) > 1:
             raise HelperFailed("gave vectors of another size than before")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from handrail import jsonio
-from handrail.api import Helper, HelperFailed, Rewriter, Shelf, clipped, lines_of
+from handrail.api import Helper, HelperFailed, StageCache, TextEdit, clipped, lines_of
 from handrail.jsonio import Json
 from handrail.stages.history.conversation import Conversation
 
@@ -26,14 +26,14 @@ class Summaries:
         self._conversation = conversation
         self._helper = helper
         self._prompt = prompt
-        self._shelf = Shelf(conversation.call, helper.stage)
+        self._cache = StageCache(conversation.call, helper.stage)
         self._digests = conversation.digests()
 
     async def look_up(self, at_most: int) -> None:
         cuts = self._conversation.cuts
         for end in range(bisect_right(cuts, at_most), 0, -_LOOKED_UP_AT_ONCE):
             by_key = {self._key(cut): cut for cut in cuts[max(0, end - _LOOKED_UP_AT_ONCE) : end]}
-            if found := await self._shelf.get(list(by_key)):
+            if found := await self._cache.get(list(by_key)):
                 key = max(found, key=by_key.__getitem__)
                 self.latest = Summary(by_key[key], *jsonio.loads(found[key]))
                 return
@@ -46,7 +46,7 @@ class Summaries:
             nearest = cuts[bisect_right(cuts, self.latest.cut)]
             end = max(nearest, self._conversation.cut_at_most(min(cut, self.latest.cut + span)))
             try:
-                made = await self._shelf.once(self._key(end), partial(self._make, end, most), self._helper.timeout)
+                made = await self._cache.once(self._key(end), partial(self._make, end, most), self._helper.timeout)
             except HelperFailed as error:
                 if not error.overflowed:
                     raise
@@ -63,14 +63,14 @@ class Summaries:
         messages, start = self._conversation.messages, self._conversation.start
         task = next((each.text for each in reversed(messages[:start]) if each.role == "user"), "")
 
-        def write(hide: Rewriter) -> tuple[str, str]:
-            lines = (line for each in messages[self.latest.cut : end] for line in lines_of(each, hide, most))
+        def write(mask: TextEdit) -> tuple[str, str]:
+            lines = (line for each in messages[self.latest.cut : end] for line in lines_of(each, mask, most))
             sections = {
-                "task": clipped(hide(task), _TASK_LENGTH),
-                "summary_so_far": hide(self.latest.text),
+                "task": clipped(mask(task), _TASK_LENGTH),
+                "summary_so_far": mask(self.latest.text),
                 "messages": "\n".join(lines),
             }
-            return hide(self._prompt), "\n\n".join(
+            return mask(self._prompt), "\n\n".join(
                 f"<{name}>\n{text}\n</{name}>" for name, text in sections.items() if text
             )
 
@@ -83,4 +83,4 @@ class Summaries:
         )
 
     def _key(self, cut: int) -> str:
-        return self._shelf.key(self._helper.model or "", self._prompt, self._digests[cut])
+        return self._cache.key(self._helper.model or "", self._prompt, self._digests[cut])

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from handrail.api import Call, Duration, Helper, HelperFailed, ModelHandler, Reply, Stage, Words
+from handrail.api import Call, Duration, Helper, HelperFailed, ModelHandler, NonEmptyText, Reply, Stage
 from handrail.jsonio import Path
 from handrail.stages.history.conversation import Conversation, size_of
 from handrail.stages.history.last_resort import without_helper
@@ -23,13 +23,13 @@ class Summarize(Stage):
     can_refuse = False
     needs_history = True
 
-    model: Words | None = None
+    model: NonEmptyText | None = None
     """Writes the summary. Default: the request's model."""
     trigger: Trigger = DEFAULT_TRIGGER
     """The size past which older messages are summarised."""
     keep_messages: int = Field(20, ge=1)
     """The least number of recent messages that stay as they are."""
-    prompt: Words = _PROMPT
+    prompt: NonEmptyText = _PROMPT
     """The instructions to `model`."""
     timeout: Duration = 120
     """For each call to `model`."""

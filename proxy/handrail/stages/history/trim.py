@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from handrail.api import Call, Duration, Helper, HelperFailed, ModelHandler, Options, Reply, Stage, Words
+from handrail.api import Call, Duration, Helper, HelperFailed, ModelHandler, NonEmptyText, Options, Reply, Stage
 from handrail.jsonio import Path
 from handrail.stages.history.conversation import Conversation
 from handrail.stages.history.last_resort import without_helper
@@ -11,7 +11,7 @@ _LEAST_STEP = 4
 
 
 class RecallOptions(Options):
-    model: Words
+    model: NonEmptyText
     """An embeddings model."""
     top_k: int = Field(3, ge=1, le=100)
     """How many older turns come back."""

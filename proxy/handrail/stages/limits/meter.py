@@ -10,7 +10,6 @@ from pydantic import Field
 
 from handrail.api import (
     Batch,
-    Bill,
     Call,
     Draw,
     Duration,
@@ -24,6 +23,7 @@ from handrail.api import (
     StoreDown,
     Tokens,
     Traffic,
+    UsageTracker,
     is_last,
 )
 from handrail.jsonio import utf8
@@ -115,7 +115,7 @@ class _Reservation:
         """With no `prompt`, tokens are not counted."""
         self._stage, self._call, self._quota, self._prompt = stage, call, quota, prompt
         self._session, self._notes = call.request.session, call.request.notes
-        self._bill = call.turn.next_bill = call.turn.next_bill or Bill()
+        self._bill = call.turn.next_bill = call.turn.next_bill or UsageTracker()
         self._bill.needs_usage |= prompt is not None and stage.mode == "enforce"
         self._taking: asyncio.Task[Spent] | None = None
 

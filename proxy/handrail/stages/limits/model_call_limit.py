@@ -1,10 +1,10 @@
 from contextlib import suppress
 from typing import Literal
 
-from handrail.api import Call, Deny, End, LimitStage, ModelHandler, ModelOutcome, StoreDown
+from handrail.api import Call, CallLimit, Deny, End, ModelHandler, ModelOutcome, StoreDown
 
 
-class ModelCallLimit(LimitStage):
+class ModelCallLimit(CallLimit):
     """Caps the model calls of a session and of a run."""
 
     use = "model_call_limit"

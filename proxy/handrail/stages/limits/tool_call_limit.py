@@ -1,7 +1,7 @@
-from handrail.api import Globs, LimitStage, ToolAction, ToolCall, ToolHandler, ToolOutcome, ToolPhase
+from handrail.api import CallLimit, Globs, ToolAction, ToolCall, ToolHandler, ToolOutcome, ToolPhase
 
 
-class ToolCallLimit(LimitStage):
+class ToolCallLimit(CallLimit):
     """Caps the tool calls of a session and of a run."""
 
     use = "tool_call_limit"

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import compress
 from operator import attrgetter
 
-from handrail.api import EMBEDDINGS, Concealed, Part, View
+from handrail.api import EMBEDDINGS, MaskedTexts, Part, View
 from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues, is_distinctive
 from handrail.detect.reading import Hit, reading_of
@@ -13,10 +13,10 @@ from handrail.detect.scanner import Scanner, Span, without_overlaps
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path
 from handrail.stages.privacy.parts import NO_EXTRAS, Extras, FindNames, PartMasker, Parts, Render, Result
-from handrail.stages.privacy.placeholders import Owner, Value, Vault, colliding, placeholders_in
+from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueOwner, colliding, placeholders_in
 
 _is_elusive, _leftovers_of, _masked_of, _path_of, _values_of = map(
-    attrgetter, ("elusive", "leftovers", "masked", "path", "values")
+    attrgetter, ("needs_full_search", "unmasked_text", "masked", "path", "values")
 )
 
 
@@ -31,7 +31,7 @@ class Masked(Frozen):
         return {value.entity for result in results for value in result.values.values()}
 
 
-class Masker:
+class RequestMasker:
     def __init__(self, scanner: Scanner, roles: Container[str], render: Render) -> None:
         self._scanner = scanner
         self._part_masker = PartMasker(scanner, roles, render)
@@ -39,7 +39,7 @@ class Masker:
     async def mask(
         self,
         view: View,
-        owner: Owner,
+        owner: ValueOwner,
         stored: Mapping[str, bytes],
         earlier: Mapping[str, Value],
         find_names: FindNames | None,
@@ -55,8 +55,8 @@ class Masker:
         # A value once found is masked wherever it stands, even where no rule would find it.
         known = [*remembered, *values.values(), *earlier.values()]
         extras = [NO_EXTRAS] * len(results)
-        is_elusive = any(map(_is_elusive, known))
-        searched = await parts.results([Extras(keep_all_text=True)] * len(results)) if is_elusive else results
+        is_missed_by_rules = any(map(_is_elusive, known))
+        searched = await parts.results([Extras(keep_all_text=True)] * len(results)) if is_missed_by_rules else results
         if present := _known_in(list(map(_leftovers_of, searched)), known):
             extras = [Extras(each) if each else NO_EXTRAS for each in present]
             results = await parts.results(extras)
@@ -70,20 +70,22 @@ class Masker:
         found = dict(compress(zip(map(_path_of, view.parts), results, strict=True), map(_values_of, results)))
         return Masked(dict(zip(found, map(_masked_of, found.values()), strict=True)), found, values, remembered)
 
-    async def conceal(
+    async def mask_texts(
         self,
         texts: Sequence[str],
-        owner: Owner,
+        owner: ValueOwner,
         stored: Mapping[str, bytes],
         earlier: Mapping[str, Value],
         find_names: FindNames | None,
         for_model: bool,
-    ) -> Concealed:
+    ) -> MaskedTexts:
         masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier, find_names)
         new = [masked.edits.get(("input", at), text) for at, text in enumerate(texts)]
-        vault = Vault([value for value in masked.values.values() if value.spreads or not for_model])
+        table = PlaceholderTable(
+            [value for value in masked.values.values() if value.masked_everywhere or not for_model]
+        )
         # A placeholder that was there already, as one that `restore_in_tools` kept, stays one.
-        return Concealed(new, partial(vault.restored, but_for=placeholders_in(texts)))
+        return MaskedTexts(new, partial(table.restored, but_for=placeholders_in(texts)))
 
     def hits(self, text: str, names_in: Callable[[str], Sequence[Span]]) -> list[Hit]:
         """What would be masked in a text that stands alone."""
@@ -110,7 +112,7 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
         return []
     # Most values are addresses, and most leftovers are numbers.
     values = values if "@" in joined else [value for value in values if "@" not in value.folded]
-    entities = {value.folded: value.entity for value in values if value.spreads}
+    entities = {value.folded: value.entity for value in values if value.masked_everywhere}
     if not entities or not (known := KnownValues(entities)).find(joined):
         return []
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]

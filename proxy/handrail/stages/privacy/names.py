@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from handrail import jsonio
-from handrail.api import Call, Channel, Reply, Shelf, StoreDown, Text, Unavailable
+from handrail.api import Call, Channel, Reply, StageCache, StoreDown, Text, Unavailable
 from handrail.detect.known import KnownValues
 from handrail.detect.reading import reading_of
 from handrail.detect.scanner import Scan, Scanner, Span, without_overlaps
@@ -17,22 +17,22 @@ class Names:
         """`failed` raises, unless the request may go on with patterns alone."""
         self._finder = finder
         self._request = call.request
-        self._shelf = Shelf(call, stage)
+        self._cache = StageCache(call, stage)
         self._stage = stage
         self._failed = failed
         self._found: dict[str, Sequence[Span]] = {}
         self._is_down = False
 
     async def spans(self, texts: Sequence[str]) -> Mapping[str, Sequence[Span]] | None:
-        keys = {self._shelf.key(self._finder.identity, text): text for text in texts if text not in self._found}
+        keys = {self._cache.key(self._finder.identity, text): text for text in texts if text not in self._found}
         if keys and not self._is_down:
             with suppress(StoreDown):  # The model can do it again.
-                for key, item in (await self._shelf.get(list(keys))).items():
+                for key, item in (await self._cache.get(list(keys))).items():
                     self._found[keys.pop(key)] = [Span(*each) for each in jsonio.loads(item)]
             if keys and (found := await self._ask(list(keys.values()))):
                 self._found.update(zip(keys.values(), found, strict=True))
                 listed = (jsonio.dumps(list(map(list, spans))) for spans in found)
-                await self._shelf.put(dict(zip(keys, listed, strict=True)))
+                await self._cache.put(dict(zip(keys, listed, strict=True)))
         return None if self._is_down else self._found
 
     async def scanner_for(self, reply: Reply, patterns: Scanner) -> Scanner:

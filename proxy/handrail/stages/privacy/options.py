@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from handrail.api import ROLES_AT, LocalModel, Misspelt, Pattern, Stage, Words
+from handrail.api import ROLES_AT, LocalModel, NonEmptyText, Pattern, Stage, UnknownName
 from handrail.detect import names
 from handrail.detect.entities import DEFAULT_ENTITIES, all_entities, rules_for
 from handrail.detect.prose import Language
@@ -14,7 +14,7 @@ from handrail.detect.scanner import Scanner
 from handrail.jsonio import Path
 from handrail.models.catalog import Model
 from handrail.models.names import NameFinder
-from handrail.stages.privacy.masking import Masker
+from handrail.stages.privacy.masking import RequestMasker
 from handrail.stages.privacy.placeholders import PLACEHOLDERS, Value
 
 Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
@@ -36,9 +36,9 @@ class PiiOptions(Stage):
     """What becomes of images, audio and files, which are not scanned."""
     patterns: dict[EntityName, Pattern] = {}
     """Entities of your own, as RE2 regular expressions."""
-    allow: list[Words] = []
+    allow: list[NonEmptyText] = []
     """Values to leave alone."""
-    restore_in_tools: bool | list[Words] = True
+    restore_in_tools: bool | list[NonEmptyText] = True
     """Whether tool arguments get real values back: always, never, or for these tools (globs)."""
     ner: dict[Language, LocalModel] = {}
     """The model that finds names in each language: spaCy's or Hugging Face's, by name or folder."""
@@ -54,7 +54,7 @@ class PiiOptions(Stage):
             raise ValueError("has nothing to find: list entities or patterns")
         for entity in self.entities:
             if entity not in (*DEFAULT_ENTITIES, *names.ENTITIES, *self.patterns) and entity not in all_entities():
-                raise Misspelt("entity", entity, [*all_entities(), *names.ENTITIES, *self.patterns])
+                raise UnknownName("entity", entity, [*all_entities(), *names.ENTITIES, *self.patterns])
         if not self.ner and (unfound := sorted(self._for_models - self.patterns.keys())):
             raise ValueError(f"needs a model to find {unfound[0]}; add ner: {{en: handrail-en, zh: handrail-zh}}")
         if self.ner and not self._for_models:
@@ -63,7 +63,7 @@ class PiiOptions(Stage):
             if entity not in (*self.entities, *self.patterns):
                 if entity in (*all_entities(), *names.ENTITIES):
                     raise ValueError(f"has an action for {entity}; add it to 'entities' too")
-                raise Misspelt("entity", entity, [*self.entities, *self.patterns])
+                raise UnknownName("entity", entity, [*self.entities, *self.patterns])
         return self
 
     @cached_property
@@ -80,15 +80,15 @@ class PiiOptions(Stage):
         return NameFinder(models, self._for_models, self.allow) if models else None
 
     @cached_property
-    def masker(self) -> Masker:
+    def masker(self) -> RequestMasker:
         roles = {role for place in self.apply_to for role in ROLES_AT.get(place, ())}
         always_placeholders = self.action == "pseudonymize" and not self.actions
-        return Masker(self.scanner, roles, Value.placeholder if always_placeholders else self.stand_in)
+        return RequestMasker(self.scanner, roles, Value.placeholder if always_placeholders else self.stand_in)
 
     @cached_property
-    def masker_for_helpers(self) -> Masker:
+    def masker_for_helpers(self) -> RequestMasker:
         """It always uses placeholders, so that a summary or a rewrite can be given its values back."""
-        return Masker(self.scanner, ROLES_AT["input"], Value.placeholder)
+        return RequestMasker(self.scanner, ROLES_AT["input"], Value.placeholder)
 
     @property
     def may_be_slow(self) -> bool:  # type: ignore[override]

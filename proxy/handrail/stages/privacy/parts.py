@@ -19,7 +19,7 @@ from handrail.detect.scanner import Scanner, Span, without_overlaps
 from handrail.fingerprint import fingerprints
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.recent import Recent
-from handrail.stages.privacy.placeholders import Owner, Value
+from handrail.stages.privacy.placeholders import Value, ValueOwner
 
 _CACHE_BYTES = 8 << 20
 _HEAVY_PART = 32_000
@@ -41,7 +41,7 @@ class Extras(NamedTuple):
 class Result(Struct, frozen=True, gc=False):
     masked: Json
     values: Mapping[str, Value]  # By digest.
-    leftovers: str  # The unmasked text in which a value found elsewhere could stand.
+    unmasked_text: str  # The unmasked text in which a value found elsewhere could stand.
     weight: int  # Bytes, roughly.
 
 
@@ -57,29 +57,29 @@ class PartMasker:
         self._render = render
 
     def work(
-        self, slots: Sequence[Slot], part: Part, size: int, owner: Owner, extras: Extras, names: NamesIn | None
+        self, slots: Sequence[Slot], part: Part, size: int, owner: ValueOwner, extras: Extras, names: NamesIn | None
     ) -> Result:
         known = KnownValues(dict(extras.known)) if extras.known else None
         edits: dict[Path, Json] = {}
         values: dict[tuple[str, str], Value] = {}
-        leftovers: list[str] = []
+        unmasked_text: list[str] = []
         for slot in slots:
             stop_if_cancelled()
             reading = _reading(slot)
             if slot.role in self.roles:
                 scan = self.scanner.scan(reading.plain)
                 spans = without_overlaps([*scan.spans, *names[reading.plain]]) if names else scan.spans
-                leftovers += scan.between_spans(reading.plain) if extras.keep_all_text else scan.near_misses
+                unmasked_text += scan.between_spans(reading.plain) if extras.keep_all_text else scan.near_misses
             else:
                 spans = ()
-                leftovers.append(reading.plain)
+                unmasked_text.append(reading.plain)
             if known:
                 spans = without_overlaps([*spans, *known.find(reading.plain)])
             if spans and not extras.keep_all_text:
                 edits |= self._edits(slot, reading, spans, owner, extras.ambiguous, values)
-        if not (edits or leftovers):
+        if not (edits or unmasked_text):
             return _CLEAN
-        rest = "\n".join(leftovers)
+        rest = "\n".join(unmasked_text)
         weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(values) if edits else 0)
         by_digest = {value.digest: value for value in values.values()}
         return Result(jsonio.patch(part.value, edits) if edits else None, by_digest, rest, weight)
@@ -89,7 +89,7 @@ class PartMasker:
         slot: Slot,
         reading: Reading,
         spans: Sequence[Span],
-        owner: Owner,
+        owner: ValueOwner,
         ambiguous: Container[str],
         values: dict[tuple[str, str], Value],
     ) -> dict[Path, Json]:
@@ -112,7 +112,7 @@ class PartMasker:
 class Parts:
     """One request's. No step loops in Python over those that are known already."""
 
-    def __init__(self, masker: PartMasker, view: View, owner: Owner, find_names: FindNames | None) -> None:
+    def __init__(self, masker: PartMasker, view: View, owner: ValueOwner, find_names: FindNames | None) -> None:
         self.time_slice = TimeSlice()
         self._masker = masker
         self._parts = view.parts

@@ -6,7 +6,8 @@ from operator import attrgetter
 from handrail.api import (
     Call,
     Channel,
-    Concealed,
+    MaskedTexts,
+    MatchAction,
     ModelHandler,
     Phase,
     Reply,
@@ -15,7 +16,6 @@ from handrail.api import (
     TimeSlice,
     Traffic,
     UpstreamError,
-    Verdict,
     named_by,
     redacted_error,
     wording_of,
@@ -25,7 +25,7 @@ from handrail.detect.reading import Hit
 from handrail.stages.privacy.masking import Masked
 from handrail.stages.privacy.names import Names
 from handrail.stages.privacy.options import PiiOptions
-from handrail.stages.privacy.placeholders import PLACEHOLDERS_ONLY, Owner, Value, Vault
+from handrail.stages.privacy.placeholders import PLACEHOLDERS_ONLY, PlaceholderTable, Value, ValueOwner
 
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 
@@ -43,8 +43,8 @@ class Pii(PiiOptions):
         if upstream.trusted and not guards_output:
             return await proceed(call)
 
-        owner = Owner(call.request.session.keyring, call.request.session.scope)
-        vault, named = Vault(), self._names(call)
+        owner = ValueOwner(call.request.session.keyring, call.request.session.scope)
+        table, named = PlaceholderTable(), self._names(call)
         find_names = named.spans if named else None
         if self.masks_requests:
             stored = await self._stored_values(call)
@@ -52,7 +52,7 @@ class Pii(PiiOptions):
             earlier = (await self.masker.mask(unedited, owner, stored, {}, find_names)).values if unedited else {}
             masked = await self.masker.mask(call.view, owner, stored, earlier, find_names)
             time_slice, restorable = TimeSlice(), self._restorable(masked.values)
-            vault = Vault([*masked.remembered, *restorable.values()])
+            table = PlaceholderTable([*masked.remembered, *restorable.values()])
             if not upstream.trusted:
                 call = self._masked(call, masked)
             if self.mode == "enforce" and call.request.session.lasts:
@@ -62,34 +62,34 @@ class Pii(PiiOptions):
         if self.media != "allow" and not upstream.trusted:
             call = self._without_media(call)
 
-        on_hit = partial(self._on_reply_hit, call, owner, vault, set())
+        on_hit = partial(self._on_reply_hit, call, owner, table, set())
         if not guards_output:
             return (await proceed(call)).through(Rewrite(PLACEHOLDERS_ONLY, on_hit))
-        on_error = partial(self._redacted_error, call, owner, vault, named)
+        on_error = partial(self._redacted_error, call, owner, table, named)
         try:
             reply = await proceed(call)
             scanner = await named.scanner_for(reply, self.scanner) if named else self.scanner
         except UpstreamError as error:
             raise await on_error(error) from None
-        return reply.through(Rewrite(scanner, on_hit, forbids=partial(_is_models_own, vault)), on_error)
+        return reply.through(Rewrite(scanner, on_hit, forbids=partial(_is_models_own, table)), on_error)
 
     async def _redacted_error(
-        self, call: Call, owner: Owner, vault: Vault, named: Names | None, error: UpstreamError
+        self, call: Call, owner: ValueOwner, table: PlaceholderTable, named: Names | None, error: UpstreamError
     ) -> UpstreamError:
         """Placeholders are not restored: clients log errors."""
 
-        def replace(hit: Hit) -> str | Verdict:
-            return owner.value(hit).redacted() if _is_models_own(vault, hit) else Verdict.KEEP
+        def replace(hit: Hit) -> str | MatchAction:
+            return owner.value(hit).redacted() if _is_models_own(table, hit) else MatchAction.KEEP
 
         scanner = await named.scanner_for(wording_of(error), self.scanner) if named and error.answer else self.scanner
         return await redacted_error(error, scanner, replace, partial(self.decide, call, "redact"))
 
-    async def conceal(self, call: Call, texts: Sequence[str], for_model: bool) -> Concealed:
-        owner = Owner(call.request.session.keyring, call.request.session.scope)
+    async def mask_texts(self, call: Call, texts: Sequence[str], for_model: bool) -> MaskedTexts:
+        owner = ValueOwner(call.request.session.keyring, call.request.session.scope)
         stored = await self._stored_values(call)
         find_names = named.spans if (named := self._names(call)) else None
         seen = await self.masker.mask(call.view.unedited or call.view, owner, stored, {}, find_names)
-        return await self.masker_for_helpers.conceal(
+        return await self.masker_for_helpers.mask_texts(
             texts, owner, stored, {**seen.values, **self._restored(call)}, find_names, for_model
         )
 
@@ -143,9 +143,9 @@ class Pii(PiiOptions):
         return call.edited(edits)
 
     def _on_reply_hit(
-        self, call: Call, owner: Owner, vault: Vault, counted: set[str], channel: Channel, hit: Hit
-    ) -> str | Verdict:
-        if _is_models_own(vault, hit):
+        self, call: Call, owner: ValueOwner, table: PlaceholderTable, counted: set[str], channel: Channel, hit: Hit
+    ) -> str | MatchAction:
+        if _is_models_own(table, hit):
             value = owner.value(hit)
             if value.digest not in counted:
                 counted.add(value.digest)
@@ -157,21 +157,21 @@ class Pii(PiiOptions):
             return value.redacted() if action == "pseudonymize" else self.stand_in(value)
         # The echo model, a stand-in, is there to show the placeholders.
         if hit.entity != INERT or not hit.value.startswith("[") or call.target.upstream.stand_in:
-            return Verdict.KEEP
-        meant = vault.find(hit)
+            return MatchAction.KEEP
+        meant = table.find(hit)
         if meant is None:
             self.decide(call, "unknown_placeholder")
         elif channel.call is None or self._restores_in(channel.tool):
             self.decide(call, "restore")
-            self._restored(call)[meant.digest] = meant._replace(spreads=True, elusive=True)
+            self._restored(call)[meant.digest] = meant._replace(masked_everywhere=True, needs_full_search=True)
             return meant.in_place_of(hit)
-        return Verdict.KEEP
+        return MatchAction.KEEP
 
     def _restores_in(self, tool: str) -> bool:
         tools = self.restore_in_tools
         return tools if isinstance(tools, bool) else named_by(tools, [tool])
 
 
-def _is_models_own(vault: Vault, hit: Hit) -> bool:
+def _is_models_own(table: PlaceholderTable, hit: Hit) -> bool:
     """A value that the client sent is no news to it."""
-    return hit.entity != INERT and not vault.holds(hit.value)
+    return hit.entity != INERT and not table.holds(hit.value)

@@ -13,7 +13,7 @@ from propcache import cached_property
 
 from handrail import jsonio
 from handrail.api import MAX_SESSION_VALUES, Keyring
-from handrail.detect.entities import INERT, is_elusive
+from handrail.detect.entities import INERT, is_missed_by_rules
 from handrail.detect.folding import fold
 from handrail.detect.known import is_distinctive
 from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
@@ -35,14 +35,23 @@ class Value(Frozen):
     digest: str
     short: str  # Its placeholder, unless another value has the same.
     folded: str
-    spreads: bool  # It is masked wherever else it stands,
-    elusive: bool  # and all of the text must be searched for it.
+    masked_everywhere: bool  # It is masked wherever else it stands,
+    needs_full_search: bool  # and all of the text must be searched for it.
 
     @classmethod
     def of(cls, entity: str, text: str, written: str, digest: str) -> "Value":
         short = f"[{entity.upper()}_{digest[:8]}]"
-        spreads = is_distinctive(entity, text)
-        return cls(entity, text, written, digest, short, fold(text), spreads, spreads and is_elusive(entity, text))
+        masked_everywhere = is_distinctive(entity, text)
+        return cls(
+            entity,
+            text,
+            written,
+            digest,
+            short,
+            fold(text),
+            masked_everywhere,
+            masked_everywhere and is_missed_by_rules(entity, text),
+        )
 
     def placeholder(self, ambiguous: Container[str]) -> str:
         return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
@@ -61,7 +70,7 @@ class Value(Frozen):
         return "".join("*" if char.isalnum() else char for char in self.text[:shown]) + self.text[shown:]
 
 
-class Owner(Frozen):
+class ValueOwner(Frozen):
     """Whose values these are."""
 
     keyring: Keyring
@@ -115,7 +124,7 @@ def colliding(values: Sequence[Value]) -> frozenset[str]:
     return frozenset(short for short, count in counts.items() if count > 1)
 
 
-class Vault:
+class PlaceholderTable:
     """Most replies hold no placeholder, so nothing is indexed until one does."""
 
     def __init__(self, values: Sequence[Value] = ()) -> None:

@@ -1,4 +1,4 @@
-from handrail.api import Call, Duration, ModelHandler, Phase, Reply, Shelf, Stage, Traffic
+from handrail.api import Call, Duration, ModelHandler, Phase, Reply, Stage, StageCache, Traffic
 from handrail.stages.requests.slow_readers import watched
 from handrail.stages.requests.stored_replies import StoredReplies
 
@@ -18,17 +18,17 @@ class Cache(Stage):
         replies = StoredReplies.of(call)
         if replies is None:
             return await proceed(call)
-        shelf = Shelf(call, f"{self.name}:{self.mode}", self.ttl)
-        key = shelf.key(*replies.identity())
-        call.turn.on_rejection.append(lambda: shelf.put({key: b""}))
-        found = await shelf.claim(key, call.target.upstream.first_token_timeout if self.mode == "enforce" else 0)
+        cache = StageCache(call, f"{self.name}:{self.mode}", self.ttl)
+        key = cache.key(*replies.identity())
+        call.turn.on_rejection.append(lambda: cache.put({key: b""}))
+        found = await cache.claim(key, call.target.upstream.first_token_timeout if self.mode == "enforce" else 0)
         if isinstance(found, bytes):
             self.decide(call, "hit")
             return replies.given_again(found) if self.mode == "enforce" else await proceed(call)
 
         async def keep(whole: bytes | None) -> None:
             if whole:
-                await shelf.put({key: whole})
+                await cache.put({key: whole})
             await found.release()
 
         self.decide(call, "miss")

@@ -7,7 +7,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from handrail import jsonio
-from handrail.api import Call, Shelf, Unavailable, asking, check_url
+from handrail.api import Call, StageCache, Unavailable, asking, check_url
 from handrail.jsonio import Json
 
 _LONGEST_URL = 8000
@@ -38,8 +38,8 @@ class Lookup:
             return {}
         if not self.ttl:
             return await self._fetch(url)
-        shelf = Shelf(self.call, self.stage, self.ttl)
-        return await shelf.once(shelf.key(url), partial(self._fetch, url), self.timeout)
+        cache = StageCache(self.call, self.stage, self.ttl)
+        return await cache.once(cache.key(url), partial(self._fetch, url), self.timeout)
 
     async def _fetch(self, url: str) -> Json:
         with asking("lookup", self.call, self.stage):

@@ -9,13 +9,13 @@ from handrail.api import (
     Delay,
     Duration,
     Headers,
-    Misspelt,
     ModelHandler,
+    NonEmptyText,
     Reply,
     Stage,
-    Words,
-    hidden_json,
-    veiled,
+    UnknownName,
+    mask_outbound,
+    masked_json,
 )
 from handrail.jsonio import Json
 from handrail.stages.requests.lookup import Lookup, with_fixed_host
@@ -42,7 +42,7 @@ class Prompt(Stage):
     can_refuse = False
     needs_history = True
 
-    system: Annotated[Words, AfterValidator(_checked)]
+    system: Annotated[NonEmptyText, AfterValidator(_checked)]
     """A Jinja template over the variables of conditions, and those that `lookup` gives."""
     position: Literal["append", "prepend", "replace"] = "append"
     """Where it goes, next to the client's own system prompt."""
@@ -65,7 +65,7 @@ class Prompt(Stage):
     def _names_exist(self) -> Self:
         system, lookup = self.templates
         if unknown := sorted((lookup.names if self.lookup else system.names) - TOP_NAMES):
-            raise Misspelt("variable", unknown[0], sorted(TOP_NAMES))
+            raise UnknownName("variable", unknown[0], sorted(TOP_NAMES))
         return self
 
     @property
@@ -84,6 +84,8 @@ class Prompt(Stage):
 
     async def _look_up(self, call: Call) -> Json:
         _, template = self.templates
-        values, _ = await veiled(call, partial(hidden_json, await template.variables(call)), trusted=self.trusted)
+        values, _ = await mask_outbound(
+            call, partial(masked_json, await template.variables(call)), trusted=self.trusted
+        )
         lookup = Lookup(call, self.name, self.lookup or "", self.headers, self.timeout, self.ttl)
         return await lookup.variables_at(template.render(values))

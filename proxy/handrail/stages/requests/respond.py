@@ -1,4 +1,4 @@
-from handrail.api import Call, ModelHandler, Reply, Stage, Words
+from handrail.api import Call, ModelHandler, NonEmptyText, Reply, Stage
 
 
 class Respond(Stage):
@@ -7,7 +7,7 @@ class Respond(Stage):
     use = "respond"
     can_refuse = False
 
-    text: Words
+    text: NonEmptyText
     """The answer."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:

@@ -10,10 +10,10 @@ from handrail.api import (
     Helper,
     HelperFailed,
     ModelHandler,
+    NonEmptyText,
     Reply,
-    Rewriter,
     Stage,
-    Words,
+    TextEdit,
     clipped,
     lines_of,
     named_by,
@@ -39,11 +39,11 @@ class ToolSelector(Stage):
     needs_history = True
     needs_session = True
 
-    model: Words | None = None
+    model: NonEmptyText | None = None
     """Picks the tools. Default: the request's model."""
     max_tools: int | None = Field(None, ge=1)
     """The most that it may pick. A request with no more than this is left alone."""
-    always_include: list[Words] = []
+    always_include: list[NonEmptyText] = []
     """Globs of the tools that always stay, and do not count towards `max_tools`."""
     timeout: Duration = 15
     """For the call to `model`."""
@@ -80,11 +80,11 @@ class ToolSelector(Stage):
         if not said:  # The provider has the conversation, and we do not.
             return None
 
-        def write(hide: Rewriter) -> tuple[str, str]:
+        def write(mask: TextEdit) -> tuple[str, str]:
             tools = (
-                f"- {name}: {' '.join(clipped(hide(offers[name]), _DESCRIPTION_LENGTH).split())}" for name in offers
+                f"- {name}: {' '.join(clipped(mask(offers[name]), _DESCRIPTION_LENGTH).split())}" for name in offers
             )
-            lines = (line for each in said[-_RECENT_MESSAGES:] for line in lines_of(each, hide, _LENGTH))
+            lines = (line for each in said[-_RECENT_MESSAGES:] for line in lines_of(each, mask, _LENGTH))
             limit = f", and at most {self.max_tools} of them" if self.max_tools else ""
             return _PROMPT.format(limit=limit), "\n".join(["Tools:", *tools, "", "Conversation:", *lines])
 

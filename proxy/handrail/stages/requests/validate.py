@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from handrail import jsonio
-from handrail.api import Anything, Call, Deny, Message, ModelHandler, ModelOutcome, Stage, either_or_both
+from handrail.api import Call, Deny, JsonObject, Message, ModelHandler, ModelOutcome, Stage, either_or_both
 from handrail.jsonio import Json
 from handrail.stages.requests.json_schemas import Fault, Schema
 
@@ -14,7 +14,7 @@ def _checked(schema: dict[str, Json]) -> dict[str, Json]:
     return schema
 
 
-JsonSchema = Annotated[Anything, AfterValidator(_checked)]
+JsonSchema = Annotated[JsonObject, AfterValidator(_checked)]
 
 
 class Validate(Stage):

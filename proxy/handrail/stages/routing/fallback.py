@@ -4,12 +4,12 @@ from handrail.api import (
     TRANSIENT,
     Call,
     ModelHandler,
+    NonEmptyText,
     Reply,
     Stage,
     Traffic,
     Trigger,
     UpstreamError,
-    Words,
     is_triggered,
 )
 from handrail.jsonio import Path
@@ -22,7 +22,7 @@ class Fallback(Stage):
     can_refuse = False
     runs_on = Traffic.REQUEST
 
-    models: list[Words] = Field(min_length=1)
+    models: list[NonEmptyText] = Field(min_length=1)
     """Aliases, or models of the default upstream."""
     errors: list[Trigger] = Field([*TRANSIENT, "context_overflow"], min_length=1)
     """Kinds of error, or HTTP statuses, on which the first model is given up."""

@@ -6,10 +6,10 @@ from handrail.api import (
     ModelHandler,
     Reply,
     RetryingStage,
-    Skipped,
     Traffic,
     Trigger,
     UpstreamError,
+    UpstreamSkipped,
     is_triggered,
     retry_after,
 )
@@ -31,7 +31,7 @@ class Retry(RetryingStage):
             except UpstreamError as error:
                 asked_for = retry_after(error.answer)
                 hopeless = error.answer is not None and error.answer.headers.get("x-should-retry") == "false"
-                hopeless |= isinstance(error, Skipped)
+                hopeless |= isinstance(error, UpstreamSkipped)
                 if hopeless or asked_for > self.max_backoff or not is_triggered(self.errors, error):
                     raise
             self.decide(call, "retry")

@@ -1,4 +1,4 @@
-from handrail.api import Call, ModelHandler, Reply, Stage, Words
+from handrail.api import Call, ModelHandler, NonEmptyText, Reply, Stage
 from handrail.jsonio import Path
 
 
@@ -9,7 +9,7 @@ class Route(Stage):
     can_refuse = False
     needs_session = True
 
-    model: Words
+    model: NonEmptyText
     """An alias, or a model of the default upstream."""
 
     def models_named(self) -> dict[Path, str]:

@@ -16,20 +16,20 @@ from handrail.api import (
     Helper,
     ModelHandler,
     ModelOutcome,
+    NonEmptyText,
     Phase,
     Reply,
     Stage,
     TimeSlice,
     Traffic,
     Unavailable,
-    Words,
     scan_in_thread,
     unreadable,
 )
 from handrail.jsonio import Json, Path, utf8
 from handrail.recent import Recent
+from handrail.stages.screening.check import Checker, Limits, ModelCheck, Subject
 from handrail.stages.screening.choices import texts_by_choice, with_choices_replaced
-from handrail.stages.screening.examination import Examination, Examiner, Limits, Subject
 from handrail.stages.screening.passages import NOTE, Passage, passages_of, without
 
 Places = Annotated[list[Literal["input", "user", "tool_results", "output"]], Field(min_length=1)]
@@ -68,7 +68,7 @@ class ScreeningStage(Stage):
     """What is judged. `input` is all of the request."""
     action: Literal["deny", "end", "redact"] = "deny"
     """For a new message or a reply that is flagged. An old message is always replaced by a note."""
-    model: Words | None = None
+    model: NonEmptyText | None = None
     timeout: Duration = 30
     """For each call to `model`."""
     max_calls: int = Field(256, ge=1, le=100_000)
@@ -78,7 +78,7 @@ class ScreeningStage(Stage):
         """A finding, or nothing. It needs no store, and may run in a thread."""
         return ""
 
-    def examiner(self, helper: Helper) -> Examiner | None:
+    def checker(self, helper: Helper) -> Checker | None:
         """The model that judges what the rules let pass."""
         raise NotImplementedError
 
@@ -98,7 +98,7 @@ class ScreeningStage(Stage):
         return Recent(_REMEMBERED)
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
-        if self.roles and call.turn.last_words is None:
+        if self.roles and call.turn.closing_message is None:
             outcome = await self._screen_request(call)
             if not isinstance(outcome, Call):
                 return outcome
@@ -161,17 +161,17 @@ class ScreeningStage(Stage):
             return refuses and any(finding and item.is_new for item, finding in zip(items, findings, strict=True))
 
         findings = [item.reading.finding for item in items]
-        examiner = self.examiner(Helper(call, self.name, self.model, self.timeout))
-        if examiner is None or settles(findings):
+        checker = self.checker(Helper(call, self.name, self.model, self.timeout))
+        if checker is None or settles(findings):
             return findings
         passed = [item for item in reversed(items) if item.reading.digest and not item.reading.finding]
-        examination = Examination(call, self.name, examiner, Limits(self.max_calls, self.timeout))
-        await examination.run({item.reading.digest: item.subject for item in passed})
+        check = ModelCheck(call, self.name, checker, Limits(self.max_calls, self.timeout))
+        await check.run({item.reading.digest: item.subject for item in passed})
 
-        failure = examination.failure
+        failure = check.failure
         for at, item in enumerate(items):
-            findings[at] = findings[at] or examination.findings.get(item.reading.digest, "")
-            if item.reading.digest not in examination.too_long:
+            findings[at] = findings[at] or check.findings.get(item.reading.digest, "")
+            if item.reading.digest not in check.too_long:
                 continue
             if item.is_new or self.on_error == "allow":
                 failure = Unavailable(f"a message needs over {self.max_calls} calls to its helper model (max_calls)")

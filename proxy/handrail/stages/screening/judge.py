@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
-from handrail.api import Helper, Words
+from handrail.api import Helper, NonEmptyText
 from handrail.stages.screening.base import ScreeningStage, Threshold
-from handrail.stages.screening.examination import Examiner, Excerpt
+from handrail.stages.screening.check import Checker, Excerpt
 from handrail.stages.screening.rulings import ruling_on
 
 
@@ -12,17 +12,17 @@ class Judge(ScreeningStage):
     use = "judge"
     objection = "it goes against the policy"
 
-    rubric: Words
+    rubric: NonEmptyText
     """What is and is not acceptable, in plain words."""
-    model: Words | None = None
+    model: NonEmptyText | None = None
     """Applies the rubric. Default: the request's model."""
     threshold: Threshold | None = None
     """The least score that is flagged. Default: the model's own yes or no."""
 
-    def examiner(self, helper: Helper) -> Examiner:
+    def checker(self, helper: Helper) -> Checker:
         async def assess(excerpts: Sequence[Excerpt]) -> list[str]:
             rulings = [await ruling_on(helper, self.rubric, text, role) for role, text in excerpts]
             scores = (ruling.as_score(graded=bool(self.threshold)) for ruling in rulings)
             return ["rubric" if score >= (self.threshold or 0.5) else "" for score in scores]
 
-        return Examiner(assess, self.identity(helper, self.rubric, self.threshold), helper.target.upstream.trusted)
+        return Checker(assess, self.identity(helper, self.rubric, self.threshold), helper.target.upstream.trusted)

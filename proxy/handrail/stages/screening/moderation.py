@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import Discriminator, Field, Tag
 
-from handrail.api import Helper, HelperFailed, Words
+from handrail.api import Helper, HelperFailed, NonEmptyText
 from handrail.jsonio import Json
 from handrail.stages.screening.base import ScreeningStage, Threshold
-from handrail.stages.screening.examination import Examiner, Excerpt
+from handrail.stages.screening.check import Checker, Excerpt
 
 Categories = Annotated[
-    Annotated[list[Words], Field(min_length=1), Tag("as list")]
-    | Annotated[dict[Words, Threshold], Field(min_length=1), Tag("as map")],
+    Annotated[list[NonEmptyText], Field(min_length=1), Tag("as list")]
+    | Annotated[dict[NonEmptyText, Threshold], Field(min_length=1), Tag("as map")],
     Discriminator(lambda value: "as map" if isinstance(value, dict) else "as list"),
 ]
 
@@ -26,19 +26,19 @@ class Moderation(ScreeningStage):
     use = "moderation"
     objection = "moderation flagged it ({finding})"
 
-    model: Words = "omni-moderation-latest"
+    model: NonEmptyText = "omni-moderation-latest"
     """Its upstream is sent `POST /v1/moderations`."""
     categories: Categories | None = None
     """The only categories that count: a list, or a map to the threshold of each. Default: all."""
     threshold: Threshold | None = None
     """The least score that is flagged, in categories with no threshold of their own. Default: the endpoint's flags."""
 
-    def examiner(self, helper: Helper) -> Examiner:
+    def checker(self, helper: Helper) -> Checker:
         async def assess(excerpts: Sequence[Excerpt]) -> list[str]:
             return list(map(self._finding, await helper.moderate([each.text for each in excerpts])))
 
         identity = self.identity(helper, self.categories, self.threshold)
-        return Examiner(assess, identity, helper.target.upstream.trusted, _BATCH)
+        return Checker(assess, identity, helper.target.upstream.trusted, _BATCH)
 
     def _finding(self, result: dict[str, Json]) -> str:
         flags, scores = _known(result.get("categories")), _known(result.get("category_scores"))

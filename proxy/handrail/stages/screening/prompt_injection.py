@@ -4,13 +4,13 @@ from typing import Self
 
 from pydantic import ValidationInfo, model_validator
 
-from handrail.api import Helper, Words, local_model_in
+from handrail.api import Helper, NonEmptyText, local_model_in
 from handrail.jsonio import Path, well_formed
 from handrail.models import loading
 from handrail.models.catalog import Model
 from handrail.models.worker import Worker
 from handrail.stages.screening.base import Places, ScreeningStage, Threshold
-from handrail.stages.screening.examination import Examiner, Excerpt
+from handrail.stages.screening.check import Checker, Excerpt
 from handrail.stages.screening.rulings import ruling_on
 
 _RUBRIC = """\
@@ -28,7 +28,7 @@ class PromptInjection(ScreeningStage):
 
     apply_to: Places = ["user", "tool_results"]
     """What is judged. `input` is all of the request."""
-    model: Words | None = None
+    model: NonEmptyText | None = None
     """Classifies what the rules let pass: a chat model, or a Hugging Face classifier as `owner/name` or a folder."""
     threshold: Threshold | None = None
     """The least score from `model` that is flagged. Default: its own yes or no, or else 0.5."""
@@ -59,7 +59,7 @@ class PromptInjection(ScreeningStage):
 
         return kind_in(text)
 
-    def examiner(self, helper: Helper) -> Examiner | None:
+    def checker(self, helper: Helper) -> Checker | None:
         if not self.model:
             return None
 
@@ -68,8 +68,8 @@ class PromptInjection(ScreeningStage):
             return ["classifier" if score >= (self.threshold or 0.5) else "" for score in scores]
 
         if self._local:
-            return Examiner(assess, [self.use, self._local.name, self.threshold], trusted=True)
-        return Examiner(assess, self.identity(helper, self.threshold), helper.target.upstream.trusted)
+            return Checker(assess, [self.use, self._local.name, self.threshold], trusted=True)
+        return Checker(assess, self.identity(helper, self.threshold), helper.target.upstream.trusted)
 
     async def _scores(self, helper: Helper, texts: Sequence[str]) -> list[float]:
         """How likely each text is to be an injection, from 0 to 1."""

@@ -8,15 +8,15 @@ from handrail.api import (
     Call,
     Channel,
     EndChoices,
+    MatchAction,
     ModelHandler,
+    NonEmptyText,
     Pattern,
     Reply,
     Rewrite,
     Stage,
     Traffic,
     UpstreamError,
-    Verdict,
-    Words,
     redacted_error,
 )
 from handrail.detect import terms
@@ -33,7 +33,7 @@ class ResponseFilter(Stage):
     use = "response_filter"
     runs_on = Traffic.REPLY_TEXT
 
-    terms: list[Words] = []
+    terms: list[NonEmptyText] = []
     """Matched anywhere, in any letter case."""
     patterns: list[Pattern] = []
     """RE2 regular expressions."""
@@ -62,14 +62,14 @@ class ResponseFilter(Stage):
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         ended: set[int] = set()
 
-        def on_match(channel: Channel, _: Hit) -> str | Verdict:
+        def on_match(channel: Channel, _: Hit) -> str | MatchAction:
             if self.action == "deny":
                 raise self.refuse(call, _REASON)
             self.decide(call, self.action)
             if self.action == "redact":
                 return self.replacement
             ended.add(channel.choice)
-            return Verdict.STOP
+            return MatchAction.STOP
 
         async def on_error(error: UpstreamError) -> UpstreamError:
             count = partial(self.decide, call, "redact")

@@ -56,7 +56,7 @@ async def ruling_on(helper: Helper, rubric: str, text: str, role: str = "") -> R
     """`text` has been masked as far as the helper needs."""
     data = jsonio.dumps({"source": _SOURCES.get(role, "a request to an assistant"), "text": text}).decode()
     question = _TEMPLATE_TOKEN.sub(lambda token: f"\\u{ord(token[0]):04x}", data)
-    answer = await helper.ask(lambda hide: (_PROMPT.format(rubric=hide(rubric.strip())), question))
+    answer = await helper.ask(lambda mask: (_PROMPT.format(rubric=mask(rubric.strip())), question))
     if ruling := read_ruling(answer, text):
         return ruling
     raise HelperFailed("gave no verdict that can be read")

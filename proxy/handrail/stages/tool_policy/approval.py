@@ -5,7 +5,7 @@ from functools import partial
 from pydantic import Field
 
 from handrail.api import (
-    TAPE,
+    RECORDING,
     Decision,
     Duration,
     Edited,
@@ -57,8 +57,8 @@ class Approval(Stage):
         tool.call.request.record.approvals.append(
             {"stage": self.name, "tool": plain(tool.name), "decision": decision.kind}
         )
-        if tape := TAPE.get():
-            tape.approvals.append([tool.name, tool.place, list(decision)])
+        if recording := RECORDING.get():
+            recording.approvals.append([tool.name, tool.place, list(decision)])
         self.decide_on(tool, decision.kind)
         match decision.kind:
             case "approve":
@@ -74,7 +74,7 @@ class Approval(Stage):
 
     async def decision_on(self, tool: ToolCall, question: dict[str, Json]) -> Decision:
         place = f"{self.name}:{tool.place}:{tool.arguments}"
-        return await tool.call.request.pause.ask(place, question, partial(self._announce, tool, question))
+        return await tool.call.request.checkpoint.ask(place, question, partial(self._announce, tool, question))
 
     async def _question(self, tool: ToolCall) -> dict[str, Json]:
         call, now = tool.call, time.time()

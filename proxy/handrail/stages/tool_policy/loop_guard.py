@@ -6,6 +6,7 @@ from handrail import jsonio
 from handrail.api import (
     Call,
     ModelHandler,
+    NonEmptyText,
     Reply,
     Session,
     Stage,
@@ -14,7 +15,6 @@ from handrail.api import (
     ToolHandler,
     ToolOutcome,
     ToolPhase,
-    Words,
 )
 from handrail.jsonio import Json
 
@@ -56,7 +56,7 @@ class LoopGuard(Stage):
 
     repeats: int = Field(3, ge=1, le=1000)
     """How often a call may give the same result, with no new result between."""
-    exclude_tools: list[Words] = []
+    exclude_tools: list[NonEmptyText] = []
     """Globs of the tools that may repeat freely."""
     action: ToolAction = "skip"
     """What becomes of the next repeat."""

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 from handrail import jsonio
 from handrail.api import (
-    Anything,
     Globs,
+    JsonObject,
     Stage,
     ToolCall,
     ToolHandler,
@@ -25,9 +25,9 @@ class ToolArgs(Stage):
 
     tools: Globs = ["*"]
     """Globs of the tools that it is about."""
-    set: Anything = {}
+    set: JsonObject = {}
     """Arguments that replace the model's, merged deeply."""
-    defaults: Anything = {}
+    defaults: JsonObject = {}
     """Arguments for where the model gave none, or null, merged deeply."""
 
     _has_arguments = either_or_both("set", "defaults")

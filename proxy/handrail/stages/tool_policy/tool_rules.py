@@ -3,7 +3,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from handrail.api import Condition, Globs, Options, Stage, ToolCall, ToolHandler, ToolOutcome, ToolPhase, Words
+from handrail.api import Condition, Globs, NonEmptyText, Options, Stage, ToolCall, ToolHandler, ToolOutcome, ToolPhase
 from handrail.jsonio import Path
 
 Action = Literal["skip", "allow", "end", "deny"]
@@ -12,11 +12,11 @@ Action = Literal["skip", "allow", "end", "deny"]
 class Rule(Options):
     tools: Globs = ["*"]
     """Globs of the tools that it is about."""
-    when: Words | None = None
+    when: NonEmptyText | None = None
     """A CEL condition, which can read `tool` and `args`."""
     action: Action = "skip"
     """What becomes of a call that matches."""
-    message: Words | None = None
+    message: NonEmptyText | None = None
     """What the model or the client is told, in place of the stage's words."""
 
     @cached_property

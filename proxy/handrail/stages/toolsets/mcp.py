@@ -14,20 +14,20 @@ from handrail.api import (
     Globs,
     Headers,
     Name,
-    Offer,
+    OfferedTool,
     Options,
     OutputSize,
     Result,
-    Toolbox,
     ToolCall,
+    Toolset,
     ToolSpec,
     Url,
-    hidden_json,
+    mask_outbound,
+    masked_json,
     named_by,
-    veiled,
 )
-from handrail.stages.toolsets.mcp_server import Address, ServerDown
-from handrail.stages.toolsets.output import Output, Ran, as_result
+from handrail.stages.toolsets.mcp_server import ServerAddress, ServerDown
+from handrail.stages.toolsets.output import Output, ToolRun, as_result
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -58,12 +58,14 @@ class ServerOptions(Options):
             )
         return self
 
-    def address(self, name: str) -> Address:
+    def address(self, name: str) -> ServerAddress:
         env, headers = tuple(sorted(self.env.items())), tuple(sorted(self.headers.items()))
-        return Address(name, tuple(self.command or ()), env, self.cwd, self.url or "", headers, self.connect_timeout)
+        return ServerAddress(
+            name, tuple(self.command or ()), env, self.cwd, self.url or "", headers, self.connect_timeout
+        )
 
 
-class Mcp(Toolbox):
+class Mcp(Toolset):
     """Gives the model the tools of MCP servers, and runs its calls to them."""
 
     use = "mcp"
@@ -78,40 +80,40 @@ class Mcp(Toolbox):
     """The most of a result that the model gets."""
 
     @cached_property
-    def addresses(self) -> dict[str, Address]:
+    def addresses(self) -> dict[str, ServerAddress]:
         return {name: server.address(name) for name, server in self.servers.items()}
 
-    def plans(self) -> Sequence[Address]:
+    def plans(self) -> Sequence[ServerAddress]:
         return list(self.addresses.values())
 
     def prepare(self) -> None:
         import_module("handrail.stages.toolsets.mcp_client")  # Here, it holds up no request.
 
-    async def offers(self, call: Call) -> Sequence[Offer]:
+    async def offers(self, call: Call) -> Sequence[OfferedTool]:
         listed = await asyncio.gather(*(self._offers_of(call, name) for name in self.servers))
         return [offer for offers in listed for offer in offers]
 
-    async def _offers_of(self, call: Call, name: str) -> list[Offer]:
+    async def _offers_of(self, call: Call, name: str) -> list[OfferedTool]:
         try:
             tools = await call.request.kept(self.addresses[name]).tools()
         except ServerDown:  # A missing tool is no hole in the policy, so the request goes on.
             self.decide(call, "server_down")
             return []
         wanted = (tool for tool in tools if named_by(self.tools, [tool.name, f"{name}__{tool.name}"]))
-        return [Offer(self.name, name, ToolSpec(*tool)) for tool in wanted]
+        return [OfferedTool(self.name, name, ToolSpec(*tool)) for tool in wanted]
 
-    async def run(self, tool: ToolCall, offer: Offer) -> Result:
+    async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         options, output = self.servers[offer.owner], Output(int(self.max_output))
         trusted = bool(options.command) if options.trusted is None else options.trusted
-        arguments, restore = await veiled(tool.call, partial(hidden_json, tool.args), trusted=trusted)
+        arguments, restore = await mask_outbound(tool.call, partial(masked_json, tool.args), trusted=trusted)
         try:
             async with asyncio.timeout(self.timeout):
                 text, failed = await tool.call.request.kept(self.addresses[offer.owner]).call(
                     offer.spec.name, arguments
                 )
-            ran = Ran(output.add(jsonio.utf8(restore(text), "replace")), failed=failed)
+            ran = ToolRun(output.add(jsonio.utf8(restore(text), "replace")), failed=failed)
         except TimeoutError:
-            ran = Ran(output, f"The tool timed out after {self.timeout:g} s. It may have acted all the same.", True)
+            ran = ToolRun(output, f"The tool timed out after {self.timeout:g} s. It may have acted all the same.", True)
         except ServerDown as error:
-            ran = Ran(output, f"The tool failed: its server {error}.", True)
+            ran = ToolRun(output, f"The tool failed: its server {error}.", True)
         return await as_result(tool.call, ran)

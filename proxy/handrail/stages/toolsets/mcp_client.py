@@ -15,7 +15,7 @@ from handrail import jsonio
 from handrail.api import first_of, log
 from handrail.jsonio import Json
 from handrail.stages.toolsets.input_schemas import for_providers
-from handrail.stages.toolsets.mcp_server import Address, NotSent, ServerDown, ServerTool
+from handrail.stages.toolsets.mcp_server import NotSent, ServerAddress, ServerDown, ServerTool
 from handrail.stages.toolsets.mcp_transport import Transport
 
 MAX_TOOLS = 1000
@@ -27,7 +27,7 @@ for _name in ("mcp", "client"):  # The SDK's messages can quote a tool's argumen
 
 
 class Connection:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: ServerAddress) -> None:
         self.tools: Sequence[ServerTool] = ()
         self.started_at, self.ended_at = monotonic(), 0.0
         self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()  # It is ready, or has ended.

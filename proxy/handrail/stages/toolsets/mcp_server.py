@@ -31,7 +31,7 @@ class NotSent(ServerDown):
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     name: str
     command: tuple[str, ...]
     env: tuple[tuple[str, str], ...] = field(repr=False)
@@ -45,7 +45,7 @@ class Address:
 
 
 class Server:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: ServerAddress) -> None:
         from handrail.stages.toolsets.mcp_client import Connection  # The SDK costs a second and 20 MB.
 
         self._new_connection = partial(Connection, address)

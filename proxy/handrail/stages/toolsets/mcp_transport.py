@@ -13,13 +13,13 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from handrail.stages.toolsets.mcp_server import Address
+from handrail.stages.toolsets.mcp_server import ServerAddress
 
 _LAST_WORDS = 2000
 
 
 class Transport:
-    def __init__(self, address: Address, on_exit: Callable[[], None]) -> None:
+    def __init__(self, address: ServerAddress, on_exit: Callable[[], None]) -> None:
         self.said = b""  # The end of the process's standard error, or the status of an HTTP refusal.
         self._address = address
         self._on_exit = on_exit

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from handrail.api import Call, Result, veiled
+from handrail.api import Call, Result, mask_outbound
 
 # More is kept than will be shown, so that a value on the edge of the cut is still whole when it is masked.
 MARGIN = 16 << 10
@@ -31,13 +31,13 @@ class Output:
         return [end.decode(errors="replace") for end in ends]
 
 
-class Ran(NamedTuple):
+class ToolRun(NamedTuple):
     output: Output
     note: str = ""  # Ours, to follow the output.
     failed: bool = False
 
 
-async def as_result(call: Call, ran: Ran) -> Result:
+async def as_result(call: Call, ran: ToolRun) -> Result:
     text = await _capped(call, ran.output)
     return Result("\n".join(filter(None, (text.rstrip("\n"), ran.note))) or "(no output)", ran.failed, ran=True)
 
@@ -47,8 +47,8 @@ async def _capped(call: Call, output: Output) -> str:
     ends = output.ends()
     if output.size <= output.most:
         return ends[0]
-    hidden, restore = await veiled(
-        call, lambda hide: [hide(end).encode(errors="replace") for end in ends], trusted=False
+    hidden, restore = await mask_outbound(
+        call, lambda mask: [mask(end).encode(errors="replace") for end in ends], trusted=False
     )
     head, tail = hidden[0], hidden[-1]
     room = (min(len(head), len(tail)) - MARGIN // 2) if len(ends) > 1 else len(head) // 2

@@ -10,18 +10,18 @@ from handrail.api import (
     Duration,
     LargeSize,
     NotInstalled,
-    Offer,
+    OfferedTool,
     OutputSize,
     Result,
-    Toolbox,
     ToolCall,
+    Toolset,
     ToolSpec,
     folder_of,
     skipped,
 )
 from handrail.stages.toolsets.output import as_result
 from handrail.stages.toolsets.sandbox import WORKSPACE, NoSandbox, Sandbox
-from handrail.stages.toolsets.shell_pool import ShellPlan
+from handrail.stages.toolsets.shell_pool import ShellSpec
 
 _LONGEST_COMMAND = 1 << 20
 _PARAMETERS = {
@@ -32,7 +32,7 @@ _PARAMETERS = {
 _NEW_SHELL = "(This ran in a new shell. The files and variables of earlier commands are gone.)"
 
 
-class Shell(Toolbox):
+class Shell(Toolset):
     """Gives the model `shell(command)`: one persistent, sandboxed shell a session."""
 
     use = "shell"
@@ -70,13 +70,13 @@ class Shell(Toolbox):
         return self
 
     @cached_property
-    def plan(self) -> ShellPlan:
+    def plan(self) -> ShellSpec:
         limits = int(self.memory), self.processes, int(self.disk)
         private = (self._folder, os.getcwd(), os.path.expanduser("~"))
         sandbox = Sandbox(self.sandbox, self.image or "", self.network, *limits, private)
-        return ShellPlan(self.name, sandbox, tuple(self.startup), self.idle_timeout, self.max_shells)
+        return ShellSpec(self.name, sandbox, tuple(self.startup), self.idle_timeout, self.max_shells)
 
-    def plans(self) -> Sequence[ShellPlan]:
+    def plans(self) -> Sequence[ShellSpec]:
         return [self.plan]
 
     def check_machine(self) -> None:
@@ -85,20 +85,20 @@ class Shell(Toolbox):
         except NoSandbox as error:
             raise NotInstalled(f"no {self.sandbox} sandbox can start here: {error}") from None
 
-    async def offers(self, call: Call) -> Sequence[Offer]:
+    async def offers(self, call: Call) -> Sequence[OfferedTool]:
         about = (
             f"Runs a command in a sandboxed Linux shell and gives its output. Files in {WORKSPACE}, the directory and "
             f"variables last between calls. There is no terminal or input{'' if self.network else ', and no network'}. "
             f"A command is stopped after {self.timeout:g} seconds."
         )
-        return [Offer(self.name, "handrail", ToolSpec("shell", about, _PARAMETERS))]
+        return [OfferedTool(self.name, "handrail", ToolSpec("shell", about, _PARAMETERS))]
 
-    async def run(self, tool: ToolCall, offer: Offer) -> Result:
+    async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         command, session = tool.args.get("command"), tool.call.request.session
         if not isinstance(command, str) or "\0" in command or len(command) > _LONGEST_COMMAND:
             return skipped(f"Its 'command' must be a string of at most {_LONGEST_COMMAND} characters, with no NUL.")
         notes, request = await session.notes(), tool.call.request
-        owner, limits = (session.scope, session.place.session), (self.timeout, int(self.max_output))
+        owner, limits = (session.scope, session.position.session), (self.timeout, int(self.max_output))
         ran, shell = await request.kept(self.plan).run(owner, command, *limits, request.resources)
         earlier = notes.get(f"shell:{self.name}")
         if shell and shell != earlier:

@@ -11,12 +11,12 @@ import secrets
 import socket
 from shlex import quote
 
-from handrail.stages.toolsets.output import Output, Ran
+from handrail.stages.toolsets.output import Output, ToolRun
 from handrail.stages.toolsets.sandbox import NoSandbox, Sandbox, Started
 
 MAX_FLOOD = 16 << 20
 
-_PATIENCE = 30  # For the sandbox to start,
+_TIMEOUT = 30  # For the sandbox to start,
 _RESTART_PATIENCE = 5  # and for the supervisor to replace the worker.
 _RESTARTED = "The shell was restarted: files remain, and its directory and variables are as before this command."
 
@@ -79,9 +79,9 @@ class Shell:
                 raise ShellLost(f"The sandbox could not start: {error}.") from None
         self._send(_SET_UP.format(limits=self._sandbox.limits))
         self._new_worker()
-        await self._until_ready(_PATIENCE)
+        await self._until_ready(_TIMEOUT)
 
-    async def run(self, command: str, timeout: float, most: int) -> Ran:
+    async def run(self, command: str, timeout: float, most: int) -> ToolRun:
         await self._until_ready(_RESTART_PATIENCE)
         output = Output(most)
         self._send(f"printf '%s\\n' {quote(_RUN.format(command=quote(command), mark=self._mark))} >&5\n")
@@ -95,13 +95,13 @@ class Shell:
             self._new_worker(stopping=True)
             raise
         if event == "done":
-            return Ran(output, f"Exit code {status}." if status else "")
+            return ToolRun(output, f"Exit code {status}." if status else "")
         self._new_worker(stopping=True)
         what = {
             "timeout": f"The command timed out after {timeout:g} s, and all processes were stopped.",
             "flood": f"The command wrote over {MAX_FLOOD >> 20} MB, and all processes were stopped.",
         }.get(event, f"The shell exited with code {status}, and all processes were stopped.")
-        return Ran(output, f"{what} {_RESTARTED}", failed=event == "timeout")
+        return ToolRun(output, f"{what} {_RESTARTED}", failed=event == "timeout")
 
     async def close(self) -> None:
         if self._writer:
@@ -117,11 +117,11 @@ class Shell:
         prologue = quote(_PROLOGUE.format(mark=self._mark))
         self._send(_STOP * stopping + _NEW_WORKER.format(mark=self._mark, prologue=prologue))
 
-    async def _until_ready(self, patience: float) -> None:
+    async def _until_ready(self, timeout: float) -> None:
         if self._is_ready:
             return
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 event, _ = await self._read(Output(0), MAX_FLOOD)
         except TimeoutError:
             event = "timeout"

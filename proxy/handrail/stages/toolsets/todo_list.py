@@ -5,16 +5,16 @@ from handrail import jsonio
 from handrail.api import (
     Call,
     ModelHandler,
-    Offer,
+    NonEmptyText,
+    OfferedTool,
     Phase,
     Reply,
     Result,
-    Sessions,
+    SessionConfig,
     StoreDown,
-    Toolbox,
     ToolCall,
+    Toolset,
     ToolSpec,
-    Words,
     skipped,
 )
 from handrail.jsonio import Json
@@ -40,7 +40,7 @@ requests without one."""
 _REMINDER = "Your to-do list, unless you have written a newer one in this conversation:"
 
 
-class TodoList(Toolbox):
+class TodoList(Toolset):
     """Gives the model `write_todos`, and keeps its list in view when older messages are cut."""
 
     use = "todo_list"
@@ -48,11 +48,11 @@ class TodoList(Toolbox):
     needs_history = True
     acts = False
 
-    prompt: Words = _GUIDANCE
+    prompt: NonEmptyText = _GUIDANCE
     """Added to the system prompt."""
 
-    async def offers(self, call: Call) -> Sequence[Offer]:
-        return [Offer(self.name, "handrail", _SPEC)]
+    async def offers(self, call: Call) -> Sequence[OfferedTool]:
+        return [OfferedTool(self.name, "handrail", _SPEC)]
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         name = next((name for name, offer in call.request.offered.items() if offer.stage == self.name), None)
@@ -66,7 +66,7 @@ class TodoList(Toolbox):
         guidance = self.prompt.replace(_SPEC.name, name)
         return await proceed(call.with_system("\n\n".join(filter(None, (guidance, "\n".join(lines)))), "append"))
 
-    async def run(self, tool: ToolCall, offer: Offer) -> Result:
+    async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         listed = _listed(tool.args)
         if listed is None:
             return skipped(
@@ -84,7 +84,7 @@ class TodoList(Toolbox):
 
     def _note(self, call: Call) -> str:
         """A fork copies the notes, and must not see what was written after its histories parted."""
-        return f"todos:{self.name}:{call.request.session.place.session}"
+        return f"todos:{self.name}:{call.request.session.position.session}"
 
 
 def _listed(args: Json) -> list[Json] | None:
@@ -107,7 +107,7 @@ async def _show(call: Call, todos: list[Json]) -> None:
     session = call.request.session
     try:
         entry = {
-            "id": session.keyring.digest(f"{session.scope}:{session.place.session}".encode()),
+            "id": session.keyring.digest(f"{session.scope}:{session.position.session}".encode()),
             "session": (await session.name())[:_LONGEST_NAME],
             "key": call.key_name or None,
             "time": time.time(),
@@ -118,7 +118,7 @@ async def _show(call: Call, todos: list[Json]) -> None:
         call.request.record.store_failed(str(error))
 
 
-async def latest_todos(sessions: Sessions) -> list[Json]:
+async def latest_todos(sessions: SessionConfig) -> list[Json]:
     """Newest first."""
     by_id: dict[str, Json] = {}
     for entry in filter(None, (sessions.keyring.open_json(each, _KEY) for each in await sessions.store.latest(_KEY))):

@@ -6,18 +6,18 @@ from handrail.api import (
     Globs,
     Helper,
     HelperFailed,
+    NonEmptyText,
     OutputSize,
-    Rewriter,
     Stage,
+    TextEdit,
     ToolCall,
     ToolHandler,
     ToolOutcome,
     ToolPhase,
-    Words,
     clipped,
 )
 from handrail.jsonio import Path
-from handrail.stages.toolsets.output import Output, Ran, as_result
+from handrail.stages.toolsets.output import Output, ToolRun, as_result
 
 _PROMPT = (
     "You stand in for a tool, so that an agent can be tested. Invent a realistic result for the call that you are "
@@ -36,7 +36,7 @@ class ToolEmulator(Stage):
 
     tools: Globs = ["*"]
     """Globs of the tools that are never released or run."""
-    model: Words | None = None
+    model: NonEmptyText | None = None
     """Invents the results. Default: the request's model."""
     timeout: Duration = 60
     """For each call to `model`."""
@@ -58,21 +58,21 @@ class ToolEmulator(Stage):
 
         call, definition = tool.call, tool.offer.spec._asdict() if tool.offer else tool.call.view.definition(tool.name)
 
-        def write(hide: Rewriter) -> tuple[str, str]:
+        def write(mask: TextEdit) -> tuple[str, str]:
             sections = {
-                "The tool": hide(jsonio.dumps(definition or {"name": tool.name}).decode()),
-                "What the user asked the agent": clipped(hide(call.user_text), _CONTEXT),
-                "The call's arguments": hide(tool.arguments or "{}"),
+                "The tool": mask(jsonio.dumps(definition or {"name": tool.name}).decode()),
+                "What the user asked the agent": clipped(mask(call.user_text), _CONTEXT),
+                "The call's arguments": mask(tool.arguments or "{}"),
             }
             return _PROMPT, "\n\n".join(f"{title}:\n{text}" for title, text in sections.items())
 
         helper = Helper(call, self.name, self.model, self.timeout)
         output, started = Output(int(self.max_output)), perf_counter()
         try:
-            ran = Ran(output.add(jsonio.utf8(await helper.ask(write), "replace")))
+            ran = ToolRun(output.add(jsonio.utf8(await helper.ask(write), "replace")))
         except HelperFailed as error:  # Whatever `on_error` says, the real tool does not run.
             helper.gave_up(error)
-            ran = Ran(output, "The tool failed: its result could not be emulated.", failed=True)
+            ran = ToolRun(output, "The tool failed: its result could not be emulated.", failed=True)
         name = tool.name if definition else "other"  # The model could have put anything in it.
         call.request.record.tool_ran(self.name, name, "error" if ran.failed else "ok", perf_counter() - started)
         return await as_result(call, ran)

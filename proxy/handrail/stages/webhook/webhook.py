@@ -14,9 +14,9 @@ from handrail.api import (
     Headers,
     ModelHandler,
     ModelOutcome,
-    Rewriter,
     Skip,
     Stage,
+    TextEdit,
     ToolCall,
     ToolHandler,
     ToolOutcome,
@@ -24,8 +24,8 @@ from handrail.api import (
     Url,
     asking,
     exact_arguments,
+    mask_outbound,
     unreadable,
-    veiled,
     without_rounding,
 )
 from handrail.jsonio import Json
@@ -35,7 +35,7 @@ from handrail.stages.webhook import webhook_format
 class _Exchange(NamedTuple):
     sent: dict[str, Json]
     answer: webhook_format.Answer
-    restore: Rewriter
+    restore: TextEdit
 
     @property
     def reason(self) -> str:
@@ -113,8 +113,8 @@ class Webhook(Stage):
     async def _ask(self, call: Call, event: webhook_format.Event, details: webhook_format.Details) -> _Exchange:
         head = {"version": webhook_format.VERSION, "event": event, "stage": self.name, "mode": self.mode}
         session = await call.request.session.name()
-        sent, restore = await veiled(
-            call, lambda hide: head | webhook_format.about(call, session, hide) | details(hide), trusted=self.trusted
+        sent, restore = await mask_outbound(
+            call, lambda mask: head | webhook_format.about(call, session, mask) | details(mask), trusted=self.trusted
         )
         with asking("webhook", call, self.name):
             body = await call.request.webhooks.post(self.url, sent, self.timeout, self.headers)

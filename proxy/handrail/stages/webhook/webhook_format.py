@@ -6,13 +6,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from handrail import jsonio
-from handrail.api import Call, Message, Rewriter, ToolUse, Unavailable, hidden_json
+from handrail.api import Call, Message, TextEdit, ToolUse, Unavailable, masked_json
 from handrail.jsonio import Json
 
 VERSION = 1
 
 Event = Literal["request", "reply", "tool_call"]
-Details = Callable[[Rewriter], dict[str, Json]]
+Details = Callable[[TextEdit], dict[str, Json]]
 
 _REWRITABLE: Mapping[Event, set[str]] = {
     "request": {"system", "messages", "model"},
@@ -44,39 +44,39 @@ class Answer(BaseModel):
     arguments: dict[str, Any] | None = None
 
 
-def about(call: Call, session: str, hide: Rewriter) -> dict[str, Json]:
+def about(call: Call, session: str, mask: TextEdit) -> dict[str, Json]:
     return {
         "request_id": call.request.record.id,
         "route": call.route,
         "model": call.model,
         "key": {"name": call.key_name, "metadata": call.key_metadata},
-        "user": hide(call.user),
-        "metadata": hidden_json(call.metadata, hide),
-        "session": hide(session),
-        "user_text": hide(call.user_text),
+        "user": mask(call.user),
+        "metadata": masked_json(call.metadata, mask),
+        "session": mask(session),
+        "user_text": mask(call.user_text),
     }
 
 
-def request_details(call: Call, hide: Rewriter) -> dict[str, Json]:
-    messages = [{"index": at, "role": each.role, **_said(each, hide)} for at, each in enumerate(call.messages)]
-    return {"system": hide(call.system), "messages": messages, "tools": sorted(call.tools)}
+def request_details(call: Call, mask: TextEdit) -> dict[str, Json]:
+    messages = [{"index": at, "role": each.role, **_said(each, mask)} for at, each in enumerate(call.messages)]
+    return {"system": mask(call.system), "messages": messages, "tools": sorted(call.tools)}
 
 
-def reply_details(message: Message, hide: Rewriter) -> dict[str, Json]:
-    return {"reply": _said(message, hide)}
+def reply_details(message: Message, mask: TextEdit) -> dict[str, Json]:
+    return {"reply": _said(message, mask)}
 
 
-def tool_call_details(use: ToolUse, hide: Rewriter) -> dict[str, Json]:
-    return {"tool_call": _use(use, hide)}
+def tool_call_details(use: ToolUse, mask: TextEdit) -> dict[str, Json]:
+    return {"tool_call": _use(use, mask)}
 
 
-def _said(message: Message, hide: Rewriter) -> dict[str, Json]:
-    calls = {"tool_calls": [_use(each, hide) for each in message.tool_calls]} if message.tool_calls else {}
-    return {"text": hide(message.text), **calls, **({"tool_call_id": message.answers[0]} if message.answers else {})}
+def _said(message: Message, mask: TextEdit) -> dict[str, Json]:
+    calls = {"tool_calls": [_use(each, mask) for each in message.tool_calls]} if message.tool_calls else {}
+    return {"text": mask(message.text), **calls, **({"tool_call_id": message.answers[0]} if message.answers else {})}
 
 
-def _use(use: ToolUse, hide: Rewriter) -> dict[str, Json]:
-    return {"id": use.id, "name": use.name, "arguments": exact_json(hide(use.arguments))}
+def _use(use: ToolUse, mask: TextEdit) -> dict[str, Json]:
+    return {"id": use.id, "name": use.name, "arguments": exact_json(mask(use.arguments))}
 
 
 def exact_json(arguments: str) -> Json:
@@ -110,7 +110,7 @@ def read_answer(body: bytes, event: Event) -> Answer:
     return answer
 
 
-def rewritten(call: Call, sent: dict[str, Json], answer: Answer, restore: Rewriter) -> Call:
+def rewritten(call: Call, sent: dict[str, Json], answer: Answer, restore: TextEdit) -> Call:
     """A text that comes back as it was sent stays as the client wrote it."""
     if answer.messages is not None:
         call = call.with_messages(_message(each, call.messages, sent["messages"], restore) for each in answer.messages)
@@ -119,7 +119,7 @@ def rewritten(call: Call, sent: dict[str, Json], answer: Answer, restore: Rewrit
     return call.with_model(answer.model) if answer.model else call
 
 
-def _message(given: _Message, originals: Sequence[Message], sent: list[Json], restore: Rewriter) -> Message:
+def _message(given: _Message, originals: Sequence[Message], sent: list[Json], restore: TextEdit) -> Message:
     if given.index is None:
         return Message(given.role, restore(given.text))  # type: ignore[arg-type]  # The view checks the role.
     if not 0 <= given.index < len(originals):

@@ -11,8 +11,8 @@ from typing import TypeVar
 from msgspec import msgpack
 
 from handrail.store.local import database
+from handrail.store.local.maintenance import Maintenance
 from handrail.store.local.transactions import Transactions, unavailable
-from handrail.store.local.upkeep import Upkeep
 from handrail.store.tables import Key, Link, TableStore, Turn
 
 T = TypeVar("T")
@@ -36,16 +36,16 @@ class LocalStore(TableStore):
         super().__init__(time.time)  # Not a monotonic clock: things go on expiring while no process runs.
         self._connection = database.connect(path, timeout=0)
         self._execute = self._connection.execute
-        self._upkeep = Upkeep(path)
-        self._transactions = Transactions(self._connection, self._upkeep)
+        self._maintenance = Maintenance(path)
+        self._transactions = Transactions(self._connection, self._maintenance)
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._upkeep.stop)
+        await asyncio.to_thread(self._maintenance.stop)
         self._transactions.close()
         await asyncio.to_thread(self._connection.close)
 
     async def _atomically(self, step: Callable[[], T], scope: str = "", *, writes: bool = True) -> T:
-        if self._upkeep.over_share and scope and _caller(scope) in self._upkeep.over_share:
+        if self._maintenance.over_share and scope and _caller(scope) in self._maintenance.over_share:
             raise unavailable("this caller holds more of it than the disk has free; shorten sessions.ttl")
         return await (self._transactions.write(step) if writes else self._transactions.read(step))
 

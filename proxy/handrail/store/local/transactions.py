@@ -1,7 +1,7 @@
 """Runs the local store's steps on the event loop, where a step takes less time than handing it to a thread would.
 
-Nothing waits there. The disk is left to `Upkeep`, and while another process writes, the steps stay queued and a timer
-tries again. Those of one turn of the loop share a commit, and none is answered before it.
+Nothing waits there. The disk is left to `Maintenance`, and while another process writes, the steps stay queued and a
+timer tries again. Those of one turn of the loop share a commit, and none is answered before it.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from msgspec import DecodeError
 
 from handrail.store.base import StoreDown
 from handrail.store.local import database
-from handrail.store.local.upkeep import Upkeep
+from handrail.store.local.maintenance import Maintenance
 
 T = TypeVar("T")
 
@@ -35,9 +35,9 @@ class _Busy(Exception):
 
 
 class Transactions:
-    def __init__(self, connection: sqlite3.Connection, upkeep: Upkeep) -> None:
+    def __init__(self, connection: sqlite3.Connection, maintenance: Maintenance) -> None:
         self._connection = connection
-        self._upkeep = upkeep
+        self._maintenance = maintenance
         self._queue: deque[_Queued] = deque()
         self._is_closed = False
 
@@ -63,7 +63,7 @@ class Transactions:
         outcomes: Sequence[Any]
         try:
             outcomes = self._transaction("BEGIN IMMEDIATE", [each.step for each in batch])
-            self._upkeep.note_writes(len(batch))
+            self._maintenance.note_writes(len(batch))
         except _Busy:
             now = time.monotonic()
             locked = unavailable("another process keeps its database locked")
@@ -78,8 +78,8 @@ class Transactions:
             asyncio.get_running_loop().call_later(pause, self._flush)
 
     def _transaction(self, begin: str, steps: Sequence[Callable[[], Any]]) -> list[Any]:
-        if self._is_closed or self._upkeep.damage:
-            raise unavailable(self._upkeep.damage or "it is no longer in use")
+        if self._is_closed or self._maintenance.damage:
+            raise unavailable(self._maintenance.damage or "it is no longer in use")
         try:
             self._connection.execute(begin)
             with self._connection:
@@ -87,8 +87,8 @@ class Transactions:
         except sqlite3.Error as error:
             if database.is_busy(error):
                 raise _Busy from None
-            self._upkeep.note_failure(error)
-            raise unavailable(self._upkeep.damage or str(error)) from None
+            self._maintenance.note_failure(error)
+            raise unavailable(self._maintenance.damage or str(error)) from None
         except DecodeError:
             raise unavailable("a record in its database is damaged") from None
 

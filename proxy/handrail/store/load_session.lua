@@ -1,4 +1,4 @@
--- Store.enter. ARGV: the keys' prefix, the TTL in milliseconds, and the step as JSON.
+-- Store.load_session. ARGV: the keys' prefix, the TTL in milliseconds, and the step as JSON.
 -- Keys are derived here, from what the links say; the prefix's hash tag keeps them all in KEYS[1]'s slot.
 local prefix, ttl, step = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
 local place, search, charge = step.place, step.search, step.charge
@@ -12,12 +12,12 @@ end
 
 local function follow()
   local first, chosen
-  for _, clue in ipairs(search.clues) do
-    local key = prefix .. 'link:' .. clue[1]
+  for _, lookup in ipairs(search.lookups) do
+    local key = prefix .. 'link:' .. lookup[1]
     local fields = redis.call('HMGET', key, 'turn', 'ambiguous', 'unspent')
     if fields[1] then
-      local link = {turn = cjson.decode(fields[1]), ambiguous = fields[2] == '1', sure = clue[2]}
-      link.is_own, link.same_person = is_from(link.turn, clue[3]), is_from(link.turn, clue[4])
+      local link = {turn = cjson.decode(fields[1]), ambiguous = fields[2] == '1', sure = lookup[2]}
+      link.is_own, link.same_person = is_from(link.turn, lookup[3]), is_from(link.turn, lookup[4])
       first = first or link
       if tonumber(fields[3]) > 0 and (link.is_own or not first.is_own) then
         chosen = chosen or link

@@ -7,7 +7,7 @@ from math import ceil
 from typing import NamedTuple, Protocol
 
 from handrail import jsonio
-from handrail.api import Call, Shelf, Unavailable, first_of, veiled
+from handrail.api import Call, StageCache, Unavailable, first_of, mask_outbound
 
 WINDOW = 8000
 OVERLAP = 500
@@ -19,7 +19,7 @@ class Excerpt(NamedTuple):
     text: str
 
 
-class Examiner(NamedTuple):
+class Checker(NamedTuple):
     # A finding for each excerpt, empty if it passes. Clients see findings, so they hold no text. Raises Unavailable.
     assess: Callable[[Sequence[Excerpt]], Awaitable[Sequence[str]]]
     identity: object  # All that a finding depends on besides its text, as JSON.
@@ -37,23 +37,23 @@ class Subject(Protocol):
 
 class Limits(NamedTuple):
     calls: int
-    patience: float  # For another request that is judging the same text.
+    timeout: float  # For another request that is judging the same text.
 
 
 def windows_of(text: str) -> list[str]:
     return [text[start : start + WINDOW] for start in range(0, max(1, len(text) - OVERLAP), WINDOW - OVERLAP)]
 
 
-class Examination:
+class ModelCheck:
     """What it has found stands even if it then fails. A text that it could not judge has no finding."""
 
-    def __init__(self, call: Call, stage: str, examiner: Examiner, limits: Limits) -> None:
+    def __init__(self, call: Call, stage: str, checker: Checker, limits: Limits) -> None:
         self.findings: dict[bytes, str] = {}
         self.too_long: set[bytes] = set()  # Past the limit on their own, so no retry could judge them.
         self.failure: Unavailable | None = None
-        self._call, self._examiner, self._limits = call, examiner, limits
-        self._shelf = Shelf(call, stage)
-        self._identity = jsonio.canonical(examiner.identity)
+        self._call, self._checker, self._limits = call, checker, limits
+        self._cache = StageCache(call, stage)
+        self._identity = jsonio.canonical(checker.identity)
         self._windows: dict[bytes, list[Excerpt]] = {}
         self._groups, self._calls = asyncio.Semaphore(CALLS_AT_ONCE), asyncio.Semaphore(CALLS_AT_ONCE)
 
@@ -61,7 +61,7 @@ class Examination:
         """`subjects` are by the digest of their texts, the most urgent first."""
         try:
             digests = {self._key(digest): digest for digest in subjects}
-            stored = await self._shelf.get(list(digests))
+            stored = await self._cache.get(list(digests))
             self.findings |= {digests[key]: jsonio.loads(item) for key, item in stored.items()}
             if unjudged := {digest: each for digest, each in subjects.items() if digest not in self.findings}:
                 await self._cut(unjudged)
@@ -72,17 +72,17 @@ class Examination:
             raise first_of(errors) from None
 
     def _key(self, digest: bytes) -> str:
-        return self._shelf.key(self._identity, digest)
+        return self._cache.key(self._identity, digest)
 
     async def _cut(self, subjects: dict[bytes, Subject]) -> None:
-        texts, _ = await veiled(
+        texts, _ = await mask_outbound(
             self._call,
-            lambda hide: ["\n".join(map(hide, each.texts)) for each in subjects.values()],
-            trusted=self._examiner.trusted,
+            lambda mask: ["\n".join(map(mask, each.texts)) for each in subjects.values()],
+            trusted=self._checker.trusted,
         )
         for (digest, subject), text in zip(subjects.items(), texts, strict=True):
             windows = dict.fromkeys(windows_of(text))
-            if len(windows) > self._limits.calls * self._examiner.batch:
+            if len(windows) > self._limits.calls * self._checker.batch:
                 self.too_long.add(digest)
             else:
                 self._windows[digest] = [Excerpt(subject.role, window) for window in windows]
@@ -91,7 +91,7 @@ class Examination:
         left = self._limits.calls
         async with asyncio.TaskGroup() as tasks:
             for group, size in self._grouped():
-                if (left := left - ceil(size / self._examiner.batch)) < 0:
+                if (left := left - ceil(size / self._checker.batch)) < 0:
                     break
                 tasks.create_task(self._judge(group))
         if left < 0:
@@ -105,7 +105,7 @@ class Examination:
         group: list[bytes] = []
         size = 0
         for digest, windows in self._windows.items():
-            if group and size + len(windows) > self._examiner.batch:
+            if group and size + len(windows) > self._checker.batch:
                 yield group, size
                 group, size = [], 0
             group.append(digest)
@@ -120,20 +120,20 @@ class Examination:
             except Unavailable as error:
                 self.failure = self.failure or error
                 return
-            windows, size = [(digest, each) for digest in ours for each in self._windows[digest]], self._examiner.batch
+            windows, size = [(digest, each) for digest in ours for each in self._windows[digest]], self._checker.batch
             passed = dict.fromkeys(ours, 0)
             async with asyncio.TaskGroup() as tasks:
                 for start in range(0, len(windows), size):
                     tasks.create_task(self._assess(windows[start : start + size], passed))
             self.findings |= {digest: "" for digest in ours if passed[digest] == len(self._windows[digest])}
             if judged := [digest for digest in ours if digest in self.findings]:
-                await self._shelf.put({self._key(digest): jsonio.dumps(self.findings[digest]) for digest in judged})
+                await self._cache.put({self._key(digest): jsonio.dumps(self.findings[digest]) for digest in judged})
 
     async def _claim(self, group: list[bytes], leases: AsyncExitStack) -> list[bytes]:
         """Those that no other request has judged meanwhile."""
         ours = []
         for digest in () if self.failure else sorted(group):  # In one order, so that two never wait for each other.
-            claim = await self._shelf.claim(self._key(digest), self._limits.patience)
+            claim = await self._cache.claim(self._key(digest), self._limits.timeout)
             if isinstance(claim, bytes):
                 self.findings[digest] = jsonio.loads(claim)
             else:
@@ -146,7 +146,7 @@ class Examination:
             if self.failure or all(digest in self.findings for digest, _ in windows):
                 return
             try:
-                findings = await self._examiner.assess([excerpt for _, excerpt in windows])
+                findings = await self._checker.assess([excerpt for _, excerpt in windows])
             except Unavailable as error:
                 self.failure = self.failure or error
                 return

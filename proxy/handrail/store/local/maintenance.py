@@ -24,7 +24,7 @@ SELECT substr(key, 1, {database.CALLER_BYTES}), sum(size) FROM (
 """
 
 
-class Upkeep:
+class Maintenance:
     def __init__(self, path: Path) -> None:
         self.damage = ""  # Once it is set, nothing that the file says can be trusted.
         self.over_share: frozenset[bytes] = frozenset()  # The callers that hold more than is still free.

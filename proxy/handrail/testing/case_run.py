@@ -18,7 +18,7 @@ _ANY_PLACEHOLDER = re.compile(r"\[([A-Z][A-Z0-9_]*_)\*\]")
 _LONGEST_SHOWN = 600
 
 
-class Trial:
+class CaseRun:
     def __init__(self, gateway: Gateway, case: cases.Case, api: Api, *, stream: bool) -> None:
         self.faults: list[str] = []
         self._gateway = gateway

@@ -1,4 +1,4 @@
--- Store.leave. KEYS: the session's values, its notes, then the links.
+-- Store.save_session. KEYS: the session's values, its notes, then the links.
 -- ARGV: the TTL in milliseconds, the most values to keep, the turn as JSON, the number of notes, then the
 -- notes and the values, each as a field and its content.
 local ttl, most, turn, last_note = ARGV[1], tonumber(ARGV[2]), ARGV[3], 4 + 2 * ARGV[4]
