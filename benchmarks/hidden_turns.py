@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 import yaml
 
 from benchmarks.servers import Server, serving_policy
@@ -37,7 +37,7 @@ def _model(seen: Seen) -> Say:
     return Say(calls=[tool_use(*call)]) if call and len(seen.messages) == 1 else Say(f"Result: {seen.last}")
 
 
-def _milliseconds(client: httpx.Client, name: str) -> float:
+def _milliseconds(client: httpx2.Client, name: str) -> float:
     _, result, is_new = _CASES[name]
     headers = {"x-session-id": secrets.token_hex(8) if is_new else name}
     started = time.perf_counter()
@@ -51,7 +51,7 @@ def _milliseconds(client: httpx.Client, name: str) -> float:
 def _report(handrail: Server) -> None:
     print("| Request | Median, ms | 99th percentile, ms | Added, ms | Handrail's CPU, ms |\n" + "| --- " * 5 + "|")
     medians = []
-    with httpx.Client(base_url=handrail.url, timeout=60, trust_env=False) as client:
+    with httpx2.Client(base_url=handrail.url, timeout=60, trust_env=False) as client:
         for name in _CASES:
             _milliseconds(client, name)
             before = handrail.cpu_seconds()

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from handrail.testing.scripted import ScriptedServer
 from tests.support.clients import DIALECTS
+from tests.support.copies import with_copies
 from tests.support.gateway import Client, InProcess, Subprocess
 from tests.support.redis_server import RedisServer, free_port
 
@@ -100,9 +101,18 @@ def framework(request):
     return request.param
 
 
+@pytest.fixture(params=[False, True], ids=["built in", "copied"])
+def also_copied(request):
+    """Runs a test again with a user's copy of its stage."""
+    return request.param
+
+
 @pytest.fixture
-def write_policy(tmp_path, upstream):
+def write_policy(tmp_path, upstream, request):
+    is_copied = "also_copied" in request.fixturenames and request.getfixturevalue("also_copied")
+
     def write(*stages, main=None, **settings):
+        stages = with_copies(stages, tmp_path) if is_copied else stages
         path = tmp_path / f"policy-{len(list(tmp_path.glob('policy-*')))}.yaml"
         upstreams = {"main": {"url": upstream.url, **(main or {})}, **settings.pop("upstreams", {})}
         policy = {"version": 1, "upstreams": upstreams, "default_upstream": "main", "stages": list(stages)}

@@ -38,7 +38,7 @@ INTERNAL = {
     "Say": ["reasoning", "signature"],
     "Stage.decide": ["count"],
 }
-MADE_BY_USERS = {"Deny", "End", "Gateway", "Message", "Result", "Say", "Skip"}
+MADE_BY_USERS = {"Deny", "End", "Gateway", "Message", "Result", "Say", "Skip", "TextFilter"}
 # In a line: its kind, statuses, defaults, remarks, types, stand-ins for values, and parameters that nobody names.
 NOT_NAMES = re.compile(
     r"^\w+( \d+)?| = .*|=[^,)]*| \(.*\)|: [A-Z].*| (counter|gauge|histogram)| \[?[A-Z]+\b|\*\w+|\(function"
@@ -159,7 +159,8 @@ def python_names():
 
 
 def _attributes_of(kind):
-    return {*inspect.get_annotations(kind), *re.findall(r"\bself\.(\w+)(?::[^=\n]+)? = ", inspect.getsource(kind))}
+    source = "".join(inspect.getsource(each) for each in kind.__mro__ if each.__module__.startswith("handrail"))
+    return {*inspect.get_annotations(kind), *re.findall(r"\bself\.(\w+)(?::[^=\n]+)? = ", source)}
 
 
 def _described(path, function):

@@ -1,7 +1,10 @@
 """Failures that reach a client. Each says whose fault it is, and none quotes the client's text."""
 
-from collections.abc import Mapping
+import re
+import time
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Literal
 
 FailureKind = Literal["connection", "timeout", "rate_limit", "server_error", "context_overflow", "auth", "bad_request"]
@@ -59,6 +62,17 @@ class UpstreamAnswer:
     body: bytes
     payload: bytes  # The error alone, for a stream whose headers have already gone out.
 
+    @property
+    def retry_after(self) -> float:
+        """Seconds to wait; 0 if the upstream named no readable time."""
+        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+            if re.fullmatch(r"\d+(\.\d+)?", self.headers.get(name, ""), re.ASCII):
+                return float(self.headers[name]) * unit
+        try:
+            return max(0.0, parsedate_to_datetime(self.headers.get("retry-after", "")).timestamp() - time.time())
+        except (ValueError, OverflowError):
+            return 0.0
+
 
 class UpstreamError(HandrailError):
     def __init__(self, upstream: str, kind: FailureKind, problem: str, answer: UpstreamAnswer | None = None) -> None:
@@ -72,6 +86,10 @@ class UpstreamError(HandrailError):
         self.problem = problem
         self.answer = answer
         self.is_unsent = False  # No connection was made.
+
+    def matches(self, kinds: Collection[str | int]) -> bool:
+        """Whether its kind, or the HTTP status that the upstream gave, is among these."""
+        return self.kind in kinds or (self.answer is not None and self.answer.status in kinds)
 
     def with_answer(self, answer: UpstreamAnswer) -> "UpstreamError":
         """The same failure in other words. It is a copy, since a stage in shadow shares the original."""

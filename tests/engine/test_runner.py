@@ -142,8 +142,7 @@ def test_shadow_holds_nothing_back(serve, upstream):
 
 @pytest.fixture
 def crashing(monkeypatch):
-    class Crashing(Stage):
-        use = "crashing"
+    class Crashing(Stage, use="crashing"):
         at: str
 
         async def wrap_model_call(self, call, proceed):

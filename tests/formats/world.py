@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-import httpx
+import httpx2
 
 from handrail.detect.scanner import Span
 from handrail.models import loading
@@ -41,7 +41,7 @@ def serving(policy, names=(), **env):
         mock.patch.object(OfflineSource, "parse", Source.parse),
         name_model(*names),
         Gateway(policy, env=env) as gateway,
-        httpx.Client(base_url=gateway.url, timeout=60, trust_env=False, verify=False) as http,
+        httpx2.Client(base_url=gateway.url, timeout=60, trust_env=False, verify=False) as http,
     ):
         yield gateway, http
 

@@ -46,7 +46,7 @@ def framed(value):
 
 
 def call_to(dialect, stream):
-    return Call(SimpleNamespace(stream=stream), View(dialect, ASKED), None, "m", None, Turn())
+    return Call(SimpleNamespace(stream=stream), Turn(), View(dialect, ASKED), None, "m", None, None)
 
 
 def read(dialect, frames, size):

@@ -7,7 +7,8 @@ from handrail.api.call import Call, Turn
 from handrail.dialects.marks import cache_marks
 from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
 from handrail.dialects.tools import ToolSpec
-from handrail.dialects.translate.chat_to_messages import Untranslatable, to_messages
+from handrail.dialects.translate import Untranslatable
+from handrail.dialects.translate.chat_to_messages import to_messages
 from handrail.dialects.view import View
 from handrail.errors import BadRequest
 from handrail.server.body import parse_body
@@ -36,7 +37,7 @@ def check_request(path, sent):
     assert view.tokens >= 0
     assert 0 <= (dialect.most_output(body) or 0) <= 10**13
     check_slots(view)
-    for edited in edits_of(Call(None, view, raw, "m", None, Turn())):
+    for edited in edits_of(Call(None, Turn(), view, raw, "m", None, None)):
         after = View(dialect, jsonio.loads(jsonio.dumps(edited)))
         assert len(after.messages) <= len(after.pieces)
     if dialect is CHAT:

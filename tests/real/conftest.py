@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.gateway import eventually
@@ -38,8 +38,8 @@ class ModelServer:
         self._tap.close()
 
     def _is_ready(self):
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{self._port}/health", trust_env=False).is_success
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://127.0.0.1:{self._port}/health", trust_env=False).is_success
 
     def _accept(self):
         with suppress(OSError):

@@ -1,6 +1,6 @@
 import random
 
-import httpx
+import httpx2
 import pytest
 
 from handrail.testing import Gateway, assistant, result, user
@@ -57,8 +57,8 @@ def page(number):
 def tokens_in(llama, body):
     """As the model would count them, also where they would not fit."""
     root = llama.direct_url.removesuffix("/v1")
-    prompt = httpx.post(f"{root}/apply-template", json=body, trust_env=False).json()["prompt"]
-    return len(httpx.post(f"{root}/tokenize", json={"content": prompt}, trust_env=False).json()["tokens"])
+    prompt = httpx2.post(f"{root}/apply-template", json=body, trust_env=False).json()["prompt"]
+    return len(httpx2.post(f"{root}/tokenize", json={"content": prompt}, trust_env=False).json()["tokens"])
 
 
 @pytest.mark.timeout(3600)

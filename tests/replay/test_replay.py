@@ -1,7 +1,7 @@
 import codecs
 import json
 
-import httpx
+import httpx2
 import pytest
 
 from handrail.cli import main
@@ -185,7 +185,7 @@ def test_calls_that_were_abandoned_or_never_sent_cost_what_they_did(serve, upstr
     gateway = serve(*stages, **settings, **recorded)
     upstream.says(Raw([], wait_before_headers=HANG), "ok")
     while not upstream.seen:
-        with pytest.raises(httpx.ReadTimeout):
+        with pytest.raises(httpx2.ReadTimeout):
             gateway.http.post("/v1/chat/completions", json={"model": "m", "messages": [user("hi")]}, timeout=0.5)
     eventually(lambda: gateway.metric("requests_in_flight") == 0)
     assert [gateway.post("hi").status_code for _ in range(5)] == [200] * 4 + [403]

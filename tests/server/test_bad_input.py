@@ -4,17 +4,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail import Unavailable, after_tool, before_model
+from handrail.server.body import zstd
 from handrail.stages.privacy.parts import PartMasker
 from handrail.testing import Gateway, user
 
 CHAT = "/v1/chat/completions"
 GOOD = json.dumps({"model": "m", "messages": [user("ann@x.org")]}).encode()
-COMPRESS = {"gzip": gzip.compress, "zstd": zstandard.compress}
+COMPRESS = {"gzip": gzip.compress, "zstd": zstd.compress}
 
 
 def assert_refused(response, status, cause):

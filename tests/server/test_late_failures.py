@@ -1,6 +1,6 @@
 import json
 
-import httpx
+import httpx2
 import pytest
 
 from handrail.testing import Say, failure, tool_use, user
@@ -38,5 +38,5 @@ def test_a_whole_reply_that_fails_after_keep_alives_says_why(serve, upstream, cl
 def test_a_passthrough_body_that_breaks_is_left_unfinished(serve, upstream, caplog):
     upstream.says(Raw([b'{"data": [', 0.05, DROP], headers={"content-type": "application/json"}))
     gateway = serve(passthrough=["GET /v1/files"])
-    with caplog.at_level("CRITICAL", "uvicorn.error"), pytest.raises(httpx.RemoteProtocolError):
+    with caplog.at_level("CRITICAL", "uvicorn.error"), pytest.raises(httpx2.RemoteProtocolError):
         gateway.http.get("/v1/files")

@@ -8,8 +8,8 @@ from threading import Event
 
 import openai
 import pytest
-import zstandard
 
+from handrail.server.body import zstd
 from handrail.testing import Say, failure, user
 from handrail.testing.conversations import tool_call
 from handrail.testing.replies import DONE, ENVELOPE, USAGE, Raw, chunk, frame, whole
@@ -71,7 +71,7 @@ def test_unknown_fields_survive_edits_both_ways(serve, upstream, stream):
     assert call["function"]["arguments"] == '["ann@x.org"]'
 
 
-@pytest.mark.parametrize(("encoding", "codec"), [("gzip", gzip), ("deflate", zlib), ("zstd", zstandard)])
+@pytest.mark.parametrize(("encoding", "codec"), [("gzip", gzip), ("deflate", zlib), ("zstd", zstd)])
 def test_a_compressed_reply_is_guarded(serve, upstream, encoding, codec):
     body = codec.compress(json.dumps({"choices": [{"message": {"content": "falcon"}}]}).encode())
     upstream.says(whole(body, headers={"content-encoding": encoding}))

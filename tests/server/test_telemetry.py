@@ -4,7 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 
 from handrail.telemetry.metrics import MAX_MODEL_LABELS
@@ -64,7 +64,7 @@ def test_no_log_or_metric_holds_raw_text(serve, upstream, caplog, stages):
         gateway.http.post(f"/v1/{value}?q={value}")
         gateway.http.post("/v1/chat/completions", content=value)
     eventually(lambda: sum(record.msg == "request" for record in caplog.records) == 9)
-    clients = ("httpx", "httpcore", "aiohttp.server")
+    clients = ("httpx2", "httpcore2", "aiohttp.server")
     logged = [
         (each.getMessage(), getattr(each, "fields", "")) for each in caplog.records if not each.name.startswith(clients)
     ]
@@ -87,7 +87,7 @@ def test_workers_share_metrics_limits_and_reloads(spawn, write_policy, upstream,
     eventually(lambda: gateway.output.count('"worker_started"') == 2, 120)
 
     def on_a_new_connection(method, path, **options):
-        return httpx.request(method, gateway.url + path, trust_env=False, verify=False, timeout=60, **options)
+        return httpx2.request(method, gateway.url + path, trust_env=False, verify=False, timeout=60, **options)
 
     call = {"json": {"model": "m", "messages": [user("hi")]}, "headers": {"x-session-id": "s"}}
     with ThreadPoolExecutor(20) as pool:

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.gateway import HANDRAIL, eventually
@@ -105,7 +105,7 @@ def test_restarts_that_keep_failing_slow_down_and_sigterm_still_stops_all(spawn,
 
 def test_a_hung_worker_is_replaced_and_does_not_hold_up_a_stop(spawn, policy):
     gateway = spawn("--policy", policy, "--workers", 2, command=IMPATIENT)
-    with suppress(httpx.TimeoutException):
+    with suppress(httpx2.TimeoutException):
         body = {"model": "m", "messages": [{"role": "user", "content": "hang"}]}
         gateway.http.post("/v1/chat/completions", json=body, timeout=1)
     workers = started(gateway, 3)

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-import httpx
+import httpx2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -264,7 +264,7 @@ class World:
                     decision, admin = {"decision": "approve"}, {"authorization": "Bearer admin"}
                     self.gateway.http.post(f"/admin/approvals/{each['id']}", json=decision, headers=admin)
                 time.sleep(0.01)
-        if isinstance(sent.exception(), httpx.TimeoutException):
+        if isinstance(sent.exception(), httpx2.TimeoutException):
             eventually(lambda: not self.gateway.metric("requests_in_flight"))
             return None
         return sent.result()

@@ -9,7 +9,7 @@ import time
 from functools import cached_property
 
 import anthropic
-import httpx
+import httpx2
 import openai
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
@@ -39,7 +39,7 @@ class Client:
 
     def __init__(self, url):
         self.url = url
-        self.http = httpx.Client(base_url=url, timeout=60, headers={"authorization": "Bearer k"}, verify=False)
+        self.http = httpx2.Client(base_url=url, timeout=60, headers={"authorization": "Bearer k"}, verify=False)
 
     @cached_property
     def sdk(self):

@@ -1,10 +1,9 @@
 """All that a stage may touch."""
 
 from handrail.api.arguments import exact_arguments, without_rounding
-from handrail.api.call import Call
+from handrail.api.call import Call, MaskedTexts, Masker, OfferedTool
 from handrail.api.conditions.condition import Condition
 from handrail.api.conditions.variables import NAMES, TOP_NAMES, variables
-from handrail.api.context import OfferedTool
 from handrail.api.decorators import (
     after_agent,
     after_model,
@@ -16,26 +15,27 @@ from handrail.api.decorators import (
     wrap_model_call,
     wrap_tool_call,
 )
-from handrail.api.error_kinds import TRANSIENT, Trigger, is_triggered
-from handrail.api.filters.endings import Buffer, EndChoices
+from handrail.api.filters.endings import EndChoices
 from handrail.api.filters.error_guard import redacted_error, wording_of
 from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.rewrite import Rewrite
 from handrail.api.globs import named_by
 from handrail.api.helper import Helper, HelperFailed
 from handrail.api.limit import CallLimit
-from handrail.api.masking import MaskedTexts, TextEdit, mask_outbound
+from handrail.api.masking import TextEdit, mask_outbound
 from handrail.api.options import (
     ROLES_AT,
     Count,
     Delay,
     Duration,
+    ErrorKinds,
     Folder,
     Globs,
     Headers,
     JsonObject,
     LargeSize,
     LocalModel,
+    ModelName,
     Name,
     NonEmptyText,
     Options,
@@ -43,23 +43,27 @@ from handrail.api.options import (
     Pattern,
     UnknownName,
     Url,
+    check_model_name,
     check_url,
     either_or_both,
     folder_of,
     local_model_in,
 )
 from handrail.api.prose import clipped, lines_of
+from handrail.api.refusals import refuse, report_failure, withhold
 from handrail.api.reply import Reply
 from handrail.api.resources import Closer
 from handrail.api.retrying import RetryingStage
 from handrail.api.scheduling import TimeSlice, scan_in_thread
 from handrail.api.services import asking, masked_json
-from handrail.api.stage import ModelHandler, ModelOutcome, Phase, Stage, ToolAction, ToolPhase
+from handrail.api.spec import Phase, StageSpec, ToolPhase
+from handrail.api.stage import ModelHandler, ModelOutcome, SpecFromOptions, Stage, ToolFilter, ToolObserver, spec_of
 from handrail.api.stage_cache import StageCache
+from handrail.api.text_filter import TextFilter
 from handrail.api.tool_call import Edited, Result, ToolCall, ToolHandler, ToolOutcome, skipped
 from handrail.api.toolset import Toolset
 from handrail.api.usage import UsageTracker
-from handrail.api.verdicts import Deny, End, Skip, unreadable
+from handrail.api.verdicts import VERDICTS, Deny, End, Skip, ToolAction, unreadable
 from handrail.dialects import tokens
 from handrail.dialects.base import Traffic
 from handrail.dialects.events import Batch, Channel, Copy, Text, is_last
@@ -71,7 +75,7 @@ from handrail.dialects.tools import ToolSpec
 from handrail.dialects.transcript import Transcript
 from handrail.dialects.usage import Tokens
 from handrail.dialects.view import View
-from handrail.errors import HandrailError, NotInstalled, Unavailable, UpstreamError, UpstreamSkipped, first_of
+from handrail.errors import HandrailError, NotInstalled, Refusal, Unavailable, UpstreamError, UpstreamSkipped, first_of
 from handrail.sessions.approvals import Decision
 from handrail.sessions.keyring import Keyring
 from handrail.sessions.session import Session, SessionConfig
@@ -79,4 +83,3 @@ from handrail.store.base import MAX_SESSION_VALUES, Charge, Draw, Quota, Spent, 
 from handrail.telemetry import log
 from handrail.telemetry.metrics import plain
 from handrail.telemetry.recording import RECORDING
-from handrail.upstream.failures import retry_after

@@ -1,61 +1,143 @@
-"""One call to a model, on its way through the stages."""
+"""One call to a model, and the three contexts around it: the services, the request and the turn."""
 
 import asyncio
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
-from msgspec import Struct
+from msgspec import field
 
 from handrail import jsonio
-from handrail.api.context import RequestContext
 from handrail.api.reply import Reply
+from handrail.api.resources import Resource, ResourcePool, ResourceSpec
 from handrail.api.usage import UsageTracker
 from handrail.dialects.events import Batch
 from handrail.dialects.history import Position
 from handrail.dialects.parts import Message, mapping
+from handrail.dialects.tools import ToolSpec
 from handrail.dialects.view import View
 from handrail.frozen import Frozen
 from handrail.jsonio import REMOVE, Json, Path
-from handrail.upstream.routing import Target
+from handrail.sessions.callers import Caller
+from handrail.sessions.checkpoint import Checkpoint
+from handrail.sessions.session import Session
+from handrail.telemetry.record import Record
+from handrail.upstream.client import Client
+from handrail.upstream.routing import Routing, Target, Upstream
+from handrail.upstream.servers import Servers
+from handrail.upstream.webhooks import Webhooks
 
 CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|password)\b")
 _NOT_SETTINGS = ("model", "stream", "background")
 
 
-class Turn(Struct):
-    """Shared by the retries and fallbacks of one call, so that a stage can act on them once."""
+T = TypeVar("T")
+R = TypeVar("R", bound=Resource)
 
-    attempts: int = 0
-    notes: dict[str, Any] = {}
+
+class MaskedTexts(NamedTuple):
+    texts: Sequence[str]
+    restore: Callable[[str], str]
+
+
+class Masker(ABC):
+    """The role of a stage that also masks what other stages send out."""
+
+    @property
+    @abstractmethod
+    def masks_requests(self) -> bool: ...
+
+    @abstractmethod
+    async def mask_texts(self, call: "Call", texts: Sequence[str], for_model: bool) -> MaskedTexts: ...
+
+
+class OfferedTool(NamedTuple):
+    """A tool that Handrail itself runs."""
+
+    stage: str
+    owner: str  # Its MCP server, or Handrail.
+    spec: ToolSpec
+
+
+class StageLocals:
+    """What each stage keeps to itself for one request or one turn."""
+
+    def __init__(self) -> None:
+        self._values: dict[object, Any] = {}
+
+    def get(self, stage: str, kind: Callable[[], T]) -> T:
+        """The stage's one `kind()`, made on first use."""
+        if (stage, kind) not in self._values:
+            self._values[stage, kind] = kind()
+        return cast(T, self._values[stage, kind])
+
+    def is_first_time(self, stage: str) -> bool:
+        is_first, self._values[stage] = stage not in self._values, True
+        return is_first
+
+
+class Services(Frozen):
+    """What all requests under one policy share."""
+
+    routing: Routing
+    client: Client
+    servers: Servers
+    webhooks: Webhooks
+    pool: ResourcePool
+    maskers: Sequence[Masker]
+    send_helper_call: Callable[["Call"], Awaitable[Reply]]  # It passes no stage but the meters.
+
+
+class RequestContext(Frozen, kw_only=True):
+    """What lasts for one client request."""
+
+    services: Services
+    caller: Caller
+    path: str  # With its query, if that goes on.
+    headers: Mapping[str, str]
+    view: View  # As the client sent it: without hidden turns, and without any stage's edits.
+    stream: bool
+    own_url: str
+    session: Session
+    checkpoint: Checkpoint
+    record: Record
+    cleanup: AsyncExitStack  # It is closed when the request ends, however it ends.
+    locals: StageLocals = field(default_factory=StageLocals)
+
+
+class Turn(Frozen):
+    """What lasts for one turn of the model, with its retries and fallbacks."""
+
+    own_tools: Mapping[str, OfferedTool] = {}  # By the names that the model is given.
     may_be_hidden: bool = False
     closing_message: str | None = None  # The turn loop is ending the run, so no model is asked.
     is_helper: bool = False
-    has_backup: bool = False  # A fallback would take over from an upstream that is skipped.
-    failed_servers: set[str] = set()
-    next_bill: UsageTracker | None = None  # For the next attempt to fill in, if a stage counts it.
-    on_rejection: list[Callable[[], Awaitable[None]]] = []
-
-    async def reject_reply(self) -> None:
-        """Its reply is of no use, so nothing may give it again."""
-        while self.on_rejection:
-            await self.on_rejection.pop()()
+    failed_servers: set[str] = set()  # So that a retry goes to another.
+    locals: StageLocals = field(default_factory=StageLocals)
 
 
 class Call(Frozen):
-    """Immutable: each `with_…` gives a new call, in which all else is as it came."""
+    """One attempt's input. It is immutable: each `with_…` gives a new call, in which all else is as it came."""
 
     request: RequestContext
+    turn: Turn
     view: View
     raw: bytes | None  # The body as it came, until something edits it.
     model: str  # As the policy knows it: an alias, if it has one.
     target: Target
-    turn: Turn
+    home: Upstream  # Where the conversation has been held so far. Only there do its signatures and ids mean anything.
+    state: dict[str, Json] = {}  # The session's, shared by all users' stages, which edit it in place.
+    has_backup: bool = False
+    listeners: Sequence[Callable[[UsageTracker], None]] = ()
+    needs_usage: bool = False  # A stream is asked to report it.
+    output_cap: int | None = None  # For a call that has no limit of its own.
 
     @property
     def route(self) -> str:
-        return self.request.dialect.route
+        return self.request.view.dialect.route
 
     @property
     def system(self) -> str:
@@ -99,12 +181,21 @@ class Call(Frozen):
         return self.request.caller.key_metadata
 
     @property
-    def state(self) -> dict[str, Json]:
-        """The session's, shared by all of your stages. Edit it in place."""
-        return self.request.state
+    def upstream_model(self) -> str:
+        """The model's name at its upstream."""
+        return self.target.model
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the policy lets this call's upstream see personal data."""
+        return self.target.upstream.trusted
 
     def with_model(self, model: str) -> "Call":
-        return Call(self.request, self.view, self.raw, model, self.request.routing.resolve(model), self.turn)
+        return self._replace(model=model, target=self.request.services.routing.resolve(model))
+
+    def with_backup(self) -> "Call":
+        """The same call, which fails at once if all of its upstream's servers are out, as another model waits."""
+        return self._replace(has_backup=True)
 
     def with_system(self, text: str, position: Position = "replace") -> "Call":
         if not text and position != "replace":
@@ -137,13 +228,23 @@ class Call(Frozen):
         headers = {"content-type": "application/json", "x-handrail-action": action}
         return Reply.of(self.events_of(jsonio.dumps(whole)), headers)
 
-    # The rest is for the pipeline and for built-in stages.
+    # The rest may change in any release.
+
+    def with_listener(self, listener: Callable[[UsageTracker], None]) -> "Call":
+        """The same call, whose `listener` gets a tracker for each attempt that is made of it."""
+        return self._replace(listeners=(*self.listeners, listener))
+
+    def begin_attempt(self) -> UsageTracker:
+        tracker = UsageTracker()
+        for listener in self.listeners:
+            listener(tracker)
+        return tracker
 
     def edited(self, edits: Mapping[Path, Json]) -> "Call":
         return self._with_body(jsonio.patch(self.view.body, edits)) if edits else self
 
     def _with_body(self, body: dict[str, Json]) -> "Call":
-        return Call(self.request, self.view.with_body(body), None, self.model, self.target, self.turn)
+        return self._replace(view=self.view.with_body(body), raw=None)
 
     def addressed(self) -> "Call":
         """The call as its destination should get it. Done afresh for each attempt, so none inherits another's."""
@@ -162,21 +263,21 @@ class Call(Frozen):
 
     @property
     def goes_where_asked(self) -> bool:
-        return self.target.upstream is self.request.requested_upstream
+        return self.target.upstream is self.home
 
     def as_if_asked(self) -> "Call":
-        """Its destination is taken to be where the conversation has been held so far."""
-        return self._replace(request=self.request._replace(requested_upstream=self.target.upstream))
+        """The same call, as if its conversation had been held at its destination so far."""
+        return self._replace(home=self.target.upstream)
 
     def followed_by(self, reply: Message, correction: str) -> "Call":
-        """Another turn, in which the model is told what was wrong with `reply`."""
+        """The next call, in which the model is told what was wrong with `reply`."""
         added = [*([Message("assistant", reply.text)] if reply.text.strip() else []), Message("user", correction)]
         # A conversation at the provider has everything but the correction.
         messages = added[-1:] if self.view.dialect.conversation(self.view.body) else [*self.messages, *added]
         if not self.view.dialect.has_history:  # More items would be a batch of prompts.
             messages = [each.with_text(f"{each.text}{reply.text}\n\n{correction}\n") for each in self.messages]
         view = self.view.with_messages(messages, own_words=True)
-        return self._replace(view=view, raw=None, turn=Turn(may_be_hidden=self.turn.may_be_hidden))
+        return self._replace(view=view, raw=None)
 
     def events_of(self, whole: bytes) -> Batch:
         """The events of a whole reply, framed as the client asked."""
@@ -190,6 +291,10 @@ class Call(Frozen):
         for frame in dialect.as_stream(self.view.body, jsonio.loads(whole)):
             reader.frame(frame, batch)
         return batch
+
+    def resource(self, spec: ResourceSpec[R]) -> R:
+        """The connection or process that `spec` describes. It stays open until the request ends."""
+        return self.request.cleanup.enter_context(self.request.services.pool.using(spec))
 
     async def pause(self, seconds: float) -> None:
         self.request.record.waited += seconds

@@ -12,7 +12,9 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar, overload
 
 from handrail.api.call import Call
-from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Phase, Stage
+from handrail.api.refusals import report_failure
+from handrail.api.spec import Phase
+from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.api.tool_results import Arrivals
 from handrail.api.verdicts import Deny, End, Skip
@@ -30,12 +32,12 @@ _THREADS = ThreadPoolExecutor(64, "hook")  # Not the default pool, in which long
 
 def wrap_model_call(function: Callable[[Call, ModelHandler], Awaitable[ModelOutcome]]) -> type[Stage]:
     """Around each model call."""
-    return _stage(function, wrap_model_call=_as_method(function))
+    return _stage(function, _as_method(function))
 
 
 def wrap_tool_call(function: Callable[[ToolCall, ToolHandler], Awaitable[ToolOutcome]]) -> type[Stage]:
     """Around the judging of each tool call that the model makes."""
-    return _stage(function, wrap_tool_call=_as_method(function))
+    return _stage(function, _as_method(function), "wrap_tool_call")
 
 
 def before_model(function: BeforeModel) -> type[Stage]:
@@ -44,20 +46,18 @@ def before_model(function: BeforeModel) -> type[Stage]:
     async def hook(_: Stage, call: Call, proceed: ModelHandler) -> ModelOutcome:
         return await _before(function, call, proceed)
 
-    return _stage(function, wrap_model_call=hook)
+    return _stage(function, hook)
 
 
 def before_agent(function: BeforeModel) -> type[Stage]:
     """As `before_model`, for the first call of a run."""
 
     async def hook(stage: Stage, call: Call, proceed: ModelHandler) -> ModelOutcome:
-        request = call.request
-        if request.view.continues_run or request.notes.get(stage.name):
+        if call.request.view.continues_run or not call.request.locals.is_first_time(stage.name):
             return await proceed(call)
-        request.notes[stage.name] = True
         return await _before(function, call, proceed)
 
-    return _stage(function, wrap_model_call=hook, phase=Phase.RUN)
+    return _stage(function, hook, phase=Phase.RUN)
 
 
 def dynamic_prompt(function: Callable[[Call], Perhaps[str]]) -> type[Stage]:
@@ -66,7 +66,7 @@ def dynamic_prompt(function: Callable[[Call], Perhaps[str]]) -> type[Stage]:
     async def hook(_: Stage, call: Call, proceed: ModelHandler) -> ModelOutcome:
         return await proceed(call.with_system(await _run(function, (str,), call)))
 
-    return _stage(function, wrap_model_call=hook, needs_history=True)
+    return _stage(function, hook, needs_history=True)
 
 
 @overload
@@ -96,7 +96,7 @@ def before_tool(function: Callable[[ToolCall], Perhaps[ToolCall | Result | Skip 
         outcome = await _run(function, (ToolCall, Result, Skip, End, Deny, None), tool) or tool
         return await proceed(outcome) if isinstance(outcome, ToolCall) else outcome
 
-    return _stage(function, wrap_tool_call=hook)
+    return _stage(function, hook, "wrap_tool_call")
 
 
 def after_tool(function: Callable[[ToolCall, str], Perhaps[str | End | Deny | None]]) -> type[Stage]:
@@ -107,7 +107,7 @@ def after_tool(function: Callable[[ToolCall, str], Perhaps[str | End | Deny | No
         outcome = await arrivals.handled(partial(_run, function, (str, End, Deny, None)))
         return arrivals.noting_calls(await proceed(outcome)) if isinstance(outcome, Call) else outcome
 
-    return _stage(function, wrap_model_call=hook, phase=Phase.RUN, needs_history=True)
+    return _stage(function, hook, phase=Phase.RUN, needs_history=True)
 
 
 async def _before(function: BeforeModel, call: Call, proceed: ModelHandler) -> ModelOutcome:
@@ -136,11 +136,11 @@ def _after(function: AfterModel, *, buffer: bool, phase: Phase) -> type[Stage]:
                     for message in wanted(messages).values():
                         await _run(function, (None,), own, message)
             except Exception as error:
-                stage.failed(call, error)
+                report_failure(stage, call, error)
 
         return (await proceed(call)).on_end(look)
 
-    return _stage(function, wrap_model_call=judging if buffer else looking, phase=phase)
+    return _stage(function, judging if buffer else looking, phase=phase)
 
 
 async def _run(function: Callable[..., Any], kinds: tuple[type | None, ...], *arguments: Any) -> Any:
@@ -163,12 +163,11 @@ def _as_method(function: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable
     return hook
 
 
-def _stage(function: Callable[..., Any], **members: Any) -> type[Stage]:
-    return type(
-        function.__name__,
-        (Stage,),
-        {"__module__": function.__module__, "__doc__": function.__doc__, **WITHOUT_SOURCE, **members},
-    )
+def _stage(
+    function: Callable[..., Any], hook: Callable[..., Any], on: str = "wrap_model_call", **spec: Any
+) -> type[Stage]:
+    members = {"__module__": function.__module__, "__doc__": function.__doc__, on: hook, **WITHOUT_SOURCE}
+    return type(function.__name__, (Stage,), members, **spec)
 
 
 @asynccontextmanager
@@ -176,6 +175,6 @@ async def with_state(stage: Stage, call: Call) -> AsyncIterator[Call]:
     """Stages in shadow have a state of their own, so that they change nothing for the others."""
     state = await call.request.session.state(stage.mode)
     try:
-        yield call._replace(request=call.request._replace(state=state.values))
+        yield call._replace(state=state.values)
     finally:
         state.keep()

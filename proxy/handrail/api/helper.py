@@ -111,9 +111,9 @@ class Helper:
         headers = {name: value for name, value in call.request.headers.items() if name != "accept"}
         try:
             async with AsyncExitStack() as resources, asyncio.timeout(self.timeout):
-                request = call.request._replace(path=dialect.path, headers=headers, stream=False, resources=resources)
-                own = Call(request, View(dialect, body), None, call.model, call.target, Turn(is_helper=True))
-                return await request.metered(own.addressed())
+                request = call.request._replace(path=dialect.path, headers=headers, stream=False, cleanup=resources)
+                own = Call(request, Turn(is_helper=True), View(dialect, body), None, call.model, call.target, call.home)
+                return await request.services.send_helper_call(own.addressed())
         except TimeoutError:
             raise HelperFailed(f"took over {self.timeout:g} s") from None
         except UpstreamError as error:

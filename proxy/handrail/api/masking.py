@@ -1,21 +1,12 @@
 """Masks text that a stage sends to a helper model or a service, and restores what comes back."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TypeVar
 
 from handrail.api.call import Call
 
 T = TypeVar("T")
 TextEdit = Callable[[str], str]
-
-
-class MaskedTexts(NamedTuple):
-    texts: Sequence[str]
-    restore: TextEdit
-
-
-class Masker(Protocol):
-    async def mask_texts(self, call: Call, texts: Sequence[str], for_model: bool) -> MaskedTexts: ...
 
 
 async def mask_outbound(
@@ -26,7 +17,7 @@ async def mask_outbound(
     Cut or quote a text only after that: half a value, or an escaped one, would not be found.
     If what comes back is `for_model`, a value that masking would not know again keeps its placeholder.
     """
-    if trusted or not call.request.maskers:
+    if trusted or not call.request.services.maskers:
         return write(str), str
     originals: dict[str, None] = {}
 
@@ -37,7 +28,7 @@ async def mask_outbound(
     write(note)
     texts: Sequence[str] = list(originals)
     restores: list[TextEdit] = []
-    for masker in call.request.maskers:
+    for masker in call.request.services.maskers:
         texts, restore_one = await masker.mask_texts(call, texts, for_model)
         restores.insert(0, restore_one)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -11,17 +11,21 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
 )
 
 from handrail.detect.patterns import operator_pattern
+from handrail.errors import FailureKind
 from handrail.models.catalog import Model
+from handrail.spelling import nearest, with_hint
 
 # Whose words each choice of `apply_to` covers in a request.
 ROLES_AT = {"input": ("system", "user", "assistant", "tool", "other"), "user": ("user",), "tool_results": ("tool",)}
 
+_KINDS = list(get_args(FailureKind))
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 
 
@@ -121,6 +125,22 @@ def local_model_in(name: str, info: ValidationInfo) -> Model | None:
     return _model_named(name, info) if is_local else None
 
 
+def _kind_or_status(value: Any) -> str | int:
+    if str(value).isdecimal() and 400 <= int(value) < 600:
+        return int(value)
+    if value not in _KINDS:
+        raise UnknownName("kind of error", str(value), _KINDS)
+    return str(value)
+
+
+def check_model_name(model: str, info: ValidationInfo) -> str:
+    """Any name could be a model of the default upstream, but one that is close to an alias is a slip."""
+    aliases = (context := info.context or {}).get("aliases", ())
+    if model not in aliases and (context.get("denies_unknown_models") or nearest(model, aliases, cutoff=0.8)):
+        raise ValueError(with_hint(f"'{model}' is not listed under 'models'", model, aliases))
+    return model
+
+
 def _pattern(source: str) -> str:
     operator_pattern(source)
     return source
@@ -154,3 +174,8 @@ JsonObject = Annotated[dict[str, Any], BeforeValidator(typed)]
 Globs = Annotated[list[NonEmptyText], Field(min_length=1)]
 HeaderValue = Annotated[str, AfterValidator(check_header_value)]
 Headers = dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue]
+ModelName = Annotated[NonEmptyText, AfterValidator(check_model_name)]
+_KIND_OR_STATUS = WithJsonSchema({"anyOf": [{"enum": _KINDS}, {"type": "integer", "minimum": 400, "maximum": 599}]})
+ErrorKinds = Annotated[
+    list[Annotated[str | int, PlainValidator(_kind_or_status), _KIND_OR_STATUS]], Field(min_length=1)
+]

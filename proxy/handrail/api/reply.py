@@ -24,7 +24,7 @@ _HEAVY_TEXT = 32_000
 
 
 class _Step(Struct):
-    filter: Filter
+    filter: Filter | None
     error_filter: ErrorFilter | None = None
     on_failure: OnFailure | None = None
     has_run: bool = False
@@ -37,6 +37,7 @@ class Reply:
         self.headers = headers
         self._source = source
         self._steps = steps
+        self.on_discard: Sequence[Callable[[], Awaitable[None]]] = ()
 
     @classmethod
     def of(cls, batch: Batch, headers: Mapping[str, str]) -> "Reply":
@@ -60,7 +61,29 @@ class Reply:
             raise BadRequest("The policy reads whole replies, so 'n' must be 1.", "n_unsupported")
         return message
 
-    # The rest is for the pipeline and for built-in stages.
+    def buffered(self) -> "Reply":
+        """The same reply, of which nothing goes on until it is complete."""
+        return self.through(Buffer())
+
+    def with_errors_edited(self, edit: ErrorFilter) -> "Reply":
+        """If the upstream fails half-way, the reader gets what `edit` makes of its error."""
+        return self._derived(self._source, (*self._steps, _Step(None, edit)))
+
+    # The rest may change in any release.
+
+    async def discard(self) -> None:
+        """Says that the reply is of no use, so that no cache gives it again."""
+        for forget in self.on_discard:
+            await forget()
+
+    def read_by(self, read: Callable[[], Awaitable[Batch]]) -> "Reply":
+        """The same reply, with `read` in front of its own."""
+        return self._derived(read, ())
+
+    def _derived(self, source: Callable[[], Awaitable[Batch]], steps: Sequence[_Step]) -> "Reply":
+        reply = Reply(source, self.headers, steps)
+        reply.on_discard = self.on_discard
+        return reply
 
     @property
     def is_own(self) -> bool:
@@ -103,12 +126,9 @@ class Reply:
         inner, self._steps = Reply(self._source, self.headers, self._steps), ()
         return inner.read
 
-    def through(self, filter: Filter, error_filter: ErrorFilter | None = None) -> "Reply":
-        """A filter may hold events back, but must give up all it holds when it sees End.
-
-        If the upstream fails half-way, the reader gets what `error_filter` makes of its error.
-        """
-        return Reply(self._source, self.headers, (*self._steps, _Step(filter, error_filter)))
+    def through(self, filter: Filter) -> "Reply":
+        """The reply after `filter`, which may hold events back, but must give up all it holds when it sees End."""
+        return self._derived(self._source, (*self._steps, _Step(filter)))
 
     def claim_filters(self, on_failure: OnFailure) -> None:
         """Name who answers for filters that have no owner yet.
@@ -140,7 +160,7 @@ class Reply:
             if not batch:
                 break
             try:
-                batch = step.filter(batch)
+                batch = step.filter(batch) if step.filter else batch
             except HandrailError:
                 raise
             except Exception as error:

@@ -19,6 +19,9 @@ class ResourceSpec(Hashable, Protocol[T]):
 
     def open(self) -> T: ...
 
+    def check(self) -> None:
+        """Raises NotInstalled if it cannot be opened on this machine."""
+
 
 class Closer:
     """Closes things in the background, so that no request waits for it."""

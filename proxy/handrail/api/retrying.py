@@ -1,7 +1,6 @@
 """What the stages that try again have in common."""
 
 import random
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -9,9 +8,7 @@ from handrail.api.options import Delay, Duration
 from handrail.api.stage import Stage
 
 
-class RetryingStage(Stage):
-    can_refuse: ClassVar[bool] = False
-
+class RetryingStage(Stage, can_refuse=False):
     attempts: int = Field(3, ge=1, le=20)
     """In all, the first included."""
     backoff: Delay = 0.5

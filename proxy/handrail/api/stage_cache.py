@@ -83,7 +83,7 @@ class StageCache:
         request = self._call.request
         mark = request.record.id.encode()
         lease = Lease(self._session.store, f"making:{key}", mark)
-        request.resources.push_async_callback(lease.release)
+        request.cleanup.push_async_callback(lease.release)
         deadline, wait, holders = monotonic() + timeout, 0.01, set()
         while not (item := (await self.get([key])).get(key)):
             holder = await lease.take()

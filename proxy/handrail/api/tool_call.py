@@ -9,8 +9,7 @@ from propcache import cached_property
 
 from handrail import jsonio
 from handrail.api.arguments import Unreadable, exact_arguments, read_arguments, with_original_digits
-from handrail.api.call import Call
-from handrail.api.context import OfferedTool
+from handrail.api.call import Call, OfferedTool
 from handrail.api.globs import named_by
 from handrail.api.verdicts import Deny, End, Skip
 from handrail.jsonio import Json

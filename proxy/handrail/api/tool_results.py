@@ -10,6 +10,7 @@ from functools import partial
 from handrail import jsonio
 from handrail.api.arguments import Unreadable
 from handrail.api.call import Call
+from handrail.api.refusals import report_failure
 from handrail.api.reply import Reply
 from handrail.api.stage import Stage
 from handrail.api.stage_cache import StageCache
@@ -100,7 +101,7 @@ class Arrivals:
             outcome = _WITHHELD
         except Exception as error:
             try:
-                stage.failed(call, error)
+                report_failure(stage, call, error)
                 outcome = None
             except StageFailed:
                 if not is_old:

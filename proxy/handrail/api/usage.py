@@ -1,4 +1,4 @@
-"""What one attempt at an upstream has used, also if it never said so."""
+"""What one attempt at an upstream has used, also if the upstream never said so."""
 
 from dataclasses import dataclass
 
@@ -9,25 +9,23 @@ from handrail.dialects.usage import Tokens
 
 @dataclass(slots=True)
 class UsageTracker:
-    is_sent: bool = False
+    estimates: bool = False  # Estimating costs time for each piece of text, so whoever needs it switches it on.
     is_void: bool = False  # The upstream refused the call, or never got it.
-    output_cap: int | None = None  # What a budget has left for a call with no limit of its own.
-    needs_usage: bool = False  # A stream is asked to report it.
-    _is_complete: bool = False
+    is_complete: bool = False
     reported: Tokens | None = None
-    _seen: int = 0
+    _estimated_output: int = 0
 
     def add(self, batch: Batch) -> None:
-        self._is_complete = is_last(batch)
+        self.is_complete = is_last(batch)
         for event in batch:
-            if type(event) is Usage and (event.tokens.input or event.tokens.output):
+            if type(event) is Usage and any(event.tokens):  # Some servers send running totals.
                 self.reported = event.tokens
-            elif type(event) is Text and not event.channel.repeat and event.channel.kind != "echo":
-                self._seen += max(1, tokens.estimate(event.text))
+            elif self.estimates and type(event) is Text and not event.channel.repeat and event.channel.kind != "echo":
+                self._estimated_output += max(1, tokens.estimate(event.text))
 
     def tokens(self, prompt_estimate: int) -> Tokens:
-        if self.is_void or not self.is_sent:
+        if self.is_void:
             return Tokens(0, 0)
         if (usage := self.reported) is None:
-            return Tokens(prompt_estimate, self._seen)
-        return usage if self._is_complete else usage._replace(output=max(usage.output, self._seen))
+            return Tokens(prompt_estimate, self._estimated_output)
+        return usage if self.is_complete else usage._replace(output=max(usage.output, self._estimated_output))

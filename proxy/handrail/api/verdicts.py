@@ -1,6 +1,7 @@
 """What a hook can return in place of going on. The runner counts it, and acts on it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Skip:
     """Withholds one tool call. The model is told this, and goes on."""
 
     message: str
+
+
+ToolAction = Literal["skip", "end", "deny"]
+VERDICTS: dict[ToolAction, type[Skip | End | Deny]] = {"skip": Skip, "end": End, "deny": Deny}
 
 
 def unreadable(field: str) -> Deny:

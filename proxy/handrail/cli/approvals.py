@@ -3,7 +3,7 @@ import os
 import re
 from argparse import Namespace
 
-import httpx
+import httpx2
 
 from handrail import jsonio
 from handrail.cli import CommandError, standard_input
@@ -59,7 +59,7 @@ def _ask(url: str, path: str, body: Json = None) -> Json:
     if not key or not key.isprintable():
         raise CommandError("Set HANDRAIL_ADMIN_KEY to the policy's admin_key.")
     try:
-        response = httpx.request(
+        response = httpx2.request(
             "POST" if body else "GET",
             url.rstrip("/").removesuffix("/v1") + path,
             content=body and jsonio.dumps(body),
@@ -67,9 +67,9 @@ def _ask(url: str, path: str, body: Json = None) -> Json:
             timeout=15,
             trust_env=url.startswith("https:"),  # Over plain HTTP, a proxy from the environment would see the key.
         )
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
         raise CommandError(f"'{url}' is not an http or https URL. Check --url or HANDRAIL_URL.") from None
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         cause = _visible(str(error)) or type(error).__name__
         raise CommandError(f"Cannot reach Handrail at {url}: {cause}. Check --url or HANDRAIL_URL.") from None
     try:

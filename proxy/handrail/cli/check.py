@@ -1,7 +1,8 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from handrail.api.stage import Phase, Stage, ToolPhase
+from handrail.api.spec import Phase, ToolPhase
+from handrail.api.stage import Stage, spec_of
 from handrail.policy.loading import Source
 
 
@@ -10,9 +11,13 @@ def run(options: Namespace) -> None:
     print(f"{options.policy}: OK")
     if not policy.stages:
         print("No stages: traffic passes unchanged.")
-    on_tools = sorted((each for each in policy.stages if each.wraps_tool_calls), key=lambda each: each.tool_phase)
+    on_tools = sorted(
+        (each for each in policy.stages if spec_of(each).has_tool_hook), key=lambda each: spec_of(each).tool_phase
+    )
     # The model hooks of the built-in tool stages only take or give notes.
-    on_models = [each for each in policy.stages if each.wraps_model_calls and each.tool_phase is ToolPhase.INSPECT]
+    on_models = [
+        each for each in policy.stages if spec_of(each).has_model_hook and spec_of(each).tool_phase is ToolPhase.INSPECT
+    ]
     _print("Stages, outermost first:", on_models)
     _print("Each tool call then passes:", on_tools)
     for warning in policy.warnings:
@@ -24,10 +29,10 @@ def _print(heading: str, stages: Sequence[Stage]) -> None:
         print(heading)
     for number, stage in enumerate(stages, 1):
         notes = [
-            stage.use if stage.name != stage.use else "",
+            spec_of(stage).use if stage.name != spec_of(stage).use else "",
             "shadow" if stage.mode == "shadow" else "",
             "on_error: allow" if stage.on_error == "allow" else "",
             f"when: {' '.join(stage.when.split())}" if stage.when else "",
-            "on every attempt" if stage.phase >= Phase.MASK else "",
+            "on every attempt" if spec_of(stage).phase >= Phase.MASK else "",
         ]
         print(f"  {number}. {stage.name}" + (f" ({'; '.join(filter(None, notes))})" if any(notes) else ""))

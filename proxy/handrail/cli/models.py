@@ -1,5 +1,6 @@
 from argparse import Namespace
 
+from handrail.api.stage import spec_of
 from handrail.cli import CommandError
 from handrail.errors import NotInstalled
 from handrail.models.catalog import Model
@@ -8,7 +9,7 @@ from handrail.policy.loading import Source
 
 def run(options: Namespace) -> None:
     policy = Source(options.policy, checks_machine=False).load()
-    models = dict.fromkeys(model for stage in policy.stages for model in stage.local_models().values())
+    models = dict.fromkeys(model for stage in policy.stages for _, model in spec_of(stage).local_models)
     if not models:
         print(f"{options.policy} names no model that runs in Handrail.")
     for model in models:

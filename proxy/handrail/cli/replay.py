@@ -7,14 +7,14 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
 
-from tqdm import tqdm
-
 from handrail.cli import CommandError
 from handrail.replay.logs import LogLine, Logs, UnreadableLog
 from handrail.replay.replayer import Comparison, Replayer
 from handrail.testing.offline import OfflineSource
 
 _DAMAGED_SHOWN = 5
+
+_PROGRESS_EVERY = 2000
 
 
 def run(options: Namespace) -> None:
@@ -45,12 +45,12 @@ def run(options: Namespace) -> None:
 async def _replay(replayer: Replayer, logs: Logs, show: Callable[[LogLine, Comparison], str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     try:
-        for line in tqdm(
-            logs, "Replaying", len(logs), unit=" requests", mininterval=0.1 if sys.stderr.isatty() else 10
-        ):
+        for done, line in enumerate(logs, 1):
+            if done % _PROGRESS_EVERY == 0 or done == len(logs):
+                print(f"Replaying: {done / len(logs):.0%} of {len(logs)} requests", file=sys.stderr)
             result = await replayer.compare(line)
             if result.changes or result.not_recorded:
-                tqdm.write(show(line, result))
+                print(show(line, result))
                 counts[_heading(result)] += 1
     finally:
         await replayer.close()

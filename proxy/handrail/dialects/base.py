@@ -73,7 +73,6 @@ class Dialect(ABC):
     history: History
     tools: Tools | None = None
     repeats: Repeats | None = None
-    apis: Sequence[str] = ("openai",)  # The kinds of upstream that are sent it as it is.
 
     def check(self, body: dict[str, Json]) -> None:
         """Raise BadRequest unless the other methods can read `body`."""

@@ -11,30 +11,14 @@ from itertools import chain, takewhile
 
 from handrail import jsonio
 from handrail.api.call import Call
-from handrail.api.context import headers_for
 from handrail.api.reply import Reply
-from handrail.api.usage import UsageTracker
 from handrail.dialects.error_text import edited_answer
-from handrail.dialects.events import (
-    Batch,
-    BrokenReply,
-    CallPart,
-    Copy,
-    Event,
-    Finish,
-    ReportedError,
-    Text,
-    Usage,
-    is_last,
-)
-from handrail.dialects.registry import MESSAGES
+from handrail.dialects.events import Batch, BrokenReply, CallPart, Copy, Event, Finish, ReportedError, Text, is_last
 from handrail.dialects.sse import Framer
-from handrail.dialects.translate.chat_to_messages import Untranslatable, to_messages
-from handrail.dialects.translate.messages_to_chat import ReplyAsChat
-from handrail.dialects.usage import Tokens
+from handrail.dialects.translate import ReplyTranslator, Untranslatable
 from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
 from handrail.upstream.credentials import credential_remover
-from handrail.upstream.failures import kind_of
+from handrail.upstream.headers import headers_for
 from handrail.upstream.servers import Outcome, ServerLease
 
 _MAX_PREAMBLE_EVENTS = 10_000
@@ -47,52 +31,34 @@ class Attempt:
         self._lease = lease
         self._name = upstream.name
         server = upstream if lease.url == upstream.url else replace(upstream, url=lease.url)
-        self._exchange = request.client.exchange(server, request.record, stream=request.stream)
+        self._exchange = request.services.client.exchange(server, request.record, stream=request.stream)
         self._reader = call.view.dialect.reader()
-        try:
-            self._body, self._bridge = _outgoing(call)
-        except BaseException:
-            lease.release()
-            raise
-        self._bill = call.turn.next_bill or (
-            UsageTracker() if request.record.unreported is not None or call.target.price else None
-        )
-        self._span = request.record.trace.attempt(
-            request.dialect.route, call.target.model, upstream.name, upstream.api, lease.url
-        )
+        self._path, self._body, self._translator = _outgoing(call)
+        self._usage = call.begin_attempt()
+        self._usage.estimates |= request.record.unreported is not None or call.target.price is not None
+        self._span = request.record.trace.attempt(call.route, call.target.model, upstream.name, upstream.api, lease.url)
         self._framer = Framer()
         self._first: Batch = []
         self._opening: Batch = []  # `_first`, once it has been read.
         self._failure: UpstreamError | None = None
-        self._usage: Tokens | None = None
         self._has_begun = False
-        self._complete = False
 
     async def start(self) -> Reply:
-        record = self._call.request.record
-        self._call.turn.attempts += 1
-        self._call.request.resources.push_async_callback(self._close)
-        if self._bill:
-            self._bill.is_sent, self._bill.is_void = True, False
+        self._call.request.cleanup.push_async_callback(self._close)
         try:
             await self._until_content()
         except UpstreamError as error:
-            self._note_failure(error)
+            self._span.end(error.kind)
+            self._usage.is_void = error.is_unsent or error.answer is not None
+            self._report(error.kind)
             self._exchange.close()
             raise
         except asyncio.CancelledError:
-            record.attempted(self._name, "abandoned")
+            self._call.request.record.attempted(self._name, "abandoned")
             raise
         self._has_begun = True
         self._exchange.content_began()
         return Reply(self._read, self._headers())
-
-    def _note_failure(self, error: UpstreamError) -> None:
-        self._span.end(error.kind)
-        if self._bill:
-            self._bill.is_void = error.is_unsent or error.answer is not None
-            self._bill = None if self._bill.is_void else self._bill  # The next server takes it over.
-        self._report(error.kind)
 
     def _report(self, outcome: Outcome) -> None:
         self._lease.report(
@@ -103,12 +69,11 @@ class Attempt:
         call, exchange = self._call, self._exchange
         headers = {**headers_for(exchange.upstream, call.request.headers), "content-type": "application/json"}
         self._span.announce(headers)
-        path = MESSAGES.path if self._bridge else call.request.path
-        await exchange.send(call.view.dialect.method, path, headers, self._body)
+        await exchange.send(call.view.dialect.method, self._path, headers, self._body)
         if not 200 <= exchange.status < 300:
             body = await exchange.read_all()
-            if self._bridge:
-                body, exchange.headers["content-type"] = self._bridge.error(body), "application/json"
+            if self._translator:
+                body, exchange.headers["content-type"] = self._translator.error(body), "application/json"
             raise self._own_error(exchange.status, body, body)
         if not (call.request.stream and "json" not in exchange.headers.get("content-type", "")):
             await self._whole()
@@ -125,7 +90,7 @@ class Attempt:
     async def _whole(self) -> None:
         body = await self._exchange.read_all()
         try:
-            self._first = self._call.events_of(self._bridge.whole(body) if self._bridge else body)
+            self._first = self._call.events_of(self._translator.whole(body) if self._translator else body)
         except (BrokenReply, ReportedError) as error:
             raise self._as_upstream_error(error, b"") from None
         self._clean_errors_in(self._first)
@@ -149,7 +114,7 @@ class Attempt:
         try:
             frames: Iterable[bytes] = self._framer.feed(chunk) if chunk else self._unterminated()
             self._reader.frames(
-                chain.from_iterable(map(self._bridge.frames, frames)) if self._bridge else frames, batch
+                chain.from_iterable(map(self._translator.frames, frames)) if self._translator else frames, batch
             )
             if not chunk and not is_last(batch):
                 self._reader.end_of_stream(batch)
@@ -175,33 +140,25 @@ class Attempt:
         return [rest.rstrip() + b"\n\n"]  # Clients drop a last event that lacks its blank line.
 
     def _note(self, batch: Batch) -> None:
-        for event in batch:
-            if type(event) is Usage:  # Some servers send running totals.
-                self._usage = event.tokens
-        if self._bill:
-            self._bill.add(batch)
-        if is_last(batch):
-            self._complete = True
-            self._note_usage()
+        self._usage.add(batch)
+        if self._usage.is_complete:
+            self._record_usage()
             self._span.end()
             self._report("ok")
 
-    def _note_usage(self) -> None:
-        usage, self._usage = self._usage, None
-        if usage:
-            price = self._call.target.price
-            self._call.request.record.used(self._call.model, *usage, price.of(*usage) if price else 0)
-            self._span.used(usage.input, usage.output)
-
-    def _note_unreported(self) -> None:
+    def _record_usage(self) -> None:
         """An estimate stands in for usage that the upstream never reported."""
-        bill, view, record = self._bill, self._call.view, self._call.request.record
-        if bill and view.dialect.is_billed and not (bill.reported or bill.is_void):
-            guess, price = bill.tokens(view.tokens), self._call.target.price
+        call, usage = self._call, self._usage
+        record, price = call.request.record, call.target.price
+        if reported := usage.reported:
+            record.used(call.model, *reported, price.of(*reported) if price else 0)
+            self._span.used(reported.input, reported.output)
+        elif usage.estimates and call.view.dialect.is_billed and not usage.is_void:
+            guess = usage.tokens(call.view.tokens)
             if record.unreported is not None:
                 record.unreported.update(input=guess.input, output=guess.output)
             if price:
-                record.used(self._call.model, 0, 0, 0, 0, price.of(*guess))
+                record.used(call.model, 0, 0, 0, 0, price.of(*guess))
 
     def _headers(self) -> dict[str, str]:
         return {**self._exchange.headers, "x-handrail-upstream": self._name}
@@ -218,7 +175,8 @@ class Attempt:
         answer = UpstreamAnswer(status, self._headers(), body, payload)
         if remove := credential_remover(self._call.target.upstream):
             answer = edited_answer(answer, remove)
-        return UpstreamError(self._name, kind_of(meaning, payload), f"answered {meaning}", answer)
+        kind = self._call.target.upstream.provider.error_kind(meaning, payload)
+        return UpstreamError(self._name, kind, f"answered {meaning}", answer)
 
     async def _close(self) -> None:
         if self._failure and self._has_begun:
@@ -227,30 +185,29 @@ class Attempt:
             self._call.request.record.attempted(self._name, "ok")
         self._lease.release()
         try:
-            if not self._complete:
-                self._note_usage()
+            if not self._usage.is_complete:
+                self._record_usage()
                 self._span.end(self._failure.kind if self._failure else "abandoned")
-            if self._bill:
-                self._note_unreported()
-            if self._complete and self._call.request.stream:
+            elif self._call.request.stream:
                 await self._exchange.drain()
         finally:
             self._exchange.close()
 
 
-def _outgoing(call: Call) -> tuple[bytes, ReplyAsChat | None]:
-    """The body to send and, if it had to be translated, what translates the reply."""
+def _outgoing(call: Call) -> tuple[str, bytes, ReplyTranslator | None]:
+    """The path and body to send and, if the request had to be translated, what translates the reply."""
     dialect, body, upstream = call.view.dialect, call.view.body, call.target.upstream
     if not call.goes_where_asked and dialect.needs_providers_history(body):
         raise CannotServe(upstream.name, "does not have the history that this request refers to")
-    if upstream.api in dialect.apis:
-        return b"" if dialect.method == "GET" else call.raw or jsonio.dumps(body), None
-    if dialect.route != "chat":
-        raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, to which {dialect.path} is not translated")
+    if upstream.provider.speaks(dialect):
+        return call.request.path, b"" if dialect.method == "GET" else call.raw or jsonio.dumps(body), None
     try:
-        return jsonio.dumps(to_messages(body)), ReplyAsChat(body)
+        translation = upstream.provider.translate(dialect, body)
     except Untranslatable as error:
-        raise CannotServe(upstream.name, f"speaks anthropic's API, which has no place for {error}") from None
+        raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, which has no place for {error}") from None
+    if translation is None:
+        raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, to which {dialect.path} is not translated")
+    return translation.path, jsonio.dumps(translation.body), translation.reply
 
 
 def _is_content(event: Event) -> bool:

@@ -5,19 +5,19 @@ from functools import partial
 from typing import NamedTuple
 
 from handrail.api.call import Call
-from handrail.api.conditions.condition import Condition
 from handrail.api.reply import Reply
-from handrail.api.stage import ModelHandler, Phase, Stage
+from handrail.api.spec import Phase
+from handrail.api.stage import ModelHandler
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.events import Batch, is_last
 from handrail.dialects.transcript import Transcript
 from handrail.engine.dispatch import dispatch
-from handrail.engine.runner import Runner
+from handrail.engine.runner import LoadedStage, Runner
 from handrail.engine.tool_chain import ToolChain
 from handrail.engine.turn_loop import TurnLoop
 from handrail.sessions.session import Session
 
-Stages = Sequence[tuple[Stage, Condition | None]]  # In effective order.
+Stages = Sequence[LoadedStage]  # In effective order.
 
 
 class Settings(NamedTuple):
@@ -27,31 +27,26 @@ class Settings(NamedTuple):
     is_traced: bool
 
 
-def in_effective_order(stages: Sequence[Stage]) -> list[Stage]:
-    return sorted(stages, key=lambda stage: stage.phase)
-
-
 def build_meters(stages: Stages, settings: Settings) -> ModelHandler:
+    """The chain for helper calls."""
     return _nest(stages, settings, [Phase.METER], dispatch)
 
 
 def _nest(stages: Stages, settings: Settings, phases: Sequence[Phase], handler: ModelHandler) -> ModelHandler:
-    for stage, condition in reversed(stages):
-        if stage.phase in phases:
-            runner = Runner(stage, condition, handler)
+    for each in reversed(stages):
+        if each.spec.phase in phases:
+            runner = Runner(each, handler)
             handler = runner.traced if settings.is_traced else runner.run
     return handler
 
 
 def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHandler:
-    tool_stages = [(stage, when) for stage, when in stages if stage.wraps_tool_calls]
+    tool_stages = [each for each in stages if each.spec.has_tool_hook]
     stages = [
-        (stage, None if when and when.is_about_tools else when)
-        for stage, when in stages
-        if stage.wraps_model_calls and stage.runs_on <= dialect.traffic
-        if dialect.has_history or not stage.needs_history
+        each._replace(condition=None) if each.condition and each.condition.is_about_tools else each
+        for each in stages
+        if each.spec.wraps_calls_in(dialect)
     ]
-
     nest = partial(_nest, stages, settings)
     upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], dispatch)
 
@@ -72,7 +67,7 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
 
     async def tracked(call: Call) -> Reply:
         session = call.request.session
-        call.request.resources.push_async_callback(session.save)
+        call.request.cleanup.push_async_callback(session.save)
         reply = await chain(call)
         return Reply(_Trace(reply, session, dialect).read, reply.headers)
 
@@ -80,8 +75,8 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
         return TurnLoop(
             chain, tracked, ToolChain(tool_stages, settings.parallel_tools), dialect.tools, settings.hidden_turns
         ).run
-    has_use = any(stage.follows_sessions or (when and when.needs_session) for stage, when in stages)
-    return tracked if has_use or settings.is_balanced else chain
+    needs_session = any(spec.needs_session or (when and when.needs_session) for _, spec, when in stages)
+    return tracked if needs_session or settings.is_balanced else chain
 
 
 class _Trace:

@@ -1,5 +1,6 @@
 """The end of the chain: picks one of the upstream's servers for an attempt."""
 
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from handrail.api.call import Call
@@ -13,18 +14,14 @@ from handrail.telemetry.recording import RECORDING
 from handrail.upstream.servers import ServerLease
 
 
-async def dispatch(call: Call) -> Reply:
-    cap = call.turn.next_bill and call.turn.next_bill.output_cap
-    try:
-        return await (send_capped(call, cap, _send_for_usage) if cap else _send_for_usage(call))
-    finally:
-        call.turn.next_bill = None
+def dispatch(call: Call) -> Awaitable[Reply]:
+    return send_capped(call, call.output_cap, _send_for_usage) if call.output_cap else _send_for_usage(call)
 
 
 async def _send_for_usage(call: Call) -> Reply:
     """A stream that has a price or a budget is asked for its usage, which the client then does not get."""
-    dialect, bill = call.view.dialect, call.turn.next_bill
-    is_needed = (call.target.price or (bill and bill.needs_usage)) and "stream_options" not in call.target.drop
+    dialect = call.view.dialect
+    is_needed = (call.target.price or call.needs_usage) and "stream_options" not in call.target.drop
     if is_needed and (edits := dialect.asking_for_usage(call.view.body)):
         try:
             return (await _send(call.edited(edits))).through(dialect.without_usage)
@@ -46,7 +43,10 @@ async def _send(call: Call) -> Reply:
         try:
             reply = await Attempt(call, lease).start()
             break
-        except UpstreamError as error:
+        except BaseException as error:
+            lease.release()
+            if not isinstance(error, UpstreamError):
+                raise
             tried.add(lease.url)
             # After any other failure the server may have acted, so trying again is for `retry` to decide.
             if not error.is_unsent or is_last_resort or tried.issuperset(upstream.urls):
@@ -63,9 +63,9 @@ async def _notes(call: Call) -> Notes | None:
 
 
 def _lease(call: Call, usual: str) -> ServerLease:
-    upstream, turn = call.target.upstream, call.turn
+    upstream = call.target.upstream
     try:
-        return call.request.servers.lease(upstream, usual, turn.failed_servers, turn.has_backup)
+        return call.request.services.servers.lease(upstream, usual, call.turn.failed_servers, call.has_backup)
     except (UpstreamBusy, UpstreamSkipped) as error:
         call.request.record.attempted(upstream.name, "busy" if isinstance(error, UpstreamBusy) else "skipped")
         if recording := RECORDING.get():

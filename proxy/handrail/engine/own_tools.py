@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from handrail.api.context import OfferedTool, RequestContext
+from handrail.api.call import OfferedTool
 from handrail.api.tool_call import ToolCall
 from handrail.dialects.tools import ToolSpec
 from handrail.sessions.notes import Notes
@@ -14,25 +14,18 @@ _LONGEST_NAME = 64
 _NOTE = "own tools"
 
 
-class OwnTools:
-    def __init__(self, request: RequestContext, notes: Notes) -> None:
-        self._request = request
-        self._notes = notes
-
-    def recognised(self, tool: ToolCall) -> ToolCall:
-        """Rules know one of ours by its own name, also where the model was given another."""
-        offered, called = self._request.offered, tool.name.strip().casefold()
-        offer = offered.get(tool.name) or next((offered[name] for name in offered if name.casefold() == called), None)
-        used: list[str] = self._notes.get(_NOTE) or []
-        if offer is None:
-            # The history shows the model a tool that is no longer offered, and that no client has.
-            is_withdrawn = called in used and called not in map(str.casefold, self._request.view.tools_declared)
-            return replace(tool, offer=OfferedTool("", "", ToolSpec(tool.name, "", {}))) if is_withdrawn else tool
-        if called not in used:
-            self._notes.set(_NOTE, [*used, called])
-        return replace(
-            tool, name=offer.spec.name, aliases=[tool.name, f"{offer.owner}__{offer.spec.name}"], offer=offer
-        )
+def recognised(tool: ToolCall, notes: Notes) -> ToolCall:
+    """Rules know one of ours by its own name, also where the model was given another."""
+    offered, called = tool.call.turn.own_tools, tool.name.strip().casefold()
+    offer = offered.get(tool.name) or next((offered[name] for name in offered if name.casefold() == called), None)
+    used: list[str] = notes.get(_NOTE) or []
+    if offer is None:
+        # The history shows the model a tool that is no longer offered, and that no client has.
+        is_withdrawn = called in used and called not in map(str.casefold, tool.call.request.view.tools_declared)
+        return replace(tool, offer=OfferedTool("", "", ToolSpec(tool.name, "", {}))) if is_withdrawn else tool
+    if called not in used:
+        notes.set(_NOTE, [*used, called])
+    return replace(tool, name=offer.spec.name, aliases=[tool.name, f"{offer.owner}__{offer.spec.name}"], offer=offer)
 
 
 def named(offers: Sequence[OfferedTool], taken: Sequence[str]) -> dict[str, OfferedTool]:

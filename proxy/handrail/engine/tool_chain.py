@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
-from handrail.api.call import Call
-from handrail.api.conditions.condition import Condition
-from handrail.api.context import OfferedTool
-from handrail.api.stage import Stage, ToolPhase
+from handrail.api.call import Call, OfferedTool
+from handrail.api.refusals import report_failure
+from handrail.api.spec import ToolPhase
+from handrail.api.stage import ToolObserver, record_decision
 from handrail.api.tool_call import Edited, Release, Result, Stop, ToolCall, ToolDecision, ToolHandler, skipped
 from handrail.api.toolset import Toolset
 from handrail.engine.own_tools import named
+from handrail.engine.runner import LoadedStage
 from handrail.engine.tool_runner import ToolRunner, release
 from handrail.errors import HandrailError, Unavailable, first_of
 
@@ -29,31 +30,26 @@ class Ended(Exception):
 
 
 class ToolChain:
-    def __init__(self, stages: Sequence[tuple[Stage, Condition | None]], most_parallel: int) -> None:
+    def __init__(self, stages: Sequence[LoadedStage], most_parallel: int) -> None:
         self._most_parallel = most_parallel
-        self._toolsets = [(stage, when) for stage, when in stages if isinstance(stage, Toolset)]
-        self._stages = [stage for stage, _ in stages]
-        self._listeners = [stage for stage in self._stages if type(stage).tool_used is not Stage.tool_used]
-        enforced = {stage.tool_phase for stage in self._stages if stage.mode == "enforce"}
+        self._stages = stages
+        self._toolsets = [(stage, when) for stage, _, when in stages if isinstance(stage, Toolset)]
+        self._observers = [stage for stage, _, _ in stages if isinstance(stage, ToolObserver)]
+        enforced = {spec.tool_phase for stage, spec, _ in stages if stage.mode == "enforce"}
         self.enforces = bool(enforced)
         self.asks_people = ToolPhase.APPROVE in enforced
         self._acting = {stage.name for stage, _ in self._toolsets if stage.acts and stage.mode == "enforce"}
         self.acts = bool(self._acting)
 
-        def nest(wanted: Callable[[Stage], bool], handler: ToolHandler = release) -> ToolHandler:
-            for stage, condition in reversed(stages):
-                if wanted(stage):
-                    handler = ToolRunner(stage, condition, handler).run
-            return handler
+        def nest(*phases: ToolPhase, end: ToolHandler = release) -> ToolHandler:
+            return _nested([each for phase in phases for each in stages if each.spec.tool_phase is phase], end)
 
-        rules = nest(lambda stage: stage.tool_phase is ToolPhase.JUDGE)
-        self._judge = nest(lambda stage: stage.tool_phase is ToolPhase.INSPECT, rules)
-        self._rewrite_and_judge = nest(lambda stage: stage.tool_phase is ToolPhase.REWRITE, self._judge)
-        self._approve = nest(lambda stage: stage.tool_phase is ToolPhase.APPROVE)
-        run = nest(lambda stage: stage.tool_phase is ToolPhase.RUN, _release_unless_ours if self._toolsets else release)
-        retry = nest(lambda stage: stage.tool_phase is ToolPhase.RETRY, run)
-        self._run = nest(lambda stage: stage.tool_phase is ToolPhase.EMULATE, retry)
-        self._offer = nest(lambda stage: stage.sees_hosted_tools)
+        self._judge = nest(ToolPhase.INSPECT, ToolPhase.JUDGE)
+        self._rewrite_and_judge = nest(ToolPhase.REWRITE, end=self._judge)
+        self._approve = nest(ToolPhase.APPROVE)
+        last = _release_unless_ours if self._toolsets else release
+        self._run = nest(ToolPhase.EMULATE, ToolPhase.RETRY, ToolPhase.RUN, end=last)
+        self._offer = _nested([each for each in stages if each.spec.sees_hosted_tools], release)
 
     async def offers(self, call: Call) -> dict[str, OfferedTool]:
         offers: list[OfferedTool] = []
@@ -62,13 +58,13 @@ class ToolChain:
                 if when and not when.is_about_tools and not await when(call):
                     continue
                 if stage.mode == "shadow":
-                    stage.decide(call, "offer")
+                    record_decision(stage, call, "offer")
                 else:
                     offers += await stage.offers(call)
             except HandrailError:
                 raise
             except Exception as error:
-                stage.failed(call, error)
+                report_failure(stage, call, error)
         return named(offers, list(call.tools)) if offers else {}
 
     async def may_offer(self, hosted: ToolCall) -> bool:
@@ -95,19 +91,19 @@ class ToolChain:
 
     async def used(self, tool: ToolCall, result: str | None = None) -> None:
         tool.refunds.clear()
-        for stage in self._listeners:
+        for stage in self._observers:
             try:
                 await stage.tool_used(tool, result)
             except HandrailError:
                 raise
             except Exception as error:
-                stage.failed(tool.call, error)
+                report_failure(stage, tool.call, error)
 
     def lost_the_store(self, call: Call, error: Unavailable, phase: ToolPhase | None = None) -> None:
         """Raises unless every stage that depends on it lets the request go on."""
-        for stage in self._stages:
-            if phase in (None, stage.tool_phase):
-                stage.failed(call, error)
+        for stage, spec, _ in self._stages:
+            if phase in (None, spec.tool_phase):
+                report_failure(stage, call, error)
 
     async def _approved(self, tool: ToolCall) -> Settled:
         outcome = await self._approve(tool)
@@ -139,6 +135,12 @@ class ToolChain:
             with suppress(Unavailable):  # This request has the result, and its retry would be told that it is lost.
                 await checkpoint.note_run(place, list(outcome))
         return outcome
+
+
+def _nested(stages: Sequence[LoadedStage], handler: ToolHandler) -> ToolHandler:
+    for each in reversed(stages):
+        handler = ToolRunner(each, handler).run
+    return handler
 
 
 async def _release_unless_ours(tool: ToolCall) -> ToolDecision:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from handrail import jsonio
 from handrail.api.call import Call, Turn
 from handrail.api.reply import Reply
-from handrail.api.stage import ModelHandler, ToolPhase
+from handrail.api.spec import ToolPhase
+from handrail.api.stage import ModelHandler
 from handrail.api.tool_call import Release, Result, ToolCall, skipped
 from handrail.dialects.base import Traffic
 from handrail.dialects.events import Batch, Finish, is_last
@@ -16,7 +17,7 @@ from handrail.dialects.parts import Message
 from handrail.dialects.tools import Tools
 from handrail.dialects.view import View
 from handrail.engine.hidden_turns import HiddenTurns
-from handrail.engine.own_tools import OwnTools
+from handrail.engine.own_tools import recognised
 from handrail.engine.tool_chain import Ended, Settled, ToolChain
 from handrail.engine.turn_output import StreamOutput, WholeOutput
 from handrail.engine.turn_steps import TurnStep, changed_step
@@ -50,21 +51,20 @@ class TurnLoop:
             self.chain.lost_the_store(call, error)
             notes = Notes(request.session.keyring, request.session.scope, {})
         hidden = HiddenTurns(call, self.tools, notes)
-        if request.dialect.method == "GET" and (shown := hidden.stored_reply()):
+        if request.view.dialect.method == "GET" and (shown := hidden.stored_reply()):
             return Reply.of(call.events_of(jsonio.dumps(shown)), _JSON)
-        if request.dialect.method != "GET":
+        if request.view.dialect.method != "GET":
             call = call.edited(hidden.put_back())
-        if request.dialect.traffic is not Traffic.MODEL_TURN:
+        if request.view.dialect.traffic is not Traffic.MODEL_TURN:
             return await self.one_turn(call)
-        return await _Turns(self, call, hidden, OwnTools(call.request, notes)).start()
+        return await _Turns(self, call, hidden, notes).start()
 
 
 class _Turns:
-    def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns, ours: OwnTools) -> None:
-        self._ours = ours
+    def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns, notes: Notes) -> None:
+        self._notes = notes
         self._loop, self._chain, self._tools = loop, loop.chain, loop.tools
         self._call = call
-        call.turn.may_be_hidden = loop.chain.enforces
         self._hidden = hidden
         self._output = (
             StreamOutput(call, loop.tools, holds_calls=loop.chain.enforces)
@@ -80,15 +80,16 @@ class _Turns:
         self._finished = self._is_answered = False
 
     async def start(self) -> Reply:
-        resources = self._call.request.resources
+        resources = self._call.request.cleanup
         resources.push_async_callback(self._call.request.session.save)
         resources.push_async_callback(self._close)
         if self._chain.asks_people or self._chain.acts:
             with self._needing_the_store():
                 self._replay += await self._checkpoint.resume()
-        self._call.request.offered.update(await self._chain.offers(self._call))
+        offered = await self._chain.offers(self._call)
+        self._call = self._call._replace(turn=Turn(offered, may_be_hidden=self._chain.enforces))
         if recording := RECORDING.get():
-            recording.offers = [[name, each.owner, *each.spec] for name, each in self._call.request.offered.items()]
+            recording.offers = [[name, each.owner, *each.spec] for name, each in offered.items()]
         reply = await self._ask()
         batches = self._batches(reply)
         resources.push_async_callback(batches.aclose)
@@ -104,7 +105,7 @@ class _Turns:
             if not await self._chain.may_offer(_hosted(call, names))
         }
         call = call.edited(tools.without(call.view.body, refused)) if refused else call
-        ours = [offer.spec._replace(name=name) for name, offer in call.request.offered.items()]
+        ours = [offer.spec._replace(name=name) for name, offer in call.turn.own_tools.items()]
         return await self._loop.model(call.edited(tools.declaring(call.view.body, ours)) if ours else call)
 
     async def _batches(self, reply: Reply) -> AsyncGenerator[Batch, None]:
@@ -143,8 +144,9 @@ class _Turns:
 
         text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
         calls = [
-            self._ours.recognised(
-                ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}")
+            recognised(
+                ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}"),
+                self._notes,
             )
             for at, each in enumerate(wire)
         ]
@@ -214,12 +216,12 @@ class _Turns:
         # A conversation at the provider has everything but the results.
         before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
         edits = {(tools.history_key,): [*before, *step.results], **tools.relaxed(body, self._answered)}
-        self._call = call.edited(edits)._replace(turn=Turn(may_be_hidden=True))
         if closing_message is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
             closing_message = f"Stopped: the model was still making tool calls after {most} hidden turns."
+        turn = Turn(call.turn.own_tools, may_be_hidden=True, closing_message=closing_message)
+        self._call = call.edited(edits)._replace(turn=turn)
         if closing_message is not None:
-            self._call.turn.closing_message = closing_message
             return await self._loop.model(self._call)
         call.request.record.hidden_turn()
         return await self._ask()

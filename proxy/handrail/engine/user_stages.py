@@ -1,7 +1,7 @@
-"""Fits a user's class into the pipeline: its hooks get the session's state, and what they do is checked and counted."""
+"""Fits a user's class into the engine: its hooks get the session's state, and what they do is checked and counted."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from handrail.api.arguments import read_arguments
 from handrail.api.call import Call
 from handrail.api.decorators import with_state
 from handrail.api.reply import Reply
-from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage
+from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage, record_decision, spec_of
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.api.verdicts import Deny, End, Skip
 from handrail.errors import Unavailable
@@ -30,17 +30,32 @@ def adopted(given: object, use: str) -> type[Stage]:
         raise ValueError(
             f"has a method '{unused}', which would never be called; a class has only {' and '.join(_HOOKS)}"
         )
-    if taken := next((name for name in given.model_fields if name == "use" or hasattr(Stage, name)), None):
-        raise ValueError(f"has an option '{taken}', a name that Stage itself uses")
+    if taken := next(_reserved_names_in(given), None):
+        raise ValueError(f"has {taken}, a name that Stage itself uses")
     hooks = {name: getattr(given, name) for name in _HOOKS if getattr(given, name) is not getattr(Stage, name)}
     if not hooks:
         raise ValueError(f"has no hook; give it {' or '.join(_HOOKS)}")
     for name, hook in hooks.items():
         if not inspect.iscoroutinefunction(hook):
             raise ValueError(f"must define {name} with 'async def'")
-    watched = {name: _WATCHERS[name](hook) for name, hook in hooks.items()}
-    fixed = {"__module__": given.__module__, "use": use, "needs_session": True, "may_be_slow": True}
-    return type(given.__name__, (given,), {**fixed, **WITHOUT_SOURCE, **watched})
+    if inspect.iscoroutinefunction(given.prepare):
+        raise ValueError("must define prepare with 'def', as it is never awaited")
+    members = {name: _WATCHERS[name](hook) for name, hook in hooks.items()} | {"__module__": given.__module__}
+    spec = {"use": spec_of(given).use or use, "needs_session": True, "may_be_slow": True}
+    return type(given.__name__, (given,), members | WITHOUT_SOURCE, **spec)
+
+
+def _reserved_names_in(given: type[Stage]) -> Iterator[str]:
+    """The options and methods of a class that would take the place of something that Handrail relies on."""
+    for name in given.model_fields:
+        if name == "use" or hasattr(Stage, name):
+            yield f"an option '{name}'"
+    for name, field in Stage.model_fields.items():
+        if (own := given.model_fields.get(name)) is None or repr(own) != repr(field):
+            yield f"an option or a method '{name}'"
+    for name in ("model_copy", "model_dump", "model_validate"):
+        if inspect.getattr_static(given, name) is not inspect.getattr_static(Stage, name):
+            yield f"a method '{name}'"
 
 
 def _watch_model_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,7 +65,7 @@ def _watch_model_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
         async def go_on(passed_on: Call) -> Reply:
             _expect(passed_on, (Call,), "passed on", "a Call")
             if passed_on.view is not call.view or passed_on.model != call.model:
-                self.decide(call, "rewrite")
+                record_decision(self, call, "rewrite")
             replies.append(await proceed(passed_on))
             return replies[-1]
 
@@ -58,7 +73,7 @@ def _watch_model_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
             outcome: ModelOutcome = await hook(self, own, go_on)
         _expect(outcome, (Reply, End, Deny), "returned", "a Reply, End or Deny")
         if isinstance(outcome, Reply) and outcome not in replies:
-            self.decide(call, "rewrite" if replies else "respond")
+            record_decision(self, call, "rewrite" if replies else "respond")
         return outcome
 
     return wrap_model_call
@@ -75,7 +90,7 @@ def _watch_tool_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
             if args is not None and jsonio.dumps(args) != jsonio.dumps(read_arguments(passed_on.arguments)):
                 passed_on = passed_on.with_args(args)
             if passed_on.arguments != tool.arguments:
-                self.decide_on(tool, "rewrite")
+                record_decision(self, tool, "rewrite")
             inner.append(await proceed(replace(tool, arguments=passed_on.arguments)))
             return inner[-1]
 
@@ -84,7 +99,7 @@ def _watch_tool_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
         if not any(outcome is each for each in inner):
             _expect(outcome, (Result, Skip, End, Deny), "returned", "what proceed gave, or a Result, Skip, End or Deny")
             if isinstance(outcome, Result):
-                self.decide_on(tool, "respond")
+                record_decision(self, tool, "respond")
         return outcome
 
     return wrap_tool_call

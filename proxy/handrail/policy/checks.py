@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 
 from handrail.api.call import CREDENTIAL
-from handrail.api.stage import Stage
+from handrail.api.stage import Stage, spec_of
 from handrail.errors import NotInstalled
 from handrail.policy.exposure import is_loopback
 from handrail.policy.problems import Problem
 from handrail.policy.schema import PolicyFile
-from handrail.spelling import nearest, with_hint
+from handrail.spelling import with_hint
 from handrail.stages.limits.budget import Budget
 
 _NOT_FOR_ALIASES = ("model", "stream", "messages", "prompt", "input")
@@ -37,20 +37,13 @@ def price_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator
             yield Problem(("stages", index, "cost"), f"the model '{unpriced[0]}' has no price under 'prices'")
 
 
-def model_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+def model_problems(options: PolicyFile) -> Iterator[Problem]:
     if options.unknown_models == "deny" and not options.models:
         yield Problem(("unknown_models",), "is 'deny' and 'models' is empty, so every request would be refused")
     for alias, each in options.models.items():
         for key, fields in (("drop", each.drop), ("set", each.set)):
             if fixed := next((field for field in fields if field in _NOT_FOR_ALIASES), None):
                 yield Problem(("models", alias, key), f"cannot change '{fixed}'")
-    for index, stage in stages.items():
-        for path, model in stage.models_named().items():
-            # Any name could be a model of the default upstream, but one this close to an alias is a slip.
-            suspect = options.unknown_models == "deny" or nearest(model, options.models, cutoff=0.8)
-            if model not in options.models and suspect:
-                cause = with_hint(f"'{model}' is not listed under 'models'", model, options.models)
-                yield Problem(("stages", index, *path), cause)
 
 
 def exposure_problems(options: PolicyFile, host: str) -> Iterator[Problem]:
@@ -69,10 +62,11 @@ def machine_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterat
         yield Problem(("tracing",), 'needs the extra handrail[otel], as in: pip install ".[otel]"', not_installed=True)
     for index, stage in stages.items():
         try:
-            stage.check_machine()
+            for resource in spec_of(stage).resources:
+                resource.check()
         except NotInstalled as error:
             yield Problem(("stages", index), str(error), not_installed=True)
-        for path, model in stage.local_models().items():
+        for path, model in spec_of(stage).local_models:
             try:
                 model.locate()
             except ValueError as error:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from handrail.api.conditions.condition import Condition
-from handrail.api.stage import Stage, ToolPhase
+from handrail.api.spec import ToolPhase
+from handrail.api.stage import Stage, spec_of
 from handrail.dialects.parts import mapping
-from handrail.engine.chain import in_effective_order
 from handrail.errors import NotInstalled
 from handrail.policy import checks
 from handrail.policy.decoding import decode
@@ -40,7 +40,9 @@ class Policy:
     def warnings(self) -> list[str]:
         if self.options.admin_key:
             return []
-        asking = (stage for stage in self.stages if stage.tool_phase is ToolPhase.APPROVE and stage.mode == "enforce")
+        asking = (
+            stage for stage in self.stages if spec_of(stage).tool_phase is ToolPhase.APPROVE and stage.mode == "enforce"
+        )
         unsigned = (stage for stage in self.stages if isinstance(stage, Webhook) and not self.options.webhook_secret)
         return [
             *(
@@ -104,9 +106,11 @@ class Source:
         value, problems, redactor = document.value, document.problems, document.redactor
         options = decode(PolicyFile, value, (), problems, folder=str(self.path.absolute().parent))
         listed, own_stages = value.get("stages"), OwnStages(self.path.absolute().parent, self.stages_given())
-        stages = stages_in(
-            listed if isinstance(listed, list) else [], own_stages, mapping(value.get("models")), problems
-        )
+        models = {
+            "aliases": mapping(value.get("models")),
+            "denies_unknown_models": value.get("unknown_models") == "deny",
+        }
+        stages = stages_in(listed if isinstance(listed, list) else [], own_stages, problems, **models)
         if options is None:
             return None
         if self.upstream:
@@ -117,7 +121,7 @@ class Source:
         conditions = conditions_of(stages, destinations, [key.name for key in options.keys], problems)
         problems += [
             *checks.upstream_problems(options),
-            *checks.model_problems(options, stages),
+            *checks.model_problems(options),
             *checks.price_problems(options, stages),
             *checks.state_problems(options, self.workers),
             *checks.key_problems(options),
@@ -125,7 +129,8 @@ class Source:
             *(checks.machine_problems(options, stages) if self.checks_machine else ()),
         ]
         written = {stage.name: redactor.written["stages"][index] for index, stage in stages.items()}
-        ordered = in_effective_order([_with_when(stage, written[stage.name].get("when")) for stage in stages.values()])
+        ordered = [_with_when(stage, written[stage.name].get("when")) for stage in stages.values()]
+        ordered.sort(key=lambda stage: spec_of(stage).phase)
         return Policy(options, ordered, conditions, hashlib.sha256(content).hexdigest(), redactor, written)
 
 

@@ -3,25 +3,26 @@
 import asyncio
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
 
-from handrail.api.masking import Masker
+from handrail.api.call import Masker, Services
 from handrail.api.resources import ResourcePool
-from handrail.api.stage import ModelHandler
+from handrail.api.stage import ModelHandler, spec_of
 from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
 from handrail.engine.chain import Settings, build_chain, build_meters
+from handrail.engine.runner import LoadedStage
 from handrail.policy.loading import Policy
 from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.schema import PolicyFile, PriceOptions, TracingOptions
+from handrail.providers import PROVIDERS
 from handrail.sessions.callers import Callers
 from handrail.sessions.keyring import Keyring
 from handrail.sessions.session import SessionConfig
-from handrail.stages.privacy.pii import Pii
 from handrail.stages.requests.prompt import Prompt
 from handrail.store.base import Store
 from handrail.store.local.folder import UnusableFolder, location, open_folder
@@ -45,17 +46,11 @@ _KEY_HEADER = re.compile(r"authorization|(?:x-)?(?:goog-)?api[-_]?key|ocp-apim-s
 @dataclass(frozen=True)
 class Runtime:
     policy: Policy
-    routing: Routing
+    services: Services
     callers: Callers
     sessions: SessionConfig
     chains: Mapping[Dialect, ModelHandler]
-    metered: ModelHandler
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
-    client: Client
-    servers: Servers
-    pool: ResourcePool
-    webhooks: Webhooks
-    maskers: Sequence[Masker]
     audit: AuditLog | None
     exporter: "Exporter | None"
 
@@ -82,28 +77,28 @@ class SharedResources:
         if options.store not in self._stores:
             self._stores[options.store] = self._open_store(options.store)
         store, secret = self._stores[options.store]
-        stages = [(stage, policy.conditions.get(stage.name)) for stage in policy.stages]
-        prompts = (each for each in policy.stages if isinstance(each, Prompt) and each.mode == "enforce")
+        stages = [LoadedStage(stage, spec_of(stage), policy.conditions.get(stage.name)) for stage in policy.stages]
+        enforced = [each for each in policy.stages if each.mode == "enforce"]
+        prompts = (each for each in enforced if isinstance(each, Prompt))
         templates = "\n".join(f"{each.system} {each.lookup or ''}".lower() for each in prompts)
         is_balanced = any(len(each.urls) > 1 for each in options.upstreams.values())
         settings = Settings(options.max_hidden_turns, options.max_parallel_tools, is_balanced, bool(options.tracing))
+        services = Services(
+            routing=_routing(options),
+            client=self._client,
+            servers=self._servers,
+            webhooks=Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
+            pool=self._pool,
+            maskers=[each for each in enforced if isinstance(each, Masker) and each.masks_requests],
+            send_helper_call=build_meters(stages, settings),
+        )
         return Runtime(
             policy,
-            _routing(options),
+            services,
             Callers([(key.key, key.name, key.metadata) for key in options.keys]),
             SessionConfig(store, Keyring(options.secret or [secret]), options.sessions.ttl, templates),
             {dialect: build_chain(stages, dialect, settings) for dialect in DIALECTS},
-            build_meters(stages, settings),
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
-            self._client,
-            self._servers,
-            self._pool,
-            Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
-            [
-                each
-                for each in policy.stages
-                if isinstance(each, Pii) and each.masks_requests and each.mode == "enforce"
-            ],
             self._audit_log(options.audit.path) if options.audit else None,
             self._exporter(options.tracing) if options.tracing else None,
         )
@@ -132,7 +127,8 @@ class SharedResources:
 
     def keep_for(self, policy: Policy) -> None:
         """Call it on the event loop, once `policy` is in force."""
-        self._pool.keep(plan for stage in policy.stages if stage.mode == "enforce" for plan in stage.plans())
+        enforced = (stage for stage in policy.stages if stage.mode == "enforce")
+        self._pool.keep(resource for stage in enforced for resource in spec_of(stage).resources)
 
     async def close(self) -> None:
         await self._pool.close()
@@ -148,14 +144,12 @@ def _routing(options: PolicyFile) -> Routing:
     upstreams = {"echo": Upstream("echo", "http://echo.invalid/v1", stand_in=echo_model)}
     for name, each in options.upstreams.items():
         headers = {header.lower(): value for header, value in each.headers.items()}
-        is_anthropic = each.api == "anthropic"
         has_own_key = bool(each.api_key) or any(map(_KEY_HEADER.fullmatch, headers))
-        credential = {"x-api-key": each.api_key} if is_anthropic else {"authorization": f"Bearer {each.api_key}"}
         upstreams[name] = Upstream(
             name,
             each.servers[0],
             each.api,
-            credential | headers if each.api_key else headers,
+            PROVIDERS[each.api].key_headers(each.api_key) | headers if each.api_key else headers,
             takes_client_credential=name == default_name and not has_own_key and not options.keys,
             urls=tuple(each.urls) if len(each.urls) > 1 else (),
             max_in_flight=each.max_in_flight or inf,

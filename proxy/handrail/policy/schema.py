@@ -24,8 +24,10 @@ from handrail.api.options import (
     check_url,
     folder_of,
 )
+from handrail.api.stage import spec_of
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
 from handrail.policy.exposure import check_host, check_origin
+from handrail.providers import PROVIDERS
 from handrail.stages import STAGES
 from handrail.store.address import check_store
 
@@ -82,7 +84,7 @@ class UpstreamOptions(Options):
     """The API's base URL, which ends in /v1."""
     urls: Annotated[list[UpstreamUrl], Field(min_length=1)] = []
     """In place of `url`: several servers with the same models."""
-    api: Literal["openai", "anthropic"] = "openai"
+    api: Literal[tuple(PROVIDERS)] = "openai"  # type: ignore[valid-type]
     """The dialect that it speaks."""
     api_key: OptionalKey = Field("", repr=False)
     """Sent as a bearer token, or to Anthropic as x-api-key."""
@@ -242,7 +244,7 @@ def json_schema() -> dict[str, Any]:
         own = stage.model_json_schema()
         schema["$defs"] |= own.pop("$defs", {})
         own["properties"] = {"use": {"const": use}, **own["properties"]}
-        if not stage.can_refuse:
+        if not spec_of(stage).can_refuse:
             del own["properties"]["message"]
         schema["$defs"][use] = own
         choices.append({"if": {"properties": {"use": {"const": use}}}, "then": {"$ref": f"#/$defs/{use}"}})

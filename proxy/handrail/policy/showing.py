@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from handrail.api.stage import spec_of
 from handrail.dialects.parts import mapping
 from handrail.policy.loading import Policy
 from handrail.policy.redaction import HIDDEN, Redactor, without_url_secrets
@@ -14,7 +15,7 @@ def without_secrets(policy: Policy) -> dict[str, Any]:
     redactor, stages = policy.redactor, []
     for stage in policy.stages:
         written = policy.written[stage.name]
-        stages.append({"use": _shown(stage.use, written["use"], redactor), **_shown(stage, written, redactor)})
+        stages.append({"use": _shown(spec_of(stage).use, written["use"], redactor), **_shown(stage, written, redactor)})
     options = policy.options.model_copy(update={"stages": []})
     return {**_shown(options, {**redactor.written, "stages": []}, redactor), "stages": stages}
 

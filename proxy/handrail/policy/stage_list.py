@@ -1,12 +1,13 @@
 """Makes stages and their conditions of a policy's `stages`."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from handrail import jsonio
 from handrail.api.conditions.condition import Condition
-from handrail.api.stage import Stage, ToolPhase
+from handrail.api.spec import StageSpec, ToolPhase
+from handrail.api.stage import Stage, spec_of
 from handrail.dialects.registry import DIALECTS, ROUTES
 from handrail.errors import NotInstalled
 from handrail.policy.decoding import decode
@@ -16,10 +17,8 @@ from handrail.spelling import nearest, with_hint
 from handrail.stages import STAGES
 
 
-def stages_in(
-    listed: list[Any], own_stages: OwnStages, aliases: Container[str], problems: list[Problem]
-) -> dict[int, Stage]:
-    """Those that are valid, by their place in the list."""
+def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem], **context: Any) -> dict[int, Stage]:
+    """Those that are valid, by their place in the list. `context` is for their validators."""
     stages: dict[int, Stage] = {}
     unnamed: Counter[str] = Counter()
     for index, fields in enumerate(listed):
@@ -41,10 +40,12 @@ def stages_in(
                 ("stages", index),
                 problems,
                 folder=str(own_stages.folder),
-                aliases=aliases,
+                **context,
             ):
                 if any(other.name == stage.name for other in stages.values()):
                     problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))
+                if stage.message and not spec_of(stage).can_refuse:
+                    problems.append(Problem(("stages", index), "never refuses, so it takes no 'message'"))
                 stages[index] = stage
     return stages
 
@@ -69,14 +70,15 @@ def conditions_of(
     possible = {"route": ROUTES, "upstream": upstreams, "key.name": ["", *keys]}
     conditions: dict[str, Condition] = {}
     for index, stage in stages.items():
-        for path, source in stage.conditions().items():
+        spec = spec_of(stage)
+        for path, source in [*([(("when",), stage.when)] if stage.when else []), *spec.conditions]:
             try:
                 condition = Condition(source, possible)
-                if condition.is_about_tools and not stage.wraps_tool_calls:
-                    raise ValueError(f"reads a tool call, and '{stage.use}' does not judge those")
-                routes = _routes_of(stage, condition)
+                if condition.is_about_tools and not spec.has_tool_hook:
+                    raise ValueError(f"reads a tool call, and '{spec.use}' does not judge those")
+                routes = _routes_of(spec, condition)
                 if unseen := next((route for route in condition.routes_wanted if route not in routes), None):
-                    raise ValueError(f"'{stage.use}' never sees the route '{unseen}'; it runs on: {', '.join(routes)}")
+                    raise ValueError(f"'{spec.use}' never sees the route '{unseen}'; it runs on: {', '.join(routes)}")
             except ValueError as error:
                 problems.append(Problem(("stages", index, *path), str(error)))
             else:
@@ -84,14 +86,12 @@ def conditions_of(
     return conditions
 
 
-def _routes_of(stage: Stage, condition: Condition) -> list[str]:
-    """Where `build_chain` gives the stage work. The model hook of a built-in tool stage only takes or gives notes."""
-    only_tools = stage.wraps_tool_calls and (condition.is_about_tools or stage.tool_phase is not ToolPhase.INSPECT)
-    on_models = stage.wraps_model_calls and not only_tools
+def _routes_of(spec: StageSpec, condition: Condition) -> list[str]:
+    """The routes on which a stage has work. The model hook of a built-in tool stage only takes or gives notes."""
+    only_tools = spec.has_tool_hook and (condition.is_about_tools or spec.tool_phase is not ToolPhase.INSPECT)
     routes = (
         dialect.route
         for dialect in DIALECTS
-        if (stage.wraps_tool_calls and dialect.tools)
-        or (on_models and stage.runs_on <= dialect.traffic and (dialect.has_history or not stage.needs_history))
+        if (spec.has_tool_hook and dialect.tools) or (spec.wraps_calls_in(dialect) and not only_tools)
     )
     return list(dict.fromkeys(routes))

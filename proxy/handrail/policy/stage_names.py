@@ -13,7 +13,7 @@ from itertools import count, product
 
 from handrail import jsonio
 from handrail.api.limit import CallLimit
-from handrail.api.stage import Stage
+from handrail.api.stage import Stage, spec_of
 from handrail.jsonio import Json
 from handrail.policy.loading import Policy
 from handrail.stages.limits.meter import MeterStage
@@ -72,7 +72,10 @@ def _unnamed(policy: Policy) -> Sequence[Stage]:
 
 
 def _profile(stage: Stage) -> Profile:
-    options = {"use": stage.use, **stage.model_dump(exclude={"name", "message", "on_error", "action", "reserve"})}
+    options = {
+        "use": spec_of(stage).use,
+        **stage.model_dump(exclude={"name", "message", "on_error", "action", "reserve"}),
+    }
     return {
         name: value if isinstance(value, int | float) else hashlib.sha256(jsonio.dumps(value)).hexdigest()[:16]
         for name, value in options.items()

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from handrail import jsonio
 from handrail.api.arguments import Unreadable, exact_arguments
+from handrail.api.stage import spec_of
 from handrail.dialects.tools import as_text
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
@@ -93,7 +94,9 @@ class Admin:
                 "file": live.name,
                 "loaded_at": live.loaded_at,
                 "error": live.error,
-                "stages": [{"name": stage.name, "use": stage.use, "mode": stage.mode} for stage in policy.stages],
+                "stages": [
+                    {"name": stage.name, "use": spec_of(stage).use, "mode": stage.mode} for stage in policy.stages
+                ],
                 "yaml": yaml.safe_dump(without_secrets(policy), sort_keys=False, allow_unicode=True),
             }
         )

@@ -4,16 +4,21 @@ import asyncio
 import gzip
 import io
 import re
+import sys
 import zlib
 from collections.abc import Callable, Mapping
 
-import zstandard
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from handrail import jsonio
 from handrail.errors import BadRequest
 from handrail.jsonio import Json
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _COMPRESSED = ("gzip", "x-gzip", "zstd")
 
@@ -65,11 +70,9 @@ def _check_size(size: int, limit: int, state: str = "") -> None:
 
 def _decompress(body: bytes, encoding: str, limit: int) -> bytes:
     try:
-        if encoding == "zstd":
-            plain = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True).read(limit + 1)
-        else:
-            plain = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError):
+        with (zstd.open if encoding == "zstd" else gzip.open)(io.BytesIO(body), "rb") as file:
+            plain: bytes = file.read(limit + 1)
+    except (OSError, EOFError, zlib.error, zstd.ZstdError):
         raise BadRequest(f"The body is not valid {encoding}.", "invalid_encoding") from None
     _check_size(len(plain), limit, ", once decompressed,")
     return plain

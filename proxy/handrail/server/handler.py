@@ -12,8 +12,7 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from handrail.api.call import Call, Turn
-from handrail.api.context import RequestContext
+from handrail.api.call import Call, RequestContext, Turn
 from handrail.api.scheduling import TimeSlice
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
 from handrail.dialects.events import Preamble, is_last
@@ -65,7 +64,7 @@ class RequestHandler:
         self._first_call: Call | None = None
         self._connection = connection_of(scope)
         self._dialect = dialect_for(scope["method"], scope["path"])
-        self._record = Record(worker.metrics, runtime.routing.aliases)
+        self._record = Record(worker.metrics, runtime.services.routing.aliases)
         # An answer to HEAD has no body for its head to wait for.
         self._responder = Responder(
             send, ClientConnection() if scope["method"] == "HEAD" else self._connection, self._record
@@ -181,36 +180,24 @@ class RequestHandler:
         name = session_named(self._headers, body) or dialect.conversation(body)
         if name is None and runtime.options.sessions.require and is_turn:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
-        routing = runtime.routing
+        routing = runtime.services.routing
         target = Target(routing.default, "") if dialect.method == "GET" else routing.resolve(model)
         view = View(dialect, body)
         session = Session(runtime.sessions, caller.scope, name, view, self._headers, record)
         request = RequestContext(
-            dialect,
-            path,
-            self._headers,
-            caller,
-            model,
-            target.upstream,
-            stream,
-            routing,
-            session,
-            record,
-            self._resources,
-            view,
-            {},
-            Checkpoint(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
-            runtime.webhooks,
-            _own_url(runtime.options.public_url, self._scope["server"]),
-            runtime.client,
-            runtime.servers,
-            runtime.metered,
-            runtime.maskers,
-            runtime.pool,
-            {},
-            {},
+            services=runtime.services,
+            caller=caller,
+            path=path,
+            headers=self._headers,
+            view=view,
+            stream=stream,
+            own_url=_own_url(runtime.options.public_url, self._scope["server"]),
+            session=session,
+            checkpoint=Checkpoint(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
+            record=record,
+            cleanup=self._resources,
         )
-        return Call(request, view, raw, model, target, Turn())
+        return Call(request, Turn(), view, raw, model, target, target.upstream)
 
     def _keep_waiting(self) -> None:
         self._responder.keep_waiting(self._runtime.options.keep_alive)

@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
 from handrail import jsonio
-from handrail.api.context import headers_for
 from handrail.dialects.error_text import Edit, clean_headers, edited_body
 from handrail.dialects.events import BrokenReply
 from handrail.dialects.parts import mapping, sequence, string
@@ -18,7 +17,7 @@ from handrail.server.responder import Responder
 from handrail.telemetry.record import Record
 from handrail.upstream.client import Exchange
 from handrail.upstream.credentials import credential_remover
-from handrail.upstream.failures import kind_of
+from handrail.upstream.headers import headers_for
 from handrail.upstream.servers import Outcome
 
 # The fields of OpenAI's list and of Anthropic's, which share this route.
@@ -60,7 +59,7 @@ class Relay:
         await self.responder.write(_without_credentials(framer.rest, remove) if remove else b"", last=True)
 
     async def models(self) -> None:
-        routing = self.runtime.routing
+        routing = self.runtime.services.routing
         if not routing.aliases:
             await self.passthrough("GET", MODELS_PATH, "", b"")
             return
@@ -79,20 +78,20 @@ class Relay:
             return []
 
     async def _send(self, method: str, path: str, body: bytes) -> Exchange:
-        upstream = self.runtime.routing.default
+        upstream = self.runtime.services.routing.default
         headers = headers_for(upstream, self.headers)
         if (content_type := self.headers.get("content-type", "")) and content_type.isascii():
             headers["content-type"] = content_type
-        lease = self.runtime.servers.lease(upstream)
+        lease = self.runtime.services.servers.lease(upstream)
         self.resources.callback(lease.release)
-        exchange = self.runtime.client.exchange(replace(upstream, url=lease.url), self.record)
+        exchange = self.runtime.services.client.exchange(replace(upstream, url=lease.url), self.record)
         self.resources.callback(exchange.close)
         try:
             await exchange.send(method, path, headers, body)
         except UpstreamError as error:
             lease.report(self.record, error.kind)
             raise
-        outcome: Outcome = "ok" if exchange.status < 300 else kind_of(exchange.status, b"")
+        outcome: Outcome = "ok" if exchange.status < 300 else upstream.provider.error_kind(exchange.status, b"")
         if self.record.route == "models":  # Health checks ask for this, and a broken server can still answer it.
             self.record.attempted(upstream.name, outcome)
         else:

@@ -1,6 +1,6 @@
 """One file for each stage. `registry` lists them."""
 
-from handrail import Stage
+from handrail.api import Stage, spec_of
 from handrail.stages.history.context_edit import ContextEdit
 from handrail.stages.history.summarize import Summarize
 from handrail.stages.history.trim import Trim
@@ -34,12 +34,34 @@ from handrail.stages.toolsets.tool_emulator import ToolEmulator
 from handrail.stages.toolsets.tool_retry import ToolRetry
 from handrail.stages.webhook.webhook import Webhook
 
-_GUARDS = (Budget, RateLimit, Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook)
-_SCREENS = (Judge, Moderation, PromptInjection)
-_SHAPERS = (Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim)
-_TOOL_STAGES = (Approval, FlowGuard, LoopGuard, ToolArgs, ToolCallLimit, ToolRules)
-_TOOL_RUNNERS = (Mcp, Shell, TodoList, ToolEmulator, ToolRetry)
+_ALL: list[type[Stage]] = [
+    *(Budget, RateLimit, Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook),
+    *(
+        Judge,
+        Moderation,
+        PromptInjection,
+        Cache,
+        ContextEdit,
+        Prompt,
+        PromptCache,
+        Route,
+        Summarize,
+        ToolSelector,
+        Trim,
+    ),
+    *(
+        Approval,
+        FlowGuard,
+        LoopGuard,
+        ToolArgs,
+        ToolCallLimit,
+        ToolRules,
+        Mcp,
+        Shell,
+        TodoList,
+        ToolEmulator,
+        ToolRetry,
+    ),
+]
 
-STAGES: dict[str, type[Stage]] = {
-    stage.use: stage for stage in (*_GUARDS, *_SCREENS, *_SHAPERS, *_TOOL_STAGES, *_TOOL_RUNNERS)
-}
+STAGES: dict[str, type[Stage]] = {spec_of(stage).use: stage for stage in _ALL}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 from unittest import mock
 
-import httpx
+import httpx2
 import yaml
 
 from handrail.api.stage import Stage
@@ -80,7 +80,7 @@ class Gateway:
             stack.callback(running.stop)
             self.url = running.url
             self._http = stack.enter_context(
-                httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)
+                httpx2.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)
             )
             self._stack = stack.pop_all()
 
@@ -137,7 +137,7 @@ class Gateway:
         encoded = [(name.encode(), value.encode()) for name, value in sent.items()]
         return self._answer(self._http.post(PATHS[api], content=json.dumps(body), headers=encoded), api)
 
-    def _answer(self, response: httpx.Response, api: Api) -> Answer:
+    def _answer(self, response: httpx2.Response, api: Api) -> Answer:
         record = self._app.record(response.headers["x-handrail-request-id"])
         reader, transcript = BY_PATH[PATHS[api]].reader(), Transcript()
         status, error = response.status_code, ""

@@ -1,11 +1,11 @@
-"""The HTTP client. It is aiohttp, as httpx's layer over it would cost a fifth of a small request's time."""
+"""The HTTP client. It is aiohttp, as httpx2's layer over it would cost a fifth of a small request's time."""
 
 import ssl
 from collections.abc import Awaitable, Mapping
 from functools import cached_property, lru_cache
 
 import aiohttp
-import httpx
+import httpx2
 from yarl import URL
 
 _READ_BYTES = 64 << 10
@@ -53,9 +53,9 @@ class Connections:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        """Trusts SSL_CERT_FILE, SSL_CERT_DIR or else certifi's roots, as the providers' SDKs do."""
+        """Trusts SSL_CERT_FILE, SSL_CERT_DIR or else the system's roots, as the providers' SDKs do."""
         try:
-            return httpx.create_ssl_context()
+            return httpx2.create_ssl_context()
         except OSError:
             raise NoRoots("SSL_CERT_FILE cannot be read") from None
 
@@ -77,4 +77,4 @@ def _address(base: str, path: str) -> URL:
 
 def _parsed(url: str) -> URL:
     """yarl would decode escapes that it finds needless, and so break a signed URL."""
-    return URL(str(httpx.URL(url)), encoded=True)
+    return URL(str(httpx2.URL(url)), encoded=True)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from handrail.errors import BadRequest
 from handrail.frozen import Frozen
+from handrail.providers import PROVIDERS
+from handrail.providers.base import Provider
 from handrail.upstream.stand_in import StandIn
 
 
@@ -28,6 +30,10 @@ class Upstream:
     breaker_failures: float = inf
     breaker_cooldown: float = 0
     stand_in: StandIn | None = None
+
+    @property
+    def provider(self) -> Provider:
+        return PROVIDERS[self.api]
 
 
 class Price(NamedTuple):

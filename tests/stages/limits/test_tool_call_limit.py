@@ -1,7 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.clients import every_dialect
 from tests.support.tools import NO_DELETE, calling, names, results, run_agent
+
+pytestmark = pytest.mark.usefixtures("also_copied")
 
 
 def limit(**options):

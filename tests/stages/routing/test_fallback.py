@@ -9,6 +9,8 @@ from handrail.testing.replies import DONE, Raw, chunk, event, frame, whole
 from handrail.testing.scripted import DROP, HANG
 from tests.support.clients import SDK_ERRORS, every_dialect
 
+pytestmark = pytest.mark.usefixtures("also_copied")
+
 FALLBACK = {"use": "fallback", "models": ["spare"]}
 ROLE = chunk({"role": "assistant", "content": ""})
 OVERFLOW = b'{"error": {"message": "This model\'s maximum context length is 8 tokens."}}'

@@ -8,6 +8,8 @@ from handrail.testing.conversations import tool_call
 from handrail.testing.replies import DONE, ENVELOPE, Raw, chunk, frame, whole
 from tests.support.clients import SDK_ERRORS, error_of, every_dialect
 
+pytestmark = pytest.mark.usefixtures("also_copied")
+
 FILTER = {"use": "response_filter", "terms": ["Project Falcon", "falcon", "猎鹰计划"], "patterns": [r"\bID-\d+\b"]}
 EVERY_GUARD = [{"use": "model_call_limit", "per_run": 9}, FILTER, {"use": "pii", "apply_to": ["input", "output"]}]
 

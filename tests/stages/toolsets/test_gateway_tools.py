@@ -3,7 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 
 from handrail.testing import Say, tool_use
@@ -65,7 +65,7 @@ def test_a_retry_that_joins_an_approval_runs_each_call_once_and_releases_none(se
         *(Say(calls=[tool_use("shell", command=each)]) for each in ("echo x >> f", "cat f")), lambda seen: seen.last
     )
     body = {"model": "m", "messages": [{"role": "user", "content": "Go."}]}
-    with pytest.raises(httpx.ReadTimeout):
+    with pytest.raises(httpx2.ReadTimeout):
         gateway.http.post("/v1/chat/completions", json=body, timeout=2)
     with ThreadPoolExecutor(1) as pool:
         retry = pool.submit(gateway.http.post, "/v1/chat/completions", json=body)

@@ -8,7 +8,7 @@ from handrail.jsonio import Json
 _GETTERS: dict[str, Callable[[Call], Json]] = {
     "route": lambda call: call.route,
     "model": lambda call: call.model,
-    "requested_model": lambda call: call.request.requested_model,
+    "requested_model": lambda call: call.request.view.body.get("model", ""),
     "upstream": lambda call: call.target.upstream.name,
     "stream": lambda call: call.request.stream,
     "headers": lambda call: call.headers,

@@ -36,7 +36,6 @@ class Messages(Dialect):
     history = MessagesHistory()
     tools = MessagesTools()
     repeats: Repeats | None = MessagesRepeats()
-    apis = ("openai", "anthropic")
 
     def _check_input(self, body: dict[str, Json]) -> None:
         check_messages(body)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from handrail import jsonio
 from handrail.dialects.blocks import is_signed
 from handrail.dialects.parts import mapping, sequence, string
+from handrail.dialects.translate import Untranslatable
 from handrail.jsonio import Json
 
 DEFAULT_MAX_TOKENS = 4096
@@ -23,10 +24,6 @@ _NO_EFFECT_ON_THE_ANSWER = frozenset(
 _NEUTRAL = {"n": 1, "frequency_penalty": 0, "presence_penalty": 0, "logprobs": False, "modalities": ["text"]}
 _DATA_URL = re.compile(r"data:([\w.+/-]+)(?:;[\w-]+=[\w-]+)*;base64,")
 _SAFE_NAME = re.compile(r"[a-z_]{1,32}")
-
-
-class Untranslatable(Exception):
-    """Its message names the field, and quotes nothing that the client wrote."""
 
 
 def to_messages(chat: dict[str, Json]) -> dict[str, Json]:

@@ -7,12 +7,8 @@ from handrail.stages.history.conversation import Conversation, size_of
 from handrail.stages.history.trigger import DEFAULT_TRIGGER, Size, Trigger
 
 
-class ContextEdit(Stage):
+class ContextEdit(Stage, use="context_edit", can_refuse=False, needs_history=True):
     """Replaces old tool results with a placeholder."""
-
-    use = "context_edit"
-    can_refuse = False
-    needs_history = True
 
     trigger: Trigger = DEFAULT_TRIGGER
     """The size past which old results are cleared."""

@@ -1,7 +1,6 @@
 from pydantic import Field
 
-from handrail.api import Call, Duration, Helper, HelperFailed, ModelHandler, NonEmptyText, Options, Reply, Stage
-from handrail.jsonio import Path
+from handrail.api import Call, Duration, Helper, HelperFailed, ModelHandler, ModelName, Options, Reply, Stage
 from handrail.stages.history.conversation import Conversation
 from handrail.stages.history.last_resort import without_helper
 from handrail.stages.history.recall import Recall
@@ -11,7 +10,7 @@ _LEAST_STEP = 4
 
 
 class RecallOptions(Options):
-    model: NonEmptyText
+    model: ModelName
     """An embeddings model."""
     top_k: int = Field(3, ge=1, le=100)
     """How many older turns come back."""
@@ -19,12 +18,8 @@ class RecallOptions(Options):
     """For each call to `model`."""
 
 
-class Trim(Stage):
+class Trim(Stage, use="trim", can_refuse=False, needs_history=True):
     """Keeps a window of recent messages, and can bring back the older turns that matter most."""
-
-    use = "trim"
-    can_refuse = False
-    needs_history = True
 
     keep_messages: int = Field(20, ge=1)
     """The least number of recent messages that stay."""
@@ -32,9 +27,6 @@ class Trim(Stage):
     """How many messages the window grows by before it is cut back. Default: `keep_messages`, and at least 4."""
     recall: RecallOptions | None = None
     """Brings back the older turns that are nearest in meaning to the user's last message."""
-
-    def models_named(self) -> dict[Path, str]:
-        return {("recall", "model"): self.recall.model} if self.recall else {}
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         conversation, length = Conversation(call), len(call.messages)

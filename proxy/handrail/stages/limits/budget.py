@@ -3,7 +3,19 @@ from decimal import Decimal
 
 from pydantic import Field
 
-from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, Unavailable, either_or_both
+from handrail.api import (
+    Call,
+    Count,
+    Draw,
+    Duration,
+    HandrailError,
+    Spent,
+    Tokens,
+    Unavailable,
+    either_or_both,
+    refuse,
+    spec_of,
+)
 from handrail.stages.limits.meter import MeterStage
 
 _PARTS = 10**9  # Cost is counted in whole billionths, so that no sum is rounded.
@@ -12,10 +24,8 @@ _MOST_PARTS = 2 * 10**15
 _AMPLE_OUTPUT = 32_768
 
 
-class Budget(MeterStage):
+class Budget(MeterStage, use="budget"):
     """Caps tokens or cost in any window."""
-
-    use = "budget"
 
     tokens: Count | None = None
     """Input and output."""
@@ -26,7 +36,7 @@ class Budget(MeterStage):
 
     _has_a_limit = either_or_both("tokens", "cost")
 
-    def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
+    def draws(self, call: Call, least: Tokens, most: Tokens, *, is_first: bool) -> Sequence[Draw]:
         limit = None if self.cost is None else round(self.cost * _PARTS)
         ample = most if least == most else Tokens(most.input, max(most.output, _AMPLE_OUTPUT))
         return (
@@ -56,7 +66,8 @@ class Budget(MeterStage):
             return self._reserved_by_others(call)
         amounts = max(0, spent.left), draw.limit or 0, draw.least
         left, whole, most = (f"{Decimal(n) / (_PARTS if spent.short else 1):f}" for n in amounts)
-        return self.refuse(
+        return refuse(
+            self,
             call,
             f"The {('token', 'cost')[spent.short]} budget of this {self.per} cannot cover the call: {left} of {whole} "
             f"is left, after what calls in flight have reserved, and its prompt and max_tokens may need {most}.",
@@ -66,7 +77,7 @@ class Budget(MeterStage):
         self.decide(call, "deny")
         message = f"Calls in flight have reserved what is left of this {self.per}'s budget. Try again when they end."
         headers = {"retry-after": "2", "x-handrail-action": "deny"}
-        return HandrailError(429, "rate_limit_error", self.use, message, headers)
+        return HandrailError(429, "rate_limit_error", spec_of(self).use, message, headers)
 
     def _cost(self, call: Call, tokens: Tokens) -> int:
         if self.cost is None or not any(tokens):

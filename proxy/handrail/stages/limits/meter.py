@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
@@ -18,29 +19,29 @@ from handrail.api import (
     Phase,
     Quota,
     Reply,
+    SpecFromOptions,
     Spent,
     Stage,
+    StageSpec,
     StoreDown,
     Tokens,
     Traffic,
     UsageTracker,
     is_last,
+    spec_of,
 )
 from handrail.jsonio import utf8
 
 
-class MeterStage(Stage):
-    phase = Phase.METER
-    runs_on = Traffic.REQUEST
-
+class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQUEST):
     window: Duration
     per: Literal["key", "user", "session"] = "key"
     """Who has a limit of their own. Users and sessions are always within one key."""
     reserve: int = Field(4096, ge=1, le=10**9)
     """The output tokens to set aside for a call that has no limit of its own."""
 
-    def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
-        """What to reserve on each meter."""
+    def draws(self, call: Call, least: Tokens, most: Tokens, *, is_first: bool) -> Sequence[Draw]:
+        """What to reserve on each meter. `is_first` says that no other call has counted this request."""
         raise NotImplementedError
 
     def output_cap(self, call: Call, prompt: int, draws: Sequence[Draw], spent: Spent) -> int | None:
@@ -58,9 +59,8 @@ class MeterStage(Stage):
     def counts_tokens(self) -> bool:
         return True
 
-    @property
-    def follows_sessions(self) -> bool:
-        return self.per == "session"
+    def adjust(self, spec: StageSpec) -> StageSpec:
+        return replace(spec, needs_session=self.per == "session")
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         request, dialect = call.request, call.view.dialect
@@ -69,26 +69,27 @@ class MeterStage(Stage):
         shortest = (16 if call.route == "responses" else 1) * call.view.choices  # The lowest limit that providers take.
         guesses = (shortest, max(self.reserve, shortest + 1)) if output is None else (output, output)
         least, most = (Tokens(prompt, guess) for guess in guesses)
-        quota = Quota(f"{self.use}:{self.name}:{await self._who(call)}", self.window)
-        # Helper calls run side by side, and the request must be counted by only one of them.
-        async with request.notes.setdefault(f"{self.name}:lock", asyncio.Lock()):
-            draws = self.draws(call, least, most)
-            if not any(draw.most for draw in draws):
-                reservation = None
-            else:
-                reservation = _Reservation(self, call, quota, prompt if is_billed else None)
-                request.resources.push_async_callback(reservation.settle)
+        quota = Quota(f"{spec_of(self).use}:{self.name}:{await self._who(call)}", self.window)
+        reservation = _Reservation(self, call, quota, prompt if is_billed else None)
+        counted = request.locals.get(self.name, _RequestCount)
+        async with counted.lock:
+            draws = self.draws(call, least, most, is_first=counted.by is None)
+            if needs_any := any(draw.most for draw in draws):
+                request.cleanup.push_async_callback(reservation.settle)
                 if (spent := await reservation.take(draws)).short >= 0:
                     raise self.refusal(call, draws, spent)
-        if reservation is None:
+                counted.by = counted.by or reservation
+        if not needs_any:
             return await proceed(call)
 
         try:
+            cap = call.output_cap
             if output is None and dialect.traffic is Traffic.MODEL_TURN:
-                reservation.cap(self.output_cap(call, prompt, draws, spent))
-            reply = await proceed(call)
+                own = self.output_cap(call, prompt, draws, spent)
+                cap = cap if own is None else min(own, cap or own)
+            limited = call._replace(output_cap=cap, needs_usage=call.needs_usage or is_billed)
+            reply = await proceed(limited.with_listener(reservation.track))
         except Exception:
-            call.turn.next_bill = None  # It may have this attempt's cap.
             await reservation.settle()  # Now, or a fallback would find the reservation in its way.
             raise
 
@@ -97,7 +98,7 @@ class MeterStage(Stage):
                 await reservation.settle()  # Before the client can send its next request.
             return batch
 
-        return Reply(read, reply.headers)
+        return reply.read_by(read)
 
     async def _who(self, call: Call) -> str:
         if self.per == "session":
@@ -110,13 +111,20 @@ class MeterStage(Stage):
         return hashlib.sha256(utf8(user)).hexdigest()[:32]
 
 
+class _RequestCount:
+    """Which of a request's calls has counted it. They can run side by side, and only one may."""
+
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()
+        self.by: _Reservation | None = None
+
+
 class _Reservation:
     def __init__(self, stage: MeterStage, call: Call, quota: Quota, prompt: int | None) -> None:
         """With no `prompt`, tokens are not counted."""
         self._stage, self._call, self._quota, self._prompt = stage, call, quota, prompt
-        self._session, self._notes = call.request.session, call.request.notes
-        self._bill = call.turn.next_bill = call.turn.next_bill or UsageTracker()
-        self._bill.needs_usage |= prompt is not None and stage.mode == "enforce"
+        self._session = call.request.session
+        self._attempts: list[UsageTracker] = []
         self._taking: asyncio.Task[Spent] | None = None
 
     async def take(self, draws: Sequence[Draw]) -> Spent:
@@ -127,13 +135,11 @@ class _Reservation:
         except StoreDown as error:
             self._call.request.record.store_failed(str(error))
             raise
-        if spent.short < 0 and not self._notes.get(self._stage.name):
-            self._notes[self._stage.name] = self._bill  # The request's first.
         return spent
 
-    def cap(self, tokens: int | None) -> None:
-        if tokens is not None and self._stage.mode == "enforce":
-            self._bill.output_cap = min(tokens, self._bill.output_cap or tokens)
+    def track(self, attempt: UsageTracker) -> None:
+        attempt.estimates |= self._prompt is not None
+        self._attempts.append(attempt)
 
     async def settle(self) -> None:
         taking, self._taking = self._taking, None
@@ -145,10 +151,12 @@ class _Reservation:
             await taking
         if taking.exception() or (spent := taking.result()).short >= 0:
             return
-        if not self._bill.is_sent and self._notes.get(self._stage.name) is self._bill:
-            del self._notes[self._stage.name]
-        tokens = Tokens(0, 0) if self._prompt is None else self._bill.tokens(self._prompt)
-        used = self._stage.used(self._call, tokens, spent.amounts) if self._bill.is_sent else [0] * len(spent.amounts)
+        used: Sequence[int] = [0] * len(spent.amounts)
+        if self._attempts:  # Only the last can have used tokens: any before it was refused, or never connected.
+            tokens = Tokens(0, 0) if self._prompt is None else self._attempts[-1].tokens(self._prompt)
+            used = self._stage.used(self._call, tokens, spent.amounts)
+        elif (counted := self._call.request.locals.get(self._stage.name, _RequestCount)).by is self:
+            counted.by = None
         changes = [Draw(None, 0, kept - held, settled=held) for kept, held in zip(used, spent.amounts, strict=True)]
         try:
             if self._prompt is not None or any(change.most for change in changes):

@@ -1,32 +1,28 @@
-from contextlib import suppress
 from typing import Literal
 
-from handrail.api import Call, CallLimit, Deny, End, ModelHandler, ModelOutcome, StoreDown
+from handrail.api import Call, CallLimit, Deny, End, ModelHandler, ModelOutcome, UpstreamError, UsageTracker
 
 
-class ModelCallLimit(CallLimit):
+class ModelCallLimit(CallLimit, use="model_call_limit", needs_session=True):
     """Caps the model calls of a session and of a run."""
-
-    use = "model_call_limit"
-    needs_session = True
 
     action: Literal["end", "deny"] = "end"
     """`end` gives the agent a last message, so that it stops cleanly; `deny` is a 403."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
-        turn, session = call.turn, call.request.session
-        if turn.notes.get(self.name):  # A retry or a fallback of a call that is paid for.
-            return await proceed(call)
+        # A call that failed has paid for the retry or fallback that takes its place.
+        failed = call.turn.locals.get(self.name, list[str])
+        is_repeat = bool(failed and failed.pop())
+        if not is_repeat and (used_up := await self.take_one(call, "model call")):
+            return (Deny if self.action == "deny" else End)(f"Model call limit reached: {used_up}.")
 
-        if used_up := await self.take_one(session, "model call"):
-            reason = f"Model call limit reached: {used_up}."
-            return Deny(reason) if self.action == "deny" else End(reason)
-
-        attempts = turn.attempts
+        attempts: list[UsageTracker] = []
         try:
-            return await proceed(call)
+            return await proceed(call.with_listener(attempts.append))
+        except UpstreamError as error:
+            if attempts or is_repeat:
+                failed.append(error.kind)
+            raise
         finally:
-            turn.notes[self.name] = turn.attempts > attempts
-            if turn.attempts == attempts:  # An inner stage refused or answered, so no model was called.
-                with suppress(StoreDown):
-                    await self.give_back(session)
+            if not (attempts or is_repeat):  # An inner stage refused or answered, so no model was called.
+                await self.give_back(call)

@@ -1,14 +1,12 @@
 from collections.abc import Sequence
 from math import ceil
 
-from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, either_or_both
+from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, either_or_both, refuse, spec_of
 from handrail.stages.limits.meter import MeterStage
 
 
-class RateLimit(MeterStage):
+class RateLimit(MeterStage, use="rate_limit"):
     """Caps requests and tokens in any window, and says when to come back."""
-
-    use = "rate_limit"
 
     requests: Count | None = None
     """A request counts once, however many calls it takes."""
@@ -23,8 +21,8 @@ class RateLimit(MeterStage):
     def counts_tokens(self) -> bool:
         return self.tokens is not None
 
-    def draws(self, call: Call, least: Tokens, most: Tokens) -> Sequence[Draw]:
-        is_new = int(self.requests is not None and not call.request.notes.get(self.name))
+    def draws(self, call: Call, least: Tokens, most: Tokens, *, is_first: bool) -> Sequence[Draw]:
+        is_new = int(self.requests is not None and is_first)
         # A call whose max_tokens is above the limit would never pass, so it takes an empty window instead.
         needed = max(least.input, min(sum(least), self.tokens or 1))
         return Draw(self.requests, is_new, is_new), Draw(self.tokens, needed, sum(most))
@@ -36,7 +34,7 @@ class RateLimit(MeterStage):
         limit, needed, *_ = draws[spent.short]
         rule = f"{limit} {('requests', 'tokens')[spent.short]} in {self.window:g} s for each {self.per}"
         if needed > (limit or 0):
-            return self.refuse(call, f"The request can never fit the rate limit of {rule}: it needs {needed}.")
+            return refuse(self, call, f"The request can never fit the rate limit of {rule}: it needs {needed}.")
         self.decide(call, "deny")
         headers = {
             "retry-after": str(ceil(spent.wait)),
@@ -44,4 +42,4 @@ class RateLimit(MeterStage):
             "x-handrail-action": "deny",
         }
         message = self.message or f"Rate limit reached: {rule}. Try again in {headers['retry-after']} s."
-        return HandrailError(429, "rate_limit_error", self.use, message, headers)
+        return HandrailError(429, "rate_limit_error", spec_of(self).use, message, headers)

@@ -1,46 +1,157 @@
+"""The `pii` stage: it masks a request on its way out, and restores or guards the reply on its way back."""
+
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import partial
-from operator import attrgetter
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
 
 from handrail.api import (
+    ROLES_AT,
     Call,
     Channel,
+    LocalModel,
     MaskedTexts,
+    Masker,
     MatchAction,
     ModelHandler,
+    NonEmptyText,
+    Pattern,
     Phase,
     Reply,
     Rewrite,
+    SpecFromOptions,
+    Stage,
+    StageSpec,
     StoreDown,
     TimeSlice,
     Traffic,
+    UnknownName,
     UpstreamError,
     named_by,
     redacted_error,
+    refuse,
+    report_failure,
     wording_of,
 )
-from handrail.detect.entities import INERT
+from handrail.detect import names
+from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
+from handrail.detect.prose import Language
 from handrail.detect.reading import Hit
-from handrail.stages.privacy.masking import Masked
+from handrail.detect.scanner import Scanner
+from handrail.models.catalog import Model
+from handrail.models.names import NameFinder
+from handrail.stages.privacy.masking import Masked, RequestMasker
 from handrail.stages.privacy.names import Names
-from handrail.stages.privacy.options import PiiOptions
-from handrail.stages.privacy.placeholders import PLACEHOLDERS_ONLY, PlaceholderTable, Value, ValueOwner
+from handrail.stages.privacy.placeholders import PLACEHOLDERS, PLACEHOLDERS_ONLY, PlaceholderTable, Value, ValueOwner
 
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
+Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
+EntityName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
+
+_WITH_NER = (*DEFAULT_ENTITIES, "PERSON", "LOCATION", "STREET_ADDRESS")
 
 
-class Pii(PiiOptions):
+class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_session=True, runs_on=Traffic.REQUEST):
     """Keeps personal data and secrets from upstreams that are not `trusted`."""
 
-    use = "pii"
-    phase = Phase.MASK
-    needs_session = True
-    runs_on = Traffic.REQUEST
+    entities: list[str] = list(DEFAULT_ENTITIES)
+    """What to find, by Presidio's names. With `ner`, the default also has PERSON, LOCATION and STREET_ADDRESS."""
+    action: Action = "pseudonymize"
+    """What becomes of a value. Only `pseudonymize` is undone in the reply."""
+    actions: dict[str, Action] = {}
+    """Another action for some entities."""
+    apply_to: list[Literal["input", "user", "tool_results", "output"]] = Field(["input"], min_length=1)
+    """Where to look. `input` is all of the request."""
+    media: Literal["allow", "drop", "deny"] = "allow"
+    """What becomes of images, audio and files, which are not scanned."""
+    patterns: dict[EntityName, Pattern] = {}
+    """Entities of your own, as RE2 regular expressions."""
+    allow: list[NonEmptyText] = []
+    """Values to leave alone."""
+    restore_in_tools: bool | list[NonEmptyText] = True
+    """Whether tool arguments get real values back: always, never, or for these tools (globs)."""
+    ner: dict[Language, LocalModel] = {}
+    """The model that finds names in each language: spaCy's or Hugging Face's, by name or folder."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ner_brings_entities(cls, given: Any) -> Any:
+        return {"entities": _WITH_NER, **given} if isinstance(given, dict) and given.get("ner") else given
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        if not self.entities and not self.patterns and self.media == "allow":
+            raise ValueError("has nothing to find: list entities or patterns")
+        for entity in self.entities:
+            if entity not in (*DEFAULT_ENTITIES, *names.ENTITIES, *self.patterns) and entity not in all_entities():
+                raise UnknownName("entity", entity, [*all_entities(), *names.ENTITIES, *self.patterns])
+        if not self.ner and (unfound := sorted(self._for_models - self.patterns.keys())):
+            raise ValueError(f"needs a model to find {unfound[0]}; add ner: {{en: handrail-en, zh: handrail-zh}}")
+        if self.ner and not self._for_models:
+            raise ValueError(f"has nothing for 'ner' to find; add one of {', '.join(names.ENTITIES)} to 'entities'")
+        for entity in self.actions:
+            if entity not in (*self.entities, *self.patterns):
+                if entity in (*all_entities(), *names.ENTITIES):
+                    raise ValueError(f"has an action for {entity}; add it to 'entities' too")
+                raise UnknownName("entity", entity, [*self.entities, *self.patterns])
+        return self
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner([PLACEHOLDERS, *rules_for(self.entities, self.patterns)], exempt=self.allow)
+
+    @property
+    def _for_models(self) -> set[str]:
+        return set(names.ENTITIES).intersection(self.entities)
+
+    @cached_property
+    def name_finder(self) -> NameFinder | None:
+        models = {language: Model(name) for language, name in self.ner.items()}
+        return NameFinder(models, self._for_models, self.allow) if models else None
+
+    @cached_property
+    def masker(self) -> RequestMasker:
+        roles = {role for place in self.apply_to for role in ROLES_AT.get(place, ())}
+        always_placeholders = self.action == "pseudonymize" and not self.actions
+        return RequestMasker(self.scanner, roles, Value.placeholder if always_placeholders else self.stand_in)
+
+    @cached_property
+    def masker_for_helpers(self) -> RequestMasker:
+        """It always uses placeholders, so that a summary or a rewrite can be given its values back."""
+        return RequestMasker(self.scanner, ROLES_AT["input"], Value.placeholder)
+
+    @property
+    def masks_requests(self) -> bool:
+        return self.apply_to != ["output"]
+
+    def prepare(self) -> None:
+        self.scanner.warm_up()
+        _ = self.name_finder
+
+    def adjust(self, spec: StageSpec) -> StageSpec:
+        models = [(("ner", language), Model(name)) for language, name in self.ner.items()]
+        return replace(spec, local_models=models, may_be_slow=bool(models))
+
+    def action_for(self, entity: str) -> Action:
+        return self.actions.get(entity, self.action)
+
+    def stand_in(self, value: Value, ambiguous: Container[str] = ()) -> str:
+        match self.action_for(value.entity):
+            case "pseudonymize":
+                return value.placeholder(ambiguous)
+            case "hash":
+                return f"<{value.entity}:{value.digest[:16]}>"
+            case "mask":
+                return value.starred()
+            case _:
+                return value.redacted()
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        upstream, guards_output = call.target.upstream, "output" in self.apply_to
-        if upstream.trusted and not guards_output:
+        guards_output = "output" in self.apply_to
+        if call.trusted and not guards_output:
             return await proceed(call)
 
         owner = ValueOwner(call.request.session.keyring, call.request.session.scope)
@@ -53,13 +164,13 @@ class Pii(PiiOptions):
             masked = await self.masker.mask(call.view, owner, stored, earlier, find_names)
             time_slice, restorable = TimeSlice(), self._restorable(masked.values)
             table = PlaceholderTable([*masked.remembered, *restorable.values()])
-            if not upstream.trusted:
+            if not call.trusted:
                 call = self._masked(call, masked)
             if self.mode == "enforce" and call.request.session.lasts:
                 call.request.session.remember(owner.seal(restorable, already=stored))
             if time_slice.is_over():
                 await time_slice.let_others_in()
-        if self.media != "allow" and not upstream.trusted:
+        if self.media != "allow" and not call.trusted:
             call = self._without_media(call)
 
         on_hit = partial(self._on_reply_hit, call, owner, table, set())
@@ -71,18 +182,19 @@ class Pii(PiiOptions):
             scanner = await named.scanner_for(reply, self.scanner) if named else self.scanner
         except UpstreamError as error:
             raise await on_error(error) from None
-        return reply.through(Rewrite(scanner, on_hit, forbids=partial(_is_models_own, table)), on_error)
+        guard = Rewrite(scanner, on_hit, forbids=partial(_is_models_own, table))
+        return reply.with_errors_edited(on_error).through(guard)
 
     async def _redacted_error(
         self, call: Call, owner: ValueOwner, table: PlaceholderTable, named: Names | None, error: UpstreamError
     ) -> UpstreamError:
         """Placeholders are not restored: clients log errors."""
 
-        def replace(hit: Hit) -> str | MatchAction:
+        def redact(hit: Hit) -> str | MatchAction:
             return owner.value(hit).redacted() if _is_models_own(table, hit) else MatchAction.KEEP
 
         scanner = await named.scanner_for(wording_of(error), self.scanner) if named and error.answer else self.scanner
-        return await redacted_error(error, scanner, replace, partial(self.decide, call, "redact"))
+        return await redacted_error(error, scanner, redact, partial(self.decide, call, "redact"))
 
     async def mask_texts(self, call: Call, texts: Sequence[str], for_model: bool) -> MaskedTexts:
         owner = ValueOwner(call.request.session.keyring, call.request.session.scope)
@@ -94,12 +206,13 @@ class Pii(PiiOptions):
         )
 
     def _names(self, call: Call) -> Names | None:
-        return Names(self.name_finder, call, self.name, partial(self.failed, call)) if self.name_finder else None
+        return (
+            Names(self.name_finder, call, self.name, partial(report_failure, self, call)) if self.name_finder else None
+        )
 
     def _restored(self, call: Call) -> dict[str, Value]:
         """The values that we have put into the request's replies, where no rule might find them again."""
-        values: dict[str, Value] = call.request.notes.setdefault(self.name, {})
-        return values
+        return call.request.locals.get(self.name, dict[str, Value])
 
     def _restorable(self, values: Mapping[str, Value]) -> Mapping[str, Value]:
         if not self.actions:
@@ -110,34 +223,34 @@ class Pii(PiiOptions):
         try:
             return await call.request.session.values()
         except StoreDown as error:
-            self.failed(call, error)
+            report_failure(self, call, error)
             return {}  # Even with `on_error: allow`, the request itself can still be masked.
 
     def _masked(self, call: Call, masked: Masked) -> Call:
         if field := call.view.unreadable:
-            raise self.refuse(
+            raise refuse(
+                self,
                 call,
                 f"'{field}' holds token ids or embeddings, which cannot be checked for personal data. Send "
                 "text instead; in LangChain, set check_embedding_ctx_length=False.",
             )
-        first_attempt = not call.turn.notes.get(self.name)
-        call.turn.notes[self.name] = True
-        counts = Counter(map(attrgetter("entity"), masked.values.values()))
-        if first_attempt:
-            call.request.record.found(counts)
-        actions = {entity: self.action_for(entity) for entity in counts}
+        counted = call.turn.locals.get(self.name, set[str])  # A retry counts no value again.
+        counts = Counter(value.entity for digest, value in masked.values.items() if digest not in counted)
+        counted.update(masked.values)
+        call.request.record.found(counts)
+        actions = {entity: self.action_for(entity) for entity in {value.entity for value in masked.values.values()}}
         # Refusing an old message too would block its conversation for good.
         if "deny" in actions.values() and (
             denied := sorted(each for each in masked.entities_in(call.view.newest) if actions[each] == "deny")
         ):
-            raise self.refuse(call, f"The request contains data that the policy does not allow: {', '.join(denied)}.")
-        for entity, count in counts.items() if first_attempt else ():
+            raise refuse(self, call, f"The request contains data that the policy does not allow: {', '.join(denied)}.")
+        for entity, count in counts.items():
             self.decide(call, actions[entity].replace("deny", "redact"), count)
         return call.edited(masked.edits)
 
     def _without_media(self, call: Call) -> Call:
         if self.media == "deny" and call.view.media(call.view.newest, _DROPPED_MEDIA):
-            raise self.refuse(call, "The policy does not allow images, audio or files.")
+            raise refuse(self, call, "The policy does not allow images, audio or files.")
         if edits := call.view.media(call.view.parts, _DROPPED_MEDIA):
             self.decide(call, "drop_media", len(edits))
         return call.edited(edits)
@@ -152,7 +265,7 @@ class Pii(PiiOptions):
                 call.request.record.found({hit.entity: 1})
             action = self.action_for(hit.entity)
             if action == "deny":
-                raise self.refuse(call, f"The reply contains data that the policy does not allow: {hit.entity}.")
+                raise refuse(self, call, f"The reply contains data that the policy does not allow: {hit.entity}.")
             self.decide(call, action.replace("pseudonymize", "redact"))
             return value.redacted() if action == "pseudonymize" else self.stand_in(value)
         # The echo model, a stand-in, is there to show the placeholders.
@@ -173,5 +286,5 @@ class Pii(PiiOptions):
 
 
 def _is_models_own(table: PlaceholderTable, hit: Hit) -> bool:
-    """A value that the client sent is no news to it."""
+    """Whether the model wrote this value itself. Values from the request need no redacting: the client has them."""
     return hit.entity != INERT and not table.holds(hit.value)

@@ -1,15 +1,12 @@
+from functools import partial
+
 from handrail.api import Call, Duration, ModelHandler, Phase, Reply, Stage, StageCache, Traffic
 from handrail.stages.requests.slow_readers import watched
 from handrail.stages.requests.stored_replies import StoredReplies
 
 
-class Cache(Stage):
+class Cache(Stage, use="cache", phase=Phase.CACHE, runs_on=Traffic.REQUEST, can_refuse=False):
     """Answers a caller's repeated request with the reply that it got before."""
-
-    use = "cache"
-    phase = Phase.CACHE
-    runs_on = Traffic.REQUEST
-    can_refuse = False
 
     ttl: Duration = 3600
     """How long a reply is kept."""
@@ -20,11 +17,15 @@ class Cache(Stage):
             return await proceed(call)
         cache = StageCache(call, f"{self.name}:{self.mode}", self.ttl)
         key = cache.key(*replies.identity())
-        call.turn.on_rejection.append(lambda: cache.put({key: b""}))
+
+        def forgettable(reply: Reply) -> Reply:
+            reply.on_discard = (*reply.on_discard, partial(cache.put, {key: b""}))
+            return reply
+
         found = await cache.claim(key, call.target.upstream.first_token_timeout if self.mode == "enforce" else 0)
         if isinstance(found, bytes):
             self.decide(call, "hit")
-            return replies.given_again(found) if self.mode == "enforce" else await proceed(call)
+            return forgettable(replies.given_again(found)) if self.mode == "enforce" else await proceed(call)
 
         async def keep(whole: bytes | None) -> None:
             if whole:
@@ -34,7 +35,7 @@ class Cache(Stage):
         self.decide(call, "miss")
         try:
             # A stream moves at its client's pace. Those who wait for a slow one do better to ask the model themselves.
-            return watched(call, replies.recorded(await proceed(call), keep), found.release)
+            return forgettable(watched(call, replies.recorded(await proceed(call), keep), found.release))
         except Exception:
             await found.release()
             raise

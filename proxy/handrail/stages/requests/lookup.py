@@ -44,7 +44,7 @@ class Lookup:
     async def _fetch(self, url: str) -> Json:
         with asking("lookup", self.call, self.stage):
             try:
-                found = jsonio.loads(await self.call.request.webhooks.get(url, self.timeout, self.headers))
+                found = jsonio.loads(await self.call.request.services.webhooks.get(url, self.timeout, self.headers))
             except ValueError:
                 found = None
             if not isinstance(found, dict):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -12,7 +13,9 @@ from handrail.api import (
     ModelHandler,
     NonEmptyText,
     Reply,
+    SpecFromOptions,
     Stage,
+    StageSpec,
     UnknownName,
     mask_outbound,
     masked_json,
@@ -35,12 +38,8 @@ def _checked(source: str) -> str:
     return source
 
 
-class Prompt(Stage):
+class Prompt(Stage, SpecFromOptions, use="prompt", can_refuse=False, needs_history=True):
     """Adds to the system prompt, or replaces it, from a template."""
-
-    use = "prompt"
-    can_refuse = False
-    needs_history = True
 
     system: Annotated[NonEmptyText, AfterValidator(_checked)]
     """A Jinja template over the variables of conditions, and those that `lookup` gives."""
@@ -68,9 +67,8 @@ class Prompt(Stage):
             raise UnknownName("variable", unknown[0], sorted(TOP_NAMES))
         return self
 
-    @property
-    def follows_sessions(self) -> bool:
-        return any("session" in template.names for template in self.templates)
+    def adjust(self, spec: StageSpec) -> StageSpec:
+        return replace(spec, needs_session=any("session" in template.names for template in self.templates))
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         if self.mode == "shadow" and self.lookup:

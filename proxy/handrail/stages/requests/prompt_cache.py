@@ -4,13 +4,8 @@ from handrail import jsonio
 from handrail.api import Call, ModelHandler, Phase, Reply, Stage, cache_marks
 
 
-class PromptCache(Stage):
+class PromptCache(Stage, use="prompt_cache", phase=Phase.HINT, can_refuse=False, needs_history=True):
     """Lets the provider cache the start of a prompt: cache marks for Anthropic, a cache key for OpenAI."""
-
-    use = "prompt_cache"
-    phase = Phase.HINT
-    can_refuse = False
-    needs_history = True
 
     ttl: Literal["5m", "1h"] = "5m"
     """How long Anthropic keeps what is marked. An hour costs more to write."""
@@ -26,7 +21,7 @@ _KEY = "prompt_cache_key"
 
 
 def wants_marks(call: Call) -> bool:
-    return call.route == "messages" or call.target.upstream.api == "anthropic"
+    return call.route == "messages" or call.target.upstream.provider.uses_cache_marks
 
 
 def with_marks(call: Call, ttl: str) -> Call:

@@ -1,11 +1,8 @@
-from handrail.api import Call, ModelHandler, NonEmptyText, Reply, Stage
+from handrail import Call, ModelHandler, NonEmptyText, Reply, Stage
 
 
-class Respond(Stage):
+class Respond(Stage, use="respond", can_refuse=False):
     """Answers without calling the model. Use it with `when`."""
-
-    use = "respond"
-    can_refuse = False
 
     text: NonEmptyText
     """The answer."""

@@ -30,5 +30,5 @@ def watched(call: Call, reply: Reply, on_stall: Callable[[], Awaitable[None]]) -
             stalled += not is_reading
         await asyncio.shield(on_stall())
 
-    call.request.resources.callback(asyncio.create_task(watch()).cancel)
-    return Reply(read, reply.headers)
+    call.request.cleanup.callback(asyncio.create_task(watch()).cancel)
+    return reply.read_by(read)

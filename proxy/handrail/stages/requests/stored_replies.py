@@ -50,7 +50,7 @@ class StoredReplies:
         whole = self._repeats.renewed(jsonio.loads(stored))
         tools = call.view.dialect.tools
         if tools and tools.calls_of(whole):  # An agent can loop on stored replies too, so limits must count these.
-            call.turn.attempts += 1
+            call.begin_attempt()
         headers = {"content-type": "application/json", "x-handrail-action": "hit"}
         return Reply.of(
             call.events_of(jsonio.dumps(whole)), headers | {"x-handrail-upstream": call.target.upstream.name}
@@ -83,4 +83,4 @@ class StoredReplies:
                 await keep(None)
             return batch
 
-        return Reply(read, reply.headers)
+        return reply.read_by(read)

@@ -10,6 +10,7 @@ from handrail.api import (
     Helper,
     HelperFailed,
     ModelHandler,
+    ModelName,
     NonEmptyText,
     Reply,
     Stage,
@@ -18,7 +19,6 @@ from handrail.api import (
     lines_of,
     named_by,
 )
-from handrail.jsonio import Path
 
 _PROMPT = (
     "Choose the tools that an assistant may need to carry out the user's last request, in all its steps{limit}. "
@@ -31,15 +31,10 @@ _NAME = re.compile(r'(?<=")[^"\s,\[\]]+(?=")|[\w-]+(?:[./:][\w-]+)*', re.ASCII)
 _LIST = re.compile(r"\[([^][]*)\]")
 
 
-class ToolSelector(Stage):
+class ToolSelector(Stage, use="tool_selector", can_refuse=False, needs_history=True, needs_session=True):
     """Has a small model pick the tools that a run needs, and leaves out the rest."""
 
-    use = "tool_selector"
-    can_refuse = False
-    needs_history = True
-    needs_session = True
-
-    model: NonEmptyText | None = None
+    model: ModelName | None = None
     """Picks the tools. Default: the request's model."""
     max_tools: int | None = Field(None, ge=1)
     """The most that it may pick. A request with no more than this is left alone."""
@@ -47,9 +42,6 @@ class ToolSelector(Stage):
     """Globs of the tools that always stay, and do not count towards `max_tools`."""
     timeout: Duration = 15
     """For the call to `model`."""
-
-    def models_named(self) -> dict[Path, str]:
-        return {("model",): self.model} if self.model else {}
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         offers = {

@@ -17,10 +17,8 @@ def _checked(schema: dict[str, Json]) -> dict[str, Json]:
 JsonSchema = Annotated[JsonObject, AfterValidator(_checked)]
 
 
-class Validate(Stage):
+class Validate(Stage, use="validate"):
     """Checks requests and replies against JSON Schemas, and asks again for a reply that does not fit."""
-
-    use = "validate"
 
     request: JsonSchema | None = None
     """For the request's body."""
@@ -53,7 +51,7 @@ class Validate(Stage):
                 calling = next((choice for choice, each in messages.items() if each.tool_calls), None)
                 return reply.with_text("", calling) if call.turn.may_be_hidden and calling is not None else reply
             if self.mode == "enforce":
-                await asked.turn.reject_reply()
+                await reply.discard()
             if attempt < self.attempts:
                 self.decide(call, "retry")
                 asked = call.followed_by(message, self._correction(faults))

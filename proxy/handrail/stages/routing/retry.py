@@ -1,27 +1,10 @@
-from pydantic import Field
-
-from handrail.api import (
-    TRANSIENT,
-    Call,
-    ModelHandler,
-    Reply,
-    RetryingStage,
-    Traffic,
-    Trigger,
-    UpstreamError,
-    UpstreamSkipped,
-    is_triggered,
-    retry_after,
-)
+from handrail.api import Call, ErrorKinds, ModelHandler, Reply, RetryingStage, Traffic, UpstreamError, UpstreamSkipped
 
 
-class Retry(RetryingStage):
+class Retry(RetryingStage, use="retry", runs_on=Traffic.REQUEST):
     """Tries the same model again if it fails before its first content."""
 
-    use = "retry"
-    runs_on = Traffic.REQUEST
-
-    errors: list[Trigger] = Field(TRANSIENT, min_length=1)
+    errors: ErrorKinds = ["connection", "timeout", "rate_limit", "server_error"]
     """Kinds of error, or HTTP statuses, that are tried again."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
@@ -29,10 +12,10 @@ class Retry(RetryingStage):
             try:
                 return await proceed(call)
             except UpstreamError as error:
-                asked_for = retry_after(error.answer)
+                asked_for = error.answer.retry_after if error.answer else 0
                 hopeless = error.answer is not None and error.answer.headers.get("x-should-retry") == "false"
                 hopeless |= isinstance(error, UpstreamSkipped)
-                if hopeless or asked_for > self.max_backoff or not is_triggered(self.errors, error):
+                if hopeless or asked_for > self.max_backoff or not error.matches(self.errors):
                     raise
             self.decide(call, "retry")
             await call.pause(self.wait_after(retries, asked_for))

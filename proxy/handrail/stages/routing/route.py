@@ -1,19 +1,11 @@
-from handrail.api import Call, ModelHandler, NonEmptyText, Reply, Stage
-from handrail.jsonio import Path
+from handrail import Call, ModelHandler, ModelName, Reply, Stage
 
 
-class Route(Stage):
+class Route(Stage, use="route", can_refuse=False, needs_session=True):
     """Sends the request to another model. Use it with `when`."""
 
-    use = "route"
-    can_refuse = False
-    needs_session = True
-
-    model: NonEmptyText
+    model: ModelName
     """An alias, or a model of the default upstream."""
-
-    def models_named(self) -> dict[Path, str]:
-        return {("model",): self.model}
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         self.decide(call, "route")

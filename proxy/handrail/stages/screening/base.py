@@ -15,18 +15,20 @@ from handrail.api import (
     End,
     Helper,
     ModelHandler,
+    ModelName,
     ModelOutcome,
-    NonEmptyText,
     Phase,
     Reply,
     Stage,
     TimeSlice,
     Traffic,
     Unavailable,
+    report_failure,
     scan_in_thread,
+    spec_of,
     unreadable,
 )
-from handrail.jsonio import Json, Path, utf8
+from handrail.jsonio import Json, utf8
 from handrail.recent import Recent
 from handrail.stages.screening.check import Checker, Limits, ModelCheck, Subject
 from handrail.stages.screening.choices import texts_by_choice, with_choices_replaced
@@ -56,19 +58,21 @@ class _Item(NamedTuple):
     is_new: bool
 
 
-class ScreeningStage(Stage):
+class ScreeningStage(
+    Stage,
+    phase=Phase.RUN,  # Outside `summarize` and `trim`, which would carry a flagged message's words on.
+    runs_on=Traffic.REPLY_TEXT,  # A compaction also shows the history to a model.
+    may_be_slow=True,
+):
     model_config = ConfigDict(defer_build=True)  # Until a policy uses the stage.
 
-    phase = Phase.RUN  # Outside `summarize` and `trim`, which would carry a flagged message's words on.
-    runs_on = Traffic.REPLY_TEXT  # A compaction also shows the history to a model.
-    may_be_slow = True
     objection: ClassVar[str]  # Completes "The message was withheld because …", and may name the `{finding}`.
 
     apply_to: Places = ["user"]
     """What is judged. `input` is all of the request."""
     action: Literal["deny", "end", "redact"] = "deny"
     """For a new message or a reply that is flagged. An old message is always replaced by a note."""
-    model: NonEmptyText | None = None
+    model: ModelName | None = None
     timeout: Duration = 30
     """For each call to `model`."""
     max_calls: int = Field(256, ge=1, le=100_000)
@@ -84,10 +88,7 @@ class ScreeningStage(Stage):
 
     def identity(self, helper: Helper, *settings: Json) -> Json:
         """A stored verdict holds until one of these changes."""
-        return [self.use, helper.target.upstream.name, helper.target.model, *settings]
-
-    def models_named(self) -> dict[Path, str]:
-        return {("model",): self.model} if self.model else {}
+        return [spec_of(self).use, helper.target.upstream.name, helper.target.model, *settings]
 
     @cached_property
     def roles(self) -> frozenset[str]:
@@ -178,5 +179,7 @@ class ScreeningStage(Stage):
             else:  # It can never be judged, and must not block what follows it.
                 findings[at] = "too long"
         if failure and not settles(findings):
-            self.failed(call, failure)  # If the request may go on, what is known to be flagged still stays out.
+            report_failure(
+                self, call, failure
+            )  # If the request may go on, what is known to be flagged still stays out.
         return findings

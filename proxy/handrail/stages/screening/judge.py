@@ -1,20 +1,19 @@
 from collections.abc import Sequence
 
-from handrail.api import Helper, NonEmptyText
+from handrail.api import Helper, ModelName, NonEmptyText
 from handrail.stages.screening.base import ScreeningStage, Threshold
 from handrail.stages.screening.check import Checker, Excerpt
 from handrail.stages.screening.rulings import ruling_on
 
 
-class Judge(ScreeningStage):
+class Judge(ScreeningStage, use="judge"):
     """Has a model check messages or replies against a written rubric."""
 
-    use = "judge"
     objection = "it goes against the policy"
 
     rubric: NonEmptyText
     """What is and is not acceptable, in plain words."""
-    model: NonEmptyText | None = None
+    model: ModelName | None = None
     """Applies the rubric. Default: the request's model."""
     threshold: Threshold | None = None
     """The least score that is flagged. Default: the model's own yes or no."""

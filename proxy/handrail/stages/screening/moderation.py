@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Discriminator, Field, Tag
 
-from handrail.api import Helper, HelperFailed, NonEmptyText
+from handrail.api import Helper, HelperFailed, ModelName, NonEmptyText
 from handrail.jsonio import Json
 from handrail.stages.screening.base import ScreeningStage, Threshold
 from handrail.stages.screening.check import Checker, Excerpt
@@ -20,13 +20,12 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_/-]{0,39}")
 _UNREADABLE = "gave a moderation result that cannot be read"
 
 
-class Moderation(ScreeningStage):
+class Moderation(ScreeningStage, use="moderation"):
     """Has an OpenAI-compatible moderation endpoint check messages or replies."""
 
-    use = "moderation"
     objection = "moderation flagged it ({finding})"
 
-    model: NonEmptyText = "omni-moderation-latest"
+    model: ModelName = "omni-moderation-latest"
     """Its upstream is sent `POST /v1/moderations`."""
     categories: Categories | None = None
     """The only categories that count: a list, or a map to the threshold of each. Default: all."""

@@ -3,35 +3,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from handrail.api import (
-    Buffer,
-    Call,
-    Channel,
-    EndChoices,
-    MatchAction,
-    ModelHandler,
-    NonEmptyText,
-    Pattern,
-    Reply,
-    Rewrite,
-    Stage,
-    Traffic,
-    UpstreamError,
-    redacted_error,
-)
-from handrail.detect import terms
-from handrail.detect.folding import fold
-from handrail.detect.reading import Hit
-from handrail.detect.scanner import Scanner
+from handrail import Call, ModelHandler, NonEmptyText, Pattern, Reply, Stage, TextFilter, Traffic, UpstreamError, refuse
 
 _REASON = "The reply was withheld because it contains content that the policy does not allow."
 
 
-class ResponseFilter(Stage):
+class ResponseFilter(Stage, use="response_filter", runs_on=Traffic.REPLY_TEXT):
     """Keeps terms and patterns out of replies: text, reasoning and tool arguments."""
-
-    use = "response_filter"
-    runs_on = Traffic.REPLY_TEXT
 
     terms: list[NonEmptyText] = []
     """Matched anywhere, in any letter case."""
@@ -48,40 +26,32 @@ class ResponseFilter(Stage):
     def _has_something_to_find(self) -> Self:
         if not self.terms and not self.patterns:
             raise ValueError("needs terms, patterns or both")
-        if not all(fold(term).strip() for term in self.terms):
-            raise ValueError("has a term made only of invisible characters")
+        _ = self.filter  # It checks the terms.
         return self
 
     @cached_property
-    def scanner(self) -> Scanner:
-        return Scanner(terms.rules_for(self.terms, self.patterns))
+    def filter(self) -> TextFilter:
+        return TextFilter(self.terms, self.patterns)
 
     def prepare(self) -> None:
-        self.scanner.warm_up()
+        self.filter.prepare()
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        ended: set[int] = set()
+        def redact(_: str) -> str:
+            self.decide(call, "redact")
+            return self.replacement
 
-        def on_match(channel: Channel, _: Hit) -> str | MatchAction:
-            if self.action == "deny":
-                raise self.refuse(call, _REASON)
-            self.decide(call, self.action)
-            if self.action == "redact":
-                return self.replacement
-            ended.add(channel.choice)
-            return MatchAction.STOP
+        def deny(_: str) -> str:
+            raise refuse(self, call, _REASON)
 
-        async def on_error(error: UpstreamError) -> UpstreamError:
-            count = partial(self.decide, call, "redact")
-            return await redacted_error(error, self.scanner, lambda _: self.replacement, count)
-
+        redact_error = partial(self.filter.replacing_in_error, replace=redact)
         try:
-            reply = await proceed(call)
+            reply = (await proceed(call)).with_errors_edited(redact_error)
         except UpstreamError as error:
-            raise await on_error(error) from None
+            raise await redact_error(error) from None
         if self.buffer:
-            reply = reply.through(Buffer())
-        reply = reply.through(Rewrite(self.scanner, on_match, forbids=lambda _: True), on_error)
+            reply = reply.buffered()
         if self.action == "end":
-            reply = reply.through(EndChoices(ended, self.message or _REASON, keep_text=not self.buffer))
-        return reply
+            message = self.message or _REASON
+            return self.filter.ending(reply, message, lambda _: self.decide(call, "end"), keep_text=not self.buffer)
+        return self.filter.replacing(reply, deny if self.action == "deny" else redact)

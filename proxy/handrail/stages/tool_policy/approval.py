@@ -11,8 +11,10 @@ from handrail.api import (
     Edited,
     Globs,
     Result,
+    Skip,
     Stage,
     ToolCall,
+    ToolFilter,
     ToolHandler,
     ToolOutcome,
     ToolPhase,
@@ -28,12 +30,8 @@ MAX_ARGUMENTS = 1 << 20
 _CONTEXT = 2000
 
 
-class Approval(Stage):
+class Approval(Stage, ToolFilter, use="approval", tool_phase=ToolPhase.APPROVE, sees_hosted_tools=True):
     """Holds tool calls until a person approves, edits, rejects or answers them."""
-
-    use = "approval"
-    tool_phase = ToolPhase.APPROVE
-    sees_hosted_tools = True
 
     tools: Globs = ["*"]
     """Globs of the tools that need approval."""
@@ -42,14 +40,14 @@ class Approval(Stage):
     notify: Url | None = Field(None, repr=False)
     """Gets a signed POST, with a link to the console, for each new approval."""
 
-    def covers(self, tool: ToolCall) -> bool:
+    def applies_to(self, tool: ToolCall) -> bool:
         return tool.matches(self.tools) and self.name not in tool.approved_by
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         question = await self._question(tool)
         if len(tool.arguments) > MAX_ARGUMENTS:
-            return self.withhold(tool, "skip", "Its arguments are too long for a person to review.")
-        self.decide_on(tool, "ask")
+            return Skip("Its arguments are too long for a person to review.")
+        self.decide(tool, "ask")
         if self.mode == "shadow":
             return await proceed(tool)
 
@@ -59,7 +57,7 @@ class Approval(Stage):
         )
         if recording := RECORDING.get():
             recording.approvals.append([tool.name, tool.place, list(decision)])
-        self.decide_on(tool, decision.kind)
+        self.decide(tool, decision.kind)
         match decision.kind:
             case "approve":
                 return await proceed(replace(tool, approved_by=tool.approved_by | {self.name}))
@@ -114,7 +112,7 @@ class Approval(Stage):
         }
 
         def failed(error: UpstreamError) -> None:
-            self.decide_on(tool, "notify_failed")
+            self.decide(tool, "notify_failed")
             log.warning("notify_failed", request_id=request.record.id, stage=self.name, cause=error.message)
 
-        request.webhooks.notify(self.notify, notice, failed)
+        request.services.webhooks.notify(self.notify, notice, failed)

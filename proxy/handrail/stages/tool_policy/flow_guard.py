@@ -1,4 +1,5 @@
 from handrail.api import (
+    VERDICTS,
     Call,
     Charge,
     Globs,
@@ -7,20 +8,25 @@ from handrail.api import (
     Stage,
     ToolAction,
     ToolCall,
+    ToolFilter,
     ToolHandler,
+    ToolObserver,
     ToolOutcome,
     ToolPhase,
     named_by,
 )
 
 
-class FlowGuard(Stage):
+class FlowGuard(
+    Stage,
+    ToolFilter,
+    ToolObserver,
+    use="flow_guard",
+    tool_phase=ToolPhase.JUDGE,
+    needs_history=True,
+    sees_hosted_tools=True,
+):
     """Refuses some tools once the session has read what others returned."""
-
-    use = "flow_guard"
-    tool_phase = ToolPhase.JUDGE
-    needs_history = True
-    sees_hosted_tools = True
 
     after: Globs
     """Globs of the tools whose results are not trusted."""
@@ -38,14 +44,14 @@ class FlowGuard(Stage):
         if tool.matches(self.after):
             await tool.call.request.session.charge(Charge(self.name, 1))
 
-    def covers(self, tool: ToolCall) -> bool:
+    def applies_to(self, tool: ToolCall) -> bool:
         return tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         if not await self._catch_up(tool.call):
             return await proceed(tool)
         reason = f"This session has read untrusted content, so the policy no longer allows the tool '{tool.name}'."
-        return self.withhold(tool, self.action, reason)
+        return VERDICTS[self.action](reason)
 
     async def _catch_up(self, call: Call) -> bool:
         """Whether the session is marked. Its history may hold results that we never saw asked for."""

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from handrail import jsonio
 from handrail.api import (
+    VERDICTS,
     Call,
     ModelHandler,
     NonEmptyText,
@@ -12,7 +13,9 @@ from handrail.api import (
     Stage,
     ToolAction,
     ToolCall,
+    ToolFilter,
     ToolHandler,
+    ToolObserver,
     ToolOutcome,
     ToolPhase,
 )
@@ -47,12 +50,8 @@ class _Trail:
         return max((count for pair, count in self.seen.items() if pair.startswith(call)), default=0)
 
 
-class LoopGuard(Stage):
+class LoopGuard(Stage, ToolFilter, ToolObserver, use="loop_guard", tool_phase=ToolPhase.JUDGE, needs_history=True):
     """Stops a call that keeps giving the same result."""
-
-    use = "loop_guard"
-    tool_phase = ToolPhase.JUDGE
-    needs_history = True
 
     repeats: int = Field(3, ge=1, le=1000)
     """How often a call may give the same result, with no new result between."""
@@ -73,7 +72,7 @@ class LoopGuard(Stage):
         elif not tool.hosted:
             trail.waiting[trail.hash(tool.id)] = call
 
-    def covers(self, tool: ToolCall) -> bool:
+    def applies_to(self, tool: ToolCall) -> bool:
         return not tool.matches(self.exclude_tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
@@ -83,7 +82,7 @@ class LoopGuard(Stage):
             return await proceed(tool)
         times = "once" if count == 1 else f"{count} times"
         reason = f"Loop detected: this call to '{tool.name}' has given the same result {times}. Try something else."
-        return self.withhold(tool, self.action, reason)
+        return VERDICTS[self.action](reason)
 
     async def _trail(self, call: Call) -> _Trail:
         """With the request's own results added, once."""
@@ -91,8 +90,7 @@ class LoopGuard(Stage):
         memo = await request.session.memo()
         known = self.name in memo
         trail = _Trail(request.session, *memo.setdefault(self.name, [{}, {}]))
-        if not request.notes.get(self.name):
-            request.notes[self.name] = True
+        if request.locals.is_first_time(self.name):
             for id, used, result in request.view.tool_results(whole_run=not known):
                 asked = trail.hash_call(used.name, used.arguments) if used else trail.waiting.get(trail.hash(id))
                 trail.add(asked or trail.hash(id), result)

@@ -7,6 +7,7 @@ from handrail.api import (
     JsonObject,
     Stage,
     ToolCall,
+    ToolFilter,
     ToolHandler,
     ToolOutcome,
     ToolPhase,
@@ -16,12 +17,8 @@ from handrail.api import (
 from handrail.jsonio import Json
 
 
-class ToolArgs(Stage):
+class ToolArgs(Stage, ToolFilter, use="tool_args", can_refuse=False, tool_phase=ToolPhase.REWRITE):
     """Forces or fills in the arguments of tool calls."""
-
-    use = "tool_args"
-    can_refuse = False
-    tool_phase = ToolPhase.REWRITE
 
     tools: Globs = ["*"]
     """Globs of the tools that it is about."""
@@ -32,7 +29,7 @@ class ToolArgs(Stage):
 
     _has_arguments = either_or_both("set", "defaults")
 
-    def covers(self, tool: ToolCall) -> bool:
+    def applies_to(self, tool: ToolCall) -> bool:
         return tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
@@ -41,7 +38,7 @@ class ToolArgs(Stage):
         written = jsonio.dumps(_forced(_filled(given, self.defaults), self.set))
         if written == jsonio.dumps(given):  # As text, since Python takes 1 and true for equal.
             return await proceed(tool)
-        self.decide_on(tool, "rewrite")
+        self.decide(tool, "rewrite")
         return await proceed(replace(tool, arguments=written.decode()))
 
 

@@ -1,10 +1,23 @@
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import model_validator
 
-from handrail.api import Condition, Globs, NonEmptyText, Options, Stage, ToolCall, ToolHandler, ToolOutcome, ToolPhase
-from handrail.jsonio import Path
+from handrail.api import (
+    Condition,
+    Globs,
+    NonEmptyText,
+    Options,
+    SpecFromOptions,
+    Stage,
+    StageSpec,
+    ToolCall,
+    ToolHandler,
+    ToolOutcome,
+    ToolPhase,
+    withhold,
+)
 
 Action = Literal["skip", "allow", "end", "deny"]
 
@@ -27,12 +40,8 @@ class Rule(Options):
         return tool.matches(self.tools) and (self.condition is None or await self.condition(tool.call, tool))
 
 
-class ToolRules(Stage):
+class ToolRules(Stage, SpecFromOptions, use="tool_rules", tool_phase=ToolPhase.JUDGE, sees_hosted_tools=True):
     """Allows or refuses tool calls by name and arguments."""
-
-    use = "tool_rules"
-    tool_phase = ToolPhase.JUDGE
-    sees_hosted_tools = True
 
     rules: list[Rule] = []
     """The first that matches decides."""
@@ -45,9 +54,10 @@ class ToolRules(Stage):
             raise ValueError("needs rules, or a default other than allow")
         return self
 
-    def conditions(self) -> dict[Path, str]:
-        own: dict[Path, str] = {("rules", at, "when"): rule.when for at, rule in enumerate(self.rules) if rule.when}
-        return super().conditions() | own
+    def adjust(self, spec: StageSpec) -> StageSpec:
+        return replace(
+            spec, conditions=[(("rules", at, "when"), it.when) for at, it in enumerate(self.rules) if it.when]
+        )
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         action, message, by_arguments = self.default, None, False
@@ -58,4 +68,4 @@ class ToolRules(Stage):
         if action == "allow":
             return await proceed(tool)
         reason = f"The policy does not allow {'this use of ' * by_arguments}the tool '{tool.name}'."
-        return self.withhold(tool, action, reason, message)
+        return withhold(self, tool, action, reason, message)

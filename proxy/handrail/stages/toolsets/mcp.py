@@ -1,5 +1,6 @@
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
 from typing import Annotated, Self
@@ -18,6 +19,8 @@ from handrail.api import (
     Options,
     OutputSize,
     Result,
+    SpecFromOptions,
+    StageSpec,
     ToolCall,
     Toolset,
     ToolSpec,
@@ -65,10 +68,8 @@ class ServerOptions(Options):
         )
 
 
-class Mcp(Toolset):
+class Mcp(Toolset, SpecFromOptions, use="mcp"):
     """Gives the model the tools of MCP servers, and runs its calls to them."""
-
-    use = "mcp"
 
     servers: dict[Name, ServerOptions] = Field(min_length=1)
     """By name. Of two tools with one name, the earlier server's keeps it."""
@@ -83,8 +84,8 @@ class Mcp(Toolset):
     def addresses(self) -> dict[str, ServerAddress]:
         return {name: server.address(name) for name, server in self.servers.items()}
 
-    def plans(self) -> Sequence[ServerAddress]:
-        return list(self.addresses.values())
+    def adjust(self, spec: StageSpec) -> StageSpec:
+        return replace(spec, resources=list(self.addresses.values()))
 
     def prepare(self) -> None:
         import_module("handrail.stages.toolsets.mcp_client")  # Here, it holds up no request.
@@ -95,7 +96,7 @@ class Mcp(Toolset):
 
     async def _offers_of(self, call: Call, name: str) -> list[OfferedTool]:
         try:
-            tools = await call.request.kept(self.addresses[name]).tools()
+            tools = await call.resource(self.addresses[name]).tools()
         except ServerDown:  # A missing tool is no hole in the policy, so the request goes on.
             self.decide(call, "server_down")
             return []
@@ -108,9 +109,7 @@ class Mcp(Toolset):
         arguments, restore = await mask_outbound(tool.call, partial(masked_json, tool.args), trusted=trusted)
         try:
             async with asyncio.timeout(self.timeout):
-                text, failed = await tool.call.request.kept(self.addresses[offer.owner]).call(
-                    offer.spec.name, arguments
-                )
+                text, failed = await tool.call.resource(self.addresses[offer.owner]).call(offer.spec.name, arguments)
             ran = ToolRun(output.add(jsonio.utf8(restore(text), "replace")), failed=failed)
         except TimeoutError:
             ran = ToolRun(output, f"The tool timed out after {self.timeout:g} s. It may have acted all the same.", True)

@@ -43,6 +43,9 @@ class ServerAddress:
     def open(self) -> "Server":
         return Server(self)
 
+    def check(self) -> None:
+        """A server that is down only loses its tools."""
+
 
 class Server:
     def __init__(self, address: ServerAddress) -> None:

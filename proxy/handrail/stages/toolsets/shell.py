@@ -1,5 +1,6 @@
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -9,10 +10,11 @@ from handrail.api import (
     Call,
     Duration,
     LargeSize,
-    NotInstalled,
     OfferedTool,
     OutputSize,
     Result,
+    SpecFromOptions,
+    StageSpec,
     ToolCall,
     Toolset,
     ToolSpec,
@@ -20,7 +22,7 @@ from handrail.api import (
     skipped,
 )
 from handrail.stages.toolsets.output import as_result
-from handrail.stages.toolsets.sandbox import WORKSPACE, NoSandbox, Sandbox
+from handrail.stages.toolsets.sandbox import WORKSPACE, Sandbox
 from handrail.stages.toolsets.shell_pool import ShellSpec
 
 _LONGEST_COMMAND = 1 << 20
@@ -32,10 +34,8 @@ _PARAMETERS = {
 _NEW_SHELL = "(This ran in a new shell. The files and variables of earlier commands are gone.)"
 
 
-class Shell(Toolset):
+class Shell(Toolset, SpecFromOptions, use="shell"):
     """Gives the model `shell(command)`: one persistent, sandboxed shell a session."""
-
-    use = "shell"
 
     sandbox: Literal["bubblewrap", "docker"] = "bubblewrap"
     """What confines it."""
@@ -76,14 +76,8 @@ class Shell(Toolset):
         sandbox = Sandbox(self.sandbox, self.image or "", self.network, *limits, private)
         return ShellSpec(self.name, sandbox, tuple(self.startup), self.idle_timeout, self.max_shells)
 
-    def plans(self) -> Sequence[ShellSpec]:
-        return [self.plan]
-
-    def check_machine(self) -> None:
-        try:
-            self.plan.sandbox.probe()
-        except NoSandbox as error:
-            raise NotInstalled(f"no {self.sandbox} sandbox can start here: {error}") from None
+    def adjust(self, spec: StageSpec) -> StageSpec:
+        return replace(spec, resources=[self.plan])
 
     async def offers(self, call: Call) -> Sequence[OfferedTool]:
         about = (
@@ -99,11 +93,11 @@ class Shell(Toolset):
             return skipped(f"Its 'command' must be a string of at most {_LONGEST_COMMAND} characters, with no NUL.")
         notes, request = await session.notes(), tool.call.request
         owner, limits = (session.scope, session.position.session), (self.timeout, int(self.max_output))
-        ran, shell = await request.kept(self.plan).run(owner, command, *limits, request.resources)
-        earlier = notes.get(f"shell:{self.name}")
+        ran, shell = await tool.call.resource(self.plan).run(owner, command, *limits, request.cleanup)
+        earlier, in_new_shell = notes.get(f"shell:{self.name}"), request.locals.get(self.name, set[str])
         if shell and shell != earlier:
             notes.set(f"shell:{self.name}", shell)
-            request.notes[self.name] = earlier and tool.place
-        if request.notes.get(self.name) == tool.place:  # Also on a retry, whose result is the one that the model gets.
+            in_new_shell.update([tool.place] if earlier else [])
+        if tool.place in in_new_shell:  # Also on a retry, whose result is the one that the model gets.
             ran = ran._replace(note=f"{ran.note}\n{_NEW_SHELL}".strip())
         return await as_result(tool.call, ran)

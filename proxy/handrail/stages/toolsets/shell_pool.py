@@ -5,9 +5,9 @@ from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
-from handrail.api import Closer
+from handrail.api import Closer, NotInstalled
 from handrail.stages.toolsets.output import Output, ToolRun
-from handrail.stages.toolsets.sandbox import Sandbox
+from handrail.stages.toolsets.sandbox import NoSandbox, Sandbox
 from handrail.stages.toolsets.shell_process import Shell, ShellLost
 
 ValueOwner = tuple[str, str]  # A caller's scope, and one of its sessions.
@@ -23,6 +23,12 @@ class ShellSpec:
 
     def open(self) -> "Shells":
         return Shells(self)
+
+    def check(self) -> None:
+        try:
+            self.sandbox.probe()
+        except NoSandbox as error:
+            raise NotInstalled(f"no {self.sandbox.kind} sandbox can start here: {error}") from None
 
 
 @dataclass

@@ -40,12 +40,9 @@ requests without one."""
 _REMINDER = "Your to-do list, unless you have written a newer one in this conversation:"
 
 
-class TodoList(Toolset):
+class TodoList(Toolset, use="todo_list", phase=Phase.REMIND, needs_history=True):
     """Gives the model `write_todos`, and keeps its list in view when older messages are cut."""
 
-    use = "todo_list"
-    phase = Phase.REMIND
-    needs_history = True
     acts = False
 
     prompt: NonEmptyText = _GUIDANCE
@@ -55,7 +52,7 @@ class TodoList(Toolset):
         return [OfferedTool(self.name, "handrail", _SPEC)]
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        name = next((name for name, offer in call.request.offered.items() if offer.stage == self.name), None)
+        name = next((name for name, offer in call.turn.own_tools.items() if offer.stage == self.name), None)
         if name not in call.tools:
             return await proceed(call)
         uses = (use for message in call.messages for use in message.tool_calls if use.name == name)

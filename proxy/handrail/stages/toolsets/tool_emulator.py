@@ -6,17 +6,18 @@ from handrail.api import (
     Globs,
     Helper,
     HelperFailed,
-    NonEmptyText,
+    ModelName,
     OutputSize,
+    Skip,
     Stage,
     TextEdit,
     ToolCall,
+    ToolFilter,
     ToolHandler,
     ToolOutcome,
     ToolPhase,
     clipped,
 )
-from handrail.jsonio import Path
 from handrail.stages.toolsets.output import Output, ToolRun, as_result
 
 _PROMPT = (
@@ -26,33 +27,27 @@ _PROMPT = (
 _CONTEXT = 2000
 
 
-class ToolEmulator(Stage):
+class ToolEmulator(
+    Stage, ToolFilter, use="tool_emulator", tool_phase=ToolPhase.EMULATE, can_refuse=False, sees_hosted_tools=True
+):
     """Has a model invent tools' results, so that an agent can be tried without side effects."""
-
-    use = "tool_emulator"
-    tool_phase = ToolPhase.EMULATE
-    can_refuse = False
-    sees_hosted_tools = True
 
     tools: Globs = ["*"]
     """Globs of the tools that are never released or run."""
-    model: NonEmptyText | None = None
+    model: ModelName | None = None
     """Invents the results. Default: the request's model."""
     timeout: Duration = 60
     """For each call to `model`."""
     max_output: OutputSize = 32 << 10
     """The most of a result that the agent's model gets."""
 
-    def models_named(self) -> dict[Path, str]:
-        return {("model",): self.model} if self.model else {}
-
-    def covers(self, tool: ToolCall) -> bool:
+    def applies_to(self, tool: ToolCall) -> bool:
         return tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         if tool.hosted:
-            return self.withhold(tool, "skip", "It would run at the provider.")
-        self.decide_on(tool, "emulate")
+            return Skip("It would run at the provider.")
+        self.decide(tool, "emulate")
         if self.mode == "shadow":
             return await proceed(tool)
 

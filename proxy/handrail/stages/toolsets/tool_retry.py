@@ -1,19 +1,15 @@
 import asyncio
 
-from handrail.api import Globs, Result, RetryingStage, ToolCall, ToolHandler, ToolOutcome, ToolPhase
+from handrail.api import Globs, Result, RetryingStage, ToolCall, ToolFilter, ToolHandler, ToolOutcome, ToolPhase
 
 
-class ToolRetry(RetryingStage):
+class ToolRetry(RetryingStage, ToolFilter, use="tool_retry", tool_phase=ToolPhase.RETRY, sees_outcomes_in_shadow=True):
     """Runs a tool of Handrail's own again if it fails."""
-
-    use = "tool_retry"
-    tool_phase = ToolPhase.RETRY
-    sees_outcomes_in_shadow = True
 
     tools: Globs = ["*"]
     """Globs of the tools that are safe to run twice."""
 
-    def covers(self, tool: ToolCall) -> bool:
+    def applies_to(self, tool: ToolCall) -> bool:
         return tool.offer is not None and tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
@@ -21,7 +17,7 @@ class ToolRetry(RetryingStage):
         for retries in range(self.attempts - 1):
             if not (isinstance(outcome, Result) and outcome.ran and outcome.failed):
                 break
-            self.decide_on(tool, "retry")
+            self.decide(tool, "retry")
             if self.mode == "shadow":
                 break
             await asyncio.sleep(self.wait_after(retries))

@@ -15,9 +15,12 @@ from handrail.api import (
     ModelHandler,
     ModelOutcome,
     Skip,
+    SpecFromOptions,
     Stage,
+    StageSpec,
     TextEdit,
     ToolCall,
+    ToolFilter,
     ToolHandler,
     ToolOutcome,
     ToolUse,
@@ -48,12 +51,8 @@ class _Exchange(NamedTuple):
         return End(self.reason) if action == "end" else Deny(self.reason) if action == "deny" else None
 
 
-class Webhook(Stage):
+class Webhook(Stage, SpecFromOptions, ToolFilter, use="webhook", needs_session=True, may_be_slow=True):
     """Asks a service of yours whether to allow, refuse or rewrite requests, replies and tool calls."""
-
-    use = "webhook"
-    needs_session = True
-    may_be_slow = True
 
     url: Url = Field(repr=False)
     """Gets a signed POST for each event."""
@@ -68,13 +67,8 @@ class Webhook(Stage):
     timeout: Duration = 5
     """For each event."""
 
-    @property
-    def wraps_model_calls(self) -> bool:
-        return self.events != ["tool_call"]
-
-    @property
-    def wraps_tool_calls(self) -> bool:
-        return "tool_call" in self.events
+    def adjust(self, spec: StageSpec) -> StageSpec:
+        return replace(spec, has_model_hook=self.events != ["tool_call"], has_tool_hook="tool_call" in self.events)
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
         if "request" in self.events:
@@ -96,7 +90,7 @@ class Webhook(Stage):
                 reply = reply.with_text(asked.restore(asked.answer.text), choice)
         return reply
 
-    def covers(self, tool: ToolCall) -> bool:
+    def applies_to(self, tool: ToolCall) -> bool:
         return tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
@@ -105,7 +99,7 @@ class Webhook(Stage):
         use = ToolUse(tool.id, tool.name, jsonio.dumps(given).decode())
         asked = await self._ask(tool.call, "tool_call", partial(webhook_format.tool_call_details, use))
         if asked.answer.arguments is not None:
-            self.decide_on(tool, "rewrite")
+            self.decide(tool, "rewrite")
             answered = webhook_format.exact_json(asked.restore(jsonio.dumps(asked.answer.arguments).decode()))
             tool = replace(tool, arguments=jsonio.dumps(without_rounding(answered, given)).decode())
         return Skip(asked.reason) if asked.answer.action == "skip" else asked.refusal or await proceed(tool)
@@ -117,5 +111,5 @@ class Webhook(Stage):
             call, lambda mask: head | webhook_format.about(call, session, mask) | details(mask), trusted=self.trusted
         )
         with asking("webhook", call, self.name):
-            body = await call.request.webhooks.post(self.url, sent, self.timeout, self.headers)
+            body = await call.request.services.webhooks.post(self.url, sent, self.timeout, self.headers)
             return _Exchange(sent, webhook_format.read_answer(body, event), restore)
