@@ -92,7 +92,7 @@ class UpstreamError(HandrailError):
         return self.kind in kinds or (self.answer is not None and self.answer.status in kinds)
 
     def with_answer(self, answer: UpstreamAnswer) -> "UpstreamError":
-        """The same failure in other words. It is a copy, since a stage in shadow shares the original."""
+        """A copy with another answer. A stage in shadow shares the original, so that must not change."""
         return UpstreamError(self.headers["x-handrail-upstream"], self.kind, self.problem, answer)
 
 

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from handrail import Stage
-from handrail.api import StageSpec
+from handrail.api.spec import StageSpec
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 from handrail.testing import failure

@@ -7,7 +7,7 @@ import pytest
 
 from handrail import Stage
 from handrail.stages import STAGES
-from handrail.stages.privacy.parts import PartMasker
+from handrail.stages.privacy.masking import PartMasker
 from handrail.testing import Say, assistant, failure, result, user
 from handrail.testing.conversations import tool_call, tools_in
 from handrail.testing.replies import DONE, Raw, chunk, moderation

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from handrail import Unavailable, after_tool, before_model
 from handrail.server.body import zstd
-from handrail.stages.privacy.parts import PartMasker
+from handrail.stages.privacy.masking import PartMasker
 from handrail.testing import Gateway, user
 
 CHAT = "/v1/chat/completions"

@@ -20,9 +20,9 @@ from handrail.api.filters.error_guard import redacted_error, wording_of
 from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.rewrite import Rewrite
 from handrail.api.globs import named_by
-from handrail.api.helper import Helper, HelperFailed
+from handrail.api.helper import Helper, HelperFailed, asking
 from handrail.api.limit import CallLimit
-from handrail.api.masking import TextEdit, mask_outbound
+from handrail.api.masking import TextEdit, mask_outbound, masked_json
 from handrail.api.options import (
     ROLES_AT,
     Count,
@@ -55,7 +55,6 @@ from handrail.api.reply import Reply
 from handrail.api.resources import Closer
 from handrail.api.retrying import RetryingStage
 from handrail.api.scheduling import TimeSlice, scan_in_thread
-from handrail.api.services import asking, masked_json
 from handrail.api.spec import Phase, StageSpec, ToolPhase
 from handrail.api.stage import ModelHandler, ModelOutcome, SpecFromOptions, Stage, ToolFilter, ToolObserver, spec_of
 from handrail.api.stage_cache import StageCache

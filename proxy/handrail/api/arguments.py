@@ -71,7 +71,7 @@ def _spellings(old: Json, exact: Json) -> Iterator[tuple[int, RawNumber]]:
 
 
 def _map_numbers(new: Json, old: Json, change: Callable[[Json, Json], Json]) -> Json:
-    """`change` gets each number in `new`, and what `old` has in the same place."""
+    """Maps each number in `new` through `change`, which also gets what `old` has in the same place."""
     if isinstance(new, Mapping):
         fields = old if isinstance(old, dict) else {}
         return {key: _map_numbers(item, fields.get(key), change) for key, item in new.items()}

@@ -203,7 +203,7 @@ class Call(Frozen):
         return self.edited(self.view.dialect.history.with_system(self.view.body, text, position))
 
     def with_messages(self, messages: Iterable[Message]) -> "Call":
-        """Takes those of `messages`, perhaps `with_text`, and new ones that have only a role and a text."""
+        """The call with these messages: its own, perhaps changed, and new ones with only a role and a text."""
         listed = list(messages)
         opening = list(takewhile(lambda each: each.role == "system" and not each.origin, listed))
         view = self.view.with_messages(listed[len(opening) :])
@@ -211,7 +211,7 @@ class Call(Frozen):
         return call.with_system("\n\n".join(each.text for each in opening), "append")
 
     def with_tools(self, names: Collection[str]) -> "Call":
-        """Without the client's other functions. One that `tool_choice` forces stays, as do the provider's."""
+        """The call with only these of the client's functions. A forced one stays, as do the provider's tools."""
         tools, body = self.view.dialect.tools, self.view.body
         unwanted = [tool for tool in tools.dispensable(body) if tool.name not in names] if tools else []
         return self.edited(tools.leaving_out(body, unwanted)) if tools and unwanted else self

@@ -16,7 +16,7 @@ from handrail.api.refusals import report_failure
 from handrail.api.spec import Phase
 from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
-from handrail.api.tool_results import Arrivals
+from handrail.api.tool_results import ToolResults
 from handrail.api.verdicts import Deny, End, Skip
 from handrail.dialects.parts import Message
 from handrail.errors import Unavailable
@@ -103,9 +103,9 @@ def after_tool(function: Callable[[ToolCall, str], Perhaps[str | End | Deny | No
     """Once for each tool result, when it arrives. Return what the model gets in its place, End, Deny or None."""
 
     async def hook(stage: Stage, call: Call, proceed: ModelHandler) -> ModelOutcome:
-        arrivals = Arrivals(call, stage)
-        outcome = await arrivals.handled(partial(_run, function, (str, End, Deny, None)))
-        return arrivals.noting_calls(await proceed(outcome)) if isinstance(outcome, Call) else outcome
+        results = ToolResults(call, stage)
+        outcome = await results.handled(partial(_run, function, (str, End, Deny, None)))
+        return results.noting_calls(await proceed(outcome)) if isinstance(outcome, Call) else outcome
 
     return _stage(function, hook, phase=Phase.RUN, needs_history=True)
 
@@ -172,7 +172,7 @@ def _stage(
 
 @asynccontextmanager
 async def with_state(stage: Stage, call: Call) -> AsyncIterator[Call]:
-    """Stages in shadow have a state of their own, so that they change nothing for the others."""
+    """Gives the call its session's `state`, and saves it afterwards. Stages in shadow have their own."""
     state = await call.request.session.state(stage.mode)
     try:
         yield call._replace(state=state.values)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 
 def named_by(globs: Sequence[str], names: Sequence[str]) -> bool:
-    """Some clients find a tool whatever its letter case, or the space around its name."""
+    """Whether a glob matches one of the names. Case and outer spaces do not count, as some clients ignore them."""
     pattern = _pattern(*globs)
     return any(pattern.match(name.strip()) for name in names)
 

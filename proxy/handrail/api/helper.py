@@ -1,8 +1,8 @@
 """A stage's own calls to a model. They are masked, timed and counted, and pass through no stage but the meters."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
@@ -42,14 +42,14 @@ class Helper:
         return self._addressee.target
 
     async def mask_outbound(self, write: Callable[[TextEdit], T]) -> tuple[T, TextEdit]:
-        """Also for a trusted helper, which gets the values back once the text is cut: it could pass half of one on."""
+        """Masks texts, also for a trusted helper: values go back after any cut, so none is sent on in half."""
         return await mask_outbound(self.call, write, trusted=False, for_model=True)
 
     def as_sent(self, text: str, restore: TextEdit) -> str:
         return restore(text) if self.target.upstream.trusted else text
 
     async def ask(self, write: Callable[[TextEdit], tuple[str, str]]) -> str:
-        """`write` gives the system prompt and the question. They go as Chat, which every upstream can be sent."""
+        """The model's answer. `write` gives the system prompt and the question, which are sent as Chat."""
         texts, restore = await self.mask_outbound(write)
         messages = [
             {"role": role, "content": self.as_sent(text, restore)}
@@ -69,7 +69,7 @@ class Helper:
         return restore(answer)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """For texts that have been `mask_outbound`, and then passed through `as_sent`."""
+        """A vector for each text. Pass the texts through `mask_outbound` and `as_sent` first."""
         with self.call.request.record.helping(self.stage):
             frame = (await (await self._send(EMBEDDINGS, {"input": list(texts)})).read())[-1].frame
             listed = enumerate(map(mapping, sequence(frame and frame.data.get("data"))))
@@ -90,14 +90,14 @@ class Helper:
         return list(map(mapping, results))
 
     def gave_up(self, error: HelperFailed) -> None:
-        """For a stage that goes on without its helper."""
+        """Counts and logs a failure after which the stage goes on without its helper."""
         record = self.call.request.record
         record.decide(self.stage, "helper_failed", "enforce")
         record.failures.append((self.stage, error))
         log.warning("helper_failed", request_id=record.id, stage=self.stage, cause=str(error))
 
     def _check_ending(self, reason: Json) -> None:
-        """Where the operator has set a limit, an answer that runs into it is what they asked for."""
+        """Raises if the answer was cut off, unless by a limit that the operator set."""
         has_limit = not self.target.set.keys().isdisjoint(("max_tokens", "max_completion_tokens"))
         if reason == "content_filter" or (reason == "length" and not has_limit):
             raise HelperFailed(f"was cut off ({reason})", overflowed=reason == "length")
@@ -118,3 +118,13 @@ class Helper:
             raise HelperFailed(f"took over {self.timeout:g} s") from None
         except UpstreamError as error:
             raise HelperFailed(error.problem, overflowed=error.kind == "context_overflow") from None
+
+
+@contextmanager
+def asking(service: str, call: Call, stage: str) -> Iterator[None]:
+    """Times and counts a call to an operator's service. Its failure is the stage's, so no fallback takes it up."""
+    with call.request.record.helping(stage):
+        try:
+            yield
+        except UpstreamError as error:
+            raise Unavailable(f"its {service} {error.problem}") from None

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from handrail import jsonio
 from handrail.api.call import Call
+from handrail.jsonio import Json
 
 T = TypeVar("T")
 TextEdit = Callable[[str], str]
@@ -12,9 +14,10 @@ TextEdit = Callable[[str], str]
 async def mask_outbound(
     call: Call, write: Callable[[TextEdit], T], *, trusted: bool, for_model: bool = False
 ) -> tuple[T, TextEdit]:
-    """What `write` makes, and the way back. It is run twice, and must pass each text whole to its argument.
+    """What `write` makes from masked texts, and a function that restores their values.
 
-    Cut or quote a text only after that: half a value, or an escaped one, would not be found.
+    `write` is run twice, and must pass each text whole to its argument. Cut or quote a text only after that:
+    half a value, or an escaped one, would not be found.
     If what comes back is `for_model`, a value that masking would not know again keeps its placeholder.
     """
     if trusted or not call.request.services.maskers:
@@ -38,3 +41,8 @@ async def mask_outbound(
         return text
 
     return write(dict(zip(originals, texts, strict=True)).__getitem__), restore
+
+
+def masked_json(value: Json, mask: TextEdit) -> Json:
+    """A JSON value, masked as one text, so that a key can tell what its value is."""
+    return jsonio.respelled(mask(jsonio.dumps(value).decode()))

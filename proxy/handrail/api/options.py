@@ -95,7 +95,7 @@ def check_header_value(value: str) -> str:
 
 
 def folder_of(info: ValidationInfo) -> str:
-    """The policy's."""
+    """The folder of the policy that is being loaded."""
     return str((info.context or {}).get("folder", "."))
 
 
@@ -118,7 +118,7 @@ def _model_named(name: str, info: ValidationInfo) -> Model:
 
 
 def local_model_in(name: str, info: ValidationInfo) -> Model | None:
-    """For an option that may also name a model behind an upstream."""
+    """The local model that an option names, or None if it names one behind an upstream."""
     if name in (info.context or {}).get("aliases", ()):
         return None
     is_local = "/" in name or os.path.isdir(os.path.join(folder_of(info), name))
@@ -134,7 +134,7 @@ def _kind_or_status(value: Any) -> str | int:
 
 
 def check_model_name(model: str, info: ValidationInfo) -> str:
-    """Any name could be a model of the default upstream, but one that is close to an alias is a slip."""
+    """Refuses a name that is nearly an alias. Any other could be a model of the default upstream."""
     aliases = (context := info.context or {}).get("aliases", ())
     if model not in aliases and (context.get("denies_unknown_models") or nearest(model, aliases, cutoff=0.8)):
         raise ValueError(with_hint(f"'{model}' is not listed under 'models'", model, aliases))

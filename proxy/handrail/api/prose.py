@@ -9,7 +9,7 @@ _SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool result"}
 
 
 def lines_of(message: Message, mask: TextEdit, most: int | None = None) -> Iterator[str]:
-    """With each text cut down to `most` characters."""
+    """A message's text and calls as lines, each masked and then cut down to `most` characters."""
     if message.text.strip() and message.role in _SPEAKERS:
         yield f"{_SPEAKERS[message.role]}: {clipped(mask(message.text), most)}"
     for call in message.tool_calls:

@@ -47,11 +47,11 @@ class Reply:
         return cls(source, headers)
 
     def prefixed(self, text: str) -> "Reply":
-        """With `text` before what the model says. A stream keeps flowing, and a reply with no text stays so."""
+        """The reply with `text` before what the model says. A stream keeps flowing, and no text stays no text."""
         return self.through(Rewording(text))
 
     def with_text(self, text: str, choice: int = 0) -> "Reply":
-        """With `text` in place of what the model says. Tool calls and reasoning stay."""
+        """The reply with `text` in place of what the model says. Tool calls and reasoning stay."""
         return self.through(Rewording(text, replacing=choice))
 
     async def message(self) -> Message:
@@ -66,7 +66,7 @@ class Reply:
         return self.through(Buffer())
 
     def with_errors_edited(self, edit: ErrorFilter) -> "Reply":
-        """If the upstream fails half-way, the reader gets what `edit` makes of its error."""
+        """The same reply, whose reader gets what `edit` makes of an upstream's error half-way."""
         return self._derived(self._source, (*self._steps, _Step(None, edit)))
 
     # The rest may change in any release.
@@ -87,17 +87,17 @@ class Reply:
 
     @property
     def is_own(self) -> bool:
-        """A stage wrote it, so no provider knows it."""
+        """Whether a stage wrote it, in which case no provider knows it."""
         return self.headers.get("x-handrail-action") in ("end", "respond")
 
     async def messages(self) -> dict[int, Message]:
-        """By choice."""
+        """Waits for all of the reply, and gives one message for each choice."""
         transcript = Transcript()
         transcript.add(await self.events())
         return transcript.messages()
 
     async def events(self) -> Batch:
-        """All of them. The reply can still be read from its start, also if this fails."""
+        """Waits for all of its events. The reply can still be read from its start, also if this fails."""
         read, buffer = self._detach(), Buffer()
 
         async def source() -> Batch:
@@ -131,7 +131,7 @@ class Reply:
         return self._derived(self._source, (*self._steps, _Step(filter)))
 
     def claim_filters(self, on_failure: OnFailure) -> None:
-        """Name who answers for filters that have no owner yet.
+        """Makes a stage responsible for the filters that have no owner yet.
 
         `on_failure` is told whether the filter can be skipped with nothing lost, and raises if it is not.
         """

@@ -15,7 +15,7 @@ T = TypeVar("T", bound=Resource, covariant=True)
 
 
 class ResourceSpec(Hashable, Protocol[T]):
-    """Settings that compare by value."""
+    """The settings of a connection or process. It compares by value, so a reload keeps what is unchanged."""
 
     def open(self) -> T: ...
 

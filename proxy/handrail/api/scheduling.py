@@ -27,6 +27,6 @@ class TimeSlice:
         return perf_counter() > self._end
 
     async def let_others_in(self) -> None:
-        """Others need a few turns of the loop to catch up after a long step, and sleeping for no time gives one."""
+        """Lets other requests run. After a long step it sleeps, as they need several turns of the loop."""
         await asyncio.sleep(0.001 if perf_counter() > self._end + _SECONDS else 0)
         self._end = perf_counter() + _SECONDS

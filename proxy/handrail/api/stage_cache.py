@@ -24,7 +24,7 @@ class Lease:
         self._renewal: asyncio.Task[None] | None = None
 
     async def take(self) -> bytes:
-        """Empty if it is now ours; otherwise who holds it."""
+        """Tries to take the lease. It gives nothing if that worked, and otherwise the holder."""
         while not await self._store.swap(self._key, _HOLDER, b"", self._mark, _LEASE_SECONDS):
             if holder := (await self._store.fields(self._key)).get(_HOLDER):
                 return holder
@@ -46,7 +46,7 @@ class Lease:
 
 
 class StageCache:
-    """Reading raises StoreDown. A failure to write is logged, as the work is done by then."""
+    """One stage's stored results. Reading raises StoreDown; a failure to write is only logged."""
 
     def __init__(self, call: Call, stage: str, ttl: float | None = None) -> None:
         """Without a `ttl`, an item lasts as a session does: from its last use."""
@@ -70,7 +70,7 @@ class StageCache:
         return found
 
     async def put(self, items: Mapping[str, bytes]) -> None:
-        """An empty item counts as absent."""
+        """Stores items. An empty one counts as absent."""
         session = self._session
         sealed = {key: session.keyring.seal(item, key.encode()) for key, item in items.items()}
         try:

@@ -36,7 +36,7 @@ class ToolCall:
 
     @cached_property
     def args(self) -> Mapping[str, Json]:
-        """Raises Unreadable, which skips the call."""
+        """The parsed arguments. It raises Unreadable, which skips the call."""
         if self.hosted or self.cut_off:
             raise Unreadable("are at the provider" if self.hosted else "were cut off")
         return read_arguments(self.arguments)
@@ -45,13 +45,13 @@ class ToolCall:
         return named_by(globs, (self.name, *self.aliases))
 
     def with_args(self, args: Mapping[str, Json]) -> "ToolCall":
-        """The numbers that it leaves alone keep every digit."""
+        """The call with these arguments. The numbers that stay the same keep every digit."""
         with suppress(Unreadable):
             args = with_original_digits(args, self.args, exact_arguments(self.arguments))
         return replace(self, arguments=jsonio.dumps_exactly(args).decode())
 
     def unless_used(self, refund: Callable[[], Awaitable[object]]) -> None:
-        """`refund` is called if the call is neither released nor run after all."""
+        """Has `refund` called if the call is neither released nor run after all."""
         self.refunds.append(refund)
 
     async def refund(self) -> None:

@@ -27,7 +27,7 @@ _WITHHELD = "The result was withheld, as the policy could not check it."
 _VERDICTS: dict[str, type[End | Deny]] = {"End": End, "Deny": Deny}
 
 
-class Arrivals:
+class ToolResults:
     def __init__(self, call: Call, stage: Stage) -> None:
         self._stage = stage
         self._call = call
@@ -62,7 +62,7 @@ class Arrivals:
         return verdicts[0] if verdicts else call.with_messages(messages)
 
     def noting_calls(self, reply: Reply) -> Reply:
-        """With the history at the provider, a result will not say what call it answers."""
+        """Stores a reply's calls if the provider keeps the history, where a result does not name its call."""
         tools = self._call.view.dialect.tools
 
         async def note(messages: dict[int, Message]) -> None:
@@ -93,7 +93,7 @@ class Arrivals:
         return self._cache.key("call", await self._call.request.session.name(), id)
 
     async def _run(self, handle: Handler, use: ToolUse, result: Message, key: str, *, is_old: bool) -> Json:
-        """A failure is about this one result. Where it would recur on every turn, the result is withheld instead."""
+        """Handles one result. If that fails on an old one, it is withheld, or the failure would recur on every turn."""
         stage, call = self._stage, self._call
         try:
             outcome = await handle(ToolCall(call, *use), result.text)

@@ -15,7 +15,7 @@ class Toolset(Stage, ToolFilter, tool_phase=ToolPhase.RUN, can_refuse=False):
     acts: ClassVar[bool] = True  # Its tools can change something outside the conversation.
 
     async def offers(self, call: Call) -> Sequence[OfferedTool]:
-        """Asked once for each request."""
+        """The tools to give the model. It is asked once for each request."""
         raise NotImplementedError
 
     async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:

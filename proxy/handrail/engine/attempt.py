@@ -109,7 +109,7 @@ class Attempt:
         raise self._failure
 
     def _events_in(self, chunk: bytes) -> Batch:
-        """A failure waits until the events that came before it have been read."""
+        """The events in a chunk. A failure in it is kept until the events before it have been read."""
         batch: Batch = []
         try:
             frames: Iterable[bytes] = self._framer.feed(chunk) if chunk else self._unterminated()
@@ -126,7 +126,7 @@ class Attempt:
         return batch
 
     def _clean_errors_in(self, batch: Batch) -> None:
-        """A reply that failed half-way can hold both its output and its error."""
+        """Removes our credentials from an error that a failed reply holds beside its output."""
         for index, event in enumerate(batch):
             if "error" in event.path and type(event) is Text and event.channel.kind == "other":
                 remove = credential_remover(self._call.target.upstream)
@@ -147,7 +147,7 @@ class Attempt:
             self._report("ok")
 
     def _record_usage(self) -> None:
-        """An estimate stands in for usage that the upstream never reported."""
+        """Records the tokens and their cost, by an estimate if the upstream reported none."""
         call, usage = self._call, self._usage
         record, price = call.request.record, call.target.price
         if reported := usage.reported:

@@ -1,4 +1,4 @@
-"""Nests a policy's stages around the upstream, and leaves a trace of each reply for its session."""
+"""Nests a policy's stages around the upstream, and saves what links each reply to its session."""
 
 from collections.abc import Awaitable, Sequence
 from functools import partial
@@ -65,21 +65,21 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
 
     chain = nest([Phase.RUN], turn)
 
-    async def tracked(call: Call) -> Reply:
+    async def saving_links(call: Call) -> Reply:
         session = call.request.session
         call.request.cleanup.push_async_callback(session.save)
         reply = await chain(call)
-        return Reply(_Trace(reply, session, dialect).read, reply.headers)
+        return Reply(_LinkSaver(reply, session, dialect).read, reply.headers)
 
     if tool_stages and dialect.tools:
         return TurnLoop(
-            chain, tracked, ToolChain(tool_stages, settings.parallel_tools), dialect.tools, settings.hidden_turns
+            chain, saving_links, ToolChain(tool_stages, settings.parallel_tools), dialect.tools, settings.hidden_turns
         ).run
     needs_session = any(spec.needs_session or (when and when.needs_session) for _, spec, when in stages)
-    return tracked if needs_session or settings.is_balanced else chain
+    return saving_links if needs_session or settings.is_balanced else chain
 
 
-class _Trace:
+class _LinkSaver:
     """Saves a choice's links before the client can see it finish, so that its next request finds them."""
 
     def __init__(self, reply: Reply, session: Session, dialect: Dialect) -> None:

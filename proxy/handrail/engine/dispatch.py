@@ -19,7 +19,7 @@ def dispatch(call: Call) -> Awaitable[Reply]:
 
 
 async def _send_for_usage(call: Call) -> Reply:
-    """A stream that has a price or a budget is asked for its usage, which the client then does not get."""
+    """Sends the call. A stream with a price or a budget is asked for usage, which the client does not get."""
     dialect = call.view.dialect
     is_needed = (call.target.price or call.needs_usage) and "stream_options" not in call.target.drop
     if is_needed and (edits := dialect.asking_for_usage(call.view.body)):

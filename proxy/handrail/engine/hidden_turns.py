@@ -64,7 +64,7 @@ class HiddenTurns:
             items[at : at + len(given)] = self._tools.in_order([*owed, *given], ids)
 
     def _replies_to_replace(self) -> dict[int, Json]:
-        """A trimmed history has moved a reply towards its start, and an anchor may fit several."""
+        """The stored turns, by the index of the reply that each replaces. Trimming moves a reply up."""
         notes = self._notes.starting_with("turns:")
         places = defaultdict(list)
         for index, part in enumerate(self._view.turns if notes else ()):
@@ -83,7 +83,7 @@ class HiddenTurns:
         return found
 
     def _is_this_branch(self, note: Json, index: int, asked: Mapping[int, str]) -> bool:
-        """Subagents share a named session, and any of them may say "Done." after the same words."""
+        """Whether a stored turn is this subagent's. Several can share a session, and say the same words."""
         if "asked" not in note:
             return True
         is_trimmed = index < note["index"] and self._marks.leading_to(index) == note["before"]
@@ -94,7 +94,7 @@ class HiddenTurns:
         return system_prompt_of(self._view).hex()[:16]
 
     def keep(self, steps: Sequence[TurnStep], reply: Message) -> None:
-        """For a client that resends `reply`, its one view of these steps."""
+        """Stores the steps for a client that will resend `reply`, which is all that it saw of them."""
         if len(steps) == 1 and not steps[0].results and not self._notes.starting_with("turns:"):
             return
         index = len(self._view.turns)
@@ -112,7 +112,7 @@ class HiddenTurns:
         self._notes.set(name, {"anchor": anchor, "index": index, "items": items, "owed": last.results, **branch})
 
     def keep_for_provider(self, steps: Sequence[TurnStep], shown: Json | None) -> None:
-        """For a client that continues from the provider's history. `shown` is None if nothing was changed."""
+        """Stores what a client that goes on from the provider's history needs. `shown` is None if unchanged."""
         last = next((step for step in reversed(steps) if not step.own), None)
         if last is None or not self._tools.is_kept(self._view.body):
             return

@@ -12,7 +12,7 @@ _REASONING_FIELD = "max_completion_tokens"
 
 
 async def send_capped(call: Call, tokens: int, send: Callable[[Call], Awaitable[Reply]]) -> Reply:
-    """Chat has two fields for it. Many servers ignore the newer one in silence, so that is used only when asked for."""
+    """Sends a call with an output limit. Many servers ignore Chat's newer field, so that is used only on demand."""
     field = "max_output_tokens" if call.route == "responses" else "max_tokens"
     each = max(1, tokens // call.view.choices)
     while True:

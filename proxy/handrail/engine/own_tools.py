@@ -14,8 +14,8 @@ _LONGEST_NAME = 64
 _NOTE = "own tools"
 
 
-def recognised(tool: ToolCall, notes: Notes) -> ToolCall:
-    """Rules know one of ours by its own name, also where the model was given another."""
+def with_own_name(tool: ToolCall, notes: Notes) -> ToolCall:
+    """The call under its tool's own name, if the tool is ours. The model may have been given another."""
     offered, called = tool.call.turn.own_tools, tool.name.strip().casefold()
     offer = offered.get(tool.name) or next((offered[name] for name in offered if name.casefold() == called), None)
     used: list[str] = notes.get(_NOTE) or []
@@ -28,8 +28,8 @@ def recognised(tool: ToolCall, notes: Notes) -> ToolCall:
     return replace(tool, name=offer.spec.name, aliases=[tool.name, f"{offer.owner}__{offer.spec.name}"], offer=offer)
 
 
-def named(offers: Sequence[OfferedTool], taken: Sequence[str]) -> dict[str, OfferedTool]:
-    """By the name that the model is given. One that is taken gets its owner's in front, and then a number."""
+def with_unique_names(offers: Sequence[OfferedTool], taken: Sequence[str]) -> dict[str, OfferedTool]:
+    """The tools by the names to give the model. A taken name gets its owner's in front, then a number."""
     used, by_name = {name.casefold() for name in taken}, {}
     for offer in offers:
         name = _UNFIT.sub("_", offer.spec.name)[:_LONGEST_NAME] or "tool"

@@ -13,7 +13,7 @@ from handrail.api.spec import ToolPhase
 from handrail.api.stage import ToolObserver, record_decision
 from handrail.api.tool_call import Edited, Release, Result, Stop, ToolCall, ToolDecision, ToolHandler, skipped
 from handrail.api.toolset import Toolset
-from handrail.engine.own_tools import named
+from handrail.engine.own_tools import with_unique_names
 from handrail.engine.runner import LoadedStage
 from handrail.engine.tool_runner import ToolRunner, release
 from handrail.errors import HandrailError, Unavailable, first_of
@@ -65,13 +65,13 @@ class ToolChain:
                 raise
             except Exception as error:
                 report_failure(stage, call, error)
-        return named(offers, list(call.tools)) if offers else {}
+        return with_unique_names(offers, list(call.tools)) if offers else {}
 
     async def may_offer(self, hosted: ToolCall) -> bool:
         return isinstance(await self._offer(hosted), Release)
 
     async def judged(self, tools: Sequence[ToolCall]) -> list[Settled]:
-        """One by one, so that a limit takes the first calls. This and the next two raise Ended."""
+        """Judges the calls one by one, so that a limit takes the first. Like `approved` and `run`, it can raise Ended."""
         return [await _settled(tool, await self._rewrite_and_judge(tool)) for tool in tools]
 
     async def without_running(self, outcomes: list[Settled]) -> list[Settled]:
@@ -99,7 +99,7 @@ class ToolChain:
             except Exception as error:
                 report_failure(stage, tool.call, error)
 
-    def lost_the_store(self, call: Call, error: Unavailable, phase: ToolPhase | None = None) -> None:
+    def report_store_failure(self, call: Call, error: Unavailable, phase: ToolPhase | None = None) -> None:
         """Raises unless every stage that depends on it lets the request go on."""
         for stage, spec, _ in self._stages:
             if phase in (None, spec.tool_phase):
@@ -126,7 +126,7 @@ class ToolChain:
                 try:
                     await checkpoint.note_run(place, list(_INTERRUPTED))
                 except Unavailable as error:
-                    self.lost_the_store(tool.call, error, ToolPhase.RUN)
+                    self.report_store_failure(tool.call, error, ToolPhase.RUN)
             outcome = await _settled(tool, await self._run(tool))
         if isinstance(outcome, Result) and outcome.ran:
             await self.used(tool, outcome.text)
@@ -144,7 +144,7 @@ def _nested(stages: Sequence[LoadedStage], handler: ToolHandler) -> ToolHandler:
 
 
 async def _release_unless_ours(tool: ToolCall) -> ToolDecision:
-    """Its stage has failed, or no longer offers it. No client has the tool."""
+    """Releases a call, unless it is to a tool of ours that no stage ran: no client has that tool."""
     return skipped("The tool is not available for this call.") if tool.offer else Release(tool)
 
 

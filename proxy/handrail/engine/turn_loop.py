@@ -17,7 +17,7 @@ from handrail.dialects.parts import Message
 from handrail.dialects.tools import Tools
 from handrail.dialects.view import View
 from handrail.engine.hidden_turns import HiddenTurns
-from handrail.engine.own_tools import recognised
+from handrail.engine.own_tools import with_own_name
 from handrail.engine.tool_chain import Ended, Settled, ToolChain
 from handrail.engine.turn_output import StreamOutput, WholeOutput
 from handrail.engine.turn_steps import TurnStep, changed_step
@@ -48,7 +48,7 @@ class TurnLoop:
         try:
             notes = await request.session.notes()
         except StoreDown as error:
-            self.chain.lost_the_store(call, error)
+            self.chain.report_store_failure(call, error)
             notes = Notes(request.session.keyring, request.session.scope, {})
         hidden = HiddenTurns(call, self.tools, notes)
         if request.view.dialect.method == "GET" and (shown := hidden.stored_reply()):
@@ -122,7 +122,7 @@ class _Turns:
             try:
                 changed, goes_on = await self._settle(whole, own=reply.is_own)
             except Ended as ended:
-                await self._withdraw()
+                await self._withhold_open_calls()
                 changed, goes_on, closing_message = True, True, ended.message
             if not goes_on:
                 yield await self._finish(changed or len(self._steps) > 1 or not (plain or not self._chain.enforces))
@@ -144,7 +144,7 @@ class _Turns:
 
         text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
         calls = [
-            recognised(
+            with_own_name(
                 ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}"),
                 self._notes,
             )
@@ -167,7 +167,7 @@ class _Turns:
         return True, not released
 
     async def _outcomes(self, calls: Sequence[ToolCall], ran: Mapping[str, Json]) -> Sequence[Settled]:
-        """`ran` has the results of the calls that an earlier try of this request has run, by their place."""
+        """Judges and runs the calls. `ran` has the results that an earlier try of this request got, by place."""
         outcomes = await self._chain.judged([each for each in calls if each.place not in ran])
         try:
             outcomes = await self._chain.approved(await self._within_turns(outcomes))
@@ -179,7 +179,7 @@ class _Turns:
         return [Result(*ran[each.place]) if each.place in ran else next(new) for each in calls]
 
     async def _within_turns(self, outcomes: list[Settled]) -> list[Settled]:
-        """Our tools do not run if the model would never read their results."""
+        """Withholds calls to our own tools on the last turn, as the model would never read their results."""
         goes_to_client = any(isinstance(each, Release) and not each.tool.offer for each in outcomes)
         is_last_turn = len(self._steps) >= self._loop.max_hidden_turns and not goes_to_client
         return await self._chain.without_running(outcomes) if is_last_turn else outcomes
@@ -193,7 +193,7 @@ class _Turns:
         try:
             yield
         except StoreDown as error:
-            self._chain.lost_the_store(
+            self._chain.report_store_failure(
                 self._call, error, ToolPhase.APPROVE if self._chain.asks_people else ToolPhase.RUN
             )
 
@@ -202,7 +202,7 @@ class _Turns:
         self._answered.update(call.name for call, outcome in calls if isinstance(outcome, Result))
         self._steps.append(changed_step(self._tools, self._call.view.body, whole, outcomes, own=own))
 
-    async def _withdraw(self) -> None:
+    async def _withhold_open_calls(self) -> None:
         """Releases none of the calls that are being judged."""
         if self._open:
             (whole, calls), self._open = self._open, None
@@ -236,19 +236,19 @@ class _Turns:
         session = self._call.request.session
         await session.save([(reply, self._names)])
         if session.failure and reply.tool_calls:  # The guards would not know the request that brings the results.
-            self._chain.lost_the_store(self._call, session.failure)
+            self._chain.report_store_failure(self._call, session.failure)
         with suppress(StoreDown):
             await self._checkpoint.end()
         self._is_answered = True
         return self._output.ending(joined) if changed else self._output.as_it_came()
 
     async def _close(self) -> None:
-        """After a failure or a client that left, the provider may still hold calls that were never released."""
+        """Cleans up after a failure or a client that left. The provider may hold calls that were never released."""
         if self._is_answered:
             return
         with suppress(StoreDown):
             await self._checkpoint.leave_for_retry(list(self._replay))
-        await self._withdraw()
+        await self._withhold_open_calls()
         if self._steps and not self._finished and self._chain.enforces and self._tools.is_kept(self._call.view.body):
             self._hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
             await self._call.request.session.save([(None, self._names)])

@@ -20,7 +20,7 @@ class TurnStep(NamedTuple):
 
 
 def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> TurnStep:
-    """`whole` is the reply to `body`, and each of its calls has an outcome."""
+    """The step for a turn whose calls were changed. `whole` is the reply to `body`; each call has an outcome."""
     shown, true, answers = [], [], []
     for call, outcome in zip(tools.calls_of(whole), outcomes, strict=True):
         call = tools.identified(call)

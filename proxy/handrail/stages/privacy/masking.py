@@ -1,33 +1,65 @@
-"""Masks a whole request: a value that is found in one part, or known to the session, is masked in all."""
+"""Masks a whole request: a value that is found in one part, or known to the session, is masked in all.
 
-from collections.abc import Callable, Container, Mapping, Sequence
+Each part, such as a message, is masked by itself and its result is cached, so a resent history is not scanned again.
+"""
+
+import json
+import marshal
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from functools import partial
-from itertools import compress
 from operator import attrgetter
+from typing import Any, NamedTuple
 
-from handrail.api import EMBEDDINGS, MaskedTexts, Part, View
+from msgspec import Struct
+
+from handrail import jsonio
+from handrail.api import EMBEDDINGS, MaskedTexts, Part, Slot, TimeSlice, View, scan_in_thread
+from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues, is_distinctive
-from handrail.detect.reading import Hit, reading_of
+from handrail.detect.reading import Hit, Reading, apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Scanner, Span, without_overlaps
+from handrail.fingerprint import fingerprints
 from handrail.frozen import Frozen
-from handrail.jsonio import Json, Path
-from handrail.stages.privacy.parts import NO_EXTRAS, Extras, FindNames, PartMasker, Parts, Render, Result
+from handrail.jsonio import REMOVE, Json, Path
+from handrail.recent import Recent
 from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueOwner, colliding, placeholders_in
 
-_is_elusive, _leftovers_of, _masked_of, _path_of, _values_of = map(
-    attrgetter, ("needs_full_search", "unmasked_text", "masked", "path", "values")
-)
+_CACHE_BYTES = 8 << 20
+_HEAVY_PART = 32_000
+
+Render = Callable[[Value, Container[str]], str]
+NamesIn = Mapping[str, Sequence[Span]]
+FindNames = Callable[[Sequence[str]], Awaitable[NamesIn | None]]  # None if its model has failed.
 
 
-class Masked(Frozen):
+class PartOptions(NamedTuple):
+    """What a part's result depends on, besides the part. Most requests need none of it."""
+
+    known: frozenset[tuple[str, str]] = frozenset()  # Values to mask even where no rule finds them.
+    ambiguous: frozenset[str] = frozenset()
+    keep_all_text: bool = False
+
+
+class MaskedPart(Struct, frozen=True, gc=False):
+    masked: Json
+    values: Mapping[str, Value]  # By digest.
+    unmasked_text: str  # The unmasked text in which a value found elsewhere could stand.
+    weight: int  # Bytes, roughly.
+
+
+_USUAL = PartOptions()
+_CLEAN = MaskedPart(None, {}, "", 150)
+
+
+class MaskedRequest(Frozen):
     edits: Mapping[Path, Json]
-    found: Mapping[Path, Result]
+    found: Mapping[Path, MaskedPart]
     values: Mapping[str, Value]
     remembered: Sequence[Value]  # From the session or from earlier text, and not in this request.
 
     def entities_in(self, parts: Sequence[Part]) -> set[str]:
-        results = filter(None, map(self.found.get, map(_path_of, parts)))
+        results = (self.found[part.path] for part in parts if part.path in self.found)
         return {value.entity for result in results for value in result.values.values()}
 
 
@@ -43,32 +75,31 @@ class RequestMasker:
         stored: Mapping[str, bytes],
         earlier: Mapping[str, Value],
         find_names: FindNames | None,
-    ) -> Masked:
-        """`earlier` has the values of text that a stage has since removed or moved."""
-        parts = Parts(self._part_masker, view, owner, find_names)
+    ) -> MaskedRequest:
+        """Masks a request. `earlier` has the values of text that a stage has since removed or moved."""
+        parts = _RequestParts(self._part_masker, view, owner, find_names)
         results = await parts.results()
         values = _distinct(results)
-        elsewhere = {digest: value for digest, value in earlier.items() if digest not in values} if earlier else {}
-        remembered = owner.open(stored, skip=values.keys() | elsewhere if elsewhere else values) if stored else []
-        remembered += elsewhere.values()
+        elsewhere = [value for digest, value in earlier.items() if digest not in values]
+        remembered = [*owner.open(stored, skip=values.keys() | earlier), *elsewhere]
 
         # A value once found is masked wherever it stands, even where no rule would find it.
         known = [*remembered, *values.values(), *earlier.values()]
-        extras = [NO_EXTRAS] * len(results)
-        is_missed_by_rules = any(map(_is_elusive, known))
-        searched = await parts.results([Extras(keep_all_text=True)] * len(results)) if is_missed_by_rules else results
-        if present := _known_in(list(map(_leftovers_of, searched)), known):
-            extras = [Extras(each) if each else NO_EXTRAS for each in present]
-            results = await parts.results(extras)
+        options = [_USUAL] * len(results)
+        needs_all_text = any(value.needs_full_search for value in known)
+        searched = await parts.results([PartOptions(keep_all_text=True)] * len(results)) if needs_all_text else results
+        if present := _known_in([result.unmasked_text for result in searched], known):
+            options = [PartOptions(each) if each else _USUAL for each in present]
+            results = await parts.results(options)
             values = _distinct(results)
             known = [*remembered, *values.values()]
 
         if ambiguous := colliding(known):
-            results = await parts.results([extra._replace(ambiguous=ambiguous) for extra in extras])
+            results = await parts.results([own._replace(ambiguous=ambiguous) for own in options])
         if parts.time_slice.is_over():
             await parts.time_slice.let_others_in()
-        found = dict(compress(zip(map(_path_of, view.parts), results, strict=True), map(_values_of, results)))
-        return Masked(dict(zip(found, map(_masked_of, found.values()), strict=True)), found, values, remembered)
+        found = {part.path: result for part, result in zip(view.parts, results, strict=True) if result.values}
+        return MaskedRequest({path: result.masked for path, result in found.items()}, found, values, remembered)
 
     async def mask_texts(
         self,
@@ -97,11 +128,11 @@ class RequestMasker:
         return [hit for hit in reading.hits(spans) if hit.entity != INERT]
 
 
-def _distinct(results: Sequence[Result]) -> dict[str, Value]:
-    """Of two spellings the first counts: it is where the value was read, and later turns cannot change it."""
+def _distinct(results: Sequence[MaskedPart]) -> dict[str, Value]:
+    """The values by digest. Of two spellings the first counts, since later turns cannot change it."""
     values: dict[str, Value] = {}
-    for own in filter(None, map(_values_of, reversed(results))):
-        values |= own
+    for result in reversed(results):
+        values |= result.values
     return values
 
 
@@ -110,9 +141,133 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
     joined = "\n".join(filter(None, texts))
     if not joined:
         return []
-    # Most values are addresses, and most leftovers are numbers.
+    # Most values are addresses, and most unmasked candidates are numbers.
     values = values if "@" in joined else [value for value in values if "@" not in value.folded]
     entities = {value.folded: value.entity for value in values if value.masked_everywhere}
     if not entities or not (known := KnownValues(entities)).find(joined):
         return []
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]
+
+
+class PartMasker:
+    def __init__(self, scanner: Scanner, roles: Container[str], render: Render) -> None:
+        self.scanner = scanner
+        self.roles = roles
+        self.cache: Recent[MaskedPart] = Recent(_CACHE_BYTES, attrgetter("weight"))
+        self._render = render
+
+    def work(
+        self,
+        slots: Sequence[Slot],
+        part: Part,
+        size: int,
+        owner: ValueOwner,
+        options: PartOptions,
+        names: NamesIn | None,
+    ) -> MaskedPart:
+        known = KnownValues(dict(options.known)) if options.known else None
+        edits: dict[Path, Json] = {}
+        values: dict[tuple[str, str], Value] = {}
+        unmasked_text: list[str] = []
+        for slot in slots:
+            stop_if_cancelled()
+            reading = _reading(slot)
+            if slot.role in self.roles:
+                scan = self.scanner.scan(reading.plain)
+                spans = without_overlaps([*scan.spans, *names[reading.plain]]) if names else scan.spans
+                unmasked_text += scan.between_spans(reading.plain) if options.keep_all_text else scan.near_misses
+            else:
+                spans = ()
+                unmasked_text.append(reading.plain)
+            if known:
+                spans = without_overlaps([*spans, *known.find(reading.plain)])
+            if spans and not options.keep_all_text:
+                edits |= self._edits(slot, reading, spans, owner, options.ambiguous, values)
+        if not (edits or unmasked_text):
+            return _CLEAN
+        rest = "\n".join(unmasked_text)
+        weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(values) if edits else 0)
+        by_digest = {value.digest: value for value in values.values()}
+        return MaskedPart(jsonio.patch(part.value, edits) if edits else None, by_digest, rest, weight)
+
+    def _edits(
+        self,
+        slot: Slot,
+        reading: Reading,
+        spans: Sequence[Span],
+        owner: ValueOwner,
+        ambiguous: Container[str],
+        values: dict[tuple[str, str], Value],
+    ) -> dict[Path, Json]:
+        """The edits that mask one text. It adds the values that it replaces to `values`."""
+        replacements = []
+        for hit in reading.hits(spans):
+            stop_if_cancelled()
+            if hit.entity != INERT:
+                if (key := (hit.entity, hit.value)) not in values:
+                    values[key] = owner.value(hit)
+                replacements.append((hit, self._render(values[key], ambiguous)))
+        if not replacements:
+            return {}
+        if slot.signed_block:
+            return {slot.signed_block: REMOVE}
+        text = apply_edits(slot.text, edits_for(replacements))
+        return {slot.path: json.loads(text, object_pairs_hook=_with_every_key) if slot.form == "tree" else text}
+
+
+class _RequestParts:
+    """One request's parts, with the key under which each one's result is cached."""
+
+    def __init__(self, masker: PartMasker, view: View, owner: ValueOwner, find_names: FindNames | None) -> None:
+        self.time_slice = TimeSlice()
+        self._masker = masker
+        self._parts = view.parts
+        self._slots_of = view.dialect.slots
+        self._owner = owner
+        self._find_names = find_names
+        # Marshalled only to be hashed, as that is quicker than JSON. The scope keeps callers apart.
+        scope = owner.scope + view.dialect.route
+        marshalled = [marshal.dumps((scope, part.role, part.value), 2) for part in view.parts]
+        self._sizes = [len(each) for each in marshalled]
+        self._keys = fingerprints(marshalled)
+
+    async def results(self, options: Sequence[PartOptions] = ()) -> list[MaskedPart]:
+        """Each part's result, from the cache if it is there. `options` has one for each part, or none."""
+        masker, cache, parts = self._masker, self._masker.cache, self._parts
+        keys: Sequence[Any] = self._keys
+        if options:
+            keys = [key if own is _USUAL else (key, own) for key, own in zip(keys, options, strict=True)]
+        results: list[Any] = [cache.get(key) for key in keys]
+        missing = [index for index, result in enumerate(results) if result is None]
+        names: NamesIn | None = {}
+        if self._find_names:
+            slots = (slot for index in missing for slot in self._slots_of(parts[index]) if slot.role in masker.roles)
+            names = await self._find_names([_reading(each).plain for each in slots])
+        time_slice = self.time_slice
+        for index in missing:
+            if time_slice.is_over():
+                await time_slice.let_others_in()
+            if (result := cache.get(key := keys[index])) is None:  # An earlier part may be the same.
+                job = index, options[index] if options else _USUAL, names
+                is_heavy = self._sizes[index] > _HEAVY_PART
+                result = await scan_in_thread(self._work, *job) if is_heavy else self._work(*job)
+                if names is not None:
+                    cache.set(key, result)
+            results[index] = result
+        return results
+
+    def _work(self, index: int, options: PartOptions, names: NamesIn | None) -> MaskedPart:
+        part = self._parts[index]
+        return self._masker.work(self._slots_of(part), part, self._sizes[index], self._owner, options, names)
+
+
+def _reading(slot: Slot) -> Reading:
+    return reading_of(slot.text, is_json=slot.form != "text")
+
+
+def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    """An object in which a repeated key gets a number. Two keys can be redacted alike."""
+    fields: dict[str, Json] = {}
+    for place, (key, value) in enumerate(pairs, 1):
+        fields[f"{key}#{place}" if key in fields else key] = value
+    return fields

@@ -12,7 +12,7 @@ from handrail.detect.scanner import Scan, Scanner, Span, without_overlaps
 from handrail.models.names import NameFinder
 
 
-class Names:
+class NameSearch:
     def __init__(self, finder: NameFinder, call: Call, stage: str, failed: Callable[[Exception], None]) -> None:
         """`failed` raises, unless the request may go on with patterns alone."""
         self._finder = finder
@@ -36,7 +36,7 @@ class Names:
         return None if self._is_down else self._found
 
     async def scanner_for(self, reply: Reply, patterns: Scanner) -> Scanner:
-        """Holds the whole reply: any word could turn out to be a name, once its sentence has ended."""
+        """A scanner that knows the reply's names. It waits for the whole reply, as the model needs whole sentences."""
         pieces: dict[Channel, list[str]] = defaultdict(list)
         for event in await reply.events():
             if type(event) is Text:
@@ -57,7 +57,7 @@ class Names:
 
 
 class _WithNames(Scanner):
-    """For a reply that is all there, so it settles nothing before the end."""
+    """A scanner that also finds the names of one complete reply. It settles nothing before the end."""
 
     def __init__(self, patterns: Scanner, names: Mapping[str, str]) -> None:
         self._patterns = patterns

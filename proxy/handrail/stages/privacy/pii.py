@@ -43,8 +43,8 @@ from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
 from handrail.models.catalog import Model
 from handrail.models.names import NameFinder
-from handrail.stages.privacy.masking import Masked, RequestMasker
-from handrail.stages.privacy.names import Names
+from handrail.stages.privacy.masking import MaskedRequest, RequestMasker
+from handrail.stages.privacy.names import NameSearch
 from handrail.stages.privacy.placeholders import PLACEHOLDERS, PLACEHOLDERS_ONLY, PlaceholderTable, Value, ValueOwner
 
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
@@ -120,7 +120,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 
     @cached_property
     def masker_for_helpers(self) -> RequestMasker:
-        """It always uses placeholders, so that a summary or a rewrite can be given its values back."""
+        """Masks what other stages send out. It always uses placeholders, so that values can be put back."""
         return RequestMasker(self.scanner, ROLES_AT["input"], Value.placeholder)
 
     @property
@@ -182,16 +182,16 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             scanner = await named.scanner_for(reply, self.scanner) if named else self.scanner
         except UpstreamError as error:
             raise await on_error(error) from None
-        guard = Rewrite(scanner, on_hit, forbids=partial(_is_models_own, table))
+        guard = Rewrite(scanner, on_hit, forbids=partial(_is_written_by_model, table))
         return reply.with_errors_edited(on_error).through(guard)
 
     async def _redacted_error(
-        self, call: Call, owner: ValueOwner, table: PlaceholderTable, named: Names | None, error: UpstreamError
+        self, call: Call, owner: ValueOwner, table: PlaceholderTable, named: NameSearch | None, error: UpstreamError
     ) -> UpstreamError:
-        """Placeholders are not restored: clients log errors."""
+        """An upstream's error without the values that the model wrote. Placeholders stay, as clients log errors."""
 
         def redact(hit: Hit) -> str | MatchAction:
-            return owner.value(hit).redacted() if _is_models_own(table, hit) else MatchAction.KEEP
+            return owner.value(hit).redacted() if _is_written_by_model(table, hit) else MatchAction.KEEP
 
         scanner = await named.scanner_for(wording_of(error), self.scanner) if named and error.answer else self.scanner
         return await redacted_error(error, scanner, redact, partial(self.decide, call, "redact"))
@@ -205,9 +205,11 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             texts, owner, stored, {**seen.values, **self._restored(call)}, find_names, for_model
         )
 
-    def _names(self, call: Call) -> Names | None:
+    def _names(self, call: Call) -> NameSearch | None:
         return (
-            Names(self.name_finder, call, self.name, partial(report_failure, self, call)) if self.name_finder else None
+            NameSearch(self.name_finder, call, self.name, partial(report_failure, self, call))
+            if self.name_finder
+            else None
         )
 
     def _restored(self, call: Call) -> dict[str, Value]:
@@ -226,7 +228,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             report_failure(self, call, error)
             return {}  # Even with `on_error: allow`, the request itself can still be masked.
 
-    def _masked(self, call: Call, masked: Masked) -> Call:
+    def _masked(self, call: Call, masked: MaskedRequest) -> Call:
         if field := call.view.unreadable:
             raise refuse(
                 self,
@@ -258,7 +260,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
     def _on_reply_hit(
         self, call: Call, owner: ValueOwner, table: PlaceholderTable, counted: set[str], channel: Channel, hit: Hit
     ) -> str | MatchAction:
-        if _is_models_own(table, hit):
+        if _is_written_by_model(table, hit):
             value = owner.value(hit)
             if value.digest not in counted:
                 counted.add(value.digest)
@@ -285,6 +287,6 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         return tools if isinstance(tools, bool) else named_by(tools, [tool])
 
 
-def _is_models_own(table: PlaceholderTable, hit: Hit) -> bool:
-    """Whether the model wrote this value itself. Values from the request need no redacting: the client has them."""
+def _is_written_by_model(table: PlaceholderTable, hit: Hit) -> bool:
+    """Whether the model wrote this value itself. Values from the request need no redacting."""
     return hit.entity != INERT and not table.holds(hit.value)

@@ -6,8 +6,6 @@ A placeholder is a keyed hash of caller and value, so every turn and every repli
 import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from itertools import filterfalse
-from operator import attrgetter
 
 from propcache import cached_property
 
@@ -25,7 +23,6 @@ PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
 PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 
 _MAX_STORED_LENGTH = 16_000
-_short_of = attrgetter("short")
 
 
 class Value(Frozen):
@@ -57,7 +54,7 @@ class Value(Frozen):
         return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
 
     def in_place_of(self, placeholder: Hit) -> str:
-        """A value read from a JSON file and written back between quotes needs its escapes again."""
+        """The text that replaces a placeholder. A value from JSON that goes back between quotes needs its escapes."""
         return self.written if placeholder.after_quote and jsonio.escape(self.text) != self.text else self.text
 
     def redacted(self) -> str:
@@ -71,7 +68,7 @@ class Value(Frozen):
 
 
 class ValueOwner(Frozen):
-    """Whose values these are."""
+    """The caller whose values these are. It makes their digests, and encrypts them for the store."""
 
     keyring: Keyring
     scope: str
@@ -84,7 +81,7 @@ class ValueOwner(Frozen):
     def seal(self, values: Mapping[str, Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the session has yet to store: new values, and those that a secret on its way out has sealed."""
         sealed: dict[str, bytes] = {}
-        for digest in filterfalse(already.__contains__, values):
+        for digest in (digest for digest in values if digest not in already):
             if len(already) + len(sealed) >= MAX_SESSION_VALUES:
                 break
             if len((value := values[digest]).written) <= _MAX_STORED_LENGTH:
@@ -94,14 +91,14 @@ class ValueOwner(Frozen):
 
     def open(self, stored: Mapping[str, bytes], skip: Container[str]) -> list[Value]:
         values = []
-        for digest in filterfalse(skip.__contains__, stored):
+        for digest in (digest for digest in stored if digest not in skip):
             if fields := self.keyring.open_json(stored[digest], self._purpose(digest)):
                 entity, text, written = fields
                 values.append(Value.of(entity, text, written, digest))
         return values
 
     def _sealed_again(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
-        """Each keeps its digest, as a provider's history may hold the placeholder that was made from it."""
+        """Values encrypted anew after a rotation. Each keeps its digest, as a provider may hold its placeholder."""
         keyring, sealed = self.keyring, {}
         for digest in stored:
             if keyring.is_stale(stored[digest], purpose := self._purpose(digest)):
@@ -118,14 +115,14 @@ def placeholders_in(texts: Sequence[str]) -> set[str]:
 
 def colliding(values: Sequence[Value]) -> frozenset[str]:
     """Short placeholders that several values share. These values get long ones, and the short one stands for none."""
-    if len(set(map(_short_of, values))) == len(values):
+    if len({value.short for value in values}) == len(values):
         return frozenset()
     counts = Counter(short for short, _ in {(value.short, value.digest) for value in values})
     return frozenset(short for short, count in counts.items() if count > 1)
 
 
 class PlaceholderTable:
-    """Most replies hold no placeholder, so nothing is indexed until one does."""
+    """Finds the value behind a placeholder. Most replies hold none, so it builds its index on first use."""
 
     def __init__(self, values: Sequence[Value] = ()) -> None:
         self._values = values
@@ -144,7 +141,7 @@ class PlaceholderTable:
 
     @cached_property
     def _by_placeholder(self) -> dict[str, Value]:
-        values = dict(zip(map(_short_of, self._values), self._values, strict=True))
+        values = {value.short: value for value in self._values}
         for short in colliding(self._values) if len(values) < len(self._values) else ():
             del values[short]
         return values
