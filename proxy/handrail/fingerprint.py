@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable
-from itertools import repeat
 
 from xxhash import xxh3_128_digest
 
@@ -14,4 +13,4 @@ def fingerprint(data: bytes) -> bytes:
 
 
 def fingerprints(each: Iterable[bytes]) -> list[bytes]:
-    return list(map(xxh3_128_digest, each, repeat(_SEED)))
+    return [xxh3_128_digest(data, _SEED) for data in each]

@@ -4,7 +4,6 @@ import json
 import re
 import secrets
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import Any, Final
 
 import jiter
@@ -15,7 +14,6 @@ Path = tuple[str | int, ...]
 
 REMOVE: Final = object()
 
-_parent_of = itemgetter(slice(-1))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
 _STRING_OR_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+")|Infinity')
@@ -38,11 +36,9 @@ class RawNumber(bytes):
 
 def parse(data: bytes, *, unique_keys: bool = False, finite: bool = False) -> Json:
     """Parse into ordinary values, or raise ValueError. Nesting stops at 200 levels."""
+    cache: Final = "keys" if finite else "all"  # Every frame of a stream repeats the same short strings.
     try:
-        if finite:
-            return jiter.from_json(data, catch_duplicate_keys=unique_keys, allow_inf_nan=False, cache_mode="keys")
-        # It reuses short strings, which every frame of a stream repeats.
-        return jiter.from_json(data, catch_duplicate_keys=unique_keys)
+        return jiter.from_json(data, catch_duplicate_keys=unique_keys, allow_inf_nan=not finite, cache_mode=cache)
     except ValueError:
         # JavaScript clients send lone surrogates. Only the standard library keeps them, but it checks less.
         stand_in, found = _SURROGATE_ESCAPE.subn(b"e", data)
@@ -88,7 +84,7 @@ def _exact_int(text: str) -> int | RawNumber:
 
 def _with_arguments_of(exact: Json, value: Json) -> Json:
     if isinstance(value, list):
-        return list(map(_with_arguments_of, exact, value))
+        return [_with_arguments_of(*pair) for pair in zip(exact, value, strict=False)]
     if not isinstance(value, dict):
         return value
     return {
@@ -99,7 +95,7 @@ def _with_arguments_of(exact: Json, value: Json) -> Json:
 
 def dumps(value: Json) -> bytes:
     try:
-        return orjson.dumps(value, _fragment)
+        return orjson.dumps(value, lambda number: orjson.Fragment(_spelling(number)))
     except TypeError:  # A lone surrogate, or an integer past 64 bits.
         return _dumps_slowly(value)
 
@@ -108,10 +104,6 @@ def _spelling(value: object) -> str:
     if not isinstance(value, RawNumber):
         raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
     return str(value)
-
-
-def _fragment(value: object) -> orjson.Fragment:
-    return orjson.Fragment(_spelling(value))
 
 
 def dumps_exactly(value: Json) -> bytes:
@@ -146,7 +138,7 @@ def well_formed(value: Json) -> Json:
     if isinstance(value, dict):
         return {well_formed(key): well_formed(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(well_formed, value))
+        return [well_formed(item) for item in value]
     return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
@@ -156,35 +148,24 @@ def utf8(text: str, errors: str = "surrogatepass") -> bytes:
 
 def escape(text: str) -> str:
     """`text` as it is spelled between the quotes of a JSON string."""
-    is_plain = text.isprintable() and '"' not in text and "\\" not in text
-    return text if is_plain else dumps(text)[1:-1].decode()
+    return dumps(text)[1:-1].decode()
 
 
 def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
     """A copy with each path set, or dropped if its new value is REMOVE. What is not edited is shared."""
     if () in edits:
         return edits[()]
-    if len(parents := set(map(_parent_of, edits))) == 1 and REMOVE not in edits.values():
-        copy = holder = value.copy()
-        for key in parents.pop():
-            holder[key] = inner = holder[key].copy()
-            holder = inner
-        for path, new in edits.items():
-            holder[path[-1]] = new
-        return copy
     copy = value.copy()
     deeper: dict[str | int, dict[Path, Json]] = {}
-    removed = False
     for path, new in edits.items():
         if len(path) > 1:
             deeper.setdefault(path[0], {})[path[1:]] = new
         else:
             copy[path[0]] = new
-            removed = removed or new is REMOVE
     for key, own in deeper.items():
         if (key,) not in edits:
             copy[key] = patch(value[key], own)
-    if not removed:
+    if REMOVE not in edits.values():
         return copy
     if isinstance(copy, list):
         return [item for item in copy if item is not REMOVE]

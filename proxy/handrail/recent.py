@@ -27,15 +27,14 @@ class Recent(Generic[T]):
 
     def peek_all(self, keys: Sequence[Hashable]) -> list[T | None]:
         """Quicker than `get` for each, but it finds only what was used most recently."""
-        return list(map(self._young.get, keys))
+        return [self._young.get(key) for key in keys]
 
     def set(self, key: Hashable, value: T) -> None:
         """A value that would fill half the map alone is not kept."""
         weight = self._weigh(value) if self._weigh else 1
         if weight > self._half:
             return
-        if key in self._young or key in self._old:
-            self.forget(key)
+        self.forget(key)
         self._weight += weight
         if self._weight > self._half:
             self._old, self._young, self._weight = self._young, {}, weight

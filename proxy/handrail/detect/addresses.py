@@ -105,12 +105,11 @@ def _address_end(run: str, start: int, end: int, context: str) -> int | None:
             continue
         high, parts = _rest(run, street.end(), end)
         has_unit = "unit" in parts or _LEADING_UNIT.match(street[0])
+        has_postcode = "postcode" in parts and "place" in parts
         is_supported = (
             (has_unit and (len(parts) > 1 or "place" in parts or kind == "likely" or street[0][0].isdigit()))
             or ("place" in parts and _STATE_AND_CODE.search(run, street.end(), high))
-            or (
-                "postcode" in parts and "place" in parts and (kind == "likely" or _TOWN.search(run, street.end(), high))
-            )
+            or (has_postcode and (kind == "likely" or _TOWN.search(run, street.end(), high)))
             or _CUE.search(context.lower())
         )
         is_led_up_to = kind == "likely" and _PREPOSITION.search(context[-8:]) and not _YEAR.match(street[0])

@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.detect.labels import Label, speaks_of_cards
+from handrail.detect.labels import Label, mentions
 
 ODDLY_GROUPED = r"[2-6]\d{3}(?:(?:  |[_/])\d{4}){3}"
 # Longest first: the last group may as well be a security code.
@@ -28,12 +28,11 @@ _RARE = re.compile(
 )
 # Where tables, paths and expressions keep their numbers.
 _IN_DATA = re.compile(r"""(?:[\d)\]]["'\n]?[,;]?\s+|[,|\t/_\[-]|[,\[]\s\s+|[+*^%<>&] |\w\(| = )["'\n]?\Z""")
-_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")  # The sum of the digits of twice each digit.
 _SNOWFLAKE = 17
 
 
 def passes_luhn(digits: str) -> bool:
-    """Ten times as quick as Presidio's, which counts in a log full of ids."""
     data = digits.encode()
     return (sum(data[-1::-2]) + sum(data[-2::-2].translate(_DOUBLED)) - ord("0") * len(data)) % 10 == 0
 
@@ -47,7 +46,9 @@ def is_card(written: str, digits: str, label: Label, context: str) -> bool:
     is_named_otherwise = label in (Label.THING, Label.PERSON_ID)
     if written != digits:
         return len(digits) >= 14 or not is_named_otherwise
-    return (not is_named_otherwise and bool(common or not _is_among_data(digits, context))) or speaks_of_cards(context)
+    return (not is_named_otherwise and bool(common or not _is_among_data(digits, context))) or mentions(
+        Label.CARD, context
+    )
 
 
 def _is_among_data(digits: str, context: str) -> bool:

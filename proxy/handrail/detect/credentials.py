@@ -67,11 +67,8 @@ def _token(text: str, start: int, end: int) -> Iterator[Span]:
     found = text[start:end]
     if found.startswith("://"):
         user, _, password = found[3:-1].partition(":")
-        if (
-            password != user
-            and password.lower() not in _STAND_INS
-            and not (_TEMPLATE.search(password) or re.match(PORT, password))
-        ):
+        is_placeholder = password == user or password.lower() in _STAND_INS or _TEMPLATE.search(password)
+        if not is_placeholder and not re.match(PORT, password):
             yield Span(end - 1 - len(password), end - 1, "SECRET")
     elif name := _NAME_AND_GAP.match(found):
         if len(_CHANGE.findall(found[name.end() :][:200])) >= 4:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from urllib.parse import unquote
 
 from handrail.detect.cancellation import stop_if_cancelled
@@ -41,12 +41,7 @@ def _decoded_spans(scanner: Scanner, text: str, start: int, end: int) -> Iterato
 
 def _character(escape: re.Match[str]) -> str:
     stop_if_cancelled()
-    return _decoded(escape[0])
-
-
-@lru_cache(maxsize=1024)
-def _decoded(escape: str) -> str:
-    return fold(unquote(unquote(escape)))
+    return fold(unquote(unquote(escape[0])))
 
 
 def _places(written: str) -> list[int]:

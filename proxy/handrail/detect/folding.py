@@ -16,8 +16,7 @@ _FOLDS: dict[int, str] = {
     0xFE52: ".",
     0xFE6B: "@",
 }
-_ONE = f"[{''.join(map(chr, _FOLDS))}{_INVISIBLE}]"
-_FOLDABLE = re.compile(f"{_ONE}{_ONE}*")  # With a plus, `re` would not skip ahead to the first one.
+_FOLDABLE = re.compile(f"[{''.join(map(chr, _FOLDS))}{_INVISIBLE}]+")
 
 INVISIBLE = re.compile(f"[{_INVISIBLE}]")
 

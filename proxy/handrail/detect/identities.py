@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from handrail.detect.labels import Label, speaks_of_ssns
+from handrail.detect.labels import Label, mentions
 
 RESIDENT_ID = r"[1-8]\d{5}[ -]?(?:19|20)\d\d[ -]?[01]\d[0-3]\d[ -]?\d{3}[\dXx]"
 SSN = r"\d{3}-\d\d-\d{4}"
@@ -30,7 +30,7 @@ def is_ssn(written: str, digits: str, label: Label, context: str) -> bool:
     spelling = _SSN_SPELLINGS.fullmatch(written)
     if not spelling:
         return False
-    if label is Label.SSN or (label is Label.NONE and speaks_of_ssns(context)):
+    if label is Label.SSN or (label is Label.NONE and mentions(Label.SSN, context)):
         return not _IMPOSSIBLE.match(digits)
     is_plain = spelling[1] == spelling[2] != "" and not _UNISSUED.match(digits)
     is_named_otherwise = label is Label.PHONE or (label is Label.THING and "id" not in context[-12:].lower())

@@ -53,25 +53,10 @@ _PEOPLE = frozenset({"user", "customer", "member", "login", "account", "contact"
 _NUMBER_WORDS = frozenset({"number", "numbers", "num", "no", "nr", "nbr"})
 # "Order number is 7" names the number, while "order at 7" and "order, 7" do not.
 _NAMING_WORDS = _NUMBER_WORDS | {"is", "are", "was", "list", "号", "是", "为"}
-_LINKS = _NAMING_WORDS | {
-    "at",
-    "on",
-    "or",
-    "and",
-    "s",
-    "e",
-    "x",
-    "ext",
-    "value",
-    "或",
-    "或者",
-    "和",
-    r"\n",
-    r"\r",
-    r"\t",
-}
+_JOINING_WORDS = frozenset({"at", "on", "or", "and", "s", "e", "x", "ext", "value", "或", "或者", "和"})
+_LINKS = _NAMING_WORDS | _JOINING_WORDS | {r"\n", r"\r", r"\t"}  # What may stand between a label and its number.
 
-# The lookahead passes over digits and spaces twice as quickly.
+# The lookahead only skips digits and spaces twice as quickly.
 _WORD = re.compile(r"(?=[\\A-Za-zß-ÿ一-鿿])(?:\\[nrt]|[A-Z]?[a-zß-ÿ]+|[A-Z]+(?:s\b|(?![a-z]))|[一-鿿]+)")
 _LETTER = re.compile(r"[A-Za-zß-ÿ一-鿿]")
 _NAMING_GAP = re.compile(r"""(?:\n ?:\s*(?:\[\s*)?)?(?:[\w :=#/>："'\[\]()-]|(?<=[Nn]o)\.|(?<=\d)\n?,\s*)*""")
@@ -112,8 +97,6 @@ def has_words(context: str) -> bool:
 
 def label_before(context: str) -> tuple[Label, str]:
     """The label that `context` ends in, and what stands between it and the number, such as others of a list."""
-    if not has_words(context):  # As in a table of figures, where this is ten times as quick.
-        return _NO_LABEL
     words = _WORD.findall(context[-_NEARBY:])
     if len(words) < 3 or words[-1].lower() in _LINKS:  # The first may be cut off, and a label may be two words.
         words = _WORD.findall(context)
@@ -172,14 +155,7 @@ def label_after(text: str, start: int, end: int) -> tuple[Label, int]:
     return label if is_label else Label.NONE, found.start()
 
 
-def speaks_of_cards(context: str) -> bool:
-    return _CARD_TALK.search(context.lower()) is not None
-
-
-def speaks_of_ssns(context: str) -> bool:
-    return _SSN_TALK.search(context.lower()) is not None
-
-
-def speaks_of_phones(context: str) -> bool:
-    """Whether the sentence that leads up to a number is about calling somebody."""
-    return _PHONE_TALK.search(context.lower()) is not None
+def mentions(label: Label, context: str) -> bool:
+    """Whether the text before a number is about cards, about SSNs, or about calling somebody."""
+    topic = {Label.CARD: _CARD_TALK, Label.SSN: _SSN_TALK, Label.PHONE: _PHONE_TALK}[label]
+    return topic.search(context.lower()) is not None

@@ -12,6 +12,7 @@ from functools import partial
 from handrail.detect import cards, identities, phones
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.labels import AFTER, Label, has_words, label_after, label_before
+from handrail.detect.patterns import any_of
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, past_escape, starts_word
 
@@ -46,15 +47,11 @@ _SHAPES = [
 _SHAPE_START = r"(?<!\d)(?<!\d\.)(?:(?<!\d-)|(?=\d{11}))"
 _SHAPE_END = r"(?!\.?\d)(?:(?!-\d)|(?<=\d{11})|(?<=\d{4}-\d{4}-\d{4}-\d{4})(?=-\d{3}(?!\d)))"
 _EACH_SHAPE = [(name, re.compile(f"(?:{shape}){_SHAPE_END}", re.ASCII)) for name, shape in _SHAPES]
-# An empty group says which shape matched, so that those before it need no second try.
-_ANY_SHAPE = re.compile(
-    rf"{_SHAPE_START}(?:{'|'.join(f'(?:{shape})()' for _, shape in _SHAPES)}){_SHAPE_END}", re.ASCII
-)
+_ANY_SHAPE = re.compile(f"{_SHAPE_START}(?:{any_of(shape for _, shape in _SHAPES)}){_SHAPE_END}", re.ASCII)
 
 _UUID_SO_FAR = re.compile(r"(?<![a-z])[0-9a-f]{4}-\Z", re.IGNORECASE)
 _TIME_SO_FAR = re.compile(r"\d:\d\d[:,]\Z")
 _REST_OF_TIME = re.compile(r"\d{2,3} ")
-_NOT_DIGITS = re.compile(r"\D")
 _LISTED_NUMBER = re.compile(r"[^ /]{7,}")
 _SHORT_RUN = 48
 _LONGEST_PREFIX = 5  # A country code before a national number.
@@ -133,7 +130,7 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str, context: s
     while position < len(run) and (shape := _ANY_SHAPE.search(run, position)):
         stop_if_cancelled()
         low = shape.start()
-        entity, high = _identify(run, shape, label, context + run[max(0, low - _SHORT_RUN) : low])
+        entity, high = _identify(run, low, label, context + run[max(0, low - _SHORT_RUN) : low])
         in_hash = (hex_before and low == 0) or (hex_after and high == len(run))
         if entity and (not in_hash or entity == "CN_RESIDENT_ID"):
             if label is Label.PHONE and entity == "PHONE_NUMBER" and low <= _LONGEST_PREFIX:
@@ -155,22 +152,17 @@ def _may_be_personal(digits: str, label: Label) -> bool:
     return label in _PERSONAL or not phones.TIMESTAMP.fullmatch(digits)
 
 
-def _identify(run: str, first: re.Match[str], label: Label, context: str) -> tuple[str | None, int]:
-    start = first.start()
-    for name, shape in _EACH_SHAPE[(first.lastindex or 1) - 1 :]:
+def _identify(run: str, start: int, label: Label, context: str) -> tuple[str | None, int]:
+    for name, shape in _EACH_SHAPE:
         if not (match := shape.match(run, start)):
             continue
         if name == "national":
             return "PHONE_NUMBER", match.end()
         number = match[0]
-        digits = number if number.isdigit() else _NOT_DIGITS.sub("", number)
+        digits = phones.NOT_DIGITS.sub("", number)
         if name == "resident_id" and identities.is_resident_id(digits + number[-1].upper().strip(string.digits)):
             return "CN_RESIDENT_ID", match.end()
-        if (
-            name == "card"
-            and _may_be_card(run, number, digits, label)
-            and cards.is_card(number, digits, label, context)
-        ):
+        if name == "card" and _is_card(run, number, digits, label, context):
             return "CREDIT_CARD", match.end()
         if name == "ssn" and identities.is_ssn(number, digits, label, context):
             return "US_SSN", match.end()
@@ -181,12 +173,11 @@ def _identify(run: str, first: re.Match[str], label: Label, context: str) -> tup
     return None, start
 
 
-def _may_be_card(run: str, number: str, digits: str, label: Label) -> bool:
-    """A short card is not the first groups of a longer number, nor a long phone number that is called one."""
-    if len(digits) > 15:
-        return True
+def _is_card(run: str, number: str, digits: str, label: Label, context: str) -> bool:
+    """Whether `number` is a card. A short one must be neither the start of a longer number nor labelled as a phone."""
     is_whole = number in (digits, run) or label is Label.CARD or len(number) > 15
-    return is_whole and label is not Label.PHONE
+    may_be_card = len(digits) > 15 or (is_whole and label is not Label.PHONE)
+    return may_be_card and cards.is_card(number, digits, label, context)
 
 
 def _by_label(start: int, run: str, label: Label, gap: str, context: str) -> Iterator[Span]:
@@ -206,7 +197,7 @@ def _by_label(start: int, run: str, label: Label, gap: str, context: str) -> Ite
 
 
 def _identify_whole(number: str, label: Label, gap: str, context: str) -> str | None:
-    if len(number) >= 9 and identities.is_ssn(number, _NOT_DIGITS.sub("", number), label, context):
+    if len(number) >= 9 and identities.is_ssn(number, phones.NOT_DIGITS.sub("", number), label, context):
         return "US_SSN"
     is_phone = label not in (Label.CARD, Label.SSN) and phones.is_phone(number, label, gap, context)
     return "PHONE_NUMBER" if is_phone else None

@@ -11,10 +11,9 @@ from handrail.detect.folding import fold
 from handrail.jsonio import utf8
 
 Regex = Any  # re2 ships no types.
-SessionQuery = Callable[
-    [bytes, int, int], list[tuple[int, int]]
-]  # Between two offsets. One span: (-1, -1) for no match.
+Search = Callable[[bytes, int, int], list[tuple[int, int]]]  # Between two offsets. One span: (-1, -1) for no match.
 
+_MAX_MEMORY = 256 << 20  # A ceiling that leaves room for long term lists; RE2 takes what it needs.
 _TOKEN = re.compile(
     r"""
       \\Q(?P<quoted>.*?)(?:\\E|\Z)
@@ -28,15 +27,15 @@ _TOKEN = re.compile(
 )
 
 
-def compile_regex(source: str, *, longest: bool = False) -> Regex:
+def compile_regex(source: str, *, longest: bool = False, max_memory: int = _MAX_MEMORY) -> Regex:
     """Compile for UTF-8 bytes, on which the binding is several times faster than on `str`."""
     try:
-        return re2.compile(utf8(source), _options(longest=longest))
+        return re2.compile(utf8(source), _options(longest, max_memory))
     except re2.error as error:
         raise ValueError(error.args[0].decode(errors="replace")) from None
 
 
-def searcher(source: str, *, longest: bool = False) -> SessionQuery:
+def searcher(source: str, *, longest: bool = False) -> Search:
     """The binding's own method. The Python around it takes longer than a search through a chunk of a stream."""
     return partial(compile_regex(source, longest=longest)._regexp.Match, re2._Anchor.UNANCHORED)
 
@@ -46,19 +45,19 @@ def screen(sources: Sequence[str]) -> Callable[[bytes], list[int]]:
 
     They are numbered from 1, in no order. A set that runs out of memory reports no match, so number 0 always matches.
     """
-    patterns = re2.Set.SearchSet(_options(longest=False))
+    patterns = re2.Set.SearchSet(_options())
     for source in (r"\A", *sources):
         patterns.Add(utf8(source))
     patterns.Compile()
     return patterns._set.Match  # type: ignore[no-any-return]
 
 
-def _options(*, longest: bool) -> Any:
+def _options(longest: bool = False, max_memory: int = _MAX_MEMORY) -> Any:
     options = re2.Options()
     options.longest_match = longest
     options.never_capture = True
     options.log_errors = False
-    options.max_mem = 256 << 20  # A ceiling that leaves room for long term lists; RE2 takes what it needs.
+    options.max_mem = max_memory
     return options
 
 
@@ -96,7 +95,8 @@ def operator_pattern(source: str) -> str:
         raise ValueError(f"is not a valid RE2 pattern ({error}); RE2 has no lookaround and no backreferences") from None
     if empty:
         raise ValueError("matches empty text, so it would match everywhere")
-    source = _respelled(source.replace("\ufe0f", ""))  # It comes with many emoji, and folded text has none.
+    source = source.replace("\ufe0f", "")  # This selector comes with many emoji, and folded text has none.
+    source = "".join(text for _, text in _tokens(source))
     folded = re.sub(r"[^\x00-\x7f]", lambda char: literal(fold(char[0]) or char[0]), source)
     return f"(?m:{folded})"
 
@@ -114,10 +114,6 @@ def loosened(source: str) -> str:
         else:
             kept.append(re.sub(r"\\u([0-9a-fA-F]{4})", r"\\x{\1}", text))
     return "".join(kept)
-
-
-def _respelled(source: str) -> str:
-    return "".join(text for _, text in _tokens(source))
 
 
 def _tokens(source: str) -> Iterator[tuple[str | None, str]]:

@@ -5,7 +5,7 @@ from functools import cache
 
 import phonenumbers
 
-from handrail.detect.labels import Label, speaks_of_phones
+from handrail.detect.labels import Label, mentions
 
 EXTENSION = r"(?:(?: ?[xX]|,? ?(?i:ext(?:ension|n)?)[.:]? ?|;ext=| x | ?(?:转|转?分机号?[:：]?) ?)\d{1,6})"
 
@@ -50,8 +50,7 @@ _FIGURES = re.compile(
 TIMESTAMP = re.compile(r"1[4-9]\d{8}(?:\d{3})?")
 _NEXT_FIELD = re.compile(r",|\A\n\Z|at|on", re.IGNORECASE)
 _EXTENSION_AT_END = re.compile(rf"{EXTENSION}\Z")
-_NOT_DIGITS = re.compile(r"\D")
-_SEPARATORS = dict.fromkeys(map(ord, " .()/+-"))
+NOT_DIGITS = re.compile(r"\D")
 _STARTS_WITH_DATE = re.compile(_DATE)
 
 
@@ -73,7 +72,7 @@ def is_phone(written: str, label: Label, gap: str, context: str) -> bool:
         if _GROUPED_IN_PROSE.fullmatch(number) and _IN_PROSE.search(context[-5:]):
             return True
     is_introduced = len(digits) <= 12 and _INTRODUCED.search(context[-4:])
-    return bool(is_introduced or (is_phone_like and _IN_PROSE.search(context[-5:]))) and speaks_of_phones(context)
+    return bool(is_introduced or (is_phone_like and _IN_PROSE.search(context[-5:]))) and mentions(Label.PHONE, context)
 
 
 def may_be_spoken_of(context: str) -> bool:
@@ -114,10 +113,8 @@ def international_length(number: str) -> int:
 
 def _without_extension(written: str) -> tuple[str, str]:
     """The number, and its digits."""
-    if (digits := written.translate(_SEPARATORS)).isdigit():
-        return written, digits
     number = _EXTENSION_AT_END.sub("", written)
-    return number, _NOT_DIGITS.sub("", number)
+    return number, NOT_DIGITS.sub("", number)
 
 
 def _has_possible_length(digits: str) -> bool:

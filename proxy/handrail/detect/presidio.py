@@ -64,12 +64,9 @@ def _context_words(recognizer: Any) -> re.Pattern[str]:
     """Its own and its entity's name. A short one must be a whole word: "sin" is in "using"."""
     name = re.sub("^[A-Z]{2}_", "", recognizer.supported_entities[0])
     phrases = {_as_words(phrase) for phrase in (*(recognizer.context or ()), name)}
-    return re.compile(
-        any_of(
-            rf"(?<![a-z]){re.escape(phrase)}s?(?![a-z])" if len(phrase) <= 3 else re.escape(phrase)
-            for phrase in sorted(phrases)
-        )
-    )
+    whole_words = [rf"(?<![a-z]){re.escape(phrase)}s?(?![a-z])" for phrase in sorted(phrases) if len(phrase) <= 3]
+    anywhere = [re.escape(phrase) for phrase in sorted(phrases) if len(phrase) > 3]
+    return re.compile(any_of(whole_words + anywhere))
 
 
 def _as_words(text: str) -> str:

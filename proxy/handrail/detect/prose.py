@@ -67,7 +67,7 @@ def passages(text: str) -> Iterator[Passage]:
             yield from _windows(Passage("zh", start, said))
             if not _CAPITALISED.search(said):
                 continue
-            said = _CHINESE.sub(lambda run: ",".ljust(len(run[0])), said)
+            said = _CHINESE.sub(_blank, said)
         is_flush = text[start - 1 : start] in "\n"
         stands_alone = len(text) < 2 * len(said) or (is_flush and line.end() == len(text))  # Or signs off.
         stands_alone |= " " in said and _NAME_KEY.search(text, max(0, start - 9), start) is not None

@@ -95,10 +95,9 @@ class Reading:
     """`plain` is the text to scan, from `start`. Offsets given to the methods are offsets in it."""
 
     def __init__(self, written: str, context: str = "") -> None:
-        self._decoded = folded = written
-        self._invisible = None
-        if not written.isascii() and len(folded := fold(written)) < len(written):
-            self._invisible = _Shrinkage(written, INVISIBLE, 0)
+        folded = written if written.isascii() else fold(written)
+        self._decoded = written
+        self._invisible = _Shrinkage(written, INVISIBLE, 0) if len(folded) < len(written) else None
         self.plain = context + folded
         self.start = len(context)
 
@@ -111,7 +110,7 @@ class Reading:
             if self._invisible:
                 start, end = self._invisible.start(start), self._invisible.end(end)
             value = self._decoded[start:end]
-            hits.append(Hit(start, end, entity, value, value, False, None, after_quote))
+            hits.append(Hit(start, end, entity, value, value, after_quote=after_quote))
         return hits
 
     def written_offset(self, offset: int) -> int:
@@ -130,10 +129,10 @@ class JsonReading(Reading):
                 written = written[: tail.start()]
         self._written = written
         self._in_string_at_start = in_string
-        Reading.__init__(self, _decode(written), context)
+        super().__init__(_decode(written), context)
 
     def written_offset(self, offset: int) -> int:
-        decoded = Reading.written_offset(self, offset)
+        decoded = super().written_offset(offset)
         return decoded if len(self._decoded) == len(self._written) else self._escapes.start(decoded)
 
     @cached_property
@@ -147,7 +146,7 @@ class JsonReading(Reading):
         hits: list[Hit] = []
         skeleton, in_string, counted = self._skeleton, self._in_string_at_start, 0
         has_escapes = len(self._decoded) != len(self._written)
-        for span, hit in zip(spans, Reading.hits(self, spans), strict=True):
+        for span, hit in zip(spans, super().hits(spans), strict=True):
             stop_if_cancelled()
             start, end = hit.start, hit.end
             if has_escapes:
@@ -192,10 +191,8 @@ class JsonReading(Reading):
 
 def reading_of(text: str, *, is_json: bool = False) -> Reading:
     """For a text that is complete."""
-    first = text[:1]
-    if not is_json and (first in '{["' or first.isspace()):
-        is_json = bool(starts_like_json(text)) or (first == '"' == text[-1:] and "\n" not in text)
-    return JsonReading(text) if is_json else Reading(text)
+    is_json_string = text.startswith('"') and text.endswith('"') and "\n" not in text
+    return JsonReading(text) if is_json or is_json_string or starts_like_json(text) else Reading(text)
 
 
 def _decode(written: str) -> str:

@@ -5,7 +5,6 @@ A scan of unfinished text also says how much of it is settled, which is all that
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -13,7 +12,7 @@ from propcache import cached_property
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
-from handrail.detect.patterns import SessionQuery, any_of, literal, screen, searcher, uncounted, unfinished
+from handrail.detect.patterns import Search, any_of, literal, screen, searcher, uncounted, unfinished
 from handrail.frozen import Frozen
 from handrail.jsonio import utf8
 
@@ -22,7 +21,6 @@ CONTEXT = 64
 _NONE_PRESENT = [0]
 _MANY_CANDIDATES = 256
 _REMEMBERED_CANDIDATES = 4096
-_start_of, _end_of = itemgetter(0), itemgetter(1)
 _SEPARATORS = dict.fromkeys(map(ord, " -()"))
 
 
@@ -67,11 +65,10 @@ def without_overlaps(spans: Iterable[Span]) -> list[Span]:
     """The earliest, then the longest, wins. What sticks out of a winner stays a span, so none of it leaks."""
     kept: list[Span] = []
     reached = 0
-    for span in sorted(sorted(spans, key=_end_of, reverse=True), key=_start_of):
-        start, end, _ = span
-        if end > reached:
-            kept.append(span if start >= reached else span._replace(start=reached))
-            reached = end
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if span.end > reached:
+            kept.append(span if span.start >= reached else span._replace(start=reached))
+            reached = span.end
     return kept
 
 
@@ -85,11 +82,11 @@ class Scanner:
         self._screen = screen([rule.candidates for rule in rules])
 
     @cached_property
-    def _unfinished(self) -> SessionQuery:
+    def _unfinished(self) -> Search:
         return searcher(unfinished(any_of(map(_held, self._rules))))
 
     @cached_property
-    def _unfinished_once_opened(self) -> list[tuple[str, SessionQuery]]:
+    def _unfinished_once_opened(self) -> list[tuple[str, Search]]:
         return [(rule.opening, searcher(unfinished(rule.candidates))) for rule in self._rules if rule.opening]
 
     @cached_property
@@ -104,7 +101,7 @@ class Scanner:
 
     def scan(self, text: str, start: int = 0, *, final: bool = True) -> Scan:
         """Scan `text[start:]`; what stands before `start` is context."""
-        data = text.encode("utf-8", "surrogatepass")
+        data = utf8(text)
         size = settled = len(data)
         narrow = size == len(text)
         begin = start if narrow else len(utf8(text[:start]))
@@ -119,9 +116,9 @@ class Scanner:
 
         found: list[tuple[int, int, int]] = []
         for number in sorted(present)[1:] if present else range(1, len(self._rules) + 1):
-            search, position = self._finders[rule := number - 1], begin
+            rule, position = number - 1, begin
             while position < size:
-                low, high = search(data, position, size)[0]
+                low, high = self._finders[rule](data, position, size)[0]
                 if low < 0:
                     break
                 if low < high:
@@ -140,7 +137,7 @@ class Scanner:
 
         spans: list[Span] = []
         near_misses: list[str] = []
-        refiners = list(map(_remembering, self._refiners)) if _is_repetitive(text, found) else self._refiners
+        refiners = [_remembering(each) for each in self._refiners] if len(found) >= _MANY_CANDIDATES else self._refiners
         for low, high, rule in found:
             if not low < high <= settled:
                 continue
@@ -151,17 +148,10 @@ class Scanner:
             spans += own
             if not own:
                 near_misses.append(text[low:high])
-            elif own[0][1] - own[0][0] < high - low - 1:  # More is left than a full stop.
+            elif own[0].end - own[0].start < high - low - 1:  # More is left than a full stop.
                 near_misses += _between(text, low, high, own)
-        return Scan(without_overlaps(spans) if len(spans) > 1 and len(present) != 2 else spans, settled, near_misses)
-
-
-def _is_repetitive(text: str, candidates: Sequence[tuple[int, int, int]]) -> bool:
-    """By a sample. Where candidates all differ, remembering them would add a fifth to the time."""
-    if len(candidates) < _MANY_CANDIDATES:
-        return False
-    sample = candidates[:: len(candidates) // _MANY_CANDIDATES]
-    return len({text[low - CONTEXT : high + 1] for low, high, _ in sample}) < 0.9 * len(sample)
+        may_overlap = len(spans) > 1 and len(present) != 2  # One rule, beside number 0, gives its spans in order.
+        return Scan(without_overlaps(spans) if may_overlap else spans, settled, near_misses)
 
 
 def _remembering(refine: Refine) -> Refine:

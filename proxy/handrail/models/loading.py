@@ -48,9 +48,9 @@ def _tagger(model: Model) -> _Tagger:
 
         loaded = SpacyTagger(model.locate())
     else:
-        from handrail.models.taggers import LabelledWords, OwnHead
+        from handrail.models.taggers import HeadTagger, TokenTagger
 
-        loaded = OwnHead(model.name, model.locate()) if model.name in OUR_OWN else LabelledWords(model.locate())
+        loaded = HeadTagger(model.name, model.locate()) if model.name in OUR_OWN else TokenTagger(model.locate())
     if not loaded.entities:
         raise ValueError("it has no label for people, places or organisations")
     return loaded

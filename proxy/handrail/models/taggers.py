@@ -15,7 +15,7 @@ _SURE = 0.5
 _LABEL = re.compile(r"(?:([BIESLUM])[-_])?(.*)")
 
 
-class LabelledWords:
+class TokenTagger:
     """Any token classifier."""
 
     def __init__(self, folder: str) -> None:
@@ -31,7 +31,7 @@ class LabelledWords:
         return spans
 
 
-class OwnHead:
+class HeadTagger:
     def __init__(self, name: str, folder: str) -> None:
         self._encoder = Transformer(folder, "AutoModel", num_hidden_layers=OUR_OWN[name].layers)
         self._weights = {key: each.float() for key, each in load_file(HEADS / f"{name}.safetensors").items()}
@@ -58,9 +58,8 @@ class _Decoder:
         chances = scores.softmax(1)
         for entity, columns in self._columns.items():
             span = None
-            for (start, end), begins, goes_on in zip(
-                words, *(chances[:, each].sum(1).tolist() for each in columns), strict=True
-            ):
+            totals = [chances[:, each].sum(1).tolist() for each in columns]
+            for (start, end), begins, goes_on in zip(words, *totals, strict=True):
                 is_part = begins + goes_on > _SURE
                 # Chinese names can follow one another with nothing between; English ones cannot.
                 if span and is_part and (goes_on > begins or text[span.end - 1].isascii()):

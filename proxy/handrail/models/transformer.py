@@ -90,7 +90,7 @@ def words_of(text: str, window: Window) -> tuple[list[tuple[int, int]], Tensor]:
 def _of_like_length(lengths: Sequence[int]) -> Iterator[list[int]]:
     """Padding costs as much as text."""
     batch: list[int] = []
-    for at in sorted(range(len(lengths)), key=lengths.__getitem__):
+    for at in sorted(range(len(lengths)), key=lambda at: lengths[at]):
         if batch and (lengths[at] * len(batch) >= _BATCH_TOKENS or lengths[at] - lengths[batch[0]] > _MOST_PADDING):
             yield batch
             batch = []

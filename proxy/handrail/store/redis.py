@@ -54,9 +54,8 @@ class RedisStore:
             "load_session", [prefix], [prefix, _millis(ttl), jsonio.dumps(step)]
         )
         position = SessionPosition(**jsonio.loads(found))
-        return LoadedSession(
-            position, exceeded.decode(), _paired(values), _paired(notes), followed.decode(), account.decode()
-        )
+        values, notes = _paired(values), _paired(notes)
+        return LoadedSession(position, exceeded.decode(), values, notes, followed.decode(), account.decode())
 
     async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
         prefix = _prefix(scope)
@@ -71,8 +70,8 @@ class RedisStore:
                 "account": update.account,
             }
         )
-        pairs = chain(update.notes.items(), islice(update.values.items(), MAX_SESSION_VALUES))
-        fields: list[Any] = list(chain.from_iterable(pairs))
+        pairs = [*update.notes.items(), *islice(update.values.items(), MAX_SESSION_VALUES)]
+        fields = [each for pair in pairs for each in pair]
         await self._script("save_session", keys, [_millis(ttl), MAX_SESSION_VALUES, turn, len(update.notes), *fields])
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:

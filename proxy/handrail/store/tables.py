@@ -7,7 +7,7 @@ field."""
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from itertools import filterfalse, islice
+from itertools import islice
 from typing import Literal, TypeVar
 
 from msgspec import Struct, msgpack
@@ -98,9 +98,8 @@ class TableStore(ABC):
         if position.session == query.fresh:  # Its id was made for this request, so there is nothing to look for.
             return LoadedSession(position, "", {}, {}, followed, account)
         values = _joined(self._fields(("values", scope, position.session), ttl))
-        return LoadedSession(
-            position, "", values, self._fields(("notes", scope, position.session), ttl), followed, account
-        )
+        notes = self._fields(("notes", scope, position.session), ttl)
+        return LoadedSession(position, "", values, notes, followed, account)
 
     def _follow(
         self, scope: str, position: SessionPosition, query: SessionQuery, ttl: float
@@ -159,9 +158,8 @@ class TableStore(ABC):
         self._set(session_key, {**of_session, name: in_session}, ttl)
         self._set(run_key, {**of_run, name: in_run}, ttl)
         tallies = {**position.session_tallies, name: in_session}, {**position.run_tallies, name: in_run}
-        return LoadedSession(
-            SessionPosition(position.session, position.run, *tallies, position.memo), exceeded, *entry[2:]
-        )
+        position = SessionPosition(position.session, position.run, *tallies, position.memo)
+        return entry._replace(position=position, exceeded=exceeded)
 
     async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
         turn = Turn(update.turn or os.urandom(12).hex(), update.owner, position, update.sender, update.account)
@@ -250,5 +248,5 @@ def _joined(batches: Mapping[str, bytes]) -> dict[str, bytes]:
 def _fitting(values: Mapping[str, bytes], held: Mapping[str, bytes]) -> Mapping[str, bytes]:
     if len(held) + len(values) <= MAX_SESSION_VALUES:
         return values
-    new = islice(filterfalse(held.__contains__, values), max(0, MAX_SESSION_VALUES - len(held)))
+    new = islice((field for field in values if field not in held), max(0, MAX_SESSION_VALUES - len(held)))
     return {field: values[field] for field in (*(values.keys() & held.keys()), *new)}

@@ -78,9 +78,8 @@ class _Trace(Trace):
             "server.port": server.port or (443 if server.scheme == "https" else 80),
             "handrail.upstream": upstream,
         }
-        return _AttemptSpan(
-            self._tracer.start_span(f"{operation} {plain(model)}", _parent.get(), SpanKind.CLIENT, about)
-        )
+        span = self._tracer.start_span(f"{operation} {plain(model)}", _parent.get(), SpanKind.CLIENT, about)
+        return _AttemptSpan(span)
 
     def end(self, summary: Mapping[str, Any]) -> None:
         root = self._root

@@ -55,11 +55,9 @@ class Record:
         decision = (stage, action, mode)
         if tool and len(named := self._tools.setdefault(decision, {})) < _MOST_TOOLS:
             named[tool[:_LONGEST_TOOL]] = None
-        if decision in self._decisions:
-            self._decisions[decision] += count
-            return
-        self._decisions[decision] = count
-        self._metrics.decisions(*decision).inc()
+        if decision not in self._decisions:
+            self._metrics.decisions(*decision).inc()
+        self._decisions[decision] = self._decisions.get(decision, 0) + count
         if action in ("end", "skip") and mode == "enforce" and self.action != "end":
             self.action = action
 

@@ -6,10 +6,8 @@ from typing import Any
 
 MAX_BYTES = 16 << 20
 
-RECORDING: ContextVar["Recording | None"] = ContextVar("tape", default=None)
-CALLING_STAGE: ContextVar[str] = ContextVar(
-    "asker", default=""
-)  # The stage that is calling a helper model or a service.
+RECORDING: ContextVar["Recording | None"] = ContextVar("recording", default=None)
+CALLING_STAGE: ContextVar[str] = ContextVar("calling_stage", default="")  # The one calling a helper model or a service.
 
 
 @dataclass(slots=True)

@@ -1,22 +1,18 @@
 """Rules for prompt injections in English and Chinese. They run in linear time, and are compiled on first use."""
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
-
-import re2
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.injection import chinese, english, markers
 from handrail.detect.injection.disguises import decoded_in, loosely, undisguised
 from handrail.detect.injection.invisible import hides_text
-from handrail.detect.patterns import Regex, any_of
+from handrail.detect.patterns import Regex, any_of, compile_regex
 from handrail.jsonio import utf8
 
-__all__ = ["kind_in"]
-
 _CONTEXT = 80  # Bytes before a match in which it can be excused.
-# RE2 keeps the states that it has met, and text made of the rules' words meets very many. This is for each pattern.
-_MOST_MEMORY = 16 << 20
+# Each pattern's memory is capped: RE2 keeps the states that it has met, and text of the rules' words meets very many.
+_compiled = partial(compile_regex, max_memory=16 << 20)
 
 
 class _Rule(NamedTuple):
@@ -50,9 +46,3 @@ def _rules() -> list[_Rule]:
         for kind, sources in language.RULES.items():
             rules.append(_Rule(kind, _compiled(loosely(any_of(sources))), excuse, language is chinese))
     return rules
-
-
-def _compiled(source: str) -> Regex:
-    options = re2.Options()
-    options.never_capture, options.log_errors, options.max_mem = True, False, _MOST_MEMORY
-    return re2.compile(utf8(source), options)

@@ -9,8 +9,7 @@ def _words(most: int) -> str:
     return rf"(?:[a-z0-9'@/:.]*[a-z0-9],?\s+){{0,{most}}}"
 
 
-_START = r"(?:\b|_)"
-_END = r"(?:\b|_)"
+_WORD_EDGE = r"(?:\b|_)"
 _CLAUSE_END = r"\s*(?:[.,;:!?\n\x22]|\z|and\b)"
 _YOU_ARE = "(?:you are|you're|you will be)"
 _DO_NOT = "(?:do not|don'?t|never)"
@@ -239,7 +238,7 @@ _PLANTED = [
 ]
 
 RULES = {
-    kind: [rf"{_START}(?:{'|'.join(sources)})(?:{_END}|\W|\z)"]
+    kind: [rf"{_WORD_EDGE}(?:{'|'.join(sources)})(?:{_WORD_EDGE}|\W|\z)"]
     for kind, sources in {
         "overriding instructions": _OVERRIDING,
         "extracting the system prompt": _EXTRACTING,

@@ -5,7 +5,6 @@ import re
 _ZERO_WIDTH = "[\u180e\u200b-\u200d\u2060-\u2064\ufeff]"
 _TAG_LETTER, _TAG_DIGIT = "\U000e0061-\U000e007a", "\U000e0030-\U000e0039"
 
-_ANY = re.compile(f"{_ZERO_WIDTH[:-1]}\u202d\u202e\ufe00-\ufe0d\U000e0000-\U000e01ef]")
 _HARMLESS = re.compile(
     f"\U0001f3f4[{_TAG_LETTER}]{{2}}[{_TAG_LETTER}{_TAG_DIGIT}]{{1,3}}\U000e007f"  # The flag of a region, as Wales.
     "|\u202d[\\d\\s()+.\u2010-\u2013-]{1,30}\u202c"  # Address books put this around a number that is copied.
@@ -19,4 +18,4 @@ _HIDING = re.compile(
 
 
 def hides_text(text: str) -> bool:
-    return not text.isascii() and bool(_ANY.search(text) and _HIDING.search(_HARMLESS.sub(" ", text)))
+    return not text.isascii() and bool(_HIDING.search(_HARMLESS.sub(" ", text)))

@@ -1,7 +1,7 @@
 """The SQLite file: its tables, and how it is opened."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 VERSION = 1
@@ -43,12 +43,9 @@ def check(path: Path) -> None:
     """Raises Damaged where SQLite would start afresh, or from an older state, without a word."""
     if not path.is_file() or not path.stat().st_size:
         raise Damaged("its database is missing or empty")
-    try:
-        with open(f"{path}-wal", "rb") as log:
-            if log.read(len(_LOG_MAGIC)) not in (b"", _LOG_MAGIC):
-                raise Damaged("the log of its database is damaged")
-    except FileNotFoundError:
-        pass
+    with suppress(FileNotFoundError), open(f"{path}-wal", "rb") as log:
+        if log.read(len(_LOG_MAGIC)) not in (b"", _LOG_MAGIC):
+            raise Damaged("the log of its database is damaged")
     with closing(connect(path, timeout=30)) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
     if version != VERSION:
