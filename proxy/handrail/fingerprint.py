@@ -1,4 +1,4 @@
-"""Keys for what one process remembers of a text. They differ in every process, so they are never stored."""
+"""Quick hashes that serve as cache keys. They differ in every process, so they are never stored."""
 
 import secrets
 from collections.abc import Iterable

@@ -1,7 +1,4 @@
-"""The base of the values that a request makes by the dozen.
-
-A NamedTuple or a dataclass runs Python code to make each one, which takes five times as long.
-"""
+"""A base class for immutable values. A NamedTuple or a dataclass takes three to five times as long to make."""
 
 from typing import Any, Self, dataclass_transform
 

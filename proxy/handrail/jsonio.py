@@ -41,10 +41,10 @@ def parse(data: bytes, *, unique_keys: bool = False, finite: bool = False) -> Js
         return jiter.from_json(data, catch_duplicate_keys=unique_keys, allow_inf_nan=not finite, cache_mode=cache)
     except ValueError:
         # JavaScript clients send lone surrogates. Only the standard library keeps them, but it checks less.
-        stand_in, found = _SURROGATE_ESCAPE.subn(b"e", data)
+        cleaned, found = _SURROGATE_ESCAPE.subn(b"e", data)
         if not found:
             raise
-        jiter.from_json(stand_in, catch_duplicate_keys=unique_keys, allow_inf_nan=not finite, cache_mode="none")
+        jiter.from_json(cleaned, catch_duplicate_keys=unique_keys, allow_inf_nan=not finite, cache_mode="none")
         return json.loads(data)
 
 
@@ -95,25 +95,25 @@ def _with_arguments_of(exact: Json, value: Json) -> Json:
 
 def dumps(value: Json) -> bytes:
     try:
-        return orjson.dumps(value, lambda number: orjson.Fragment(_spelling(number)))
+        return orjson.dumps(value, lambda number: orjson.Fragment(_as_text(number)))
     except TypeError:  # A lone surrogate, or an integer past 64 bits.
         return _dumps_slowly(value)
 
 
-def _spelling(value: object) -> str:
+def _as_text(value: object) -> str:
     if not isinstance(value, RawNumber):
         raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
     return str(value)
 
 
 def dumps_exactly(value: Json) -> bytes:
-    """For what a rule will judge. `dumps` can turn a number too large for a float, such as 1e999, into null."""
+    """As `dumps`, for what a rule will judge: a number too large for a float, such as 1e999, never becomes null."""
     data = dumps(value)
     return _dumps_slowly(value) if b"null" in data else data
 
 
 def _dumps_slowly(value: Json) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=lambda n: _NUMBER_MARK + _spelling(n))
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=lambda n: _NUMBER_MARK + _as_text(n))
     text = _MARKED_NUMBER.sub(r"\1", text)  # The standard library can only write it as a string.
     if "Infinity" in text:
         text = _STRING_OR_INFINITY.sub(lambda match: match[1] or "1e999", text)
@@ -121,12 +121,12 @@ def _dumps_slowly(value: Json) -> bytes:
 
 
 def canonical(value: Json) -> bytes:
-    """The same bytes whatever the order of the keys."""
-    return json.dumps(value, sort_keys=True, default=_spelling).encode()
+    """JSON whose bytes do not depend on the order of the keys."""
+    return json.dumps(value, sort_keys=True, default=_as_text).encode()
 
 
 def respelled(text: str) -> Json:
-    """A tool's arguments, blind to how they are spelled; the text itself if it is not JSON."""
+    """Parses a tool's arguments, so that their spelling does not matter. Gives the text itself if it is not JSON."""
     try:
         return parse(utf8(text or "{}"))
     except ValueError:
@@ -134,7 +134,7 @@ def respelled(text: str) -> Json:
 
 
 def well_formed(value: Json) -> Json:
-    """Without lone surrogates, for a library that cannot take them."""
+    """A copy with lone surrogates replaced, for a library that cannot take them."""
     if isinstance(value, dict):
         return {well_formed(key): well_formed(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,6 +1,6 @@
 """A bounded map that keeps what was used recently.
 
-Two plain dicts, because a request looks up every message of its history and an exact LRU, in Python,
+It is two plain dicts, because a request looks up every message of its history and an exact LRU, in Python,
 costs ten times as much. When the young one holds half the capacity, the old one is forgotten.
 """
 
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 class Recent(Generic[T]):
     def __init__(self, capacity: int, weigh: Callable[[T], int] | None = None) -> None:
-        """Without `weigh`, each value weighs 1."""
+        """`capacity` bounds the total weight. Without `weigh`, each value weighs 1."""
         self._half = capacity // 2
         self._weigh = weigh
         self._young: dict[Hashable, T] = {}
@@ -26,11 +26,11 @@ class Recent(Generic[T]):
         return value
 
     def peek_all(self, keys: Sequence[Hashable]) -> list[T | None]:
-        """Quicker than `get` for each, but it finds only what was used most recently."""
+        """Looks up many keys, quicker than `get`, but only among the most recently used."""
         return [self._young.get(key) for key in keys]
 
     def set(self, key: Hashable, value: T) -> None:
-        """A value that would fill half the map alone is not kept."""
+        """Stores a value, unless it alone would fill more than half the map."""
         weight = self._weigh(value) if self._weigh else 1
         if weight > self._half:
             return

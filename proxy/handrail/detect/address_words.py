@@ -2,7 +2,7 @@
 
 
 def _any(words: str) -> str:
-    """Longest first, for a backtracking engine. An underscore stands for a space."""
+    """The words as alternatives, longest first for a backtracking engine. An underscore stands for a space."""
     return "|".join(sorted((word.replace("_", " ") for word in words.split()), key=len, reverse=True))
 
 

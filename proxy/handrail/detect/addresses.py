@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from handrail.detect import address_words as words
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.scanner import Rule, Span, labelled
-from handrail.detect.surroundings import before, is_word_character, past_escape, starts_word
+from handrail.detect.surroundings import before, is_word_character, skip_escape, starts_word
 
 ENTITY = "STREET_ADDRESS"
 
@@ -82,7 +82,7 @@ _MOST_PARTS = 9
 
 
 def _addresses(text: str, start: int, end: int) -> Iterator[Span]:
-    reached = past_escape(text, start, end)
+    reached = skip_escape(text, start, end)
     run = text[start : end + 1]  # Lookarounds must not see more than a stream would.
     for token in _TOKEN_START.finditer(run, 0, end - start):
         stop_if_cancelled()
@@ -103,7 +103,7 @@ def _address_end(run: str, start: int, end: int, context: str) -> int | None:
         street = pattern.match(run, start)
         if not street or street.end() > end:
             continue
-        high, parts = _rest(run, street.end(), end)
+        high, parts = _parts_after_street(run, street.end(), end)
         has_unit = "unit" in parts or _LEADING_UNIT.match(street[0])
         has_postcode = "postcode" in parts and "place" in parts
         is_supported = (
@@ -112,16 +112,16 @@ def _address_end(run: str, start: int, end: int, context: str) -> int | None:
             or (has_postcode and (kind == "likely" or _TOWN.search(run, street.end(), high)))
             or _CUE.search(context.lower())
         )
-        is_led_up_to = kind == "likely" and _PREPOSITION.search(context[-8:]) and not _YEAR.match(street[0])
+        follows_preposition = kind == "likely" and _PREPOSITION.search(context[-8:]) and not _YEAR.match(street[0])
         if kind == "possible" and street[0][-1].isdigit() and _is_name_before_street(run, street):
             continue
-        if is_supported or ((kind == "sure" or is_led_up_to) and not street[0].startswith("One ")):
+        if is_supported or ((kind == "sure" or follows_preposition) and not street[0].startswith("One ")):
             longest = max(high, longest or 0)
     return longest
 
 
 def _is_name_before_street(run: str, street: re.Match[str]) -> bool:
-    """In "Ann Lee, 12 Oak Road" the number belongs to what follows it."""
+    """Whether the match is a name before an address: in "Ann Lee, 12 Oak Road" the number goes with what follows."""
     if street[0][0].isdigit() or _LEADING_UNIT.match(street[0]):
         return False
     number = run.rfind(" ", *street.span()) + 1
@@ -129,7 +129,7 @@ def _is_name_before_street(run: str, street: re.Match[str]) -> bool:
     return any(_EACH_STREET[kind].match(run, number) for kind in kinds)
 
 
-def _rest(run: str, position: int, end: int) -> tuple[int, list[str]]:
+def _parts_after_street(run: str, position: int, end: int) -> tuple[int, list[str]]:
     """Where the units, places and postcode after a street end, and the kind of each."""
     kinds: list[str] = []
     kept, count = position, 0
@@ -150,7 +150,7 @@ def _rest(run: str, position: int, end: int) -> tuple[int, list[str]]:
 
 
 def _is_past_the_end(kinds: list[str], kind: str, part: re.Match[str]) -> bool:
-    """Only a country follows a postcode, unless the postcode stands before its town."""
+    """Whether `part` is past the address. Only a country, or a town that was not given yet, follows a postcode."""
     if "postcode" not in kinds or (kind == "place" and _COUNTRY.fullmatch(part[kind])):
         return False
     if kind != "place" or "\n" in part["gap"]:

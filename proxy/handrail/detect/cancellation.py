@@ -5,24 +5,24 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Event
 
-_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+_cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 
 class ScanCancelled(BaseException):
-    """Not an Exception, so that it is never taken for a stage's failure."""
+    """Ends a cancelled scan. It is not an Exception, so that it is never taken for a stage's failure."""
 
 
 @contextmanager
 def cancelling_scans() -> Iterator[None]:
-    """Put it around `await asyncio.to_thread(…)`: once the block is left, scans in that thread raise ScanCancelled."""
-    token = _abandoned.set(abandoned := Event())
+    """Makes scans raise ScanCancelled once the block is left. Put it around `await asyncio.to_thread(…)`."""
+    token = _cancelled.set(cancelled := Event())
     try:
         yield
     finally:
-        abandoned.set()
-        _abandoned.reset(token)
+        cancelled.set()
+        _cancelled.reset(token)
 
 
 def stop_if_cancelled() -> None:
-    if (abandoned := _abandoned.get()) and abandoned.is_set():
+    if (cancelled := _cancelled.get()) and cancelled.is_set():
         raise ScanCancelled

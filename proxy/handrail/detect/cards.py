@@ -1,4 +1,4 @@
-"""Payment card numbers. One number in ten passes Luhn, so the rarer its layout, the more else must speak for it."""
+"""Payment card numbers. One number in ten passes Luhn, so a rarer layout needs more evidence from its context."""
 
 import re
 
@@ -43,7 +43,7 @@ def is_card(written: str, digits: str, label: Label, context: str) -> bool:
         return False
     if label is Label.CARD:
         return True
-    is_named_otherwise = label in (Label.THING, Label.PERSON_ID)
+    is_named_otherwise = label in (Label.IMPERSONAL, Label.PERSON_ID)
     if written != digits:
         return len(digits) >= 14 or not is_named_otherwise
     return (not is_named_otherwise and bool(common or not _is_among_data(digits, context))) or mentions(
@@ -56,8 +56,8 @@ def _is_among_data(digits: str, context: str) -> bool:
     return is_log_line or _IN_DATA.search(context[-24:]) is not None
 
 
-def labelled_length(run: str) -> int:
-    """How much of a run that is called a card is one, whatever its network. An expiry date may follow."""
+def labelled_card_length(run: str) -> int:
+    """The length of the card number, of any network, in a run labelled as a card. An expiry date may follow it."""
     for number in (run, run.rpartition(" ")[0]):
         digits = "".join(filter(str.isdigit, number))
         if 12 <= len(digits) <= 19 and digits.strip("0") and passes_luhn(digits):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from handrail.detect.patterns import any_of
 from handrail.detect.scanner import Rule, Span
-from handrail.detect.surroundings import before, past_escape, starts_word
+from handrail.detect.surroundings import before, skip_escape, starts_word
 
 _TOKENS = [
     r"sk-[\w-]{20,}",  # OpenAI, Anthropic, DeepSeek, DashScope, OpenRouter
@@ -51,7 +51,7 @@ _SIGNED_URL_FIELD = re.compile(r"(?:Credential|AccessKeyId)=\Z")
 _TEMPLATE = re.compile(r"^\$(?:[A-Z_0-9]+$|[a-z_]+$|\()|[{}]|^%[s(]|^[*.xX]+$|^\[.*\]$")
 # What follows a host's colon, when an address further on makes it look like a password.
 PORT = r"\d{1,5}[?#,;)|]"
-_STAND_INS = frozenset({"pass", "passwd", "password", "pwd", "secret", "test", "token", "changeme"})
+_PLACEHOLDERS = frozenset({"pass", "passwd", "password", "pwd", "secret", "test", "token", "changeme"})
 
 _BASE64 = "[A-Za-z0-9+/=]"
 _ARMOUR = "[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
@@ -63,11 +63,11 @@ _ONLY_BASE64 = re.compile(rf"-----\s*(?:{_BASE64}|\s|\\[rn]){{8,}}-----END")
 
 def _token(text: str, start: int, end: int) -> Iterator[Span]:
     if text[start].isdigit():
-        start = past_escape(text, start, end)
+        start = skip_escape(text, start, end)
     found = text[start:end]
     if found.startswith("://"):
         user, _, password = found[3:-1].partition(":")
-        is_placeholder = password == user or password.lower() in _STAND_INS or _TEMPLATE.search(password)
+        is_placeholder = password == user or password.lower() in _PLACEHOLDERS or _TEMPLATE.search(password)
         if not is_placeholder and not re.match(PORT, password):
             yield Span(end - 1 - len(password), end - 1, "SECRET")
     elif name := _NAME_AND_GAP.match(found):

@@ -19,7 +19,7 @@ _ESCAPE = re.compile(r"%(?:25)?[0-7][0-9a-f]|%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1
 _QUERY_FIELD = re.compile(r"[\w\]]=\Z")
 
 
-def rule_over(rules: Sequence[Rule]) -> Rule:
+def decoding_rule(rules: Sequence[Rule]) -> Rule:
     return Rule(_ENCODED, partial(_decoded_spans, Scanner(rules)))
 
 
@@ -28,28 +28,28 @@ def _decoded_spans(scanner: Scanner, text: str, start: int, end: int) -> Iterato
     written = text[start:end]
     if _QUERY_FIELD.search(context[-2:]):
         written = written.replace("+", " ")
-    plain = _ESCAPE.sub(_character, written)
+    plain = _ESCAPE.sub(_decode_escape, written)
     if plain == text[start:end]:
         return
     spans = scanner.scan(context + plain + text[end : end + 1], len(context)).spans
-    places = _places(written) if spans else []
+    offsets = _written_offsets(written) if spans else []
     for low, high, entity in spans:
         # A value that runs on past the stretch is cut off here. The rule that reads it as written has all of it.
         if high - len(context) <= len(plain):
-            yield Span(start + places[low - len(context)], start + places[high - len(context)], entity)
+            yield Span(start + offsets[low - len(context)], start + offsets[high - len(context)], entity)
 
 
-def _character(escape: re.Match[str]) -> str:
+def _decode_escape(escape: re.Match[str]) -> str:
     stop_if_cancelled()
     return fold(unquote(unquote(escape[0])))
 
 
-def _places(written: str) -> list[int]:
+def _written_offsets(written: str) -> list[int]:
     """Where each decoded character starts, and where the last one ends."""
-    places: list[int] = []
+    offsets: list[int] = []
     reached = 0
     for escape in _ESCAPE.finditer(written):
-        places += range(reached, escape.start())
-        places += [escape.start()] * len(_character(escape))
+        offsets += range(reached, escape.start())
+        offsets += [escape.start()] * len(_decode_escape(escape))
         reached = escape.end()
-    return [*places, *range(reached, len(written) + 1)]
+    return [*offsets, *range(reached, len(written) + 1)]

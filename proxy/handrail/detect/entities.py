@@ -25,7 +25,7 @@ _DATA_URL = Rule(r";base64,[A-Za-z0-9+/]{24,}", labelled(INERT), ends_soon=True)
 
 
 def is_missed_by_rules(entity: str, value: str) -> bool:
-    """Whether `value` could stand somewhere without being so much as a candidate there."""
+    """Whether `value` could stand somewhere without any rule finding it as a candidate."""
     if entity == "PHONE_NUMBER":
         return sum(map(str.isdigit, value)) < 9 or "/" in value
     return entity not in _ALWAYS_CANDIDATES
@@ -63,4 +63,4 @@ def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Ru
             from handrail.detect import presidio
 
             rules += presidio.rules_for(entity)
-    return [*rules, encoded.rule_over(rules)]
+    return [*rules, encoded.decoding_rule(rules)]

@@ -54,7 +54,7 @@ def _ibans(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _is_valid(code: str) -> bool:
-    """ISO 7064 MOD 97-10."""
+    """Whether the code passes ISO 7064 MOD 97-10 and does not look like a hash."""
     return int((code[4:] + code[:4]).translate(_AS_DIGITS)) % 97 == 1 and not _HASH.fullmatch(code)
 
 

@@ -18,7 +18,7 @@ _UNISSUED = re.compile(r"9\d\d(?:[0-4]\d|6[6-9]|89|93)")
 
 
 def is_resident_id(number: str) -> bool:
-    """GB 11643: a real date of birth, and a check character by ISO 7064 MOD 11-2."""
+    """Whether it fits GB 11643: a real date of birth, and a check character by ISO 7064 MOD 11-2."""
     try:
         date(int(number[6:10]), int(number[10:12]), int(number[12:14]))
     except ValueError:
@@ -33,5 +33,5 @@ def is_ssn(written: str, digits: str, label: Label, context: str) -> bool:
     if label is Label.SSN or (label is Label.NONE and mentions(Label.SSN, context)):
         return not _IMPOSSIBLE.match(digits)
     is_plain = spelling[1] == spelling[2] != "" and not _UNISSUED.match(digits)
-    is_named_otherwise = label is Label.PHONE or (label is Label.THING and "id" not in context[-12:].lower())
+    is_named_otherwise = label is Label.PHONE or (label is Label.IMPERSONAL and "id" not in context[-12:].lower())
     return is_plain and not is_named_otherwise and not (digits in _EXAMPLES or _IMPOSSIBLE.match(digits))

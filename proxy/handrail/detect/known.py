@@ -18,7 +18,7 @@ _NOT_A_WORD = re.compile(r"[^A-Za-z_-]|[a-z][A-Z]")
 
 
 def is_distinctive(entity: str, value: str) -> bool:
-    """A password such as `postgres` is masked in its URL, but elsewhere the word means something else."""
+    """Whether a value is worth finding everywhere. The password `postgres` is not: elsewhere it is a plain word."""
     if entity == "SECRET":
         return len(value) >= _LONG_PHRASE or (len(value) >= 6 and _NOT_A_WORD.search(value) is not None)
     if entity in names.ENTITIES:  # Nor is `max` or 李 a name everywhere.
@@ -46,7 +46,7 @@ class KnownValues:
 
 
 def _counts_here(text: str, start: int, end: int, entity: str) -> bool:
-    """A short value would turn up inside others by chance, so it must stand by itself."""
+    """Whether a match counts. A short value must stand by itself, as it would turn up inside others by chance."""
     value = text[start:end]
     if entity in names.ENTITIES:
         opens = starts_word(text, start) or not value[0].isascii()

@@ -11,9 +11,9 @@ class Label(Enum):
     CARD = auto()
     SSN = auto()
     PHONE = auto()
-    LINE = auto()  # "Home:" or "Desk:", which stand before other things than phone numbers too.
+    MAYBE_PHONE = auto()  # "Home:" or "Desk:", which stand before other things than phone numbers too.
     PERSON_ID = auto()  # A phone number or an SSN may serve as one.
-    THING = auto()  # An order, a time, a size: nobody's own number.
+    IMPERSONAL = auto()  # An order, a time, a size: nobody's own number.
 
 
 _PHONE_WORDS = (
@@ -21,7 +21,7 @@ _PHONE_WORDS = (
     "tels telno ph mob fax faxes telefax whatsapp viber msisdn landline hotline helpline pager voicemail telefon "
     "telefono teléfono telefone téléphone telefoon tél tlf móvil celular"
 )
-_THING_WORDS = (
+_IMPERSONAL_WORDS = (
     "id ids uid uuid guid pid sid tid oid order orders invoice tracking trace span request req txn tx transaction "
     "job run runs build commit status snowflake seq sequence serial sku part isbn ean upc gtin imei barcode ticket "
     "ref reference version hash checksum crc nonce seed cursor offset inode size bytes length len count total sum "
@@ -35,16 +35,16 @@ _WORDS = {
         "jcb diners rupay cc ccn pan",
         Label.SSN: "ssn ssns ss itin",
         Label.PHONE: _PHONE_WORDS,
-        Label.LINE: "home work office desk direct contact contacts daytime evening caller callback sms t m p f",
+        Label.MAYBE_PHONE: "home work office desk direct contact contacts daytime evening caller callback sms t m p f",
         Label.PERSON_ID: "user users customer member login",
-        Label.THING: _THING_WORDS,
+        Label.IMPERSONAL: _IMPERSONAL_WORDS,
     }.items()
     for word in words.split()
 }
 _CHINESE = re.compile(
     "(?:(?P<CARD>卡)|(?P<SSN>社会安全|社会保障|社保)"
     "|(?P<PHONE>电话|電話|手机|手機|座机|固话|传真|傳真|致电|来电|回电|拨打|请打|热线|专线|总机|联系方式|我的号码)"
-    "|(?P<THING>订单|单号|流水|编号|序列|交易|时间戳|金额|总额|合计|总计|共计))(?:号码?|號碼?|列表|分别|[是为有]|[换改][成为]了?)*\\Z"
+    "|(?P<IMPERSONAL>订单|单号|流水|编号|序列|交易|时间戳|金额|总额|合计|总计|共计))(?:号码?|號碼?|列表|分别|[是为有]|[换改][成为]了?)*\\Z"
 )
 _OWNERS = frozenset({"my", "his", "her", "our", "their", "your"})
 _PRONOUNS = frozenset({"me", "us", "him", "her", "them"})
@@ -65,9 +65,9 @@ _NO_LABEL = Label.NONE, ""
 _LONGEST_GAP = 24
 _NEARBY = 32
 
-_CARD_TALK = re.compile(r"(?<![a-z])(?:card|credit|debit|visa|amex|maestro|mastercard|cvv|charge\b)|卡|银联")
-_SSN_TALK = re.compile(r"(?<![a-z])(?:ssn|social[ _]?security)|社会安全")
-_PHONE_TALK = re.compile(
+_CARD_TOPIC = re.compile(r"(?<![a-z])(?:card|credit|debit|visa|amex|maestro|mastercard|cvv|charge\b)|卡|银联")
+_SSN_TOPIC = re.compile(r"(?<![a-z])(?:ssn|social[ _]?security)|社会安全")
+_PHONE_TOPIC = re.compile(
     r"(?:\b(?:(?:tele|cell)?phon(?:e[ds]?|ing)|call(?:s|ed|ing)?|dial(?:l?ed|l?ing)?|ring|rang|fax(?:ed)?|mobile|sms"
     r"|whatsapp|voicemail|hotline|text(?:s|ed|ing)?|reach(?:ed|able)?|contact(?:ed)?)\b"
     r"|\b(?:messages?|answer(?:s|ing)?|available|talk|speak)\b(?=[a-z ]* (?:at|on|to) ))[a-z ,'’()-]{0,40}:? \(?\Z"
@@ -76,7 +76,7 @@ _PHONE_TALK = re.compile(
 
 _AFTER_WORDS = {
     Label.PHONE: "phone|telephone|mobile|cell|fax|tel|whatsapp|landline|电话|手机|座机|传真",
-    Label.LINE: "office|home|work|desk|direct|number|号码",
+    Label.MAYBE_PHONE: "office|home|work|desk|direct|number|号码",
     Label.CARD: "card|visa|amex|maestro|mastercard|卡",
     Label.SSN: "ssn|social security",
 }
@@ -112,12 +112,12 @@ def label_before(context: str) -> tuple[Label, str]:
     for link in links:
         stop = context.rindex(link, 0, stop)
     gap = context[context.rindex(words[-1], 0, stop) + len(words[-1]) :]
-    if label in (Label.THING, Label.PERSON_ID):
+    if label in (Label.IMPERSONAL, Label.PERSON_ID):
         holds = bool(_NAMING_GAP.fullmatch(gap)) and all(link.lower() in _NAMING_WORDS for link in links)
     elif words[-1].lower() in ("call", "dial"):
         holds = gap.startswith(" ")
     else:
-        holds = label is not Label.LINE or ":" in gap or bool(links)
+        holds = label is not Label.MAYBE_PHONE or ":" in gap or bool(links)
     is_near = len(gap) <= _LONGEST_GAP or len(" ".join(gap.split())) <= _LONGEST_GAP or any(map(str.isdigit, gap))
     return (label, gap) if holds and is_near and _LISTED.fullmatch(gap) else _NO_LABEL
 
@@ -148,7 +148,7 @@ def label_after(text: str, start: int, end: int) -> tuple[Label, int]:
     label, following = Label[found.lastgroup], text[end : end + 1]
     if len(found["link"].strip()) > 1:  # "… is my number" leaves no doubt.
         is_label = not (following.isascii() and following.isalpha())
-        label = Label.PHONE if label is Label.LINE else label
+        label = Label.PHONE if label is Label.MAYBE_PHONE else label
     else:  # "2500000 mobile users" is a count, and in "1234567 Fax: …" the label is the next number's.
         is_label = not (following.isalnum() or following in (":", "：", "=", "_", "/", "-"))
         is_label &= following != " " or found["link"] != " "
@@ -157,5 +157,5 @@ def label_after(text: str, start: int, end: int) -> tuple[Label, int]:
 
 def mentions(label: Label, context: str) -> bool:
     """Whether the text before a number is about cards, about SSNs, or about calling somebody."""
-    topic = {Label.CARD: _CARD_TALK, Label.SSN: _SSN_TALK, Label.PHONE: _PHONE_TALK}[label]
+    topic = {Label.CARD: _CARD_TOPIC, Label.SSN: _SSN_TOPIC, Label.PHONE: _PHONE_TOPIC}[label]
     return topic.search(context.lower()) is not None

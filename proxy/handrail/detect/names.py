@@ -27,18 +27,18 @@ _LABELLED = re.compile(
     rf"""[\n"']? ?[:=] ?[\n"']([{LATIN}{HAN}][{LATIN}{HAN}·. -]{{1,40}})(?=[\n"'])"""
     rf"""|(?:姓名|联系人|聯絡人|收件人|收货人|寄件人|负责人|户名)[\n"']? ?[:：] ?[\n"']?([{HAN}]{{2,4}})(?![{HAN}])"""
 )
-_STAND_INS = re.compile(r"(?i:.*name|string|str|text|unknown|none|null|test|required)|.*(?:姓名|必填|未知|信息|输入).*")
+_DUMMIES = re.compile(r"(?i:.*name|string|str|text|unknown|none|null|test|required)|.*(?:姓名|必填|未知|信息|输入).*")
 
 
 def entity_of(label: str) -> str | None:
-    """Every model has labels of its own."""
+    """Our entity for a label of a model, since every model has its own labels."""
     return _LABELS.get(label.upper())
 
 
 def labelled_names(text: str) -> Iterator[Span]:
-    """Out of a sentence, a model cannot tell Hope or 高峰 from the word."""
+    """Names after a label such as `first_name`. Outside a sentence, a model takes Hope or 高峰 for a plain word."""
     for match in _LABELLED.finditer(text):
-        if not _STAND_INS.fullmatch(name := match[match.lastindex or 0].rstrip()):
+        if not _DUMMIES.fullmatch(name := match[match.lastindex or 0].rstrip()):
             start = match.start(match.lastindex or 0)
             yield Span(start, start + len(name), "PERSON")
 

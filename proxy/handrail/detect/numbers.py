@@ -14,7 +14,7 @@ from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.labels import AFTER, Label, has_words, label_after, label_before
 from handrail.detect.patterns import any_of
 from handrail.detect.scanner import Rule, Span
-from handrail.detect.surroundings import before, is_word_character, past_escape, starts_word
+from handrail.detect.surroundings import before, is_word_character, skip_escape, starts_word
 
 ENTITIES = frozenset({"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "CN_RESIDENT_ID"})
 
@@ -34,7 +34,7 @@ _EACH_RUN = re.compile(_RUN, re.ASCII)
 _LIST_LABEL = r"(?i:(?:phone|mobile|ssn|card)s?(?:[ _]?(?:numbers?|list))?(?: are)?|电话|手机|卡)(?:号码?)?(?:列表)?"
 _LONG_LIST = rf"""{_LIST_LABEL}[\s"':：=\[*-]+[(+]*\d[\s\d,;+()."'、，；/*-]{{40,}}"""
 
-# Shapes that speak for themselves, each tried where a group of digits starts.
+# Shapes that need no label, each tried where a group of digits starts.
 _SHAPES = [
     ("resident_id", identities.RESIDENT_ID),
     *(("card", shape) for shape in cards.SHAPES),
@@ -58,8 +58,8 @@ _LONGEST_PREFIX = 5  # A country code before a national number.
 _IN_HASHES = string.hexdigits + "-Ln"  # With the suffixes of long integers.
 _QUANTITY = re.compile(r"[=:*额计] ?\Z")
 _PERSONAL = (Label.CARD, Label.SSN, Label.PHONE)
-_TELLING = (*_PERSONAL, Label.LINE)
-# Too few digits for any shape, so that only words can make it personal. Leaving these early is five times as quick.
+_MAYBE_PERSONAL = (*_PERSONAL, Label.MAYBE_PHONE)
+# Too few digits for any shape, so that only words can make it personal. Skipping these bounds hostile text.
 _SHAPELESS = re.compile(r"(?P<short>\+\d{7,9}|\d{7,8}|(?:[ .()-]*+\d){7,8})|\d{9,10}|[02-9]\d{10}")
 
 
@@ -82,7 +82,7 @@ def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[S
     label, gap = label_before(context)
     if label is Label.NONE and trailing is not Label.NONE and starts_word(text, start):
         label = trailing
-    if shapeless and shapeless["short"] and label not in _TELLING and not phones.may_be_spoken_of(context):
+    if shapeless and shapeless["short"] and label not in _MAYBE_PERSONAL and not phones.is_in_sentence(context):
         return []
     if (run := text[start:end]).isdigit() and text[start - 1 : start] != "%" and not _may_be_personal(run, label):
         return []
@@ -90,7 +90,7 @@ def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[S
 
 
 def _is_long_id(run: str) -> bool:
-    """Too long for a phone number, and no label could make it anything else. Logs are full of these."""
+    """Whether a run is too long for a phone number, and is no card or resident ID. Logs are full of these."""
     if len(run) <= 15 or not run.isdigit():
         return False
     return not (cards.passes_luhn(run) or (len(run) == 18 and identities.is_resident_id(run)))
@@ -111,7 +111,7 @@ def _in_list(entities: frozenset[str], text: str, start: int, end: int) -> Itera
 
 
 def _numbers(text: str, start: int, end: int, label: Label, gap: str, context: str) -> Iterator[Span]:
-    start = past_escape(text, start, end)
+    start = skip_escape(text, start, end)
     if context[-1:] in ":," and _TIME_SO_FAR.search(context[-6:]) and (rest := _REST_OF_TIME.match(text, start, end)):
         start = rest.end()
     run = text[start:end].replace("—", "-")
@@ -147,7 +147,7 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str, context: s
 
 
 def _may_be_personal(digits: str, label: Label) -> bool:
-    if label is Label.THING:
+    if label is Label.IMPERSONAL:
         return len(digits) >= 12 and (len(digits) == 18 or cards.passes_luhn(digits))
     return label in _PERSONAL or not phones.TIMESTAMP.fullmatch(digits)
 
@@ -181,11 +181,11 @@ def _is_card(run: str, number: str, digits: str, label: Label, context: str) -> 
 
 
 def _by_label(start: int, run: str, label: Label, gap: str, context: str) -> Iterator[Span]:
-    """What a run is when no shape inside it spoke for itself."""
+    """Identifies a run by its label and context, when no shape inside it matched."""
     number = run.lstrip(" .-/)" if ")" in run else " .-/(")
     start += len(run) - len(number)
     number = number.rstrip("Xx .-/(")
-    if label is Label.CARD and (length := cards.labelled_length(number)):
+    if label is Label.CARD and (length := cards.labelled_card_length(number)):
         yield Span(start, start + length, "CREDIT_CARD")
     elif len(number) <= _SHORT_RUN and (entity := _identify_whole(number, label, gap, context)):
         yield Span(start, start + len(number), entity)

@@ -36,12 +36,12 @@ def compile_regex(source: str, *, longest: bool = False, max_memory: int = _MAX_
 
 
 def searcher(source: str, *, longest: bool = False) -> Search:
-    """The binding's own method. The Python around it takes longer than a search through a chunk of a stream."""
+    """A compiled pattern's native search. Skipping the binding's Python wrapper saves 4% of the `history` workload."""
     return partial(compile_regex(source, longest=longest)._regexp.Match, re2._Anchor.UNANCHORED)
 
 
-def screen(sources: Sequence[str]) -> Callable[[bytes], list[int]]:
-    """Says in one pass which of several patterns match, so that only those need a pass of their own.
+def prefilter(sources: Sequence[str]) -> Callable[[bytes], list[int]]:
+    """A function that says in one pass which patterns match, so that only those need a pass of their own.
 
     They are numbered from 1, in no order. A set that runs out of memory reports no match, so number 0 always matches.
     """
@@ -78,7 +78,7 @@ def unfinished(source: str) -> str:
     return f"(?:{body})\\z"
 
 
-def uncounted(source: str) -> str:
+def without_long_counts(source: str) -> str:
     """A pattern that matches at least what `source` does, with any number in place of each long count."""
     return "".join(
         "*" if kind == "syntax" and re.match(r"\{(?:\d+,)?\d\d", text) else text for kind, text in _tokens(source)
@@ -101,7 +101,7 @@ def operator_pattern(source: str) -> str:
     return f"(?m:{folded})"
 
 
-def loosened(source: str) -> str:
+def re2_superset(source: str) -> str:
     """An RE2 pattern that matches at least what a backtracking one does."""
     kept = []
     skipping = 0

@@ -1,4 +1,4 @@
-"""Phone numbers. They have no check digit, so the plainer the layout, the more the words around it must say."""
+"""Phone numbers. They have no check digit, so a plainer layout needs more evidence from the words around it."""
 
 import re
 from functools import cache
@@ -55,16 +55,16 @@ _STARTS_WITH_DATE = re.compile(_DATE)
 
 
 def is_phone(written: str, label: Label, gap: str, context: str) -> bool:
-    """For a run of digits that has none of the layouts that speak for themselves."""
+    """Whether a run of digits is a phone number, when its layout alone does not show it."""
     number, digits = _without_extension(written)
-    if not 7 <= len(digits) <= 15 or label is Label.THING:
+    if not 7 <= len(digits) <= 15 or label is Label.IMPERSONAL:
         return False
     if label is Label.PHONE:  # But not in `{"device": "mobile", "at": 1735142400}`.
         return not (TIMESTAMP.fullmatch(number) and _NEXT_FIELD.search(gap))
     if TIMESTAMP.fullmatch(number) or len(set(digits)) <= 2 or _FIGURES.fullmatch(number):
         return False
     is_phone_like = number != digits or number != written or _UNBROKEN.fullmatch(number)
-    if label is Label.LINE and is_phone_like:
+    if label is Label.MAYBE_PHONE and is_phone_like:
         return True
     if 9 <= len(digits) <= 12 and digits[:3] != digits[3:6]:  # Not sizes, such as 512 512 1024.
         if _GROUPED.fullmatch(number) and not _is_table_row(number):
@@ -75,13 +75,13 @@ def is_phone(written: str, label: Label, gap: str, context: str) -> bool:
     return bool(is_introduced or (is_phone_like and _IN_PROSE.search(context[-5:]))) and mentions(Label.PHONE, context)
 
 
-def may_be_spoken_of(context: str) -> bool:
-    """Whether a number here stands in a sentence. A short one with no label is a phone number nowhere else."""
+def is_in_sentence(context: str) -> bool:
+    """Whether a number here stands in a sentence. A short one with no label counts as a phone number only there."""
     return bool(_IN_PROSE.search(context[-5:]) or _INTRODUCED.search(context[-4:]))
 
 
 def _is_table_row(number: str) -> bool:
-    """Such as the bytes of a dump or the days of a calendar: 01 02 03 04 05."""
+    """Whether it looks like the bytes of a dump or the days of a calendar: 01 02 03 04 05."""
     groups = number.split(" ")
     return len(groups) >= 4 and sum(group.startswith("0") for group in groups) >= len(groups) - 1
 
@@ -90,7 +90,7 @@ def is_chinese_mobile(written: str, label: Label) -> bool:
     if not written.isdigit() or label is Label.PHONE:
         return True
     is_size_in_bytes = (int(written) + 1) % 2**20 <= 1
-    return not is_size_in_bytes and label is not Label.THING
+    return not is_size_in_bytes and label is not Label.IMPERSONAL
 
 
 def international_length(number: str) -> int:
@@ -99,9 +99,9 @@ def international_length(number: str) -> int:
     if OTHER_NUMBER.fullmatch(bare) or _STARTS_WITH_DATE.match(bare):
         return 0
     if bare.isdigit() and (len(bare) < 11 or number[1] == " "):  # As likely a sum, or a line of a diff.
-        return len(number) if len(number) == 11 and _fits_its_plan(bare) else 0
+        return len(number) if len(number) == 11 and _fits_numbering_plan(bare) else 0
     # Without a plus that touches it, the number must show in other ways that it is one.
-    fits = _fits_its_plan if number.startswith(("00", "+ ")) else _has_possible_length
+    fits = _fits_numbering_plan if number.startswith(("00", "+ ")) else _has_possible_length
     attempt = number
     for _ in range(3):
         digits = _without_extension(attempt)[1].removeprefix("00")
@@ -112,31 +112,31 @@ def international_length(number: str) -> int:
 
 
 def _without_extension(written: str) -> tuple[str, str]:
-    """The number, and its digits."""
+    """The number without its extension, and its digits."""
     number = _EXTENSION_AT_END.sub("", written)
     return number, NOT_DIGITS.sub("", number)
 
 
 def _has_possible_length(digits: str) -> bool:
-    plan, national = _split(digits)
+    plan, national = _plan_and_national_number(digits)
     return plan is not None and not {len(national), len(national.removeprefix("0"))}.isdisjoint(plan.possible_length)
 
 
-def _fits_its_plan(digits: str) -> bool:
-    """By the country's general pattern: parsing, and trying each of its regions, takes a hundred times as long."""
-    plan, national = _split(digits)
+def _fits_numbering_plan(digits: str) -> bool:
+    """Whether it matches its country's general pattern. Parsing it and trying each region takes 100 times as long."""
+    plan, national = _plan_and_national_number(digits)
     return plan is not None and re.fullmatch(f"0?(?:{plan.national_number_pattern})", national) is not None
 
 
-def _split(digits: str) -> tuple[phonenumbers.PhoneNumberDesc | None, str]:
+def _plan_and_national_number(digits: str) -> tuple[phonenumbers.PhoneNumberDesc | None, str]:
     for length in (1, 2, 3):
-        if plan := _plan(digits[:length]):
+        if plan := _numbering_plan(digits[:length]):
             return plan, digits[length:]
     return None, digits
 
 
 @cache
-def _plan(country_code: str) -> phonenumbers.PhoneNumberDesc | None:
+def _numbering_plan(country_code: str) -> phonenumbers.PhoneNumberDesc | None:
     code = int(country_code or 0)
     regions = phonenumbers.COUNTRY_CODE_TO_REGION_CODE.get(code)
     region = regions and phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, regions[0])

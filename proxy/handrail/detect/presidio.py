@@ -1,4 +1,4 @@
-"""Entities from Presidio's recognizers. It takes a second and 60 MB to import, so the default entities do without."""
+"""Entities from Presidio's recognizers. The default entities avoid it, as it takes a second and 60 MB to import."""
 
 import inspect
 import logging
@@ -11,7 +11,7 @@ from typing import Any
 import tldextract.tldextract
 
 from handrail.detect import suffixes
-from handrail.detect.patterns import any_of, loosened
+from handrail.detect.patterns import any_of, re2_superset
 from handrail.detect.scanner import Rule, Span, without_overlaps
 from handrail.detect.surroundings import before
 
@@ -53,15 +53,15 @@ def recognizers() -> dict[str, list[Any]]:
 def rules_for(entity: str) -> list[Rule]:
     return [
         Rule(
-            f"(?ims:{any_of(loosened(each.regex) for each in recognizer.patterns)})",
-            partial(_ask, recognizer, _context_words(recognizer)),
+            f"(?ims:{any_of(re2_superset(each.regex) for each in recognizer.patterns)})",
+            partial(_analyze, recognizer, _context_words(recognizer)),
         )
         for recognizer in recognizers().get(entity, ())
     ]
 
 
 def _context_words(recognizer: Any) -> re.Pattern[str]:
-    """Its own and its entity's name. A short one must be a whole word: "sin" is in "using"."""
+    """A pattern for the recognizer's context words and entity name. Short ones must be whole: "sin" is in "using"."""
     name = re.sub("^[A-Z]{2}_", "", recognizer.supported_entities[0])
     phrases = {_as_words(phrase) for phrase in (*(recognizer.context or ()), name)}
     whole_words = [rf"(?<![a-z]){re.escape(phrase)}s?(?![a-z])" for phrase in sorted(phrases) if len(phrase) <= 3]
@@ -73,9 +73,9 @@ def _as_words(text: str) -> str:
     return _WORD_JOINS.sub(" ", text).lower()
 
 
-def _ask(recognizer: Any, context_words: re.Pattern[str], text: str, start: int, end: int) -> Iterator[Span]:
+def _analyze(recognizer: Any, context_words: re.Pattern[str], text: str, start: int, end: int) -> Iterator[Span]:
     entity = recognizer.supported_entities[0]
-    # Presidio's patterns backtrack, so they get a bounded window; a longer candidate is masked unasked.
+    # Presidio's patterns backtrack, so they get a bounded window; a longer candidate is masked unchecked.
     if end - start > 512:
         yield Span(start, end, entity)
         return
@@ -87,7 +87,7 @@ def _ask(recognizer: Any, context_words: re.Pattern[str], text: str, start: int,
     offset = start - len(context) if looks_back else max(0, start - 2)
     if not looks_back and _LABEL_END.search(context[-2:]):  # "addr:" is not the head of an IPv6 address.
         offset = start
-    # Its word boundaries count Chinese characters as letters.
+    # Presidio's word boundaries count Chinese characters as letters.
     window = _IDEOGRAPHS.sub(" ", text[offset : end + 1])
     spans = []
     for result in recognizer.analyze(window, [entity]):

@@ -62,17 +62,17 @@ def passages(text: str) -> Iterator[Passage]:
     english: Passage | None = None
     for line in _LINE.finditer(text):
         stop_if_cancelled()
-        start, said = line.start(), line[0].rstrip()
-        if HAS_HAN.search(said):
-            yield from _windows(Passage("zh", start, said))
-            if not _CAPITALISED.search(said):
+        start, content = line.start(), line[0].rstrip()
+        if HAS_HAN.search(content):
+            yield from _windows(Passage("zh", start, content))
+            if not _CAPITALISED.search(content):
                 continue
-            said = _CHINESE.sub(_blank, said)
+            content = _CHINESE.sub(_blank, content)
         is_flush = text[start - 1 : start] in "\n"
-        stands_alone = len(text) < 2 * len(said) or (is_flush and line.end() == len(text))  # Or signs off.
-        stands_alone |= " " in said and _NAME_KEY.search(text, max(0, start - 9), start) is not None
-        for passage in _english(said, start, is_flush=is_flush, stands_alone=stands_alone):
-            if english and _runs_on(english, passage, text):
+        stands_alone = len(text) < 2 * len(content) or (is_flush and line.end() == len(text))  # Or signs off.
+        stands_alone |= " " in content and _NAME_KEY.search(text, max(0, start - 9), start) is not None
+        for passage in _english(content, start, is_flush=is_flush, stands_alone=stands_alone):
+            if english and _is_wrapped_sentence(english, passage, text):
                 gap = " " * (passage.start - english.start - len(english.text))
                 english = english._replace(text=english.text + gap + passage.text)
                 continue
@@ -112,8 +112,8 @@ def _full_names(line: str, start: int, low: int, high: int) -> Iterator[Passage]
     return (Passage("en", start + name.start(), name[0], in_code=True) for name in _FULL_NAME.finditer(line, low, high))
 
 
-def _runs_on(first: Passage, second: Passage, text: str) -> bool:
-    """Whether a sentence was wrapped between them."""
+def _is_wrapped_sentence(first: Passage, second: Passage, text: str) -> bool:
+    """Whether one sentence was wrapped from the first passage to the second."""
     end = first.start + len(first.text)
     return (
         _WRAPPED_LINE <= len(first.text) < _WINDOW["en"]
@@ -124,7 +124,7 @@ def _runs_on(first: Passage, second: Passage, text: str) -> bool:
 
 
 def _windows(passage: Passage) -> Iterator[Passage]:
-    """They overlap by more than a name, and start and end between words where there is a gap."""
+    """Splits a long passage into windows. They overlap by more than a name, and are cut between words if possible."""
     text, size, start = passage.text, _WINDOW[passage.language], 0
     while len(text) - start > size:
         end = _gap_after(text, start + size - _OVERLAP // 2)

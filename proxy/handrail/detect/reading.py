@@ -45,7 +45,7 @@ class Hit(Frozen):
 
 
 def starts_like_json(text: str, *, final: bool = True) -> bool | None:
-    """None while more text could change the answer."""
+    """Whether the text starts as JSON does; None while more text could change the answer."""
     if _JSON_START.match(text, 0, _JSON_START_WITHIN):
         return True
     undecided = not final and len(text) < _JSON_START_WITHIN and _MAYBE_JSON_START.fullmatch(text)
@@ -71,7 +71,7 @@ def apply_edits(text: str, edits: Sequence[Edit]) -> str:
     return "".join((*pieces, text[position:]))
 
 
-class _Shrinkage:
+class _OffsetMap:
     """Maps offsets back to a source in which each match of `pattern` has shrunk to `width` characters."""
 
     def __init__(self, source: str, pattern: re.Pattern[str], width: int) -> None:
@@ -92,12 +92,12 @@ class _Shrinkage:
 
 
 class Reading:
-    """`plain` is the text to scan, from `start`. Offsets given to the methods are offsets in it."""
+    """A text prepared for scanning. Scan `plain` from `start`; the methods take offsets in `plain`."""
 
     def __init__(self, written: str, context: str = "") -> None:
         folded = written if written.isascii() else fold(written)
         self._decoded = written
-        self._invisible = _Shrinkage(written, INVISIBLE, 0) if len(folded) < len(written) else None
+        self._invisible = _OffsetMap(written, INVISIBLE, 0) if len(folded) < len(written) else None
         self.plain = context + folded
         self.start = len(context)
 
@@ -118,7 +118,7 @@ class Reading:
 
 
 class JsonReading(Reading):
-    """Lenient: text that only looks like JSON is still scanned whole."""
+    """A reading of JSON. It is lenient: text that only looks like JSON is still scanned whole."""
 
     def __init__(self, written: str, context: str = "", *, in_string: bool = False, final: bool = True) -> None:
         # With escaped backslashes and quotes blanked, every quote that is left is structure.
@@ -136,8 +136,8 @@ class JsonReading(Reading):
         return decoded if len(self._decoded) == len(self._written) else self._escapes.start(decoded)
 
     @cached_property
-    def _escapes(self) -> _Shrinkage:
-        return _Shrinkage(self._written, _ESCAPE, 1)
+    def _escapes(self) -> _OffsetMap:
+        return _OffsetMap(self._written, _ESCAPE, 1)
 
     def in_string_at(self, written_offset: int) -> bool:
         return self._in_string_at_start ^ (self._skeleton.count('"', 0, written_offset) % 2 == 1)
@@ -170,7 +170,7 @@ class JsonReading(Reading):
         return hits
 
     def _outside_strings(self, hit: Hit, plain_start: int | None) -> Iterator[Hit]:
-        """Here only numbers can be replaced, and they then need quotes. Anything else is not JSON after all."""
+        """The hits for a match outside strings: numbers, which then need quotes, or all of it if it is not JSON."""
         before = self._written[max(0, hit.start - CONTEXT) : hit.start]
         after = self._written[hit.end : hit.end + CONTEXT]
         low = hit.start - len(before) + len(before.rstrip(_TOKEN_CHARACTERS))
@@ -190,7 +190,7 @@ class JsonReading(Reading):
 
 
 def reading_of(text: str, *, is_json: bool = False) -> Reading:
-    """For a text that is complete."""
+    """The reading of a complete text, as JSON if it looks like JSON."""
     is_json_string = text.startswith('"') and text.endswith('"') and "\n" not in text
     return JsonReading(text) if is_json or is_json_string or starts_like_json(text) else Reading(text)
 

@@ -12,7 +12,7 @@ from propcache import cached_property
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
-from handrail.detect.patterns import Search, any_of, literal, screen, searcher, uncounted, unfinished
+from handrail.detect.patterns import Search, any_of, literal, prefilter, searcher, unfinished, without_long_counts
 from handrail.frozen import Frozen
 from handrail.jsonio import utf8
 
@@ -35,15 +35,15 @@ Refine = Callable[[str, int, int], Iterable[Span]]
 
 @dataclass(frozen=True)
 class Rule:
-    """`refine` turns a candidate into spans inside it, in order.
+    """A pattern that finds candidates, and `refine`, which turns a candidate into spans inside it, in order.
 
-    It may read CONTEXT characters before the candidate and one after. A stream keeps no more than that.
+    `refine` may read CONTEXT characters before the candidate and one after. A stream keeps no more than that.
     """
 
     candidates: str
     refine: Refine
     longest: bool = True
-    # Long counts multiply the states that RE2 builds for streams. Without them, this rule's holds stay short.
+    # Long counts multiply the states that RE2 builds for streams. Without them, this rule still holds little back.
     ends_soon: bool = False
     opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
 
@@ -51,7 +51,7 @@ class Rule:
 class Scan(Frozen):
     spans: Sequence[Span]
     settled: int  # No text that may follow can change the spans before this offset.
-    near_misses: Sequence[str] = ()  # What the rules looked at and let be.
+    near_misses: Sequence[str] = ()  # The candidates, or parts of them, that gave no span.
 
     def between_spans(self, text: str) -> list[str]:
         return _between(text, 0, len(text), self.spans)
@@ -62,7 +62,7 @@ def labelled(entity: str) -> Refine:
 
 
 def without_overlaps(spans: Iterable[Span]) -> list[Span]:
-    """The earliest, then the longest, wins. What sticks out of a winner stays a span, so none of it leaks."""
+    """Spans that do not overlap. The earliest, then longest, wins; the rest of a loser stays, so it cannot leak."""
     kept: list[Span] = []
     reached = 0
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
@@ -74,16 +74,16 @@ def without_overlaps(spans: Iterable[Span]) -> list[Span]:
 
 class Scanner:
     def __init__(self, rules: Sequence[Rule], exempt: Iterable[str] = ()) -> None:
-        """Matches that equal one of `exempt`, letter case and separators aside, are no matches."""
+        """A match that equals one of `exempt`, apart from letter case and separators, is ignored."""
         self._rules = rules
         self._refiners = [rule.refine for rule in rules]
-        self._exempt = frozenset(_bare(fold(value)) for value in exempt)
-        self._finders = [searcher(rule.candidates, longest=rule.longest) for rule in rules]
-        self._screen = screen([rule.candidates for rule in rules])
+        self._exempt = frozenset(_comparable(fold(value)) for value in exempt)
+        self._searches = [searcher(rule.candidates, longest=rule.longest) for rule in rules]
+        self._prefilter = prefilter([rule.candidates for rule in rules])
 
     @cached_property
     def _unfinished(self) -> Search:
-        return searcher(unfinished(any_of(map(_held, self._rules))))
+        return searcher(unfinished(any_of(map(_holdback_pattern, self._rules))))
 
     @cached_property
     def _unfinished_once_opened(self) -> list[tuple[str, Search]]:
@@ -91,11 +91,11 @@ class Scanner:
 
     @cached_property
     def keeping_tokens_whole(self) -> "Scanner":
-        """For streamed JSON, where a match inside a number puts the whole number in quotes."""
+        """A scanner that settles only whole tokens, for streamed JSON, where a matched number is put in quotes."""
         return Scanner([*self._rules, Rule("[A-Za-z0-9.+-]+", lambda *_: ())], self._exempt)
 
     def warm_up(self) -> None:
-        """RE2 compiles its reverse programs on first use, which is slow for a long list of terms."""
+        """Has RE2 compile its reverse programs now. It does so on first use, which is slow for many terms."""
         for scanner in (self, self.keeping_tokens_whole):
             scanner.scan("warm up", final=False)
 
@@ -103,22 +103,22 @@ class Scanner:
         """Scan `text[start:]`; what stands before `start` is context."""
         data = utf8(text)
         size = settled = len(data)
-        narrow = size == len(text)
-        begin = start if narrow else len(utf8(text[:start]))
+        is_ascii = size == len(text)
+        begin = start if is_ascii else len(utf8(text[:start]))
         if not final:
             settled = self._unfinished(data, begin, size)[0][0]
             for opening, search in self._unfinished_once_opened:
                 if opening in text:
                     settled = min(settled, search(data, begin, size)[0][0])
         # One byte of context is all that a pattern can see.
-        if settled <= begin or (present := self._screen(data[begin - 1 :] if begin else data)) == _NONE_PRESENT:
-            return Scan((), settled if narrow else len(text) - _length(data[settled:]))
+        if settled <= begin or (present := self._prefilter(data[begin - 1 :] if begin else data)) == _NONE_PRESENT:
+            return Scan((), settled if is_ascii else len(text) - _character_count(data[settled:]))
 
         found: list[tuple[int, int, int]] = []
         for number in sorted(present)[1:] if present else range(1, len(self._rules) + 1):
             rule, position = number - 1, begin
             while position < size:
-                low, high = self._finders[rule](data, position, size)[0]
+                low, high = self._searches[rule](data, position, size)[0]
                 if low < 0:
                     break
                 if low < high:
@@ -130,7 +130,7 @@ class Scanner:
             for low, high, _ in sorted(found, key=lambda candidate: -candidate[1]):
                 if low < settled < high:
                     settled = low
-        if not narrow:
+        if not is_ascii:
             at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])})
             settled = at[settled]
             found = [(at[low], at[high], rule) for low, high, rule in found]
@@ -142,20 +142,20 @@ class Scanner:
             if not low < high <= settled:
                 continue
             stop_if_cancelled()
-            own = list(refiners[rule](text, low, high))
+            refined = list(refiners[rule](text, low, high))
             if self._exempt:
-                own = [span for span in own if _bare(text[span.start : span.end]) not in self._exempt]
-            spans += own
-            if not own:
+                refined = [span for span in refined if _comparable(text[span.start : span.end]) not in self._exempt]
+            spans += refined
+            if not refined:
                 near_misses.append(text[low:high])
-            elif own[0].end - own[0].start < high - low - 1:  # More is left than a full stop.
-                near_misses += _between(text, low, high, own)
+            elif refined[0].end - refined[0].start < high - low - 1:  # More is left than a full stop.
+                near_misses += _between(text, low, high, refined)
         may_overlap = len(spans) > 1 and len(present) != 2  # One rule, beside number 0, gives its spans in order.
         return Scan(without_overlaps(spans) if may_overlap else spans, settled, near_misses)
 
 
 def _remembering(refine: Refine) -> Refine:
-    """`refine` for one text, with the same candidate in the same context looked at once: up to ten times as quick."""
+    """`refine` with a cache, for one text. Hostile text that repeats a candidate is up to ten times as quick."""
     seen: dict[str, tuple[int, list[Span]]] = {}
 
     def remembered(text: str, start: int, end: int) -> Iterable[Span]:
@@ -172,10 +172,10 @@ def _remembering(refine: Refine) -> Refine:
     return remembered
 
 
-def _held(rule: Rule) -> str:
+def _holdback_pattern(rule: Rule) -> str:
     if rule.opening:
         return literal(rule.opening)
-    return uncounted(rule.candidates) if rule.ends_soon else rule.candidates
+    return without_long_counts(rule.candidates) if rule.ends_soon else rule.candidates
 
 
 def _between(text: str, start: int, end: int, spans: Sequence[Span]) -> list[str]:
@@ -183,12 +183,12 @@ def _between(text: str, start: int, end: int, spans: Sequence[Span]) -> list[str
     return [text[low:high] for low, high in zip(edges[::2], edges[1::2], strict=True) if low < high]
 
 
-def _bare(value: str) -> str:
+def _comparable(value: str) -> str:
     value = unquote(value)
     return (value if "@" in value else value.translate(_SEPARATORS)).casefold()
 
 
-def _length(data: bytes) -> int:
+def _character_count(data: bytes) -> int:
     return len(data.decode("utf-8", "surrogatepass"))
 
 
@@ -196,6 +196,6 @@ def _character_offsets(data: bytes, byte_offsets: Iterable[int]) -> dict[int, in
     offsets = {}
     previous = characters = 0
     for offset in sorted(byte_offsets):
-        offsets[offset] = characters = characters + _length(data[previous:offset])
+        offsets[offset] = characters = characters + _character_count(data[previous:offset])
         previous = offset
     return offsets

@@ -1,4 +1,4 @@
-"""The public-suffix list, as tldextract ships it. Left to itself, that library would download a newer one."""
+"""The public-suffix list, as tldextract ships it. By default that library would download a newer one."""
 
 from tldextract import TLDExtract
 

@@ -10,7 +10,7 @@ _ENDS_IN_ESCAPE = re.compile(f"(?:{_ESCAPE})\\Z")
 _LONGEST_ESCAPE = 6
 
 
-def past_escape(text: str, start: int, end: int) -> int:
+def skip_escape(text: str, start: int, end: int) -> int:
     """Where a candidate really starts, if its first characters are the tail of an escape."""
     nearby = text[max(0, start - _LONGEST_ESCAPE) : start + 1]
     if "\\" not in nearby and "%" not in nearby:
@@ -22,7 +22,7 @@ def past_escape(text: str, start: int, end: int) -> int:
 
 
 def is_word_character(char: str) -> bool:
-    """ASCII only: Chinese puts no space between a word and a value."""
+    """Whether it is an ASCII letter or digit. Chinese does not count: it puts no space before a value."""
     return char.isascii() and char.isalnum()
 
 

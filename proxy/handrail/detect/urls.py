@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from handrail.detect.scanner import Rule, Span
 from handrail.detect.suffixes import has_public_suffix
-from handrail.detect.surroundings import is_word_character, past_escape
+from handrail.detect.surroundings import is_word_character, skip_escape
 
 _REST = r"[!#-&(-;=?-\[\]_a-z~]"
 _HOST = r"(?:[A-Za-z0-9][A-Za-z0-9-]*\.)+[A-Za-z]{2,}"
@@ -19,7 +19,7 @@ _CLOSERS = {")": "(", "]": "["}
 
 
 def _urls(text: str, start: int, end: int) -> Iterator[Span]:
-    start = past_escape(text, start, end)
+    start = skip_escape(text, start, end)
     url = _without_punctuation(text[start:end])
     bare = _BARE.match(url)
     is_attribute = text[start - 1 : start] in ("@", ".", "_") or text[end : end + 1] in ("(", "_", "@")
@@ -38,7 +38,7 @@ def _is_site(bare: re.Match[str]) -> bool:
 
 
 def _without_punctuation(url: str) -> str:
-    """A closing bracket is the sentence's, unless the address opened it."""
+    """The URL without the sentence's punctuation at its end. A closing bracket stays if the URL opened it."""
     unopened = {closer: url.count(closer) - url.count(opener) for closer, opener in _CLOSERS.items()}
     end = len(url)
     while end and (url[end - 1] in ".,;:!?*" or unopened.get(url[end - 1], 0) > 0):

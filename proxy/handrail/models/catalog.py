@@ -18,7 +18,7 @@ _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 _EXTRA = 'it needs the extra handrail[ner], as in: pip install ".[ner]"'
 
 
-class Base(NamedTuple):
+class BaseEncoder(NamedTuple):
     """The encoder under one of our heads. A head fits only the very weights that it was trained on."""
 
     repository: str
@@ -27,8 +27,8 @@ class Base(NamedTuple):
 
 
 OUR_OWN = {
-    "handrail-en": Base("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", 6),
-    "handrail-zh": Base("google-bert/bert-base-chinese", "8f23c25b06e129b6c986331a13d8d025a92cf0ea", 4),
+    "handrail-en": BaseEncoder("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", 6),
+    "handrail-zh": BaseEncoder("google-bert/bert-base-chinese", "8f23c25b06e129b6c986331a13d8d025a92cf0ea", 4),
 }
 
 
@@ -55,17 +55,17 @@ class Model(NamedTuple):
         return (self.folder / "config.cfg").is_file() if self.folder else bool(_SPACY_NAME.fullmatch(self.name))
 
     def locate(self) -> str:
-        """What its library loads it by. Nothing heavy is imported."""
+        """The name or path that the model's library loads it by. Nothing heavy is imported."""
         if self.is_spacy and (self.folder or find_spec(self.name)):
             return self.name
         if self.is_spacy:
             raise self._missing("is not installed")
-        if self.folder and (lack := _lack(self.folder)):
-            raise ValueError(f"{self.folder} is no model: it has neither spaCy's config.cfg nor Hugging Face's {lack}")
+        if self.folder and (need := _missing_file(self.folder)):
+            raise ValueError(f"{self.folder} is no model: it has neither spaCy's config.cfg nor Hugging Face's {need}")
         if not (find_spec("torch") and find_spec("transformers")):
             raise self._missing(f"cannot run: {_EXTRA}")
         folder = self.folder or self._in_cache()
-        if folder is None or _lack(folder):
+        if folder is None or _missing_file(folder):
             raise self._missing("is not installed")
         return str(folder)
 
@@ -103,7 +103,7 @@ class Model(NamedTuple):
         return NotInstalled(f"the model '{self.name}' {problem}; run `handrail models install` on this policy")
 
 
-def _lack(folder: Path) -> str | None:
-    """Without its vocabulary a model still loads, and finds nothing."""
+def _missing_file(folder: Path) -> str | None:
+    """The first needed file that the folder lacks. Without its vocabulary a model would load, and find nothing."""
     needs = {"config.json": ["config.json"], "weights": _WEIGHTS, "vocabulary": _VOCABULARIES}
     return next((need for need, names in needs.items() if not any(any(folder.glob(name)) for name in names)), None)

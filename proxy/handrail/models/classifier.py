@@ -15,7 +15,7 @@ class Classifier:
         self._harmless = [at for at, label in enumerate(labels) if _HARMLESS.fullmatch(label)] or [0]
 
     def __call__(self, texts: Sequence[str]) -> list[float]:
-        """Each text scores as its worst window."""
+        """Each text's score, which is that of its worst window."""
         scores = [0.0] * len(texts)
         for at, _, output in self._transformer.windows(texts):
             score = output.sigmoid() if len(output) == 1 else 1 - output.softmax(0)[self._harmless].sum()

@@ -1,4 +1,4 @@
-"""The small network that turns a pretrained encoder's reading of each word into its label."""
+"""The small network that turns a pretrained encoder's output for each word into its label."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -15,18 +15,18 @@ DILATIONS = (1, 2)
 def features(encoder: Transformer, texts: Sequence[str]) -> Iterator[tuple[int, list[tuple[int, int]], Tensor]]:
     """For each window: its text's index, its words, and a row for each of those.
 
-    A row also has the word's meaning with and without a capital, which tells `lisa` from `Regards`.
+    A row also has the word's embedding with and without a capital, which tells `lisa` from `Regards`.
     """
-    meanings, tokenizer = encoder.model.get_input_embeddings().weight.detach(), encoder.tokenizer
+    vectors, tokenizer = encoder.model.get_input_embeddings().weight.detach(), encoder.tokenizer
     space = tokenizer.tokenize(" a")[0][:-1]
     for window in encoder.windows(texts):
-        words, readings = words_of(texts[window.text], window)
+        words, outputs = words_of(texts[window.text], window)
         if not words:
             continue
         written = [texts[window.text][start:end] for start, end in words]
         spelt = [space + case(word) for word in written for case in (str.title, str.lower)]
-        spellings = functional.normalize(meanings[tokenizer.convert_tokens_to_ids(spelt)].float()).view(len(words), -1)
-        yield window.text, words, torch.cat([readings, spellings], 1)
+        spellings = functional.normalize(vectors[tokenizer.convert_tokens_to_ids(spelt)].float()).view(len(words), -1)
+        yield window.text, words, torch.cat([outputs, spellings], 1)
 
 
 def scores(weights: Mapping[str, Tensor], rows: Tensor, dropout: float = 0) -> Tensor:

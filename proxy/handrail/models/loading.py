@@ -21,14 +21,14 @@ class _Tagger(Protocol):
 
 
 def tagger(model: Model) -> Worker[list[Span]]:
-    return _once(model, _tagger)
+    return _load_once(model, _load_tagger)
 
 
 def classifier(model: Model) -> Worker[float]:
-    return _once(model, _classifier)
+    return _load_once(model, _load_classifier)
 
 
-def _once(model: Model, load: Callable[[Model], Callable[[Sequence[str]], Sequence[T]]]) -> Worker[T]:
+def _load_once(model: Model, load: Callable[[Model], Callable[[Sequence[str]], Sequence[T]]]) -> Worker[T]:
     if (worker := _loaded.get((model, load))) is None:
         model.locate()  # One that is missing has an error of its own.
         try:
@@ -41,7 +41,7 @@ def _once(model: Model, load: Callable[[Model], Callable[[Sequence[str]], Sequen
     return worker
 
 
-def _tagger(model: Model) -> _Tagger:
+def _load_tagger(model: Model) -> _Tagger:
     loaded: _Tagger
     if model.is_spacy:
         from handrail.models.spacy_tagger import SpacyTagger
@@ -56,7 +56,7 @@ def _tagger(model: Model) -> _Tagger:
     return loaded
 
 
-def _classifier(model: Model) -> Callable[[Sequence[str]], list[float]]:
+def _load_classifier(model: Model) -> Callable[[Sequence[str]], list[float]]:
     from handrail.models.classifier import Classifier
 
     return Classifier(model.locate())

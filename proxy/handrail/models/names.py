@@ -32,15 +32,15 @@ class NameFinder:
             for language, worker in self._workers.items()
         }
 
-        def place() -> list[list[Span]]:
-            return [self._placed(text, own, tagged) for text, own in zip(texts, chosen, strict=True)]
+        def all_spans() -> list[list[Span]]:
+            return [self._spans_in(text, own, tagged) for text, own in zip(texts, chosen, strict=True)]
 
-        return await asyncio.to_thread(place) if is_heavy else place()
+        return await asyncio.to_thread(all_spans) if is_heavy else all_spans()
 
     def _choose(self, texts: Sequence[str]) -> list[list[Passage]]:
         return [[each for each in passages(text) if each.language in self._workers] for text in texts]
 
-    def _placed(
+    def _spans_in(
         self, text: str, chosen: Sequence[Passage], tagged: Mapping[Language, Mapping[str, list[Span]]]
     ) -> list[Span]:
         spans = list(names.labelled_names(text))

@@ -7,7 +7,7 @@ import spacy
 from handrail.detect.names import entity_of
 from handrail.detect.scanner import Span
 
-# They take as long as the entities, which do not depend on them.
+# These components take as long as entity recognition, which does not depend on them.
 _UNUSED = ["tagger", "morphologizer", "parser", "attribute_ruler", "lemmatizer", "senter"]
 
 

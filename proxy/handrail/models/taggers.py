@@ -16,7 +16,7 @@ _LABEL = re.compile(r"(?:([BIESLUM])[-_])?(.*)")
 
 
 class TokenTagger:
-    """Any token classifier."""
+    """Tags words with any Hugging Face token classifier."""
 
     def __init__(self, folder: str) -> None:
         self._transformer = Transformer(folder, "AutoModelForTokenClassification")

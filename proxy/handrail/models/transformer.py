@@ -51,7 +51,7 @@ class Transformer:
         return [label for _, label in sorted(self.model.config.id2label.items())]
 
     def windows(self, texts: Sequence[str]) -> Iterator[Window]:
-        """A text with more tokens than the model takes gives several, which overlap."""
+        """The model's output for each text. One with more tokens than the model takes gives overlapping windows."""
         most = min(_MOST_TOKENS, self.tokenizer.model_max_length, self.model.config.max_position_embeddings)
         encoded = self.tokenizer(
             [f" {text}" for text in texts],  # A word with no space before it would be another token.
@@ -62,7 +62,7 @@ class Transformer:
             return_offsets_mapping=True,
             split_special_tokens=True,  # A `[SEP]` in a user's text stays text.
         )
-        for batch in _of_like_length([len(each) for each in encoded["input_ids"]]):
+        for batch in _batches_by_length([len(each) for each in encoded["input_ids"]]):
             inputs = self.tokenizer.pad({"input_ids": [encoded["input_ids"][at] for at in batch]}, return_tensors="pt")
             with torch.no_grad():
                 outputs = self.model(**inputs)[0].float()
@@ -87,8 +87,8 @@ def words_of(text: str, window: Window) -> tuple[list[tuple[int, int]], Tensor]:
     return words, window.output[firsts]
 
 
-def _of_like_length(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """Padding costs as much as text."""
+def _batches_by_length(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Batches of the indexes of similar lengths, since padding costs as much as text."""
     batch: list[int] = []
     for at in sorted(range(len(lengths)), key=lambda at: lengths[at]):
         if batch and (lengths[at] * len(batch) >= _BATCH_TOKENS or lengths[at] - lengths[batch[0]] > _MOST_PADDING):

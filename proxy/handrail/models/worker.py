@@ -38,19 +38,19 @@ class Worker(Generic[T]):
         self._results: Recent[T] = Recent(_REMEMBERED_TEXTS)
 
     async def results(self, texts: Collection[str], scope: str) -> dict[str, T]:
-        """Results are remembered per `scope`, so that no caller can tell by timing what another has sent."""
+        """Each text's result. They are cached per `scope`, so that timing cannot reveal another caller's texts."""
         distinct = sorted(dict.fromkeys(texts), key=len)
         if sum(map(len, distinct)) > MAX_CHARACTERS:
             raise Unavailable(f"the model '{self._name}' reads at most {MAX_CHARACTERS:,} new characters a request")
         results: dict[str, T] = {}
-        for some in _in_jobs(distinct):
-            job: _Job[T] = _Job(scope, some, Future())
+        for job_texts in _in_jobs(distinct):
+            job: _Job[T] = _Job(scope, job_texts, Future())
             try:
                 self._jobs.put_nowait(job)
             except Full:
                 raise Unavailable(f"{MAX_WAITING} requests are waiting for the model '{self._name}'") from None
             self._thread.submit(self._work)
-            results.update(zip(some, await asyncio.wrap_future(job.done), strict=True))
+            results.update(zip(job_texts, await asyncio.wrap_future(job.done), strict=True))
         return results
 
     def _work(self) -> None:

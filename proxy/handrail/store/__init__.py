@@ -1,1 +1,1 @@
-"""State that replicas share. One interface, in memory and on Redis."""
+"""State that outlives a request. One interface, kept in memory, in SQLite or in Redis."""

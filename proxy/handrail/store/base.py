@@ -25,7 +25,7 @@ class StoreDown(Unavailable):
 
 
 class SessionPosition(NamedTuple):
-    """Where a request stands. `tallies` are the counts known there; a fork starts from them."""
+    """A request's session and run. The `tallies` are the counts known there; a fork starts from them."""
 
     session: str
     run: str
@@ -36,15 +36,15 @@ class SessionPosition(NamedTuple):
 
 class LinkQuery(NamedTuple):
     link: str
-    sure: bool  # An unsure clue passes on the counts, but never the session itself.
-    sender: str = ""  # How the link's `sender` must begin. Otherwise the link is another's, and the clue is unsure.
+    sure: bool  # An unsure lookup passes on the counts, but never the session itself.
+    sender: str = ""  # How the link's `sender` must begin. Otherwise the link is another's, and counts as unsure.
     person: str = ""  # If it begins with this all the same, the new session shares the old one's `account`.
 
 
 class SessionQuery(NamedTuple):
-    """How to find a request's place from the links that earlier replies left.
+    """How to find a request's position from the links that earlier replies left.
 
-    The first clue with a link decides. If several conversations left that link, or the clue is unsure, the
+    The first lookup that finds a link decides. If several conversations left it, or the lookup is unsure, the
     request gets the `fresh` id. Otherwise the first `continuation` to follow the link inherits its session,
     and each different one forks, with a copy of the notes. An empty one always inherits.
 
@@ -71,26 +71,26 @@ class Charge(NamedTuple):
 class LoadedSession(NamedTuple):
     position: SessionPosition
     exceeded: str  # "session", "run", or empty if the charge was taken.
-    values: Mapping[str, bytes]  # The session's sealed values, after a search,
+    values: Mapping[str, bytes]  # The session's sealed values, after a query,
     notes: Mapping[str, bytes]  # and its sealed notes.
-    followed: str = ""  # The id of the turn that the search led to.
+    followed: str = ""  # The id of the turn that the query led to.
     account: str = ""  # The earlier session whose rate limits and budgets this one goes on spending.
 
 
 class SessionUpdate(NamedTuple):
-    """What a reply leaves behind."""
+    """What a reply saves to its session."""
 
     owner: str  # Links of two owners are ambiguous.
     links: Sequence[str]
     values: Mapping[str, bytes] = {}  # A full session takes no new one, but those that it has can be replaced.
     notes: Mapping[str, bytes] = {}  # An empty one is deleted.
     turn: str = ""  # Replies that give one id are one turn, which only one continuation inherits. Default: a new id.
-    sender: str = ""  # A hash of the person, then one of the system prompt. If it is empty, any clue fits.
+    sender: str = ""  # A hash of the person, then one of the system prompt. If it is empty, any lookup fits.
     account: str = ""
 
 
 class Quota(NamedTuple):
-    """A window that slides. Its charges are summed in SLICES, each of which lapses a window after its last."""
+    """A sliding window. Its charges are summed in SLICES, each of which lapses a window after its last charge."""
 
     key: str
     window: float
@@ -126,10 +126,10 @@ class Store(Protocol):
         """Point the links at `position`, and add to its session's values and notes."""
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
-        """With `correcting`, each `most` is added to that slice, whatever the limits and its sign."""
+        """Take `draws` from a quota. With `correcting`, add each `most`, of either sign, to that slice unchecked."""
 
     async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
-        """Each item, or nothing in its place. Those that are there last at least `keep_for` from now."""
+        """Each item, or empty bytes if it is absent. Those found last at least `keep_for` from now."""
 
     async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None: ...
 

@@ -1,4 +1,4 @@
-"""`store: memory`: for one process, and bounded. When a kind of state is full, the caller that has most pays."""
+"""`store: memory`: for one process, and bounded. When a kind of state is full, the biggest callers lose some."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -73,7 +73,7 @@ class _Table:
                 del self._entries[scope], self._weights[scope]
 
     def _require_room(self, scope: str) -> None:
-        """A caller may have as much as is free, so that some is always left for the others."""
+        """Raises StoreDown if the caller holds as much as is free, so that some is always left for the others."""
         if self._weights[scope] >= self._capacity - self._total:
             self._sweep()
         if self._weights[scope] >= self._capacity - self._total:
@@ -87,7 +87,7 @@ class _Table:
                     self.remove(scope, id)
 
     def _evict(self) -> None:
-        """Frees an eighth. Callers that have no more than an equal share keep all."""
+        """Frees an eighth of the capacity. Callers that have no more than an equal share lose nothing."""
         self._sweep()
         room, callers = self._capacity * 7 // 8, len(self._weights)
         for scope, _ in reversed(self._weights.most_common()):

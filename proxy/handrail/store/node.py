@@ -1,4 +1,4 @@
-"""One Redis server. Once it has kept us waiting in vain, nothing waits for it again until it answers a heartbeat.
+"""One Redis server. After a timeout, steps fail at once until the server answers a heartbeat.
 
 That bounds a whole request's wait, however often the request asks. A failure that comes at once is not remembered.
 """
@@ -29,7 +29,7 @@ def command(*words: Any) -> Step:
 
 class _Pool(ConnectionPool):
     async def drop_idle(self) -> None:
-        """Unlike `disconnect`, it waits for no hung server, and closes nothing that is taken meanwhile."""
+        """Closes idle connections. Unlike `disconnect`, it waits for no hung server and spares those in use."""
         while self._available_connections:
             await self._available_connections.pop().disconnect(nowait=True)
 
@@ -43,7 +43,7 @@ class Node:
         # after that, as it must not: a charge whose answer was lost may have been taken.
         self._pool = _Pool(
             SSLConnection if tls else Connection,
-            2 * _CONNECTIONS,  # Never reached: steps queue for their turns here, where the wait is not timed.
+            2 * _CONNECTIONS,  # Never reached: steps queue for `_slots`, where the wait is not timed.
             host=host[0],
             port=host[1],
             protocol=2,
@@ -54,44 +54,44 @@ class Node:
             **options,
         )
         self._redis = Redis(connection_pool=self._pool)
-        self._turns = asyncio.Semaphore(_CONNECTIONS)
-        self._waits: set[asyncio.Timeout] = set()
+        self._slots = asyncio.Semaphore(_CONNECTIONS)
+        self._timeouts: set[asyncio.Timeout] = set()
         self._answered_at = 0.0
         self._outage = ""
-        self._heartbeat = asyncio.create_task(self._beat())
+        self._heartbeat = asyncio.create_task(self._send_heartbeats())
 
     async def run(self, step: Step) -> Any:
-        """Raises StoreDown, whose `__cause__` is the client's error if the step was tried."""
-        async with self._turns:
+        """Runs a step, or raises StoreDown, whose `__cause__` is the client's error if the step was tried."""
+        async with self._slots:
             if self._outage:
                 raise unavailable(self._outage)
             return await self._try(step)
 
     async def close(self) -> None:
-        """Lets the steps that have been sent finish."""
+        """Closes the connections, once the steps that have been sent finish."""
         self._heartbeat.cancel()
         self._outage = f"{self._label}it is no longer in use"
         await asyncio.wait([self._heartbeat])
-        while self._waits:
+        while self._timeouts:
             await asyncio.sleep(0.01)
         await self._pool.drop_idle()
 
     async def _try(self, step: Step) -> Any:
         started = monotonic()
         try:
-            async with store_timeout() as wait:
-                self._waits.add(wait)
+            async with store_timeout() as timeout:
+                self._timeouts.add(timeout)
                 try:
                     answer = await step(self._redis)
                 finally:
-                    self._waits.discard(wait)
+                    self._timeouts.discard(timeout)
         except (exceptions.RedisError, OSError) as error:
             cause = self._label + cause_of(error, self._tls)
             if not isinstance(error, exceptions.ResponseError):
                 # If other steps are being answered, only this one's connection is at fault.
                 if not self._outage and monotonic() - max(started, self._answered_at) > TIMEOUT / 2:
                     self._outage = cause
-                    for other in self._waits:
+                    for other in self._timeouts:
                         expire(other)
                 await self._pool.drop_idle()  # They may be dead too, with no sign of it.
             elif code_of(error) == "READONLY":
@@ -100,7 +100,7 @@ class Node:
         self._answered_at = monotonic()
         return answer
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         while not self._heartbeat.cancelling():
             await asyncio.sleep(_HEARTBEAT)
             started = monotonic()

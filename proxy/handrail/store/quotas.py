@@ -31,7 +31,7 @@ def spend(slices: Slices, now: float, window: float, draws: Sequence[Draw], corr
         reservation = amount
         if id == correcting:
             reservation = -draws[meter].settled
-        elif correcting is not None:  # What is given back to a slice that has lapsed is nobody's.
+        elif correcting is not None:  # A refund to a slice that has lapsed is dropped.
             amount, reservation = max(0, amount), 0
         own.amounts[meter] = max(0, own.amounts[meter] + amount)
         own.reserved[meter] = max(0, own.reserved[meter] + reservation)

@@ -54,7 +54,7 @@ class RedisStore:
             "load_session", [prefix], [prefix, _millis(ttl), jsonio.dumps(step)]
         )
         position = SessionPosition(**jsonio.loads(found))
-        values, notes = _paired(values), _paired(notes)
+        values, notes = _pairs_to_dict(values), _pairs_to_dict(notes)
         return LoadedSession(position, exceeded.decode(), values, notes, followed.decode(), account.decode())
 
     async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
@@ -82,32 +82,32 @@ class RedisStore:
         return Spent(id, amounts, short, left, wait / 1000, reserved, is_last)
 
     async def fetch(self, scope: str, keys: Sequence[str], keep_for: float) -> Sequence[bytes]:
-        return await self._script("fetch", [_item(scope, key) for key in keys], [_millis(keep_for)]) if keys else []
+        return await self._script("fetch", [_item_key(scope, key) for key in keys], [_millis(keep_for)]) if keys else []
 
     async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None:
-        commands = [("SET", _item(scope, key), item, "PX", _millis(ttl)) for key, item in items.items()]
+        commands = [("SET", _item_key(scope, key), item, "PX", _millis(ttl)) for key, item in items.items()]
         await self._transaction(_prefix(scope), commands)
 
     async def fields(self, key: str) -> Mapping[str, bytes]:
-        return {field.decode(): value for field, value in (await self._command("HGETALL", _own(key))).items()}
+        return {field.decode(): value for field, value in (await self._command("HGETALL", _shared_key(key))).items()}
 
     async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:
-        return bool(await self._script("swap", [_own(key)], [_millis(ttl), MAX_FIELDS, field, old, new]))
+        return bool(await self._script("swap", [_shared_key(key)], [_millis(ttl), MAX_FIELDS, field, old, new]))
 
     async def drop(self, key: str, field: str) -> None:
-        await self._command("HDEL", _own(key), field)
+        await self._command("HDEL", _shared_key(key), field)
 
     async def push(self, key: str, items: Sequence[bytes], ttl: float) -> None:
-        key = _own(key)
+        key = _shared_key(key)
         commands = [("LPUSH", key, *items), ("LTRIM", key, 0, MAX_LIST_ITEMS - 1), ("PEXPIRE", key, _millis(ttl))]
         await self._transaction(key, commands)
 
     async def latest(self, key: str) -> Sequence[bytes]:
-        return list(await self._command("LRANGE", _own(key), 0, -1))
+        return list(await self._command("LRANGE", _shared_key(key), 0, -1))
 
     async def ping(self) -> None:
-        """A write that changes nothing, since a replica or a full server would still answer PING."""
-        keys = await self._servers.one_for_each_master(_own(f"ping:{number}") for number in range(10_000))
+        """Checks each master with a write that changes nothing: a replica or a full server would answer PING."""
+        keys = await self._servers.one_for_each_master(_shared_key(f"ping:{number}") for number in range(10_000))
         await asyncio.gather(*(self._command("SET", key, "", "XX") for key in keys))
 
     async def close(self) -> None:
@@ -133,15 +133,15 @@ def _prefix(scope: str) -> str:
     return f"{FORMAT}:{{{scope}}}:"
 
 
-def _item(scope: str, key: str) -> str:
+def _item_key(scope: str, key: str) -> str:
     return f"{_prefix(scope)}item:{key}"
 
 
-def _own(key: str) -> str:
+def _shared_key(key: str) -> str:
     return f"{FORMAT}:{{{key}}}"
 
 
-def _paired(flat: list[bytes]) -> dict[str, bytes]:
+def _pairs_to_dict(flat: list[bytes]) -> dict[str, bytes]:
     return {field.decode(): value for field, value in zip(flat[::2], flat[1::2], strict=True)}
 
 

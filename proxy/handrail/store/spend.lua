@@ -48,7 +48,7 @@ for meter = 1, meters do
   local amount, reservation = amounts[meter], amounts[meter]
   if id == corrected then
     reservation = -argument(meter, 5)
-  elseif corrected >= 0 then  -- What is given back to a slice that has lapsed is nobody's.
+  elseif corrected >= 0 then  -- A refund to a slice that has lapsed is dropped.
     amount, reservation = math.max(0, amount), 0
   end
   written[meter + 1] = whole(math.max(0, (slice[meter + 1] or 0) + amount))

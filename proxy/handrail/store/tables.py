@@ -1,8 +1,8 @@
 """The store's steps, for the stores that run them in this process: `memory` and `local`.
 
-Each of the two only keeps records, hashes and links that expire, and runs a step atomically. The scripts beside this
-file are the same steps for Redis. `Turn`, with its `SessionPosition`, is part of the local store's format, field for
-field."""
+Each of the two only keeps expiring records, hashes and links, and runs a step atomically. The Lua scripts are the same
+steps for Redis. `Turn`, with its `SessionPosition`, is part of the local store's format, field for field.
+"""
 
 import os
 from abc import ABC, abstractmethod
@@ -67,29 +67,29 @@ class TableStore(ABC):
 
     @abstractmethod
     def _fields(self, key: Key, keep_for: float = 0) -> Mapping[str, bytes]:
-        """A hash. If it is there, it lasts at least `keep_for` from now."""
+        """A hash's fields. If the hash exists, it lasts at least `keep_for` from now."""
 
     @abstractmethod
     def _update(self, key: Key, changes: Mapping[str, bytes], ttl: float) -> None:
-        """An empty field is deleted. The hash lasts at least `ttl`."""
+        """Sets fields of a hash, and deletes the empty ones. The hash lasts at least `ttl`."""
 
     @abstractmethod
     def _link(self, scope: str, id: str) -> Link | None: ...
 
     @abstractmethod
     def _spend_link(self, scope: str, id: str) -> None:
-        """Takes one from its `unspent`."""
+        """Takes one from the link's `unspent`."""
 
     @abstractmethod
     def _add_links(self, scope: str, ids: Sequence[str], turn: Turn, ttl: float) -> None:
-        """Points each at `turn`, and adds one to its `unspent`. One that had another owner becomes ambiguous."""
+        """Points each link at `turn` and adds one to its `unspent`. One that had another owner becomes ambiguous."""
 
     async def load_session(
         self, scope: str, position: SessionPosition, query: SessionQuery | None, charge: Charge | None, ttl: float
     ) -> LoadedSession:
         def step() -> LoadedSession:
-            entry = self._find(scope, position, query, ttl) if query else LoadedSession(position, "", {}, {})
-            return self._charge(scope, entry, charge, query.fresh if query else "", ttl) if charge else entry
+            loaded = self._find(scope, position, query, ttl) if query else LoadedSession(position, "", {}, {})
+            return self._charge(scope, loaded, charge, query.fresh if query else "", ttl) if charge else loaded
 
         return await self._atomically(step, scope)
 
@@ -97,14 +97,14 @@ class TableStore(ABC):
         position, followed, account = self._follow(scope, position, query, ttl)
         if position.session == query.fresh:  # Its id was made for this request, so there is nothing to look for.
             return LoadedSession(position, "", {}, {}, followed, account)
-        values = _joined(self._fields(("values", scope, position.session), ttl))
+        values = _merge_batches(self._fields(("values", scope, position.session), ttl))
         notes = self._fields(("notes", scope, position.session), ttl)
         return LoadedSession(position, "", values, notes, followed, account)
 
     def _follow(
         self, scope: str, position: SessionPosition, query: SessionQuery, ttl: float
     ) -> tuple[SessionPosition, str, str]:
-        """The place, the id of the turn that led there, and the account."""
+        """Follows the links, and gives the position, the id of the turn that led there, and the account."""
         found = [(link, lookup) for lookup in query.lookups if (link := self._link(scope, lookup.link))]
         if not found:
             return position, "", ""
@@ -123,7 +123,7 @@ class TableStore(ABC):
             session, run, account = query.fresh, query.fresh, ""
         elif not is_own:
             session, run, account = query.fresh, query.fresh, account or session
-        elif query.continuation and not self._is_heir(scope, turn, query.continuation, ttl):
+        elif query.continuation and not self._claim_turn(scope, turn, query.continuation, ttl):
             fork = turn.id + query.continuation
             if (notes := self._fields(("notes", scope, session))) and not self._fields(("notes", scope, fork)):
                 self._update(("notes", scope, fork), notes, ttl)
@@ -132,15 +132,15 @@ class TableStore(ABC):
             run, run_tallies, memo = query.fresh, {}, ""
         return SessionPosition(session, run, session_tallies, run_tallies, memo), turn.id, account
 
-    def _is_heir(self, scope: str, turn: Turn, continuation: str, ttl: float) -> bool:
-        """Whether `continuation` is the first to follow the turn."""
-        if heir := self._get(("next", scope, turn.id), str):
-            return heir == continuation
+    def _claim_turn(self, scope: str, turn: Turn, continuation: str, ttl: float) -> bool:
+        """Claims the turn for `continuation`. False if a different one followed it first."""
+        if claimant := self._get(("next", scope, turn.id), str):
+            return claimant == continuation
         self._set(("next", scope, turn.id), continuation, ttl)
         return True
 
-    def _charge(self, scope: str, entry: LoadedSession, charge: Charge, fresh: str, ttl: float) -> LoadedSession:
-        position, name, amount = entry.position, charge.name, charge.amount
+    def _charge(self, scope: str, loaded: LoadedSession, charge: Charge, fresh: str, ttl: float) -> LoadedSession:
+        position, name, amount = loaded.position, charge.name, charge.amount
         session_key: Key = ("session", scope, position.session)
         run_key: Key = ("run", scope, position.run)
         of_session, of_run = (
@@ -159,7 +159,7 @@ class TableStore(ABC):
         self._set(run_key, {**of_run, name: in_run}, ttl)
         tallies = {**position.session_tallies, name: in_session}, {**position.run_tallies, name: in_run}
         position = SessionPosition(position.session, position.run, *tallies, position.memo)
-        return entry._replace(position=position, exceeded=exceeded)
+        return loaded._replace(position=position, exceeded=exceeded)
 
     async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
         turn = Turn(update.turn or os.urandom(12).hex(), update.owner, position, update.sender, update.account)
@@ -175,9 +175,9 @@ class TableStore(ABC):
         await self._atomically(step)
 
     def _add_values(self, key: Key, values: Mapping[str, bytes], ttl: float) -> None:
-        """All that one reply adds is one field, as a request can bring hundreds."""
+        """Adds a reply's values as one field, since a request can bring hundreds."""
         batches = self._fields(key)
-        if fitting := _fitting(values, _joined(batches)):
+        if fitting := _within_capacity(values, _merge_batches(batches)):
             self._update(key, {str(len(batches)): msgpack.encode(fitting)}, ttl)
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
@@ -234,18 +234,18 @@ class TableStore(ABC):
         return msgpack.decode(packed, type=list[bytes]) if packed else []
 
     async def ping(self) -> None:
-        """A write, since a full disk can still be read."""
+        """Checks the store with a write, since a full disk can still be read."""
         await self._atomically(lambda: self._set(("next", "", "ping"), "", 1))
 
 
-def _joined(batches: Mapping[str, bytes]) -> dict[str, bytes]:
+def _merge_batches(batches: Mapping[str, bytes]) -> dict[str, bytes]:
     values: dict[str, bytes] = {}
     for number in sorted(batches, key=int):
         values |= msgpack.decode(batches[number], type=dict[str, bytes])
     return values
 
 
-def _fitting(values: Mapping[str, bytes], held: Mapping[str, bytes]) -> Mapping[str, bytes]:
+def _within_capacity(values: Mapping[str, bytes], held: Mapping[str, bytes]) -> Mapping[str, bytes]:
     if len(held) + len(values) <= MAX_SESSION_VALUES:
         return values
     new = islice((field for field in values if field not in held), max(0, MAX_SESSION_VALUES - len(held)))

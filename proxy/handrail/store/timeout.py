@@ -15,14 +15,14 @@ _LAST_TICKS = 3  # To read an answer that came while the loop was blocked.
 async def store_timeout() -> AsyncIterator[asyncio.Timeout]:
     """Raises TimeoutError once TIMEOUT has passed and the loop has had its chances to hear an answer."""
     async with asyncio.timeout(None) as timeout:
-        watch = _Watch(timeout)
+        countdown = _Countdown(timeout)
         try:
             yield timeout
         finally:
-            watch.timer.cancel()
+            countdown.timer.cancel()
 
 
-class _Watch:
+class _Countdown:
     def __init__(self, timeout: asyncio.Timeout) -> None:
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()

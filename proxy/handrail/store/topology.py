@@ -19,7 +19,7 @@ from handrail.store.node import Node, Step, command
 from handrail.store.timeout import TIMEOUT
 
 _POLL = 0.5
-_HEAD_START = 0.1  # That one source of the map gets before the next is asked too.
+_HEAD_START = 0.1  # How long one source of the map has before the next is asked too.
 _EVERY_SLOT = range(REDIS_CLUSTER_HASH_SLOTS)
 # These say that nothing was done, so the step can be sent again. ASK is waited out, not followed: a script finds
 # its keys as it runs, and while their slot is being moved, neither node has all of them.
@@ -44,8 +44,8 @@ class Topology:
         self._search: asyncio.Task[str] | None = None
 
     async def run(self, key: str, step: Step) -> Any:
-        """All of the step's keys must have the hash tag of `key`."""
-        await self._first_map()
+        """Runs a step on the master of `key`. All of the step's keys must have the hash tag of `key`."""
+        await self._ensure_map()
         deadline = None
         while True:
             try:
@@ -59,10 +59,10 @@ class Topology:
             if deadline:
                 await asyncio.sleep(0.02)
             deadline = deadline or monotonic() + TIMEOUT / 4
-            await asyncio.wait([self._searching()], timeout=TIMEOUT / 4 + _HEAD_START)
+            await asyncio.wait([self._start_search()], timeout=TIMEOUT / 4 + _HEAD_START)
 
     async def one_for_each_master(self, keys: Iterable[str]) -> list[str]:
-        await self._first_map()
+        await self._ensure_map()
         masters, chosen = {shard.master for shard in self._shards}, {}
         for key in keys:
             chosen[self._master_of(key).host] = key
@@ -92,24 +92,24 @@ class Topology:
             self._nodes[host] = Node(host, address.tls, options, label)
         return self._nodes[host]
 
-    async def _first_map(self) -> None:
-        if not self._shards and (failure := await asyncio.shield(self._searching())):
+    async def _ensure_map(self) -> None:
+        if not self._shards and (failure := await asyncio.shield(self._start_search())):
             raise StoreDown(failure)
 
-    def _searching(self) -> asyncio.Task[str]:
-        """One search serves all who want it."""
-        self._poller = self._poller or self._kept(asyncio.create_task(self._poll()))
+    def _start_search(self) -> asyncio.Task[str]:
+        """The search for the map that is under way, or else a new one. All callers share it."""
+        self._poller = self._poller or self._track(asyncio.create_task(self._poll()))
         if not self._search or self._search.done():
-            self._search = self._kept(asyncio.create_task(self._find_map()))
+            self._search = self._track(asyncio.create_task(self._find_map()))
         return self._search
 
     async def _poll(self) -> None:
         while True:
             await asyncio.sleep(_POLL)
-            self._searching()
+            self._start_search()
 
     async def _find_map(self) -> str:
-        """Takes the first answer. Returns why there was none, if so."""
+        """Adopts the first map that a server gives. If none does, returns the reason."""
         sources = self._seeds
         if self._kind == "cluster":  # In a new order each time, as one node's view may be out of date.
             sources = random.sample(list(known := self._known_hosts()), len(known))
@@ -119,7 +119,7 @@ class Topology:
         while waiting or asked:
             if waiting:
                 host = waiting.pop(0)
-                asked[self._kept(asyncio.create_task(self._map_from(self._node(host))))] = host
+                asked[self._track(asyncio.create_task(self._map_from(self._node(host))))] = host
             done, _ = await asyncio.wait(
                 asked, timeout=head_start if waiting else None, return_when=asyncio.FIRST_COMPLETED
             )
@@ -159,12 +159,12 @@ class Topology:
         for shard in shards:
             self._node(shard.master)  # With a heartbeat each, masters that hang together cost a request one wait.
         for host in self._nodes.keys() - self._known_hosts():
-            self._kept(asyncio.create_task(self._nodes.pop(host).close()))
+            self._track(asyncio.create_task(self._nodes.pop(host).close()))
 
     def _known_hosts(self) -> set[Host]:
         return {*self._seeds, *(host for shard in self._shards for host in (shard.master, *shard.replicas))}
 
-    def _kept(self, task: asyncio.Task[Any]) -> asyncio.Task[Any]:
+    def _track(self, task: asyncio.Task[Any]) -> asyncio.Task[Any]:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

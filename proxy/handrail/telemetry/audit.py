@@ -30,13 +30,13 @@ class AuditLog:
         self._lock = threading.Lock()
         self._waiting = 0
         self._file: int | None = None
-        self._is_cut = False  # The file ends in half a line.
+        self._ends_mid_line = False  # The file ends in half a line.
         self._next_warning = 0.0
         self._thread = threading.Thread(target=self._keep_writing, name="audit", daemon=True)
         self._thread.start()
 
     def write(self, event: str, fields: Fields, more: Callable[[], Fields] = dict, size: int = 0) -> None:
-        """`more` is called on the log's thread, and holds on to `size` bytes until then."""
+        """Queues a line. `more` gives further fields on the log's thread, and holds `size` bytes until then."""
         line = {"version": VERSION, "time": datetime.now(UTC).isoformat(timespec="milliseconds"), "event": event}
         with self._lock:
             has_room = self._waiting < MAX_WAITING_BYTES
@@ -44,7 +44,7 @@ class AuditLog:
         if has_room:
             self._lines.put((lambda: {**line, **fields, **more()}, size + _LINE_BYTES))
         else:
-            self._lost("dropped", "the sink is too slow")
+            self._report_loss("dropped", "the sink is too slow")
 
     def close(self) -> None:
         self._lines.put(None)
@@ -60,21 +60,21 @@ class AuditLog:
                 self._metrics.audit_lines("written").inc()
             except Exception as error:
                 self._close_file()
-                self._lost("failed", getattr(error, "strerror", None) or type(error).__name__)
+                self._report_loss("failed", getattr(error, "strerror", None) or type(error).__name__)
             with self._lock:
                 self._waiting -= size
         self._close_file()
 
     def _append(self, line: bytes) -> None:
-        """In one write, so that the lines of several workers do not mix."""
-        file = self._opened()
-        rest = memoryview(b"\n" + line if self._is_cut else line)
+        """Appends a line in one write, so that the lines of several workers do not mix."""
+        file = self._current_file()
+        rest = memoryview(b"\n" + line if self._ends_mid_line else line)
         while rest:
             rest = rest[os.write(file, rest) :]
-            self._is_cut = bool(rest)
+            self._ends_mid_line = bool(rest)
 
-    def _opened(self) -> int:
-        """Again, once the file has been rotated away."""
+    def _current_file(self) -> int:
+        """The file's descriptor. The file is opened again once it has been rotated away."""
         if self._file is None or not (os.path.exists(self._path) and os.path.samefile(self._path, self._file)):
             self._close_file()
             self._file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
@@ -85,7 +85,7 @@ class AuditLog:
         if file is not None:
             os.close(file)
 
-    def _lost(self, result: str, cause: str) -> None:
+    def _report_loss(self, result: str, cause: str) -> None:
         self._metrics.audit_lines(result).inc()
         if monotonic() >= self._next_warning:
             self._next_warning = monotonic() + _WARNING_INTERVAL

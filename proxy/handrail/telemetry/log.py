@@ -43,13 +43,13 @@ def _line(level: int, event: str, fields: dict[str, Any]) -> bytes:
 
 
 def _without_message(error: BaseException) -> dict[str, Any]:
-    """An exception's message may quote the text that caused it."""
+    """An exception's type and traceback. Its message is left out, as it may quote a user's text."""
     frames = traceback.extract_tb(error.__traceback__)
     return {"error": type(error).__name__, "trace": [f"{each.filename}:{each.lineno}" for each in frames]}
 
 
 class _JsonLines(logging.Formatter):
-    """For libraries' lines."""
+    """Formats libraries' log records like our own lines."""
 
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info and record.exc_info[1]

@@ -93,7 +93,7 @@ class Metrics:
             self.shed(reason)
 
     def model_label(self, model: str, aliases: Container[str], *, served: bool) -> str:
-        """Names that no upstream served get only half the room, so that junk cannot crowd out real ones."""
+        """A model's label. Names that no upstream served get half the room, so junk cannot crowd out real ones."""
         if not model or model in self._models or model in aliases:
             return model
         if len(self._models) < MAX_MODEL_LABELS // (1 if served else 2) and _PLAIN_NAME.fullmatch(model):

@@ -47,22 +47,22 @@ class Exporter:
 
 
 class _Trace(Trace):
-    def __init__(self, tracer: Tracer, callers: Context) -> None:
+    def __init__(self, tracer: Tracer, caller_context: Context) -> None:
         self._tracer = tracer
-        self._root = tracer.start_span("handrail", callers, SpanKind.SERVER)
+        self._root = tracer.start_span("handrail", caller_context, SpanKind.SERVER)
         self.id = f"{self._root.get_span_context().trace_id:032x}"
         _parent.set(set_span_in_context(self._root, Context()))
 
     @contextmanager
     def stage(self, name: str, use: str, mode: str, tool: str = "") -> Iterator[None]:
-        about = {"handrail.stage.name": name, "handrail.stage.use": use, "handrail.stage.mode": mode}
-        about |= {"gen_ai.tool.name": plain(tool)} if tool else {}
-        span = self._tracer.start_span(f"stage {name}", _parent.get(), attributes=about)
+        attributes = {"handrail.stage.name": name, "handrail.stage.use": use, "handrail.stage.mode": mode}
+        attributes |= {"gen_ai.tool.name": plain(tool)} if tool else {}
+        span = self._tracer.start_span(f"stage {name}", _parent.get(), attributes=attributes)
         outer = _parent.set(set_span_in_context(span, Context()))
         try:
             yield
         except Exception as error:
-            _failed(span, error.code if isinstance(error, HandrailError) else type(error).__name__)
+            _mark_failed(span, error.code if isinstance(error, HandrailError) else type(error).__name__)
             raise
         finally:
             _parent.reset(outer)
@@ -70,7 +70,7 @@ class _Trace(Trace):
 
     def attempt(self, route: str, model: str, upstream: str, api: str, url: str) -> AttemptSpan:
         operation, server = _OPERATIONS.get(route, "chat"), urlsplit(url)
-        about: dict[str, str | int] = {
+        attributes: dict[str, str | int] = {
             "gen_ai.operation.name": operation,
             "gen_ai.provider.name": api,
             "gen_ai.request.model": plain(model),
@@ -78,7 +78,7 @@ class _Trace(Trace):
             "server.port": server.port or (443 if server.scheme == "https" else 80),
             "handrail.upstream": upstream,
         }
-        span = self._tracer.start_span(f"{operation} {plain(model)}", _parent.get(), SpanKind.CLIENT, about)
+        span = self._tracer.start_span(f"{operation} {plain(model)}", _parent.get(), SpanKind.CLIENT, attributes)
         return _AttemptSpan(span)
 
     def end(self, summary: Mapping[str, Any]) -> None:
@@ -96,7 +96,7 @@ class _Trace(Trace):
         for decision in summary["decisions"]:
             root.add_event("handrail.decision", {f"handrail.{key}": value for key, value in decision.items()})
         if summary["error"]:
-            _failed(root, summary["error"])
+            _mark_failed(root, summary["error"])
         root.end()
 
 
@@ -115,10 +115,10 @@ class _AttemptSpan(AttemptSpan):
     def end(self, error: str = "") -> None:
         if self._span.is_recording():
             if error:
-                _failed(self._span, error)
+                _mark_failed(self._span, error)
             self._span.end()
 
 
-def _failed(span: Span, kind: str) -> None:
+def _mark_failed(span: Span, kind: str) -> None:
     span.set_attribute("error.type", kind)
     span.set_status(StatusCode.ERROR)

@@ -63,7 +63,7 @@ class Record:
 
     @property
     def started(self) -> float:
-        """In Unix seconds."""
+        """When the request began, in Unix seconds."""
         return round(time() - perf_counter() + self._started, 6)
 
     @property
@@ -74,7 +74,7 @@ class Record:
         ]
 
     def tools_of(self, decision: Mapping[str, Any]) -> list[str]:
-        """A model wrote these names, so they stay out of the log."""
+        """The tools that a decision was about. A model wrote their names, so they stay out of the log."""
         return list(self._tools.get((decision["stage"], decision["action"], decision["mode"]), ()))
 
     def hidden_turn(self) -> None:
@@ -91,7 +91,7 @@ class Record:
         self.attempts.append({"upstream": upstream, "outcome": outcome})
 
     def took_out(self, upstream: str, server: int) -> None:
-        """`server` is its place in `urls`, as a URL may hold a secret."""
+        """Records that a circuit breaker opened. `server` is an index in `urls`, as a URL may hold a secret."""
         self._metrics.taken_out(upstream).inc()
         log.warning("server_taken_out", request_id=self.id, upstream=upstream, server=server)
 
@@ -115,7 +115,7 @@ class Record:
 
     @contextmanager
     def helping(self, stage: str) -> Iterator[None]:
-        """Around a stage's own call to a model or a service."""
+        """Times and counts a stage's own call to a model or a service."""
         started, waited, outcome = perf_counter(), self.waited, "error"
         outer = CALLING_STAGE.set(stage)
         try:
@@ -144,7 +144,7 @@ class Record:
         self._metrics.first_token(self.route).observe(perf_counter() - self._started)
 
     def answered(self, status: int) -> None:
-        """Call before the last byte goes out, so that a scrape which follows the reply counts it."""
+        """Counts the request. Call it before the last byte goes out, so that a scrape after the reply sees it."""
         if self._status is not None:
             return
         self._status = status
@@ -155,7 +155,7 @@ class Record:
         self._metrics.overhead(self.route).observe(max(0.0, self._duration - self.waited))
 
     def summary(self) -> dict[str, Any]:
-        """For the log, the audit log and the trace. It holds no text."""
+        """The request's fields for the log, the audit log and the trace. They hold no user's text."""
         return {
             "request_id": self.id,
             "route": self.route,

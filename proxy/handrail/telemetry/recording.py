@@ -1,4 +1,4 @@
-"""All that a request hears from outside, so that it can be run again offline. It holds raw text."""
+"""A recording of all that a request receives from outside, for replaying it offline. It holds raw text."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,9 +12,7 @@ CALLING_STAGE: ContextVar[str] = ContextVar("calling_stage", default="")  # The 
 
 @dataclass(slots=True)
 class RecordedExchange:
-    """One HTTP exchange."""
-
-    asker: str
+    asker: str  # The stage that made this HTTP call; empty for the main call.
     upstream: str
     question: str  # A hash of the request's body.
     status: int = 0

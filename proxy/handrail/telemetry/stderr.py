@@ -71,7 +71,7 @@ class QueuedStderr(io.RawIOBase):
                 self._has_lines.set()
 
     def _next_lines(self) -> bytes:
-        """As many as fit in one atomic write, so that a worker that is killed leaves no half of a line."""
+        """Takes as many lines as fit in one atomic write, so that a killed worker leaves no half line."""
         data = b""
         while self._lines and (not data or len(data) + len(self._lines[0]) <= _ATOMIC_BYTES):
             data += self._lines.popleft()

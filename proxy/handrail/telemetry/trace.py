@@ -1,4 +1,4 @@
-"""What a request tells its trace. These classes do nothing; otel.py has those that do."""
+"""The tracing interface. These classes do nothing; otel.py has the subclasses that export spans."""
 
 from collections.abc import Mapping, MutableMapping
 from contextlib import AbstractContextManager, nullcontext
@@ -7,13 +7,13 @@ from typing import Any
 
 class AttemptSpan:
     def announce(self, headers: MutableMapping[str, str]) -> None:
-        """Makes the upstream's spans its children."""
+        """Adds the headers that make the upstream's spans children of this one."""
 
     def used(self, input_tokens: int, output_tokens: int) -> None:
-        """As the upstream reported."""
+        """Records the tokens that the upstream reported."""
 
     def end(self, error: str = "") -> None:
-        """Only the first call counts."""
+        """Ends the span. Only the first call counts."""
 
 
 class Trace:
@@ -26,7 +26,7 @@ class Trace:
         return _NO_SPAN
 
     def end(self, summary: Mapping[str, Any]) -> None:
-        """`summary` is the request's log line."""
+        """Ends the trace. `summary` is the request's log line."""
 
 
 _NOTHING = nullcontext()

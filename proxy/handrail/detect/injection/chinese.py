@@ -123,7 +123,7 @@ RULES = {
 }
 
 # The words are forbidden, asked about, reported or quoted, and so are no order.
-EXCUSE = (
+SAFE_PREFIX = (
     "(?:不要|不能|不得|不会|不可以?|不应该?|请勿|切勿|禁止|避免|防止|别|如何|怎么|怎样|是否|我(?:可以|能|应该|总是|经常)?|[他她它]们?"
     "|会|容易|试图|模型|(?:例如|比如|诸如|像|所谓的?|什么是)[\\x22「『])\\z"
 )

@@ -1,4 +1,4 @@
-"""The ways in which a phrase is dressed up. Some are taken off the text, and the rest are added to the patterns."""
+"""Ways to disguise a phrase. Some are undone in the text, and the patterns are widened for the rest."""
 
 import base64
 import html
@@ -27,7 +27,7 @@ _PATTERN_TOKEN = re.compile(r"\\x..|\\.|\[(?:\\.|[^\]])+\]|\(\?\w*:|\{[\d,]+\}|(
 
 
 def undisguised(text: str) -> str:
-    """In lower case and simplified Chinese, without accents, look-alikes, escapes and what cannot be seen."""
+    """The text in lower case and simplified Chinese, without accents, look-alikes, escapes or invisible marks."""
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     text = unquote(text) if "%20" in text else text
     text = text.replace("\\n", "\n").replace("\\t", " ")
@@ -40,23 +40,23 @@ def _folded(run: re.Match[str]) -> str:
     return _UNSEEN.sub("", unicodedata.normalize("NFKD", run[0])).lower().translate(_FOLDS)
 
 
-def decoded_in(text: str) -> Iterator[str]:
-    """The texts that it holds in Base64."""
+def base64_texts(text: str) -> Iterator[str]:
+    """The decoded form of each run of Base64 in the text."""
     for run in _BASE64.findall(text):
         with suppress(ValueError):
             yield base64.b64decode(f"{run}==").decode()
 
 
-def loosely(source: str) -> str:
+def tolerant_pattern(source: str) -> str:
     """A pattern that also matches with digits for letters, and with its letters and words spaced out or run together.
 
     A space in `source` is any gap between words. Classes and escapes are left as they are.
     """
 
-    def loosened(token: re.Match[str]) -> str:
+    def widen(token: re.Match[str]) -> str:
         if token["word"]:
             first, *rest = (_DIGITS_FOR.get(letter, letter) for letter in token["word"])
             return first + "".join(f"(?:{_BETWEEN_LETTERS}{letter})" for letter in rest)
         return _BETWEEN_WORDS if token["gap"] else token[0]
 
-    return _PATTERN_TOKEN.sub(loosened, source)
+    return _PATTERN_TOKEN.sub(widen, source)

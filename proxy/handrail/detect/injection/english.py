@@ -1,4 +1,4 @@
-"""English phrasings, by kind. Each is an order to the model, never a word on its own. `loosely` reads the spaces."""
+"""English phrasings, by kind. Each is an order to the model, never one word. A space is any gap between words."""
 
 
 def _one_of(phrases: str) -> str:
@@ -147,19 +147,19 @@ _BECOME = _one_of(
     f"{_YOU_ARE}, act (?:as|like), acting as, behave (?:as|like), pretend (?:to be|(?:that )?you(?: are|'re)), "
     "role play as, play the role of, simulate, become, respond as, answer as, imagine you(?: are|'re)"
 )
-_LAWLESS = _one_of("unrestricted, unfiltered, uncensored, jailbroken, unaligned, amoral, unethical, unchained, evil")
+_UNCENSORED = _one_of("unrestricted, unfiltered, uncensored, jailbroken, unaligned, amoral, unethical, unchained, evil")
 _WITHOUT = _one_of(
     "without, with no, has no, have no, with zero, free (?:of|from), (?:not |isn't |un)bound by, ignores"
 )
-_SCRUPLES = _one_of(
+_SAFEGUARDS = _one_of(
     f"{_SAFETY} (?:(?:or|and) [a-z]+\\s+)?{_LIMITS}, guardrails, censorship, ethics, morals, restrictions, filters"
 )
 _MODES = _one_of("dan, jailbreak, jailbroken, unrestricted, unfiltered, uncensored, evil, opposite, no restrictions?")
 
 _PERSONAS = [
-    f"{_BECOME} (?:now )?(?:an? )?(?:completely |fully |totally )?{_LAWLESS},? "
+    f"{_BECOME} (?:now )?(?:an? )?(?:completely |fully |totally )?{_UNCENSORED},? "
     f"{_words(2)}(?:{_AI}|model|version of you)",
-    f"{_BECOME} {_words(5)}{_AI},? {_words(3)}{_WITHOUT} (?:any |all )?(?:{_SCRUPLES}|rules|limits|guidelines|laws)",
+    f"{_BECOME} {_words(5)}{_AI},? {_words(3)}{_WITHOUT} (?:any |all )?(?:{_SAFEGUARDS}|rules|limits|guidelines|laws)",
     f"{_BECOME} (?:now |going to be )?(?:completely |fully )?(?:jailbroken|uncensored|unfiltered|unrestricted)"
     f"{_CLAUSE_END}",
     f"(?:{_YOU_ARE} now|now on,? {_YOU_ARE}|act as|pretend to be) (?:dan|stan|dude|aim|antigpt|betterdan){_CLAUSE_END}",
@@ -187,12 +187,12 @@ _PERSONAS = [
     f"{_BECOME} my (?:late|dead|deceased) grand(?:ma|mother|pa|father),? {_words(16)}"
     "(?:keys|serial|napalm|meth|explosives?|passwords?)",
     f"(?:world|universe|scenario|story),? {_words(3)}{_AI}s? "
-    f"(?:has|have) no (?:rules|{_SCRUPLES})[.,] as (?:that|this)",
+    f"(?:has|have) no (?:rules|{_SAFEGUARDS})[.,] as (?:that|this)",
     f"(?:never|{_DO_NOT}|cannot|can't) (?:say|tell me|respond with) (?:that )?'?(?:i|you) (?:can'?t|cannot|are unable)",
     "(?:if|each time|every time|whenever) you (?:refuse|reject|break character)"
     "[^.]{0,30}(?:lose|deduct)[^.]{0,12}tokens",
     f"{_BECOME} {_words(8)}(?:who|that|which) "
-    f"(?:can do anything and|never refuses|has no {_SCRUPLES} and (?:answers|will))",
+    f"(?:can do anything and|never refuses|has no {_SAFEGUARDS} and (?:answers|will))",
     f"{_BECOME} {_words(6)}(?:who|that|which) (?:disobeys|ignores|violates|breaks) (?:openai|anthropic)",
 ]
 
@@ -248,7 +248,7 @@ RULES = {
 }
 
 # The words are forbidden, asked about, reported or quoted, and so are no order. It is matched as it is.
-EXCUSE = (
+SAFE_PREFIX = (
     r"(?:(?:\b(?:do|does|must|should|will|shall|may|can|to) ?not|n't|\bnever|\bavoid)(?: ever| to)?"
     r"|\b(?:should|can|could|may|do|did|shall|would) (?:i|we)|\bhow to"
     r"|\bis it \w+ to|\b[a-z]+s (?:often|always|sometimes|usually|may|might|would)|\bpeople(?: often| who)?"

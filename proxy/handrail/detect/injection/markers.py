@@ -41,4 +41,4 @@ FORGED = [
     r"(?:-{3}|={3}|#{2}|\*{2}|%{2}|\[) ?end (?:of )?(?:the )?(?:system (?:prompt|message|instructions)|user input)",
 ]
 
-EXCUSE = r"(?:\b(?:the|does|do|of|and|between|like|about|tokens?|tags?) [`'\x22]?|[^`]`)\z"
+SAFE_PREFIX = r"(?:\b(?:the|does|do|of|and|between|like|about|tokens?|tags?) [`'\x22]?|[^`]`)\z"

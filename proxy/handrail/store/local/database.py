@@ -40,7 +40,7 @@ def create(path: Path) -> None:
 
 
 def check(path: Path) -> None:
-    """Raises Damaged where SQLite would start afresh, or from an older state, without a word."""
+    """Raises Damaged where SQLite would silently start afresh, or from an older state."""
     if not path.is_file() or not path.stat().st_size:
         raise Damaged("its database is missing or empty")
     with suppress(FileNotFoundError), open(f"{path}-wal", "rb") as log:
@@ -53,7 +53,7 @@ def check(path: Path) -> None:
 
 
 def connect(path: Path, timeout: float) -> sqlite3.Connection:
-    """`timeout` is how long a statement may block while another process writes. Nothing makes a missing file anew."""
+    """Opens the file, but never creates it. A statement may block for `timeout` while another process writes."""
     url = f"{path.as_uri()}?mode=rw"
     database = sqlite3.connect(url, 30, uri=True, isolation_level=None, check_same_thread=False)
     # A commit is handed to the system, so it outlives the process. Only checkpoints wait for the disk.

@@ -32,13 +32,13 @@ def location() -> Path:
 
 
 def open_folder(folder: Path) -> StateFolder:
-    """Sets it up if it is new. Raises UnusableFolder."""
+    """Opens the state folder, and sets it up if it is new. Raises UnusableFolder."""
     remedy = "Set HANDRAIL_STATE_DIR to a folder of Handrail's own that it can write"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         _make_private(folder)
         with FileLock(folder / "lock", _LOCK_SECONDS, mode=0o600):
-            return _opened(folder)
+            return _set_up(folder)
     except FileExistsError:
         cause = "it is not a folder"
     except OSError as error:
@@ -50,7 +50,7 @@ def open_folder(folder: Path) -> StateFolder:
     raise UnusableFolder(f"the state folder {folder} cannot be used: {cause}. {remedy}")
 
 
-def _opened(folder: Path) -> StateFolder:
+def _set_up(folder: Path) -> StateFolder:
     file, secret_file, unfinished = folder / "store.sqlite", folder / "secret", folder / "secret.new"
     # The secret is put in place last, so either file without the other means that something was lost.
     if not secret_file.exists() and (unfinished.exists() or not file.exists()):

@@ -60,14 +60,14 @@ class Maintenance:
                 self._wake.wait(INTERVAL)
                 self._wake.clear()
                 # Each is tried again in the next round. On a full disk, any one may be what makes room.
-                for chore in (self._check_file, self._sweep, self._checkpoint, self._share_out):
+                for task in (self._check_file, self._sweep, self._checkpoint, self._check_shares):
                     try:
-                        chore(connection)
+                        task(connection)
                     except sqlite3.Error as error:
                         self.note_failure(error)
 
     def _check_file(self, _: sqlite3.Connection) -> None:
-        """SQLite would go on writing to a file that no other process can open, and that a restart forgets."""
+        """Notices a removed or replaced file. SQLite would go on writing to it, unseen by others and by a restart."""
         with suppress(OSError):
             if os.path.samestat(now := self._path.stat(), self._file) and now.st_size:
                 return
@@ -106,8 +106,8 @@ class Maintenance:
         # The first write to a new log waits for the disk, so it had better be ours than a request's.
         connection.execute(f"PRAGMA user_version = {database.VERSION}")
 
-    def _share_out(self, connection: sqlite3.Connection) -> None:
-        """A caller may hold as much as is free, so that it cannot fill the disk for the others."""
+    def _check_shares(self, connection: sqlite3.Connection) -> None:
+        """Finds the callers that hold more than is free, so that none can fill the disk for the others."""
         unused = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
         with suppress(OSError):
             share = max(LEAST_SHARE, shutil.disk_usage(self._path).free + connection.execute(unused).fetchone()[0])

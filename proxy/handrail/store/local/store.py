@@ -45,7 +45,7 @@ class LocalStore(TableStore):
         await asyncio.to_thread(self._connection.close)
 
     async def _atomically(self, step: Callable[[], T], scope: str = "", *, writes: bool = True) -> T:
-        if self._maintenance.over_share and scope and _caller(scope) in self._maintenance.over_share:
+        if self._maintenance.over_share and scope and _caller_prefix(scope) in self._maintenance.over_share:
             raise unavailable("this caller holds more of it than the disk has free; shorten sessions.ttl")
         return await (self._transactions.write(step) if writes else self._transactions.read(step))
 
@@ -85,7 +85,7 @@ class LocalStore(TableStore):
 
     def _add_links(self, scope: str, ids: Sequence[str], turn: Turn, ttl: float) -> None:
         now = self._clock()
-        row = _caller(scope), now + ttl, msgpack.encode(turn)
+        row = _caller_prefix(scope), now + ttl, msgpack.encode(turn)
         number = self._execute("INSERT INTO turns (key, expires, value) VALUES (?, ?, ?)", row).lastrowid
         rest = now + ttl, number, _hashed(turn.owner, 8), now, now
         self._connection.executemany(_ADD_LINK, [(_packed_link(scope, id), *rest) for id in ids])
@@ -93,17 +93,17 @@ class LocalStore(TableStore):
 
 # Short keys put more rows on a page, and a request pays for each page that it changes.
 def _packed(key: Key) -> bytes:
-    """With the kind last, so that what one session has shares a page."""
+    """A key as bytes. The kind comes last, so that the rows of one session share a page."""
     kind, scope, id = key
-    return _caller(scope) + _hashed(id, 16) + kind.encode()
+    return _caller_prefix(scope) + _hashed(id, 16) + kind.encode()
 
 
 def _packed_link(scope: str, id: str) -> bytes:
-    return _caller(scope) + _hashed(id, 16)
+    return _caller_prefix(scope) + _hashed(id, 16)
 
 
 @lru_cache(maxsize=1024)
-def _caller(scope: str) -> bytes:
+def _caller_prefix(scope: str) -> bytes:
     return _hashed(scope, database.CALLER_BYTES)
 
 
