@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from itertools import repeat
 from typing import Protocol
 
 from handrail import jsonio
@@ -20,7 +19,6 @@ MAX_ITEMS = 50_000
 
 # No text here, though the keys of `logit_bias` can look like numbers of any kind.
 _SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
-_CONTENT_TYPES = frozenset({str, list, type(None)})
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -193,14 +191,8 @@ def check_messages(body: dict[str, Json]) -> None:
     messages = body.get("messages")
     if not isinstance(messages, list) or not messages:
         raise BadRequest("'messages' is required, and must be a list with at least one message.")
-    if (  # A long history is passed without a loop in Python.
-        set(map(type, messages)) == {dict}
-        and set(map(type, map(dict.get, messages, repeat("role")))) == {str}
-        and _CONTENT_TYPES.issuperset(map(type, map(dict.get, messages, repeat("content"))))
-    ):
-        return
     for index, message in enumerate(messages):
         if not isinstance(message, dict) or not isinstance(message.get("role"), str):
             raise BadRequest(f"'messages[{index}]' must be an object with a 'role'.")
-        if type(message.get("content")) not in _CONTENT_TYPES:
+        if not isinstance(message.get("content"), str | list | None):
             raise BadRequest(f"'messages[{index}].content' must be a string, a list or null.")

@@ -1,8 +1,8 @@
 """What every dialect's reader and writer do alike: frames into events, and events back into frames."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from handrail import jsonio
 from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
@@ -10,7 +10,8 @@ from handrail.dialects.parts import mapping, strings
 from handrail.dialects.usage import Tokens
 from handrail.jsonio import Json, Path
 
-_is_edited = attrgetter("edited")
+Group = tuple[Frame | None, Batch]
+
 _WITHOUT_DATA = (Event, Close, Usage)
 
 
@@ -72,7 +73,7 @@ class FrameReader(ABC):
 def objects(value: Json, name: str) -> list[dict[str, Json]]:
     """For a list that is taken apart later on, when a reply can no longer be called broken."""
     listed = value or []
-    if not isinstance(listed, list) or not set(map(type, listed)) <= {dict}:
+    if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
         raise BrokenReply(f"sent '{name}' that is not a list of objects")
     return listed
 
@@ -105,10 +106,12 @@ def error_in(payload: bytes) -> dict[str, Json]:
     return error if isinstance(error, dict) and error else {"message": str(error), "type": "upstream_error"}
 
 
+def by_frame(batch: Batch) -> Iterator[Group]:
+    return ((frame, list(events)) for frame, events in groupby(batch, lambda event: event.frame))
+
+
 def untouched(frame: Frame, events: Batch) -> bool:
-    if len(events) == 1:
-        return frame.size == 1 and not events[0].edited
-    return len(events) == frame.size and not any(map(_is_edited, events))
+    return len(events) == frame.size and not any(event.edited for event in events)
 
 
 def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, Json]:

@@ -2,18 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from itertools import groupby
-from operator import attrgetter
 
 from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.events import Batch, Frame, Text
-from handrail.dialects.frames import edits_of, untouched
+from handrail.dialects.frames import Group, by_frame, edits_of, untouched
 from handrail.jsonio import REMOVE, Json
-
-Group = tuple[Frame | None, Batch]
-
-_frame_of = attrgetter("frame")
 
 
 class IndexedWriter(ABC):
@@ -38,7 +32,7 @@ class IndexedWriter(ABC):
 
     def frames(self, batch: Batch) -> list[Frame]:
         out: list[Frame] = []
-        for frame, events in self._ready((frame, list(events)) for frame, events in groupby(batch, _frame_of)):
+        for frame, events in self._ready(by_frame(batch)):
             if frame is None:
                 out += (self._own(data) for event in events if isinstance(event, Text) for data in self._late(event))
                 continue
@@ -68,8 +62,7 @@ class IndexedWriter(ABC):
         if self._dropped and (before := sum(each < index for each in self._dropped)):
             index -= before
             data = {**data, self.index_key: index}
-        if index >= self._next_index:
-            self._next_index = index + 1
+        self._next_index = max(self._next_index, index + 1)
         return data
 
     def _late(self, event: Text) -> Iterable[Json]:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter, is_
 
 from propcache import cached_property  # The standard library's takes a lock.
 
@@ -16,7 +15,6 @@ from handrail.dialects.tools import WireCall
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
 
-_role_of = attrgetter("role")
 # Claude Code's user id also holds its session's, in either of two forms.
 _CLAUDE_CODE_DEVICE = re.compile(r'(?:user_(?=[^_]+_account_[^_]*_session_)|\{[^{}]*?"device_id"\s*:\s*")([^_"]+)')
 
@@ -38,7 +36,7 @@ class View:
 
     def with_messages(self, messages: Sequence[Message], *, own_words: bool = False) -> "View":
         """`own_words` says that new messages are ours, and must not be taken for the user's last word."""
-        if len(messages) == len(self.messages) and all(map(is_, messages, self.messages)):
+        if len(messages) == len(self.messages) and all(a is b for a, b in zip(messages, self.messages, strict=True)):
             return self
         return self.with_pieces([*self.pieces[: self._opening], *map(self._piece_of, messages)], own_words=own_words)
 
@@ -97,7 +95,7 @@ class View:
 
     @cached_property
     def continues_run(self) -> bool:
-        return "tool" in map(_role_of, self.turns[self.answered :])
+        return any(part.role == "tool" for part in self.turns[self.answered :])
 
     @cached_property
     def newest(self) -> list[Part]:

@@ -4,8 +4,7 @@ import asyncio
 import codecs
 from collections import Counter
 from contextlib import AsyncExitStack
-from functools import lru_cache, partial
-from operator import attrgetter
+from functools import partial
 from time import perf_counter
 from urllib.parse import parse_qsl, urlencode
 
@@ -39,7 +38,6 @@ from handrail.telemetry.recording import RECORDING, Recording
 from handrail.upstream.routing import Target
 
 _CLIENT_LEFT = 499
-_raw_of = attrgetter("raw")
 _ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET {MODELS_PATH}"])
 
 
@@ -225,14 +223,13 @@ class RequestHandler:
                 if not started:
                     started = True
                     self._record.stream_started()
-                data = b"".join(map(_raw_of, writer.frames(batch)))
+                data = b"".join(frame.raw for frame in writer.frames(batch))
                 if type(batch[0]) is Preamble:
                     responder.defer(data)
                 elif (last := is_last(batch)) or data:
                     await responder.write(data, last=last)
 
 
-@lru_cache(maxsize=16)
 def _own_url(public_url: str | None, server: tuple[str, int]) -> str:
     """Never from the Host header: a client could then send a person, and their admin key, anywhere."""
     host, port = server

@@ -140,7 +140,7 @@ class Exchange:
     async def _wait(self, step: Awaitable[T]) -> T:
         now, timer = monotonic(), self._timer
         next_due = now + self.upstream.idle_timeout if self._flowing else self._first_token_deadline
-        timer.watch(next_due if next_due < self._deadline else self._deadline)
+        timer.watch(min(next_due, self._deadline))
         try:
             return await step
         except asyncio.CancelledError:

@@ -2,7 +2,7 @@
 
 import ssl
 from collections.abc import Awaitable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import aiohttp
 import httpx2
@@ -33,7 +33,7 @@ class Connections:
             headers=headers,
             data=body or None,
             allow_redirects=False,
-            timeout=_timeout(connect_timeout),
+            timeout=aiohttp.ClientTimeout(connect=connect_timeout, sock_connect=connect_timeout),
             ssl=self._tls if url.scheme == "https" else True,
         )
 
@@ -60,12 +60,6 @@ class Connections:
             raise NoRoots("SSL_CERT_FILE cannot be read") from None
 
 
-@lru_cache(maxsize=64)
-def _timeout(connect: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(connect=connect, sock_connect=connect)
-
-
-@lru_cache(maxsize=256)
 def _address(base: str, path: str) -> URL:
     base, _, own_query = base.partition("?")
     path, _, query = path.partition("?")

@@ -13,7 +13,7 @@ _TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 def headers_for(upstream: Upstream, received: Mapping[str, str]) -> dict[str, str]:
     names = _FORWARDED + _CREDENTIALS if upstream.takes_client_credential else _FORWARDED
-    headers = {name: received[name] for name in filter(received.__contains__, names) if received[name].isascii()}
-    if traceparent := received.get("traceparent"):
-        headers |= {"traceparent": traceparent} if _TRACEPARENT.fullmatch(traceparent) else {}
+    headers = {name: received[name] for name in names if name in received and received[name].isascii()}
+    if _TRACEPARENT.fullmatch(received.get("traceparent", "")):
+        headers["traceparent"] = received["traceparent"]
     return upstream.provider.client_headers(headers)

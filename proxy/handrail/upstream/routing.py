@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from operator import mul
 from typing import Any, NamedTuple
 
 from handrail.errors import BadRequest
@@ -46,7 +45,7 @@ class Price(NamedTuple):
 
     def of(self, input: int, output: int, cache_read: int, cache_written: int) -> float:
         counts = max(0, input - cache_read - cache_written), output, cache_read, cache_written
-        return sum(map(mul, self, counts), 0.0) / 1e6
+        return sum(price * count for price, count in zip(self, counts, strict=True)) / 1e6
 
 
 class Target(Frozen):

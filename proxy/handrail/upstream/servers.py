@@ -67,9 +67,7 @@ class Servers:
     ) -> ServerLease:
         """At the `usual` server, or else the least busy. Those that are out are used only if nothing else can be."""
         key = upstream.name, upstream.urls or (upstream.url,)
-        servers = self._servers.get(key) or self._servers.setdefault(key, list(map(_Server, key[1])))
-        if len(servers) == 1 and not servers[0].failures and servers[0].in_flight < upstream.max_in_flight:
-            return ServerLease(servers[0], upstream)
+        servers = self._servers.get(key) or self._servers.setdefault(key, [_Server(url) for url in key[1]])
         now, most = monotonic(), upstream.breaker_failures
         # After its cooldown, a server gets one call at a time until one works.
         well = [each for each in servers if each.failures < most or (now >= each.out_until and not each.probes)]
@@ -78,7 +76,5 @@ class Servers:
         free = [each for each in well or servers if each.in_flight < upstream.max_in_flight]
         if not free:
             raise UpstreamBusy(upstream.name)
-        return ServerLease(
-            min(free, key=lambda each: (each.url in tried, each.url != usual, each.in_flight, random.random())),
-            upstream,
-        )
+        best = min(free, key=lambda each: (each.url in tried, each.url != usual, each.in_flight, random.random()))
+        return ServerLease(best, upstream)

@@ -1,8 +1,6 @@
 """Where text sits in a Chat Completions request."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, filterfalse, repeat
-from operator import itemgetter
 
 from handrail import jsonio
 from handrail.dialects.base import check_messages
@@ -44,7 +42,6 @@ _MEDIA = frozenset(
         "source",
     }
 )
-_NOT_A_CALLS_TEXT = OPAQUE | {"name"}
 _ENCODED = frozenset({"data", "file_data", "image_embeds"})
 
 
@@ -61,16 +58,15 @@ class Chat(OpenAIDialect):
         check_messages(body)
 
     def _input_parts(self, given: Json) -> list[Part]:
-        roles = map(ROLES.get, map(itemgetter("role"), given), repeat("user"))
-        return list(map(Part, zip(repeat("messages"), count()), roles, given))  # type: ignore[arg-type]
+        return [Part(("messages", at), ROLES.get(message["role"], "user"), message) for at, message in enumerate(given)]
 
     def slots(self, part: Part) -> Sequence[Slot]:
         role, message = part.role, part.value
         if len(part.path) == 1:
             return super().slots(part)
         slots = []
-        for key in filterfalse(OPAQUE.__contains__, message):
-            if not (value := message[key]):
+        for key, value in message.items():
+            if not value or key in OPAQUE:
                 continue
             if isinstance(value, str):
                 slots.append(Slot((key,), role, value))
@@ -144,8 +140,10 @@ def _call_slots(call: Json, path: Path, role: Role) -> list[Slot]:
     if not isinstance(call, dict):
         return unknown_slots(call, path, role)
     slots = []
-    for key in filterfalse(_NOT_A_CALLS_TEXT.__contains__, call):
-        value, where = call[key], (*path, key)
+    for key, value in call.items():
+        if key in OPAQUE or key == "name":
+            continue
+        where = (*path, key)
         if key in ("function", "custom"):
             slots += _call_slots(value, where, role)
         elif key == "arguments" and value:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from handrail.dialects import sse
 from handrail.dialects.events import Batch, Frame, Text, Written
-from handrail.dialects.frames import error_in, untouched
-from handrail.dialects.indexed import Group, IndexedWriter
+from handrail.dialects.frames import Group, error_in, untouched
+from handrail.dialects.indexed import IndexedWriter
 from handrail.dialects.parts import mapping
 from handrail.dialects.tools import as_text
 from handrail.jsonio import Json

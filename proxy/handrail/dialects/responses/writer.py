@@ -1,11 +1,9 @@
 """Bytes from the events of a Responses reply."""
 
 from collections.abc import Iterable
-from itertools import groupby
-from operator import attrgetter
 
 from handrail.dialects.events import Batch, Field
-from handrail.dialects.frames import error_in
+from handrail.dialects.frames import by_frame, error_in
 from handrail.dialects.indexed import IndexedWriter
 from handrail.dialects.parts import mapping, sequence
 from handrail.dialects.responses import own_replies
@@ -63,7 +61,7 @@ class ResponsesWriter(IndexedWriter):
 def with_settings(settings: dict[str, Json], batch: Batch) -> Batch:
     """A response repeats much of its request. This puts other values in the place of some."""
     out: Batch = []
-    for frame, events in groupby(batch, attrgetter("frame")):
+    for frame, events in by_frame(batch):
         data = mapping(frame and frame.data)
         holder, response = (("response",), mapping(data["response"])) if "response" in data else ((), data)
         fields = {(*holder, key): value for key, value in settings.items() if response.get(key)}
