@@ -80,6 +80,5 @@ def find_blocks(value: Json, path: Path, wanted: Callable[[Json], bool]) -> Iter
 def text_of(content: Json, separator: str) -> str:
     if isinstance(content, str):
         return content
-    return separator.join(
-        filter(None, (string(item) or string(mapping(item).get("text")) for item in sequence(content)))
-    )
+    texts = (string(item) or string(mapping(item).get("text")) for item in sequence(content))
+    return separator.join(text for text in texts if text)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from handrail import jsonio
+from handrail.dialects import sse
 from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
+from handrail.dialects.parsing import parse_if_plain, stream_frame
 from handrail.dialects.parts import mapping, strings
 from handrail.dialects.usage import Tokens
 from handrail.jsonio import Json, Path
@@ -22,14 +24,38 @@ class FrameReader(ABC):
     _events: Batch
     _blanks: list[tuple[Path, Json]]
 
-    @abstractmethod
-    def frame(self, raw: bytes, batch: Batch) -> None: ...
+    def frame(self, raw: bytes, batch: Batch) -> None:
+        payload = sse.data_of(raw)
+        if not payload:
+            batch.append(Event(Frame(raw), (), False))
+        elif payload == b"[DONE]":
+            self._done(raw, batch)
+        elif text := self._only_text(raw, data := parse_if_plain(payload)):
+            batch.append(text)
+        else:
+            self._begin(stream_frame(raw, payload, data))
+            self._read_frame(self._frame.data, payload)
+            batch += self._counted()
 
     def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
         for raw in frames:
             self.frame(raw, batch)
             if type(batch[-1]) is End:
                 break
+
+    def end_of_stream(self, batch: Batch) -> None:
+        raise BrokenReply("ended its stream before the reply was complete")
+
+    @abstractmethod
+    def _only_text(self, raw: bytes, data: dict[str, Json]) -> Text | None:
+        """The event of a frame that only continues a text, as nearly all do. This shortcut saves 25% of `burst`."""
+
+    @abstractmethod
+    def _read_frame(self, data: dict[str, Json], payload: bytes) -> None:
+        """Collects the events of any other frame of a stream."""
+
+    def _done(self, raw: bytes, batch: Batch) -> None:
+        batch.append(Event(Frame(raw), (), False))
 
     def _begin(self, frame: Frame) -> None:
         self._frame, self._events, self._blanks = frame, [], []
@@ -66,6 +92,9 @@ class FrameReader(ABC):
         """Arguments that came as an object. Stages see JSON text either way."""
         self._add(Text(self._frame, path, False, channel, jsonio.dumps(value).decode()), {})
 
+    def _add_end(self) -> None:
+        self._events.append(End(self._frame, (), False))
+
     def _usage(self, tokens: Tokens) -> None:
         self._events.append(Usage(self._frame, (), False, tokens))
 
@@ -76,23 +105,6 @@ def objects(value: Json, name: str) -> list[dict[str, Json]]:
     if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
         raise BrokenReply(f"sent '{name}' that is not a list of objects")
     return listed
-
-
-_STATUSES = {
-    **dict.fromkeys(("invalid_request_error", "invalid_prompt", "context_length_exceeded"), 400),
-    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded"), 429),
-    "authentication_error": 401,
-    "permission_error": 403,
-    "not_found_error": 404,
-}
-
-
-def implied_status(error: Json) -> int:
-    """The status that an error stands for, when it came with a 200."""
-    code, kind = mapping(error).get("code"), mapping(error).get("type")
-    if isinstance(code, int) and 400 <= code < 600:
-        return code
-    return _STATUSES.get(str(code)) or _STATUSES.get(str(kind), 500)
 
 
 def error_in(payload: bytes) -> dict[str, Json]:

@@ -6,7 +6,8 @@ could be read in two ways is written again, with only our reading in it.
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.events import BrokenReply, Frame
+from handrail.dialects.events import BrokenReply, Frame, ReportedError
+from handrail.dialects.parts import mapping
 from handrail.jsonio import Json
 
 # The objects under these keys have the dialect's own keys. Any other is someone's data, and is guarded whole.
@@ -21,6 +22,13 @@ _KEYS = _STRUCTURE.union(
     {"name", "namespace", "arguments", "input", "partial_json", "action", "actions", "operation", "execution"},
     {"call_id", "item_id", "output_index", "content_index", "summary_index"},
 )
+_STATUSES = {
+    **dict.fromkeys(("invalid_request_error", "invalid_prompt", "context_length_exceeded"), 400),
+    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded"), 429),
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
 
 
 def parse(payload: bytes) -> dict[str, Json]:
@@ -52,6 +60,14 @@ def stream_frame(raw: bytes, payload: bytes, plain: dict[str, Json]) -> Frame:
     """`plain` is from `parse_if_plain`. A reader tries it first as a piece of text with no other key."""
     data, is_changed = _one_reading(payload, plain)
     return Frame(sse.with_data(raw, data) if is_changed else raw, data)
+
+
+def reported_error(frame: Frame, payload: bytes, error: Json) -> ReportedError:
+    """The exception for an error that came with a 200, with the status that it stands for."""
+    code, kind = mapping(error).get("code"), mapping(error).get("type")
+    if not (isinstance(code, int) and 400 <= code < 600):
+        code = _STATUSES.get(str(code)) or _STATUSES.get(str(kind), 500)
+    return ReportedError(frame.raw, payload, code)
 
 
 def _one_reading(payload: bytes, plain: dict[str, Json]) -> tuple[dict[str, Json], bool]:

@@ -14,10 +14,11 @@ _MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
 
 
 class Assembler(Protocol):
-    def feed(self, data: Json) -> Sequence[Json]: ...
+    def feed(self, data: Json) -> Sequence[Json]:
+        """Takes a frame's data, and returns what the client gets in its place."""
 
     def end_turn(self) -> tuple[Json, bool]:
-        """The stream as a whole reply, and whether every client would read it so."""
+        """The turn as a whole reply, and whether every client would read the same from its frames."""
 
 
 class Repeats:

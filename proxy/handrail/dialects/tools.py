@@ -12,7 +12,9 @@ from operator import getitem
 from typing import NamedTuple, Protocol
 
 from handrail import jsonio
+from handrail.dialects import sse
 from handrail.dialects.parts import mapping, sequence, string
+from handrail.dialects.repeats import Assembler
 from handrail.jsonio import REMOVE, Json, Path
 
 _VERSION = re.compile(r"(?:_preview)?(?:_\d{4}_?\d\d_?\d\d)?$")
@@ -45,14 +47,8 @@ class Dispensable(NamedTuple):
     description: str
 
 
-class Splice(Protocol):
+class Splice(Assembler, Protocol):
     """Reads the streams of several turns, and makes one stream of them in which no tool call has come yet."""
-
-    def feed(self, data: Json) -> Sequence[Json]:
-        """What the client gets in place of this frame."""
-
-    def end_turn(self) -> tuple[Json, bool]:
-        """The turn as a whole, and whether every client would read the same calls from its frames."""
 
     def ending(self, joined: Json) -> Sequence[Json]:
         """The calls of `joined`, and the frames that finish the stream."""
@@ -66,8 +62,8 @@ class Tools(ABC):
     @abstractmethod
     def splice(self) -> Splice: ...
 
-    @abstractmethod
-    def frame(self, data: Json) -> bytes: ...
+    def frame(self, data: Json) -> bytes:
+        return sse.typed_frame(data)
 
     @abstractmethod
     def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:

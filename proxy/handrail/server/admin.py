@@ -89,17 +89,10 @@ class Admin:
 
     def _show_policy(self) -> Response:
         live, policy = self._policy, self._policy.current.policy
-        return _json(
-            {
-                "file": live.name,
-                "loaded_at": live.loaded_at,
-                "error": live.error,
-                "stages": [
-                    {"name": stage.name, "use": spec_of(stage).use, "mode": stage.mode} for stage in policy.stages
-                ],
-                "yaml": yaml.safe_dump(without_secrets(policy), sort_keys=False, allow_unicode=True),
-            }
-        )
+        stages = [{"name": stage.name, "use": spec_of(stage).use, "mode": stage.mode} for stage in policy.stages]
+        text = yaml.safe_dump(without_secrets(policy), sort_keys=False, allow_unicode=True)
+        status = {"file": live.name, "loaded_at": live.loaded_at, "error": live.error}
+        return _json({**status, "stages": stages, "yaml": text})
 
     async def _scan(self, request: Request) -> Response:
         text, runtime = (await _body(request)).get("text"), self._policy.current

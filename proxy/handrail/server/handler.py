@@ -64,9 +64,8 @@ class RequestHandler:
         self._dialect = dialect_for(scope["method"], scope["path"])
         self._record = Record(worker.metrics, runtime.services.routing.aliases)
         # An answer to HEAD has no body for its head to wait for.
-        self._responder = Responder(
-            send, ClientConnection() if scope["method"] == "HEAD" else self._connection, self._record
-        )
+        connection = ClientConnection() if scope["method"] == "HEAD" else self._connection
+        self._responder = Responder(send, connection, self._record)
         self._resources = AsyncExitStack()
 
     async def serve(self, refusal: HandrailError | None = None) -> Record:
@@ -113,9 +112,6 @@ class RequestHandler:
             self._interruption = error
             self._work.cancel()
 
-    def _client_left(self) -> None:
-        self.interrupt(ClientDisconnect())
-
     def _error_body(self, error: HandrailError) -> bytes:
         is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
         dialect = self._dialect or (MESSAGES if is_anthropic else None)
@@ -141,7 +137,7 @@ class RequestHandler:
         caller = self._caller = runtime.callers.identify(headers)
         record.key = caller.key_name or None
         self._worker.admission.admit(self)
-        self._work, self._connection.on_loss = asyncio.current_task(), self._client_left
+        self._work, self._connection.on_loss = asyncio.current_task(), lambda: self.interrupt(ClientDisconnect())
         try:
             started = perf_counter()
             on_bytes = partial(self._worker.admission.buffer, self)
@@ -182,6 +178,7 @@ class RequestHandler:
         target = Target(routing.default, "") if dialect.method == "GET" else routing.resolve(model)
         view = View(dialect, body)
         session = Session(runtime.sessions, caller.scope, name, view, self._headers, record)
+        keep_waiting = partial(self._responder.keep_waiting, runtime.options.keep_alive)
         request = RequestContext(
             services=runtime.services,
             caller=caller,
@@ -191,14 +188,11 @@ class RequestHandler:
             stream=stream,
             own_url=_own_url(runtime.options.public_url, self._scope["server"]),
             session=session,
-            checkpoint=Checkpoint(runtime.sessions.store, session, self._headers, raw, self._keep_waiting),
+            checkpoint=Checkpoint(runtime.sessions.store, session, self._headers, raw, keep_waiting),
             record=record,
             cleanup=self._resources,
         )
         return Call(request, Turn(), view, raw, model, target, target.upstream)
-
-    def _keep_waiting(self) -> None:
-        self._responder.keep_waiting(self._runtime.options.keep_alive)
 
     def _stored_response(self) -> tuple[str, dict[str, Json]]:
         path, query = self._scope["path"], parse_qsl(self._scope["query_string"].decode("latin-1"))

@@ -12,7 +12,7 @@ from handrail.policy.schema import PolicyFile
 
 _EXPOSED = ("x-handrail-request-id", "x-handrail-upstream", "x-handrail-action", "x-request-id", "request-id")
 _USUAL_NAMES = ("127.0.0.1", "localhost", "host.docker.internal")
-_FOR_RETRIES = ("retry-after", "retry-after-ms", "x-should-retry")
+_RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 
 
 def is_cross_origin(headers: Mapping[str, str], options: PolicyFile, on_loopback: bool) -> bool:
@@ -39,7 +39,7 @@ def with_cors(app: ASGIApp) -> ASGIApp:
         allow_methods=["*"],
         allow_headers=["*"],
         allow_private_network=True,
-        expose_headers=(*_EXPOSED, *_FOR_RETRIES),
+        expose_headers=(*_EXPOSED, *_RETRY_HEADERS),
     )
 
 

@@ -89,9 +89,8 @@ def _allow_many_sockets() -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES) if hard > 0 else _MOST_FILES), hard)
-        )
+        allowed = min(hard, _MOST_FILES) if hard > 0 else _MOST_FILES
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
 
 
 def _start_worker(source: Source) -> App:

@@ -11,6 +11,7 @@ from handrail.sessions.keyring import Keyring
 from handrail.telemetry.recording import RecordedExchange, Recording
 
 _BYTES = "latin-1"  # It carries any bytes through JSON.
+_RECORDED = ("offers", "results", "approvals")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class RecordedRequest:
                 {**asdict(exchange), "chunks": b"".join(exchange.chunks).decode(_BYTES)}
                 for exchange in recording.exchanges
             ],
-            **{name: getattr(recording, name) for name in ("offers", "results", "approvals")},
+            **{name: getattr(recording, name) for name in _RECORDED},
         }
         return base64.b64encode(keyring.seal(zlib.compress(jsonio.dumps(content), 1), _purpose(request_id))).decode()
 
@@ -50,11 +51,8 @@ class RecordedRequest:
             RecordedExchange(**{**exchange, "chunks": [exchange["chunks"].encode(_BYTES)]})
             for exchange in content["takes"]
         ]
-        recording.offers, recording.results, recording.approvals = (
-            content["offers"],
-            content["results"],
-            content["approvals"],
-        )
+        for name in _RECORDED:
+            setattr(recording, name, content[name])
         method, path, query, headers = (content[name] for name in ("method", "path", "query", "headers"))
         return cls(method, path, query, headers, content["body"].encode(_BYTES), recording)
 

@@ -40,7 +40,8 @@ class Relay:
 
     async def passthrough(self, method: str, path: str, query: str, body: bytes) -> None:
         exchange = await self._send(method, f"{path}?{query}", body)
-        remove, headers = credential_remover(exchange.upstream), _headers(exchange)
+        remove = credential_remover(exchange.upstream)
+        headers = {**exchange.headers, "x-handrail-upstream": exchange.upstream.name}
         # Some servers answer the list of models with a 200 that holds an error.
         if remove and (exchange.status >= 300 or self.record.route == "models"):
             body = await exchange.read_all()
@@ -108,7 +109,3 @@ def _frames(framer: Framer, chunk: bytes, exchange: Exchange) -> list[bytes]:
 
 def _without_credentials(frame: bytes, remove: Edit) -> bytes:
     return edited_body(frame, remove) if b"error" in frame else frame
-
-
-def _headers(exchange: Exchange) -> dict[str, str]:
-    return {**exchange.headers, "x-handrail-upstream": exchange.upstream.name}

@@ -9,10 +9,7 @@ from handrail.dialects.view import View
 from handrail.jsonio import Json
 from handrail.upstream.stand_in import Answer
 
-_MODELS = {
-    "object": "list",
-    "data": [{"id": "echo", "object": "model", "created": 0, "owned_by": "handrail"}],
-}
+_MODELS = {"object": "list", "data": [{"id": "echo", "object": "model", "created": 0, "owned_by": "handrail"}]}
 _NO_SUCH_ROUTE = {"error": {"message": "The echo model has no such route.", "type": "invalid_request_error"}}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.chat.reader import ChoicesReader
-from handrail.dialects.chat.repeats import ChoicesRepeats
+from handrail.dialects.chat.repeats import NO_USAGE, ChoicesRepeats
 from handrail.dialects.chat.writer import ChoicesWriter
 from handrail.dialects.events import Batch, Event, Field, Usage
 from handrail.dialects.history import Prompts
@@ -49,7 +49,7 @@ class OpenAIDialect(Dialect):
             "created": int(time.time()),
             "model": body.get("model", ""),
             "choices": [{"index": 0, **said, "logprobs": None, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+            "usage": dict(NO_USAGE),
         }
 
     def as_stream(self, body: dict[str, Json], whole: Json) -> list[bytes]:

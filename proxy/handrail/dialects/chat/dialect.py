@@ -29,18 +29,7 @@ from handrail.jsonio import Json, Path
 
 # vLLM takes a content part with no `type`, so parts are known by their keys.
 _MEDIA = frozenset(
-    {
-        "image_url",
-        "input_audio",
-        "file",
-        "audio_url",
-        "video_url",
-        "image_embeds",
-        "image",
-        "audio",
-        "video",
-        "source",
-    }
+    {"image", "image_url", "image_embeds", "audio", "audio_url", "input_audio", "video", "video_url", "file", "source"}
 )
 _ENCODED = frozenset({"data", "file_data", "image_embeds"})
 
@@ -116,10 +105,7 @@ class Chat(OpenAIDialect):
         if delta.get("tool_calls"):
             delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(delta["tool_calls"])]
         rest = {key: value for key, value in choice.items() if key != "message"}
-        return [
-            {"index": choice.get("index", 0), "delta": delta, "finish_reason": None},
-            {**rest, "delta": {}},
-        ]
+        return [{"index": choice.get("index", 0), "delta": delta, "finish_reason": None}, {**rest, "delta": {}}]
 
 
 def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:

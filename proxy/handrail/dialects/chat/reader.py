@@ -1,29 +1,12 @@
 """Events from a reply made of `choices`: Chat or Completions, streamed or whole."""
 
-from typing import Any
-
 from msgspec import Struct, field
 
-from handrail.dialects import sse
 from handrail.dialects.chat.numbering import CallNumbers
-from handrail.dialects.events import (
-    Batch,
-    BrokenReply,
-    CallPart,
-    Channel,
-    ChannelKind,
-    Close,
-    Copy,
-    End,
-    Event,
-    Finish,
-    Frame,
-    ReportedError,
-    Text,
-)
-from handrail.dialects.frames import FrameReader, implied_status, objects
+from handrail.dialects.events import Batch, BrokenReply, CallPart, Channel, ChannelKind, Copy, Finish, Frame, Text
+from handrail.dialects.frames import FrameReader, objects
 from handrail.dialects.logprobs import tokens_of
-from handrail.dialects.parsing import parse, parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.parsing import parse, reported_error, whole_frame
 from handrail.dialects.parts import OPAQUE, mapping, string, strings
 from handrail.dialects.usage import openai_tokens
 from handrail.jsonio import REMOVE, Json, Path
@@ -53,22 +36,10 @@ class ChoicesReader(FrameReader):
         self._open_content: Channel | None = None
 
     def whole(self, raw: bytes) -> Batch:
-        frame = whole_frame(raw) if self._has_text else Frame(raw, parse(raw))
-        self._read(_unless_error(frame, raw), whole=True)
+        self._begin(whole_frame(raw) if self._has_text else Frame(raw, parse(raw)))
+        self._read_frame(self._frame.data, raw, whole=True)
         self._end()
         return self._counted()
-
-    def frame(self, raw: bytes, batch: Batch) -> None:
-        payload = sse.data_of(raw)
-        if not payload:
-            batch.append(Event(Frame(raw), (), False))
-        elif payload == b"[DONE]":
-            self._done(raw, batch)
-        elif text := self._plain_content(raw, data := parse_if_plain(payload)):
-            batch.append(text)
-        else:
-            self._read(_unless_error(stream_frame(raw, payload, data), payload), whole=False)
-            batch += self._counted()
 
     def end_of_stream(self, batch: Batch) -> None:
         # Some servers send no [DONE]; then only a finish reason shows that nothing was lost.
@@ -83,8 +54,7 @@ class ChoicesReader(FrameReader):
         self._end()
         batch += self._counted()
 
-    def _plain_content(self, raw: bytes, data: dict[str, Any]) -> Text | None:
-        """Nearly every frame of a stream is one more piece of the first choice's content."""
+    def _only_text(self, raw: bytes, data: dict[str, Json]) -> Text | None:
         try:
             (choice,) = data["choices"]
             text = choice["delta"]["content"]
@@ -98,19 +68,20 @@ class ChoicesReader(FrameReader):
             return Text(Frame(raw, data, 1, PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
         return None
 
-    def _read(self, frame: Frame, *, whole: bool) -> None:
-        self._begin(frame)
-        for key, value in frame.data.items() if self._has_text and not _NO_TEXT.issuperset(frame.data) else ():
+    def _read_frame(self, data: dict[str, Json], payload: bytes, *, whole: bool = False) -> None:
+        if data.get("error") or data.get("object") == "error":
+            raise reported_error(self._frame, payload, data.get("error") or data)
+        for key, value in data.items() if self._has_text else ():
             if key in _PROMPT_COPIES and value:
-                self._add(Copy(frame, (key,), False, None, value), None)
+                self._add(Copy(self._frame, (key,), False, None, value), None)
             elif key not in _NO_TEXT:
                 self._whole_texts(0, value, (key,))
-        for position, fields in enumerate(objects(frame.data.get("choices"), "choices")):
+        for position, fields in enumerate(objects(data.get("choices"), "choices")):
             index = fields.get("index")
             index = index if isinstance(index, int) and not whole else position
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
             self._choice(choice, fields, ("choices", position))
-        if usage := mapping(frame.data.get("usage")):
+        if usage := mapping(data.get("usage")):
             self._usage(openai_tokens(usage, "prompt_tokens", "completion_tokens"))
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
@@ -154,11 +125,8 @@ class ChoicesReader(FrameReader):
                 self._add(Copy(self._frame, where, False, choice.index, value, *_reasoning_in(value), True), None)
             elif key == "audio" and isinstance(value, dict):
                 if transcript := string(value.get("transcript")):
-                    self._text(
-                        self._channel(choice, (key, "transcript"), "other"),
-                        (*where, "transcript"),
-                        transcript,
-                    )
+                    channel = self._channel(choice, (key, "transcript"), "other")
+                    self._text(channel, (*where, "transcript"), transcript)
                 if value.get("data"):
                     self._add(Copy(self._frame, (*where, "data"), False, choice.index, value["data"]), "")
             else:
@@ -209,7 +177,8 @@ class ChoicesReader(FrameReader):
         return channel
 
     def _finish(self, choice: _Choice, path: Path) -> None:
-        self._events += [Close(self._frame, (), False, channel) for channel in choice.channels.values()]
+        for channel in choice.channels.values():
+            self._close(channel)
         self._events.append(Finish(self._frame, path, False, choice.index))
         choice.channels.clear()
         choice.finished = True
@@ -219,7 +188,7 @@ class ChoicesReader(FrameReader):
         for choice in self._choices.values():
             if choice.channels or not choice.finished:
                 self._finish(choice, ())
-        self._events.append(End(self._frame, (), False))
+        self._add_end()
 
 
 def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
@@ -233,10 +202,3 @@ def _reasoning_in(blocks: Json) -> tuple[str, str]:
     """The reasoning itself, and whatever else can be read beside it."""
     texts = [(path[-1] in _REASONING, text) for path, text in strings(blocks, ()) if path[-1] not in _NOT_PROSE]
     return "".join(text for own, text in texts if own), "\n".join(text for own, text in texts if not own)
-
-
-def _unless_error(frame: Frame, payload: bytes) -> Frame:
-    data = frame.data
-    if data.get("error") or data.get("object") == "error":
-        raise ReportedError(frame.raw, payload, implied_status(data.get("error") or data))
-    return frame

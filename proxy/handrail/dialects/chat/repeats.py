@@ -10,7 +10,7 @@ from handrail.dialects.repeats import Assembler, Repeats, new_id
 from handrail.jsonio import Json
 
 _NOT_ASSEMBLED = ("logprobs", "top_logprobs", "prompt_logprobs", "return_token_ids", "audio")
-_NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 
 
 class ChoicesRepeats(Repeats):
@@ -34,7 +34,7 @@ class ChoicesRepeats(Repeats):
             calls = [{**call, "id": new_id(call.get("id"))} for call in map(mapping, calls)]
             choice = {**choice, "message": {**choice["message"], "tool_calls": calls}}
         fresh = {"id": new_id(whole.get("id")), "created": int(time.time()), "choices": [choice]}
-        return {**whole, **fresh, "usage": whole.get("usage") or _NO_USAGE}
+        return {**whole, **fresh, "usage": whole.get("usage") or NO_USAGE}
 
 
 class _Completion:

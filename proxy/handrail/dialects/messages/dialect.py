@@ -7,7 +7,7 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic, check_messages
 from handrail.dialects.blocks import add_slots, find_blocks, is_signed, text_of, tool_slots
-from handrail.dialects.messages.history import MessagesHistory
+from handrail.dialects.messages.history import MessagesHistory, has_results
 from handrail.dialects.messages.reader import MessagesReader
 from handrail.dialects.messages.repeats import MessagesRepeats
 from handrail.dialects.messages.tools import MessagesTools
@@ -64,7 +64,7 @@ class Messages(Dialect):
             for block in blocks
             if block.get("type") == "tool_use"
         ]
-        texts = [*(text_of(result.get("content"), "\n") for result in results)]
+        texts = [text_of(result.get("content"), "\n") for result in results]
         texts.append(text_of(content, "" if part.role == "assistant" else "\n"))
         answers = [string(result.get("tool_use_id")) for result in results]
         return Message(part.role, "\n".join(filter(None, texts)), calls, answers)
@@ -133,8 +133,7 @@ class CountTokens(Messages):
 
 def _role(message: dict[str, Json]) -> Role:
     role = ROLES.get(message["role"], "user")
-    has_result = any(mapping(block).get("type") == "tool_result" for block in sequence(message.get("content")))
-    return "tool" if has_result and role == "user" else role
+    return "tool" if role == "user" and has_results(message) else role
 
 
 def _is_media(block: dict[str, Json]) -> bool:

@@ -15,7 +15,7 @@ class MessagesHistory(History):
     def pieces(self, parts: Sequence[Part]) -> list[Part]:
         pieces = []
         for part in parts:
-            if part.role != "tool" or not _has_results(part.value):
+            if part.role != "tool" or not has_results(part.value):
                 pieces.append(part)
                 continue
             for is_result, group in groupby(part.value["content"], _is_result):
@@ -35,7 +35,7 @@ class MessagesHistory(History):
         return messages
 
     def reworded(self, piece: Part, text: str) -> Json:
-        if not _has_results(piece.value):
+        if not has_results(piece.value):
             return super().reworded(piece, text)
         return {**piece.value, "content": [{**piece.value["content"][0], "content": text}]}
 
@@ -52,7 +52,7 @@ def _is_result(block: Json) -> bool:
     return mapping(block).get("type") == "tool_result"
 
 
-def _has_results(message: Json) -> bool:
+def has_results(message: Json) -> bool:
     return any(map(_is_result, sequence(message.get("content"))))
 
 

@@ -1,26 +1,11 @@
 """Events from a Messages reply."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from handrail.dialects import sse
 from handrail.dialects.blocks import SIGNED_TYPES, TOOL_NAMES, add_slots, is_call, is_signed
-from handrail.dialects.events import (
-    Batch,
-    BrokenReply,
-    CallPart,
-    Channel,
-    ChannelKind,
-    End,
-    Event,
-    Finish,
-    Frame,
-    ReportedError,
-    Text,
-    Thinking,
-)
-from handrail.dialects.frames import FrameReader, implied_status, objects
-from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.events import Batch, CallPart, Channel, ChannelKind, Finish, Frame, Text, Thinking
+from handrail.dialects.frames import FrameReader, objects
+from handrail.dialects.parsing import reported_error, whole_frame
 from handrail.dialects.parts import OPAQUE, Slot, mapping, string
 from handrail.dialects.usage import anthropic_tokens
 from handrail.jsonio import REMOVE, Json, Path
@@ -52,23 +37,15 @@ class MessagesReader(FrameReader):
         self._finished = False
 
     def whole(self, raw: bytes) -> Batch:
-        self._begin(_unless_error(whole_frame(raw), raw))
+        self._begin(whole_frame(raw))
+        self._raise_if_error(raw)
         self._message(self._frame.data, ())
         self._finish(("stop_reason",))
-        self._events.append(End(self._frame, (), False))
+        self._add_end()
         return self._counted()
 
-    def frame(self, raw: bytes, batch: Batch) -> None:
-        payload = sse.data_of(raw)
-        if not payload or payload == b"[DONE]":
-            batch.append(Event(Frame(raw), (), False))
-            return
-        data = parse_if_plain(payload)
-        if text := self._plain_delta(raw, data):
-            batch.append(text)
-            return
-        self._begin(_unless_error(stream_frame(raw, payload, data), payload))
-        data = self._frame.data
+    def _read_frame(self, data: dict[str, Json], payload: bytes) -> None:
+        self._raise_if_error(payload)
         kind, index = data.get("type"), data["index"] if isinstance(data.get("index"), int) else -1
         rest = {key: value for key, value in data.items() if key not in _NO_TEXT}
         if kind == "message_start" and isinstance(data.get("message"), dict):
@@ -90,14 +67,13 @@ class MessagesReader(FrameReader):
         elif kind == "message_stop":
             if self._blocks or not self._finished:
                 self._finish(())
-            self._events.append(End(self._frame, (), False))
-        batch += self._counted()
+            self._add_end()
 
-    def end_of_stream(self, batch: Batch) -> None:
-        raise BrokenReply("ended its stream before the reply was complete")
+    def _raise_if_error(self, payload: bytes) -> None:
+        if error := self._frame.data.get("error"):
+            raise reported_error(self._frame, payload, error)
 
-    def _plain_delta(self, raw: bytes, data: dict[str, Any]) -> Text | None:
-        """Nearly every frame of a stream is one more piece of a text block."""
+    def _only_text(self, raw: bytes, data: dict[str, Json]) -> Text | None:
         try:
             channel, delta = self._blocks[data["index"]].main, data["delta"]
             text, _, _ = delta["text"], delta["type"], data["type"]
@@ -184,9 +160,3 @@ class MessagesReader(FrameReader):
 
 def _channel(kind: ChannelKind, index: int, delta_type: Json, key: str, event: str = "content_block_delta") -> Channel:
     return Channel(0, kind, ("delta", key), template={"type": event, "index": index, "delta": {"type": delta_type}})
-
-
-def _unless_error(frame: Frame, payload: bytes) -> Frame:
-    if error := frame.data.get("error"):
-        raise ReportedError(frame.raw, payload, implied_status(error))
-    return frame

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from handrail.dialects import sse
 from handrail.dialects.blocks import find_blocks
 from handrail.dialects.messages.splice import MessagesSplice
 from handrail.dialects.parts import mapping, sequence, string
@@ -17,9 +16,6 @@ class MessagesTools(Tools):
 
     def splice(self) -> MessagesSplice:
         return MessagesSplice()
-
-    def frame(self, data: Json) -> bytes:
-        return sse.typed_frame(data)
 
     def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json:
         return {"name": name, "description": description, "input_schema": schema}

@@ -13,8 +13,6 @@ from handrail.dialects.parts import mapping
 from handrail.dialects.tools import as_text
 from handrail.jsonio import Json
 
-_EMPTY_TEXT = {"type": "text", "text": ""}
-
 
 class MessagesWriter(IndexedWriter):
     index_key = "index"
@@ -94,4 +92,4 @@ def _starts_text(data: dict[str, Json]) -> bool:
 
 
 def _is_empty_text(block: Json) -> bool:
-    return mapping(block).items() >= _EMPTY_TEXT.items()
+    return mapping(block).get("type") == "text" and block.get("text") == ""

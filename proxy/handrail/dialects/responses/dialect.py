@@ -82,9 +82,8 @@ class Responses(Dialect):
             for item in items
             if is_client_call(item)
         ]
-        return Message(
-            "assistant", "".join(text_of(item.get("content"), "") for item in items if "role" in item), calls
-        )
+        text = "".join(text_of(item.get("content"), "") for item in items if "role" in item)
+        return Message("assistant", text, calls)
 
     def media(self, part: Part, note: str) -> Mapping[Path, Json]:
         return {

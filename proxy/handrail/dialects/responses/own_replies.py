@@ -45,9 +45,8 @@ def edits_for_upstream(body: dict[str, Json]) -> dict[Path, Json]:
     given = body.get("input") or []
     items = [{"role": "user", "content": given}] if isinstance(given, str) else given
     answered = [item.get("call_id") for item in items]
-    if outputs := [
-        {"type": kind, "call_id": id, "output": _NOT_DELIVERED} for kind, id in unanswered if id not in answered
-    ]:
+    outputs = [{"type": kind, "call_id": id, "output": _NOT_DELIVERED} for kind, id in unanswered if id not in answered]
+    if outputs:
         edits["input",] = outputs + items
     return edits
 
@@ -87,15 +86,10 @@ def message_item(text: str) -> dict[str, Json]:
 
 def as_stream(whole: Json) -> list[bytes]:
     started: Json = {**whole, "status": "in_progress", "output": [], "usage": None}
-    events = [
-        {"type": "response.created", "response": started},
-        *(
-            each
-            for index, item in enumerate(sequence(whole.get("output")))
-            for each in item_events(mapping(item), index)
-        ),
-        {"type": ending_type(whole), "response": whole or {"output": []}},
-    ]
+    events = [{"type": "response.created", "response": started}]
+    for index, item in enumerate(sequence(whole.get("output"))):
+        events += item_events(mapping(item), index)
+    events.append({"type": ending_type(whole), "response": whole or {"output": []}})
     return [sse.typed_frame({**event, "sequence_number": number}) for number, event in enumerate(events)]
 
 

@@ -8,25 +8,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from handrail.dialects import sse
 from handrail.dialects.blocks import TOOL_NAMES, is_call
-from handrail.dialects.events import (
-    Batch,
-    BrokenReply,
-    CallPart,
-    Channel,
-    ChannelKind,
-    Copy,
-    End,
-    Event,
-    Finish,
-    Frame,
-    ReportedError,
-    Text,
-)
-from handrail.dialects.frames import FrameReader, implied_status, objects
+from handrail.dialects.events import Batch, CallPart, Channel, ChannelKind, Copy, End, Finish, Frame, Text
+from handrail.dialects.frames import FrameReader, objects
 from handrail.dialects.logprobs import tokens_of
-from handrail.dialects.parsing import parse_if_plain, stream_frame, whole_frame
+from handrail.dialects.parsing import reported_error, whole_frame
 from handrail.dialects.parts import OPAQUE, mapping, string, strings
 from handrail.dialects.responses.items import compaction_token, is_client_call, tool_name
 from handrail.dialects.usage import openai_tokens
@@ -64,28 +50,18 @@ class ResponsesReader(FrameReader):
 
     def whole(self, raw: bytes) -> Batch:
         self._begin(whole_frame(raw))
-        raw, data = self._frame.raw, self._frame.data
+        data = self._frame.data
         if data.get("error") and not data.get("output") and not self._stored:
-            raise ReportedError(raw, raw, implied_status(data["error"]))
+            raise reported_error(self._frame, self._frame.raw, data["error"])
         self._response(data, (), final=True)
         return self._counted()
 
-    def frame(self, raw: bytes, batch: Batch) -> None:
-        payload = sse.data_of(raw)
-        if not payload or payload == b"[DONE]":
-            batch.append(Event(Frame(raw), (), False))
-            return
-        data = parse_if_plain(payload)
-        if data.get("type") == "response.output_text.delta" and (text := self._plain_delta(raw, data)):
-            batch.append(text)
-            return
-        self._begin(stream_frame(raw, payload, data))
-        raw, data = self._frame.raw, self._frame.data
+    def _read_frame(self, data: dict[str, Json], payload: bytes) -> None:
         kind, response = string(data.get("type")), mapping(data.get("response"))
         if kind == "error" or (not kind and data.get("error")):
-            raise ReportedError(raw, payload, implied_status(data.get("error") or data))
+            raise reported_error(self._frame, payload, data.get("error") or data)
         if kind == "response.failed" and not response.get("output"):
-            raise ReportedError(raw, payload, implied_status(response.get("error")))
+            raise reported_error(self._frame, payload, response.get("error"))
 
         if response:
             self._texts({key: data[key] for key in data if key != "response"}, (), _Item(), "other", repeat=True)
@@ -94,13 +70,10 @@ class ResponsesReader(FrameReader):
             self._item_event(kind, data)
         else:
             self._piece(kind, data)
-        batch += self._counted()
 
-    def end_of_stream(self, batch: Batch) -> None:
-        raise BrokenReply("ended its stream before the reply was complete")
-
-    def _plain_delta(self, raw: bytes, data: dict[str, Any]) -> Text | None:
-        """Nearly every frame of a stream is one more piece of a text that has begun."""
+    def _only_text(self, raw: bytes, data: dict[str, Json]) -> Text | None:
+        if data.get("type") != "response.output_text.delta":
+            return None
         try:
             channel = self._items[data["item_id"]].channels["output_text", data.get("content_index"), None, None]
             text = data["delta"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from handrail.dialects import sse
 from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
 from handrail.dialects.responses.splice import ItemIds, ResponsesSplice
@@ -21,9 +20,6 @@ class ResponsesTools(Tools):
 
     def splice(self) -> ResponsesSplice:
         return ResponsesSplice()
-
-    def frame(self, data: Json) -> bytes:
-        return sse.typed_frame(data)
 
     def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json:
         return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}

@@ -50,10 +50,8 @@ class ReplyAsChat:
 
     def error(self, payload: bytes) -> bytes:
         error = error_in(payload)
-        overflow = "prompt is too long" in string(error.get("message"))
-        return jsonio.dumps(
-            {"error": {"param": None, "code": "context_length_exceeded" if overflow else None, **error}}
-        )
+        code = "context_length_exceeded" if "prompt is too long" in string(error.get("message")) else None
+        return jsonio.dumps({"error": {"param": None, "code": code, **error}})
 
     def frames(self, raw: bytes) -> Iterator[bytes]:
         payload = sse.data_of(raw)
