@@ -7,7 +7,7 @@ from itertools import groupby
 from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
-from handrail.dialects.parsing import parse_if_plain, stream_frame
+from handrail.dialects.parsing import parse_if_unambiguous, stream_frame
 from handrail.dialects.parts import mapping, strings
 from handrail.dialects.usage import Tokens
 from handrail.jsonio import Json, Path
@@ -30,12 +30,12 @@ class FrameReader(ABC):
             batch.append(Event(Frame(raw), (), False))
         elif payload == b"[DONE]":
             self._done(raw, batch)
-        elif text := self._only_text(raw, data := parse_if_plain(payload)):
+        elif text := self._only_text(raw, data := parse_if_unambiguous(payload)):
             batch.append(text)
         else:
-            self._begin(stream_frame(raw, payload, data))
+            self._begin_frame(stream_frame(raw, payload, data))
             self._read_frame(self._frame.data, payload)
-            batch += self._counted()
+            batch += self._end_frame()
 
     def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
         for raw in frames:
@@ -57,15 +57,15 @@ class FrameReader(ABC):
     def _done(self, raw: bytes, batch: Batch) -> None:
         batch.append(Event(Frame(raw), (), False))
 
-    def _begin(self, frame: Frame) -> None:
+    def _begin_frame(self, frame: Frame) -> None:
         self._frame, self._events, self._blanks = frame, [], []
 
-    def _counted(self) -> Batch:
+    def _end_frame(self) -> Batch:
         events = self._events or [Event(self._frame, (), False)]
         self._frame.size, self._frame.blanks = len(events), self._blanks
         return events
 
-    def _mark(self) -> None:
+    def _keep_frame(self) -> None:
         """The writer must see this frame even if a stage drops all else in it."""
         self._events.append(Event(self._frame, (), False))
 
@@ -73,7 +73,7 @@ class FrameReader(ABC):
         self._events.append(event)
         self._blanks.append((event.path, blank))
 
-    def _text(self, channel: Channel, path: Path, text: str) -> None:
+    def _add_text(self, channel: Channel, path: Path, text: str) -> None:
         if text:
             self._add(Text(self._frame, path, False, channel, text), "")
 
@@ -81,21 +81,21 @@ class FrameReader(ABC):
         self._events.append(Close(self._frame, (), False, channel))
 
     def _whole_text(self, channel: Channel, path: Path, text: str) -> None:
-        self._text(channel, path, text)
+        self._add_text(channel, path, text)
         self._close(channel)
 
     def _whole_texts(self, choice: int, value: Json, path: Path, call: int | None = None, tool: str = "") -> None:
         for where, text in strings(value, path):
             self._whole_text(Channel(choice, "other" if call is None else "input", (), call, tool), where, text)
 
-    def _object(self, channel: Channel, path: Path, value: Json) -> None:
+    def _add_object(self, channel: Channel, path: Path, value: Json) -> None:
         """Arguments that came as an object. Stages see JSON text either way."""
         self._add(Text(self._frame, path, False, channel, jsonio.dumps(value).decode()), {})
 
     def _add_end(self) -> None:
         self._events.append(End(self._frame, (), False))
 
-    def _usage(self, tokens: Tokens) -> None:
+    def _add_usage(self, tokens: Tokens) -> None:
         self._events.append(Usage(self._frame, (), False, tokens))
 
 

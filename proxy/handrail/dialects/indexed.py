@@ -32,9 +32,14 @@ class IndexedWriter(ABC):
 
     def frames(self, batch: Batch) -> list[Frame]:
         out: list[Frame] = []
-        for frame, events in self._ready(by_frame(batch)):
+        for frame, events in self._released(by_frame(batch)):
             if frame is None:
-                out += (self._own(data) for event in events if isinstance(event, Text) for data in self._late(event))
+                out += (
+                    self._new_frame(data)
+                    for event in events
+                    if isinstance(event, Text)
+                    for data in self._late_events(event)
+                )
                 continue
             data = frame.data
             if data is not None and not untouched(frame, events):
@@ -43,7 +48,7 @@ class IndexedWriter(ABC):
                 self._drop(frame)
                 continue
             if data is not None:
-                data = self._in_sequence(self._at_its_index(data))
+                data = self._renumbered(self._reindexed(data))
             out.append(frame if data is frame.data else Frame(sse.with_data(frame.raw, data), data))
         return out
 
@@ -55,7 +60,7 @@ class IndexedWriter(ABC):
         if isinstance(index := frame.data.get(self.index_key), int):
             self._dropped.add(index)
 
-    def _at_its_index(self, data: Json) -> Json:
+    def _reindexed(self, data: Json) -> Json:
         index = data.get(self.index_key)
         if type(index) is not int:
             return data
@@ -65,7 +70,7 @@ class IndexedWriter(ABC):
         self._next_index = max(self._next_index, index + 1)
         return data
 
-    def _late(self, event: Text) -> Iterable[Json]:
+    def _late_events(self, event: Text) -> Iterable[Json]:
         channel = event.channel
         if channel.template is None:
             self._next_index += 1
@@ -73,17 +78,17 @@ class IndexedWriter(ABC):
         text: Json = event.text
         for key in reversed(channel.address[1:]):
             text = {**channel.template.get("delta", {}), key: text}
-        return [self._at_its_index({**channel.template, "delta": text})]
+        return [self._reindexed({**channel.template, "delta": text})]
 
-    def _own(self, data: Json) -> Frame:
+    def _new_frame(self, data: Json) -> Frame:
         self._shifted = True
-        data = self._in_sequence(data)
+        data = self._renumbered(data)
         return Frame(sse.typed_frame(data), data)
 
-    def _ready(self, groups: Iterable[Group]) -> Iterable[Group]:
+    def _released(self, groups: Iterable[Group]) -> Iterable[Group]:
         return groups
 
-    def _in_sequence(self, data: Json) -> Json:
+    def _renumbered(self, data: Json) -> Json:
         return data
 
     @abstractmethod

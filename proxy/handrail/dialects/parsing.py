@@ -42,7 +42,7 @@ def parse(payload: bytes) -> dict[str, Json]:
     return data
 
 
-def parse_if_plain(payload: bytes) -> dict[str, Json]:
+def parse_if_unambiguous(payload: bytes) -> dict[str, Json]:
     """The object, or an empty one if the payload repeats a key or is broken."""
     try:
         data = jsonio.parse(payload, unique_keys=True)
@@ -52,13 +52,13 @@ def parse_if_plain(payload: bytes) -> dict[str, Json]:
 
 
 def whole_frame(raw: bytes) -> Frame:
-    data, is_changed = _one_reading(raw, parse_if_plain(raw))
+    data, is_changed = _disambiguate(raw, parse_if_unambiguous(raw))
     return Frame(jsonio.dumps_exactly(data) if is_changed else raw, data)
 
 
-def stream_frame(raw: bytes, payload: bytes, plain: dict[str, Json]) -> Frame:
-    """`plain` is from `parse_if_plain`. A reader tries it first as a piece of text with no other key."""
-    data, is_changed = _one_reading(payload, plain)
+def stream_frame(raw: bytes, payload: bytes, parsed: dict[str, Json]) -> Frame:
+    """`parsed` is from `parse_if_unambiguous`. A reader tries it first as a piece of text with no other key."""
+    data, is_changed = _disambiguate(payload, parsed)
     return Frame(sse.with_data(raw, data) if is_changed else raw, data)
 
 
@@ -70,9 +70,9 @@ def reported_error(frame: Frame, payload: bytes, error: Json) -> ReportedError:
     return ReportedError(frame.raw, payload, code)
 
 
-def _one_reading(payload: bytes, plain: dict[str, Json]) -> tuple[dict[str, Json], bool]:
-    data = jsonio.with_exact_arguments(plain or parse(payload), payload)
-    return data, _fix_letter_case(data) or bool(data and not plain)
+def _disambiguate(payload: bytes, parsed: dict[str, Json]) -> tuple[dict[str, Json], bool]:
+    data = jsonio.with_exact_arguments(parsed or parse(payload), payload)
+    return data, _fix_letter_case(data) or bool(data and not parsed)
 
 
 def _fix_letter_case(fields: dict[str, Json]) -> bool:

@@ -39,10 +39,10 @@ class ToolSpec(NamedTuple):
     parameters: dict[str, Json]
 
 
-class Dispensable(NamedTuple):
+class OptionalTool(NamedTuple):
     """A tool that the client declares in its own words, and that the request can do without."""
 
-    place: int
+    position: int
     name: str
     description: str
 
@@ -121,22 +121,22 @@ class Tools(ABC):
         declared = sequence(body.get("tools") or body.get("functions"))
         return next((_definition(tool) for tool in declared if _declared_name(tool) == name), None)
 
-    def dispensable(self, body: dict[str, Json]) -> list[Dispensable]:
+    def dispensable(self, body: dict[str, Json]) -> list[OptionalTool]:
         choice = mapping(body.get("tool_choice"))
         allowed = sequence(choice.get("tools") or mapping(choice.get("allowed_tools")).get("tools"))
         forced = set(map(_declared_name, [choice, *allowed]))
         return [
-            Dispensable(place, _declared_name(tool), string(_definition(tool).get("description")))
-            for place, tool in enumerate(map(mapping, sequence(body.get("tools"))))
+            OptionalTool(position, _declared_name(tool), string(_definition(tool).get("description")))
+            for position, tool in enumerate(map(mapping, sequence(body.get("tools"))))
             if tool and tool.get("type") in (None, "function", "custom") and not tool.get("defer_loading")
             if _declared_name(tool) not in forced
         ]
 
-    def leaving_out(self, body: dict[str, Json], unwanted: Sequence[Dispensable]) -> dict[Path, Json]:
-        edits = self.without(body, {("tools", tool.place): () for tool in unwanted})
+    def leaving_out(self, body: dict[str, Json], unwanted: Sequence[OptionalTool]) -> dict[Path, Json]:
+        edits = self.without(body, {("tools", tool.position): () for tool in unwanted})
         tools = body["tools"]
         kept = [at for at, tool in enumerate(tools) if ("tools", at) not in edits and isinstance(tool, dict)]
-        marks = [mark for tool in unwanted if (mark := tools[tool.place].get("cache_control"))]
+        marks = [mark for tool in unwanted if (mark := tools[tool.position].get("cache_control"))]
         if marks and kept and not tools[kept[-1]].get("defer_loading"):
             edits["tools", kept[-1], "cache_control"] = marks[-1]
         return edits
@@ -260,8 +260,8 @@ def unversioned(kind: str) -> list[str]:
 
 
 def sorted_by_call(results: Sequence[Json], ids: Sequence[str], id_of: Callable[[Json], str]) -> list[Json]:
-    places = {id: place for place, id in enumerate(ids)}
-    return sorted(results, key=lambda result: places.get(id_of(result), len(ids)))
+    positions = {id: position for position, id in enumerate(ids)}
+    return sorted(results, key=lambda result: positions.get(id_of(result), len(ids)))
 
 
 def joined_envelope(wholes: Sequence[Json]) -> dict[str, Json]:

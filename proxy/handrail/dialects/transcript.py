@@ -8,7 +8,7 @@ from handrail.dialects.events import Batch, CallPart, Finish, Text
 from handrail.dialects.parts import Message, ToolUse
 
 
-class _Said(Struct):
+class _Choice(Struct):
     text: list[str] = []
     calls: dict[int, tuple[str, str]] = {}
     arguments: dict[int | None, list[str]] = {}
@@ -16,7 +16,7 @@ class _Said(Struct):
 
 class Transcript:
     def __init__(self) -> None:
-        self._choices: dict[int, _Said] = defaultdict(_Said)
+        self._choices: dict[int, _Choice] = defaultdict(_Choice)
 
     def add(self, batch: Batch) -> list[Finish]:
         """Gives the batch's finishes."""
@@ -32,14 +32,16 @@ class Transcript:
                 known_id, _ = calls.get(event.call, ("", ""))
                 calls[event.call] = (known_id or event.id, event.name)
             elif type(event) is Finish:
-                self._choices.setdefault(event.choice, _Said())
+                self._choices.setdefault(event.choice, _Choice())
                 finishes.append(event)
         return finishes
 
     def message(self, choice: int) -> Message:
-        said = self._choices[choice]
-        calls = [ToolUse(*call, "".join(said.arguments.get(number, ()))) for number, call in said.calls.items()]
-        return Message("assistant", "".join(said.text), calls)
+        collected = self._choices[choice]
+        calls = [
+            ToolUse(*call, "".join(collected.arguments.get(number, ()))) for number, call in collected.calls.items()
+        ]
+        return Message("assistant", "".join(collected.text), calls)
 
     def messages(self) -> dict[int, Message]:
         return {choice: self.message(choice) for choice in sorted(self._choices) or [0]}

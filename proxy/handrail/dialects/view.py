@@ -38,7 +38,9 @@ class View:
         """`own_words` says that new messages are ours, and must not be taken for the user's last word."""
         if len(messages) == len(self.messages) and all(a is b for a, b in zip(messages, self.messages, strict=True)):
             return self
-        return self.with_pieces([*self.pieces[: self._opening], *map(self._piece_of, messages)], own_words=own_words)
+        return self.with_pieces(
+            [*self.pieces[: self._system_count], *map(self._piece_of, messages)], own_words=own_words
+        )
 
     def with_pieces(self, pieces: Sequence[Part], *, own_words: bool = False) -> "View":
         history = self.dialect.history
@@ -61,19 +63,19 @@ class View:
         return history.pieces([part for part in self.parts if part.path[0] == history.field])
 
     @cached_property
-    def _opening(self) -> int:
+    def _system_count(self) -> int:
         """How many pieces are the system prompt."""
         return next((at for at, piece in enumerate(self.pieces) if piece.role != "system"), len(self.pieces))
 
     @cached_property
     def messages(self) -> tuple[Message, ...]:
-        read = ((piece, self.message(piece)) for piece in self.pieces[self._opening :])
+        read = ((piece, self.message(piece)) for piece in self.pieces[self._system_count :])
         return tuple(replace(message, origin=Origin(piece, message.text)) for piece, message in read)
 
     @cached_property
     def system(self) -> str:
         field = text_of(self.body.get(self.dialect.history.system_field), "\n")
-        texts = (field, *(self.message(piece).text for piece in self.pieces[: self._opening]))
+        texts = (field, *(self.message(piece).text for piece in self.pieces[: self._system_count]))
         return "\n\n".join(filter(None, texts))
 
     @cached_property

@@ -27,7 +27,7 @@ from handrail.stages.toolsets.todo_list import latest_todos
 _MAX_BODY = 4 << 20
 
 
-class _Verdict(BaseModel):
+class _DecisionBody(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     decision: Literal["approve", "edit", "reject", "respond"]
@@ -99,11 +99,11 @@ class Admin:
         if not isinstance(text, str):
             raise BadRequest("'text' is required, and must be a string.")
 
-        def look() -> Json:
+        def scan() -> Json:
             masked = preview.masked(runtime.policy, runtime.sessions.keyring, text)
             return {**masked._asdict(), "spans": preview.spans(runtime.policy, text)}
 
-        return _json(await asyncio.to_thread(look))
+        return _json(await asyncio.to_thread(scan))
 
 
 async def _body(request: Request) -> dict[str, Json]:
@@ -118,7 +118,7 @@ def _json(value: Json) -> Response:
 
 def _decision(body: dict[str, Json]) -> Decision:
     try:
-        verdict = _Verdict.model_validate(body)
+        verdict = _DecisionBody.model_validate(body)
     except ValidationError as error:
         problem = error.errors()[0]
         where = f"'{problem['loc'][0]}'" if problem["loc"] else "A field's name"

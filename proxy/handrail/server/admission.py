@@ -17,7 +17,7 @@ from handrail.telemetry.metrics import Metrics
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-class Work(Protocol):
+class Interruptible(Protocol):
     def interrupt(self, error: HandrailError) -> None: ...
 
 
@@ -30,28 +30,28 @@ class Admission:
         self.is_draining = False
         self._options = options
         self._metrics = metrics
-        self._bodies: dict[Work, int] = {}  # The bytes that each request in flight has sent.
+        self._bodies: dict[Interruptible, int] = {}  # The bytes that each request in flight has sent.
         self._buffered = 0
         self._drain: asyncio.Task[None] | None = None
 
-    def admit(self, work: Work) -> None:
+    def admit(self, request: Interruptible) -> None:
         if self.is_draining:
             raise _shutting_down()
         if len(self._bodies) >= self._options().max_in_flight:
             raise self._overloaded("max_in_flight")
-        self._bodies[work] = 0
+        self._bodies[request] = 0
         self._metrics.in_flight.inc()
 
-    def buffer(self, work: Work, size: int) -> None:
+    def buffer(self, request: Interruptible, size: int) -> None:
         """A request that is alone may take more, so `max_body` always holds."""
-        if self._buffered + size > self._options().max_buffered and self._buffered > self._bodies[work]:
+        if self._buffered + size > self._options().max_buffered and self._buffered > self._bodies[request]:
             raise self._overloaded("max_buffered")
-        self._bodies[work] += size
+        self._bodies[request] += size
         self._buffered += size
 
-    def release(self, work: Work) -> None:
-        if work in self._bodies:
-            self._buffered -= self._bodies.pop(work)
+    def release(self, request: Interruptible) -> None:
+        if request in self._bodies:
+            self._buffered -= self._bodies.pop(request)
             self._metrics.in_flight.dec()
 
     def _overloaded(self, limit: str) -> HandrailError:
@@ -66,28 +66,28 @@ class Admission:
 
         def on_signal(number: int, frame: FrameType | None) -> None:
             def stop() -> None:
-                if callable(handler := theirs[signal.Signals(number)]):
+                if callable(handler := previous[signal.Signals(number)]):
                     handler(number, None)
 
             loop.call_soon_threadsafe(self._begin_drain, stop, number == signal.SIGINT)
 
         is_main = threading.current_thread() is threading.main_thread()
-        theirs = {each: signal.signal(each, on_signal) for each in STOP_SIGNALS if is_main}
+        previous = {each: signal.signal(each, on_signal) for each in STOP_SIGNALS if is_main}
         try:
             yield
         finally:
-            for each, handler in theirs.items():
+            for each, handler in previous.items():
                 signal.signal(each, handler)
 
-    def _begin_drain(self, stop: Callable[[], None], is_impatient: bool) -> None:
+    def _begin_drain(self, stop: Callable[[], None], is_sigint: bool) -> None:
         if self._drain is None:
             self.is_draining = True
-            self._drain = asyncio.create_task(self._let_finish(stop))
-        elif is_impatient:
+            self._drain = asyncio.create_task(self._drain_requests(stop))
+        elif is_sigint:
             self._is_sending = bool
             self._interrupt_all()
 
-    async def _let_finish(self, stop: Callable[[], None]) -> None:
+    async def _drain_requests(self, stop: Callable[[], None]) -> None:
         timeout = self._options().drain_timeout
         log.info("draining", in_flight=len(self._bodies), drain_timeout=timeout)
         deadline = monotonic() + timeout
@@ -97,8 +97,8 @@ class Admission:
         stop()
 
     def _interrupt_all(self) -> None:
-        for work in self._bodies:
-            work.interrupt(_shutting_down())
+        for request in self._bodies:
+            request.interrupt(_shutting_down())
 
 
 def _shutting_down() -> HandrailError:

@@ -85,13 +85,13 @@ class App:
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         await self._policy.start()
-        chores = [asyncio.create_task(each) for each in (self._policy.watch(), self._feed.keep_saving())]
+        tasks = [asyncio.create_task(each) for each in (self._policy.watch(), self._feed.keep_saving())]
         try:
             with self._admission.draining_on_signal():
                 yield
         finally:
-            for chore in chores:
-                chore.cancel()
+            for task in tasks:
+                task.cancel()
             await self._policy.close()
 
     async def _healthz(self) -> Response:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from starlette.types import Scope
 
-_KEY = "handrail.line"
+_KEY = "handrail.connection"
 
 
 class ClientConnection:

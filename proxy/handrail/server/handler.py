@@ -56,7 +56,7 @@ class RequestHandler:
         self._scope = scope
         self._receive = receive
         self._headers: dict[str, str] = scope["state"]["headers"]
-        self._work: asyncio.Task[object] | None = None  # While it may be interrupted.
+        self._task: asyncio.Task[object] | None = None  # While it may be interrupted.
         self._interruption: Exception | None = None
         self._caller: Caller | None = None
         self._first_call: Call | None = None
@@ -108,9 +108,9 @@ class RequestHandler:
 
     def interrupt(self, error: Exception) -> None:
         """Cancels the work, which closes its upstream request, and ends it with `error`."""
-        if self._work and not (self._interruption or self._responder.finished):
+        if self._task and not (self._interruption or self._responder.finished):
             self._interruption = error
-            self._work.cancel()
+            self._task.cancel()
 
     def _error_body(self, error: HandrailError) -> bytes:
         is_anthropic = "anthropic-version" in self._headers or self._scope["path"].startswith(MESSAGES.path)
@@ -137,7 +137,7 @@ class RequestHandler:
         caller = self._caller = runtime.callers.identify(headers)
         record.key = caller.key_name or None
         self._worker.admission.admit(self)
-        self._work, self._connection.on_loss = asyncio.current_task(), lambda: self.interrupt(ClientDisconnect())
+        self._task, self._connection.on_loss = asyncio.current_task(), lambda: self.interrupt(ClientDisconnect())
         try:
             started = perf_counter()
             on_bytes = partial(self._worker.admission.buffer, self)
@@ -156,12 +156,12 @@ class RequestHandler:
             else:
                 await relay.passthrough(method, path, self._scope["query_string"].decode("latin-1"), raw)
         except asyncio.CancelledError:
-            if not (self._work and self._interruption):
+            if not (self._task and self._interruption):
                 raise
-            self._work.uncancel()
+            self._task.uncancel()
             raise self._interruption from None
         finally:
-            self._work = self._connection.on_loss = None
+            self._task = self._connection.on_loss = None
 
     def _call(self, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
         runtime, record = self._runtime, self._record

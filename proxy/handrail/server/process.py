@@ -26,7 +26,7 @@ from handrail.telemetry.metrics import Metrics, share_through
 
 _ACCEPTS_AT_ONCE = 32
 _UNSENT_BYTES = 128 << 10
-_MOST_FILES = 65_536
+_MAX_OPEN_FILES = 65_536
 _CLOSING_SECONDS = 3  # For last bytes and clean-up, once requests have been drained or interrupted.
 
 
@@ -89,7 +89,7 @@ def _allow_many_sockets() -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        allowed = min(hard, _MOST_FILES) if hard > 0 else _MOST_FILES
+        allowed = min(hard, _MAX_OPEN_FILES) if hard > 0 else _MAX_OPEN_FILES
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
 
 

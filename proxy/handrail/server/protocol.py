@@ -18,7 +18,7 @@ IDLE_SECONDS = 75  # Longer than a load balancer's usual 60, so that it never re
 _PROGRESS_BYTES = 16 << 10
 _SPARE_CONNECTIONS = 256
 # Java's HttpClient and `curl --http2` send this offer, and uvicorn's parser then drops the request's body.
-_OFFER = re.compile(rb"\r\nupgrade:[ \t]*h2c[ \t]*(?=\r\n)", re.IGNORECASE)
+_H2C_OFFER = re.compile(rb"\r\nupgrade:[ \t]*h2c[ \t]*(?=\r\n)", re.IGNORECASE)
 
 
 class Protocol(HttpToolsProtocol):
@@ -27,7 +27,7 @@ class Protocol(HttpToolsProtocol):
     _requests = 0
     _body_bytes = 0
     _resumes = 0
-    _wait: Hashable = None
+    _last_progress: Hashable = None
     _waiting_since = 0.0
     _timer: asyncio.TimerHandle
     _connection: SocketConnection
@@ -35,14 +35,14 @@ class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._connection = SocketConnection(transport)
-        self._look()
+        self._check_progress()
         idle = self.app.idle_connections
         idle[self] = self.transport
         # The oldest makes room, or connections that say nothing could keep everyone else out.
         if len(self.connections) > 2 * self.app.options.max_in_flight + _SPARE_CONNECTIONS:
             oldest = next(iter(idle))
             assert isinstance(oldest, Protocol)
-            oldest._cut("connections")
+            oldest._abort("connections")
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -54,11 +54,13 @@ class Protocol(HttpToolsProtocol):
         starts_request = self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body)
         if starts_request and data.find(b"h2c", 0, 8192) >= 0:
             head, blank, body = data.partition(b"\r\n\r\n")
-            data = _OFFER.sub(b"", head + blank) + body
+            data = _H2C_OFFER.sub(b"", head + blank) + body
         self._unparsed += len(data)
         super().data_received(data)
         if self._unparsed > MAX_HEAD_BYTES:
-            self._cut("headers", BadRequest(f"The headers are over {MAX_HEAD_BYTES} bytes.", "headers_too_large", 431))
+            self._abort(
+                "headers", BadRequest(f"The headers are over {MAX_HEAD_BYTES} bytes.", "headers_too_large", 431)
+            )
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
@@ -87,16 +89,16 @@ class Protocol(HttpToolsProtocol):
         self._resumes += 1
         super().resume_writing()
 
-    def _look(self) -> None:
-        timeout, wait, now = self.app.options.client_timeout, self._what_we_wait_for(), monotonic()
-        self._timer = self.loop.call_later(timeout / 4, self._look)
-        if wait is None or wait != self._wait:
-            self._wait, self._waiting_since = wait, now
+    def _check_progress(self) -> None:
+        timeout, progress, now = self.app.options.client_timeout, self._progress(), monotonic()
+        self._timer = self.loop.call_later(timeout / 4, self._check_progress)
+        if progress is None or progress != self._last_progress:
+            self._last_progress, self._waiting_since = progress, now
         elif now - self._waiting_since >= timeout:
             slow = BadRequest(f"The request stalled for {timeout:g} s (client_timeout).", "client_timeout", 408)
-            self._cut("client_timeout", None if self.transport.get_write_buffer_size() else slow)
+            self._abort("client_timeout", None if self.transport.get_write_buffer_size() else slow)
 
-    def _what_we_wait_for(self) -> Hashable:
+    def _progress(self) -> Hashable:
         """It changes when the client makes headway, and is None if the client owes us nothing."""
         if unsent := self.transport.get_write_buffer_size():
             return "reading", self._resumes, unsent // _PROGRESS_BYTES
@@ -106,7 +108,7 @@ class Protocol(HttpToolsProtocol):
             return "body", self._requests, self._body_bytes // _PROGRESS_BYTES
         return None
 
-    def _cut(self, reason: str, error: BadRequest | None = None) -> None:
+    def _abort(self, reason: str, error: BadRequest | None = None) -> None:
         self.app.metrics.shed(reason).inc()
         self.app.idle_connections.pop(self, None)
         is_answering = self.cycle is not None and self.cycle.response_started and not self.cycle.response_complete

@@ -102,11 +102,11 @@ class Responder:
     def _tick(self, interval: float) -> None:
         silent_for = monotonic() - self._last_write
         if silent_for >= interval and (self._keeping_alive is None or self._keeping_alive.done()):
-            self._keeping_alive = asyncio.create_task(self._write_filler())
+            self._keeping_alive = asyncio.create_task(self._write_keep_alive())
         wait = interval - silent_for if silent_for < interval else interval
         self._timer = asyncio.get_running_loop().call_later(max(wait, 0.005), self._tick, interval)
 
-    async def _write_filler(self) -> None:
+    async def _write_keep_alive(self) -> None:
         """Made only as it is written, since it takes the stream's next sequence number."""
         await self.write(self._writer.keep_alive() if self._writer else b" ")
 

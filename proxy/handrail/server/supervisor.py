@@ -24,8 +24,8 @@ CLEAN_UP_SECONDS = 15  # A worker that has drained sends no heartbeat while it c
 
 _HEARTBEAT_SECONDS = 1
 _POLL_SECONDS = 0.2
-_LONGEST_BACKOFF = 30
-_MOST_FIRST_STARTS = 3
+_MAX_BACKOFF = 30
+_MAX_FIRST_STARTS = 3
 _SPAWN = multiprocessing.get_context("spawn")
 
 
@@ -64,9 +64,9 @@ class _Worker:
         self.has_served = False
         self.problems = ""
         self.silent_for = 0.0
-        self.pipe, theirs = _SPAWN.Pipe()
-        self.process = _SPAWN.Process(target=work, args=(theirs,))
-        with theirs:
+        self.pipe, worker_end = _SPAWN.Pipe()
+        self.process = _SPAWN.Process(target=work, args=(worker_end,))
+        with worker_end:
             self.process.start()
 
     def read_pipe(self) -> None:
@@ -88,7 +88,7 @@ class Supervisor:
         self._source = source
         self._work = work
         self._workers: list[_Worker] = []
-        self._vacancies = [(0.0, 0)] * source.workers  # When to start a worker, and how many starts have failed.
+        self._pending_starts = [(0.0, 0)] * source.workers  # When to start a worker, and how many starts have failed.
         self._policy_problems = ""
         self._has_served = False
         self._is_stopping = False
@@ -99,7 +99,7 @@ class Supervisor:
             signal.signal(each, self._on_signal)
         try:
             while not self._is_stopping:
-                self._fill_vacancies()
+                self._start_due_workers()
                 ended = self._watch(HUNG_SECONDS)
                 if not self._has_served and any(each.has_served for each in (*self._workers, *ended)):
                     self._has_served = True
@@ -137,23 +137,23 @@ class Supervisor:
 
     def _replace(self, worker: _Worker) -> None:
         status, failed_starts = worker.process.exitcode, 0 if worker.has_served else worker.failed_starts + 1
-        if not self._has_served and (worker.problems or failed_starts >= _MOST_FIRST_STARTS):
+        if not self._has_served and (worker.problems or failed_starts >= _MAX_FIRST_STARTS):
             cause = worker.problems or f"Workers keep ending as they start, the last with status {status}."
             raise PolicyError("", [Problem((), cause)])  # A worker's problems name the file already.
         # One death at start-up may be bad luck. More of them would keep a core busy.
-        delay = 0 if failed_starts < 2 else min(2 ** (failed_starts - 2), _LONGEST_BACKOFF)
+        delay = 0 if failed_starts < 2 else min(2 ** (failed_starts - 2), _MAX_BACKOFF)
         problems = worker.problems.splitlines()
         log.warning("worker_died", pid=worker.process.pid, status=status, problems=problems, restart_in=delay)
-        self._vacancies.append((monotonic() + delay, failed_starts))
+        self._pending_starts.append((monotonic() + delay, failed_starts))
 
-    def _fill_vacancies(self) -> None:
+    def _start_due_workers(self) -> None:
         now = monotonic()
-        due = [failed_starts for at, failed_starts in self._vacancies if at <= now]
-        self._vacancies = [each for each in self._vacancies if each[0] > now]
+        due = [failed_starts for at, failed_starts in self._pending_starts if at <= now]
+        self._pending_starts = [each for each in self._pending_starts if each[0] > now]
         can_start = not (due and self._has_served) or self._policy_loads()
         for failed_starts in due:
             if not (can_start and self._start(failed_starts)):
-                self._vacancies.append((now + 1, failed_starts))
+                self._pending_starts.append((now + 1, failed_starts))
 
     def _start(self, failed_starts: int) -> bool:
         try:

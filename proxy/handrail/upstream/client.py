@@ -14,7 +14,7 @@ from xxhash import xxh3_128_hexdigest
 from handrail.errors import FailureKind, UpstreamError
 from handrail.telemetry.record import Record
 from handrail.telemetry.recording import RECORDING, RecordedExchange
-from handrail.upstream.connections import Connections, NoRoots
+from handrail.upstream.connections import Connections, NoRootCertificates
 from handrail.upstream.deadline import Deadline
 from handrail.upstream.routing import Upstream
 from handrail.upstream.stand_in import Answer
@@ -28,7 +28,7 @@ _RELAYED = (
     *("request-id", "anthropic-"),
 )
 _JUST_NOW = 0.5
-_MOST_RESENDS = 3
+_MAX_RESENDS = 3
 
 
 class Client:
@@ -60,8 +60,8 @@ class Exchange:
         self._timer = Deadline()
         self._response: aiohttp.ClientResponse | None = None
         self._received = 0
-        self._most = MAX_REPLY_BYTES
-        self._flowing = False
+        self._max_bytes = MAX_REPLY_BYTES
+        self._has_content = False
         self._recording = RECORDING.get()
         self._recorded: RecordedExchange | None = None
         now = monotonic()
@@ -99,13 +99,13 @@ class Exchange:
                 raise
             except aiohttp.ClientConnectionError:
                 earliest = min(started, connections.last_streamed.get(url, -inf))
-                if monotonic() - earliest > _JUST_NOW or resends == _MOST_RESENDS:
+                if monotonic() - earliest > _JUST_NOW or resends == _MAX_RESENDS:
                     raise
                 resends += 1
 
     def content_began(self) -> None:
         """From here on, `idle_timeout` applies instead of `first_token_timeout`."""
-        self._flowing = True
+        self._has_content = True
 
     async def read(self) -> bytes:
         """The next bytes, or none at the end."""
@@ -115,12 +115,12 @@ class Exchange:
         if self._recording and self._recorded:
             self._recording.add(self._recorded, chunk)
         self._received += len(chunk)
-        if self._received > self._most:
-            raise UpstreamError(self.upstream.name, "server_error", f"sent over {self._most >> 20} MB")
+        if self._received > self._max_bytes:
+            raise UpstreamError(self.upstream.name, "server_error", f"sent over {self._max_bytes >> 20} MB")
         return chunk
 
-    async def read_all(self, most: int = MAX_REPLY_BYTES) -> bytes:
-        self._most = most
+    async def read_all(self, max_bytes: int = MAX_REPLY_BYTES) -> bytes:
+        self._max_bytes = max_bytes
         chunks = []
         while chunk := await self.read():
             chunks.append(chunk)
@@ -139,31 +139,31 @@ class Exchange:
 
     async def _wait(self, step: Awaitable[T]) -> T:
         now, timer = monotonic(), self._timer
-        next_due = now + self.upstream.idle_timeout if self._flowing else self._first_token_deadline
+        next_due = now + self.upstream.idle_timeout if self._has_content else self._first_token_deadline
         timer.watch(min(next_due, self._deadline))
         try:
             return await step
         except asyncio.CancelledError:
-            if not timer.explains_cancellation():
+            if not timer.caused_cancellation():
                 raise
-            limit = "idle_timeout" if self._flowing else "first_token_timeout"
+            limit = "idle_timeout" if self._has_content else "first_token_timeout"
             limit = "timeout" if self._deadline <= next_due else limit
-            raise self._broken("timeout", f"timed out ({limit})") from None
+            raise self._failure("timeout", f"timed out ({limit})") from None
         except aiohttp.ConnectionTimeoutError:
-            raise self._broken("timeout", "timed out (connect_timeout)", is_unsent=True) from None
-        except NoRoots as error:
-            raise self._broken("connection", f"could not be reached ({error})", is_unsent=True) from None
+            raise self._failure("timeout", "timed out (connect_timeout)", is_unsent=True) from None
+        except NoRootCertificates as error:
+            raise self._failure("connection", f"could not be reached ({error})", is_unsent=True) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             problem = "dropped the connection" if self.status else "could not be reached"
             cause = type(getattr(error, "os_error", error)).__name__  # Such as ConnectionRefusedError.
             is_unsent = isinstance(error, aiohttp.ClientConnectorError)
-            raise self._broken("connection", f"{problem} ({cause})", is_unsent=is_unsent) from None
+            raise self._failure("connection", f"{problem} ({cause})", is_unsent=is_unsent) from None
         finally:
             timer.waiter = None
             if self._record:
                 self._record.waited += monotonic() - now
 
-    def _broken(self, kind: FailureKind, problem: str, *, is_unsent: bool = False) -> UpstreamError:
+    def _failure(self, kind: FailureKind, problem: str, *, is_unsent: bool = False) -> UpstreamError:
         error = UpstreamError(self.upstream.name, kind, problem)
         error.is_unsent = is_unsent
         if self._recorded:

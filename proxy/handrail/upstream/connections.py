@@ -13,7 +13,7 @@ _READ_BYTES = 64 << 10
 _IDLE_SECONDS = 4
 
 
-class NoRoots(Exception):
+class NoRootCertificates(Exception):
     """No certificate can be checked. The message is safe to show."""
 
 
@@ -26,7 +26,7 @@ class Connections:
     def request(
         self, method: str, base: str, path: str, headers: Mapping[str, str], body: bytes, connect_timeout: float
     ) -> Awaitable[aiohttp.ClientResponse]:
-        url = _address(base, path) if path else _parsed(base)
+        url = _url_for(base, path) if path else _parsed(base)
         return self._session.request(
             method,
             url,
@@ -57,10 +57,10 @@ class Connections:
         try:
             return httpx2.create_ssl_context()
         except OSError:
-            raise NoRoots("SSL_CERT_FILE cannot be read") from None
+            raise NoRootCertificates("SSL_CERT_FILE cannot be read") from None
 
 
-def _address(base: str, path: str) -> URL:
+def _url_for(base: str, path: str) -> URL:
     base, _, own_query = base.partition("?")
     path, _, query = path.partition("?")
     base = base.rstrip("/")

@@ -15,9 +15,9 @@ _SECRET_NAME = re.compile(r"auth(?!or(?!iz))|key|token(?!s)|secret|passw|cookie|
 _LOOKS_RANDOM = re.compile(r"(?=[A-Za-z]{0,15}\d)[A-Za-z\d]{16}")
 _ACCOUNT_NAMES = ("openai-organization", "openai-project")
 # A shorter key, or one of these, is a placeholder for a server that needs none. Its errors use such words themselves.
-_SHORTEST = 4
+_MIN_LENGTH = 4
 _PLACEHOLDERS = ("ollama", "vllm", "none", "null", "empty", "dummy", "local", "lm-studio", "not-needed", "unused")
-_SHORTEST_INSIDE_WORDS = 8
+_MIN_LENGTH_INSIDE_WORDS = 8
 
 
 def credential_remover(upstream: Upstream) -> Edit | None:
@@ -31,7 +31,7 @@ def _remover(urls: tuple[str, ...], headers: tuple[tuple[str, str], ...]) -> Edi
     for url in map(urlsplit, urls):
         found.add(unquote(url.password or ""))
         found.update(secret for name, value in parse_qsl(url.query) for secret in _secrets_in(name, value))
-    secrets = [each for each in found if len(each) >= _SHORTEST and each.lower() not in _PLACEHOLDERS]
+    secrets = [each for each in found if len(each) >= _MIN_LENGTH and each.lower() not in _PLACEHOLDERS]
     secrets.sort(key=len, reverse=True)
     if not secrets:
         return None
@@ -53,7 +53,7 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
 
 def _pattern(secret: str) -> str:
     spelled = "".join(map(_any_spelling, secret))
-    return spelled if len(secret) >= _SHORTEST_INSIDE_WORDS else rf"(?<![A-Za-z\d]){spelled}(?![A-Za-z\d])"
+    return spelled if len(secret) >= _MIN_LENGTH_INSIDE_WORDS else rf"(?<![A-Za-z\d]){spelled}(?![A-Za-z\d])"
 
 
 def _any_spelling(character: str) -> str:

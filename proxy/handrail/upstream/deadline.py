@@ -19,7 +19,7 @@ class Deadline:
         if self._timer is None or due < self._set_for:
             self._set()
 
-    def explains_cancellation(self) -> bool:
+    def caused_cancellation(self) -> bool:
         """Whether the alarm alone has cancelled the task, which may then go on."""
         task, self._cancelled = self._cancelled, None
         return task is not None and not task.uncancel()

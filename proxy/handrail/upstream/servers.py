@@ -12,7 +12,7 @@ from handrail.upstream.routing import Upstream
 
 Outcome = FailureKind | Literal["ok"]
 
-_SERVERS_FAULT = ("connection", "timeout", "server_error")
+_SERVER_FAULTS = ("connection", "timeout", "server_error")
 
 
 @dataclass(slots=True)
@@ -20,7 +20,7 @@ class _Server:
     url: str
     in_flight: int = 0
     failures: int = 0  # In a row.
-    out_until: float = 0
+    cooldown_until: float = 0
     probes: int = 0
 
 
@@ -42,11 +42,11 @@ class ServerLease:
             return
         server, upstream = self._server, self._upstream
         record.attempted(upstream.name, outcome)
-        if outcome not in _SERVERS_FAULT:
+        if outcome not in _SERVER_FAULTS:
             server.failures = 0
         elif not is_retry:
             server.failures += 1
-            server.out_until = monotonic() + upstream.breaker_cooldown
+            server.cooldown_until = monotonic() + upstream.breaker_cooldown
             if server.failures == upstream.breaker_failures or self._is_probe:
                 record.took_out(upstream.name, (upstream.urls or (self.url,)).index(self.url) + 1)
         self.release()
@@ -63,18 +63,20 @@ class Servers:
         self._servers: dict[tuple[str, tuple[str, ...]], list[_Server]] = {}
 
     def lease(
-        self, upstream: Upstream, usual: str = "", tried: Container[str] = (), may_skip: bool = False
+        self, upstream: Upstream, preferred: str = "", tried: Container[str] = (), may_skip: bool = False
     ) -> ServerLease:
-        """At the `usual` server, or else the least busy. Those that are out are used only if nothing else can be."""
+        """At the `preferred` server, or else the least busy. Those that are out are used only if nothing else can be."""
         key = upstream.name, upstream.urls or (upstream.url,)
         servers = self._servers.get(key) or self._servers.setdefault(key, [_Server(url) for url in key[1]])
-        now, most = monotonic(), upstream.breaker_failures
+        now, max_failures = monotonic(), upstream.breaker_failures
         # After its cooldown, a server gets one call at a time until one works.
-        well = [each for each in servers if each.failures < most or (now >= each.out_until and not each.probes)]
-        if not well and may_skip:
+        healthy = [
+            each for each in servers if each.failures < max_failures or (now >= each.cooldown_until and not each.probes)
+        ]
+        if not healthy and may_skip:
             raise UpstreamSkipped(upstream.name)
-        free = [each for each in well or servers if each.in_flight < upstream.max_in_flight]
+        free = [each for each in healthy or servers if each.in_flight < upstream.max_in_flight]
         if not free:
             raise UpstreamBusy(upstream.name)
-        best = min(free, key=lambda each: (each.url in tried, each.url != usual, each.in_flight, random.random()))
+        best = min(free, key=lambda each: (each.url in tried, each.url != preferred, each.in_flight, random.random()))
         return ServerLease(best, upstream)

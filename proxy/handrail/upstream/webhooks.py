@@ -13,8 +13,8 @@ from handrail.upstream.routing import Upstream
 
 _MAX_ANSWER_BYTES = 64 << 20
 _MAX_LOOKUP_BYTES = 1 << 20
-_NOTICE_TIMEOUT = 10
-_NOTICE_WAITS = (0, 1, 4)
+_NOTIFY_TIMEOUT = 10
+_NOTIFY_DELAYS = (0, 1, 4)
 
 
 class Webhooks:
@@ -42,7 +42,7 @@ class Webhooks:
                 return b"{}"
             if not 200 <= exchange.status < 300:
                 raise UpstreamError("webhook", "server_error", f"answered {exchange.status}")
-            return await exchange.read_all(most=_MAX_LOOKUP_BYTES if method == "GET" else _MAX_ANSWER_BYTES)
+            return await exchange.read_all(max_bytes=_MAX_LOOKUP_BYTES if method == "GET" else _MAX_ANSWER_BYTES)
         finally:
             exchange.close()
 
@@ -50,10 +50,10 @@ class Webhooks:
         """Delivers in the background, so that it neither delays a request nor ends with one."""
 
         async def deliver() -> None:
-            for wait in _NOTICE_WAITS:
+            for wait in _NOTIFY_DELAYS:
                 await asyncio.sleep(wait)
                 try:
-                    await self.post(url, payload, _NOTICE_TIMEOUT)
+                    await self.post(url, payload, _NOTIFY_TIMEOUT)
                 except UpstreamError as error:
                     failed(error)
                 else:

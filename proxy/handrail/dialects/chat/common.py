@@ -42,13 +42,13 @@ class OpenAIDialect(Dialect):
 
     def answer(self, body: dict[str, Json], text: str) -> Json:
         chat = self.has_history
-        said = {"message": {"role": "assistant", "content": text}} if chat else {"text": text}
+        reply = {"message": {"role": "assistant", "content": text}} if chat else {"text": text}
         return {
             "id": f"{'chatcmpl' if chat else 'cmpl'}-{secrets.token_hex(12)}",
             "object": "chat.completion" if chat else "text_completion",
             "created": int(time.time()),
             "model": body.get("model", ""),
-            "choices": [{"index": 0, **said, "logprobs": None, "finish_reason": "stop"}],
+            "choices": [{"index": 0, **reply, "logprobs": None, "finish_reason": "stop"}],
             "usage": dict(NO_USAGE),
         }
 

@@ -18,8 +18,8 @@ _NO_TEXT = frozenset({*ENVELOPE, "choices", "system_fingerprint", "service_tier"
 _PROMPT_COPIES = frozenset({"prompt_token_ids", "prompt_logprobs"})
 _REASONING = ("text", "thinking", "summary")
 _NOT_PROSE = ("data", "format")
-_PLAIN_CONTENT: Path = ("choices", 0, "delta", "content")
-PLAIN_BLANKS = ((_PLAIN_CONTENT, ""),)
+_CONTENT_PATH: Path = ("choices", 0, "delta", "content")
+CONTENT_ONLY_BLANKS = ((_CONTENT_PATH, ""),)
 
 
 class _Choice(Struct):
@@ -36,10 +36,10 @@ class ChoicesReader(FrameReader):
         self._open_content: Channel | None = None
 
     def whole(self, raw: bytes) -> Batch:
-        self._begin(whole_frame(raw) if self._has_text else Frame(raw, parse(raw)))
+        self._begin_frame(whole_frame(raw) if self._has_text else Frame(raw, parse(raw)))
         self._read_frame(self._frame.data, raw, whole=True)
         self._end()
-        return self._counted()
+        return self._end_frame()
 
     def end_of_stream(self, batch: Batch) -> None:
         # Some servers send no [DONE]; then only a finish reason shows that nothing was lost.
@@ -50,9 +50,9 @@ class ChoicesReader(FrameReader):
     def _done(self, raw: bytes, batch: Batch) -> None:
         if not self._choices:
             raise BrokenReply("ended its stream without a reply")
-        self._begin(Frame(raw))
+        self._begin_frame(Frame(raw))
         self._end()
-        batch += self._counted()
+        batch += self._end_frame()
 
     def _only_text(self, raw: bytes, data: dict[str, Json]) -> Text | None:
         try:
@@ -65,7 +65,7 @@ class ChoicesReader(FrameReader):
             return None
         channel = self._open_content
         if channel and _NO_TEXT.issuperset(data) and not data.get("usage") and data.get("object") != "error":
-            return Text(Frame(raw, data, 1, PLAIN_BLANKS), _PLAIN_CONTENT, False, channel, text)
+            return Text(Frame(raw, data, 1, CONTENT_ONLY_BLANKS), _CONTENT_PATH, False, channel, text)
         return None
 
     def _read_frame(self, data: dict[str, Json], payload: bytes, *, whole: bool = False) -> None:
@@ -82,7 +82,7 @@ class ChoicesReader(FrameReader):
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
             self._choice(choice, fields, ("choices", position))
         if usage := mapping(data.get("usage")):
-            self._usage(openai_tokens(usage, "prompt_tokens", "completion_tokens"))
+            self._add_usage(openai_tokens(usage, "prompt_tokens", "completion_tokens"))
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
         for key, value in fields.items():
@@ -92,7 +92,7 @@ class ChoicesReader(FrameReader):
             if key in ("delta", "message") and isinstance(value, dict):
                 self._message(choice, value, where)
             elif key == "text" and isinstance(value, str):
-                self._text(self._channel(choice, (), "content"), where, value)
+                self._add_text(self._channel(choice, (), "content"), where, value)
             elif key in ("logprobs", "token_ids"):
                 self._add(Copy(self._frame, where, False, choice.index, value, *tokens_of(value)), None)
             elif key in _PROMPT_COPIES:
@@ -104,29 +104,31 @@ class ChoicesReader(FrameReader):
 
     def _message(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
         if "role" in fields:
-            self._mark()
+            self._keep_frame()
         for key, value in fields.items():
             if not value or key in OPAQUE:
                 continue
             where = (*path, key)
             if key == "content" and isinstance(value, str):
-                self._text(self._channel(choice, (), "content"), where, value)
+                self._add_text(self._channel(choice, (), "content"), where, value)
             elif key == "content":
                 self._content(choice, value, where)
             elif key == "tool_calls":
                 for position, call in enumerate(objects(value, key)):
                     self._tool_call(choice, call, (*where, position))
             elif key == "function_call":
-                self._call_part(choice, choice.calls.named(0, string(_function_in(fields, key).get("name"))), "", where)
+                self._call_part(
+                    choice, choice.calls.add_name(0, string(_function_in(fields, key).get("name"))), "", where
+                )
                 self._function(choice, 0, value, where, (key,))
             elif isinstance(value, str):  # Clients join the pieces of any string field, known or not.
-                self._text(self._channel(choice, (key,), "reasoning" if "reason" in key else "other"), where, value)
+                self._add_text(self._channel(choice, (key,), "reasoning" if "reason" in key else "other"), where, value)
             elif key in REASONING_BLOCKS:
                 self._add(Copy(self._frame, where, False, choice.index, value, *_reasoning_in(value), True), None)
             elif key == "audio" and isinstance(value, dict):
                 if transcript := string(value.get("transcript")):
                     channel = self._channel(choice, (key, "transcript"), "other")
-                    self._text(channel, (*where, "transcript"), transcript)
+                    self._add_text(channel, (*where, "transcript"), transcript)
                 if value.get("data"):
                     self._add(Copy(self._frame, (*where, "data"), False, choice.index, value["data"]), "")
             else:
@@ -137,11 +139,11 @@ class ChoicesReader(FrameReader):
         for where, text in strings(content, path):
             depth = len(where) - len(path)
             if (depth == 1 and isinstance(content, list)) or (depth <= 2 and where[-1] == "text"):
-                self._text(self._channel(choice, (), "content"), where, text)
+                self._add_text(self._channel(choice, (), "content"), where, text)
             elif where[-1] in ("text", "thinking"):
-                self._text(self._channel(choice, ("reasoning_content",), "reasoning"), where, text)
+                self._add_text(self._channel(choice, ("reasoning_content",), "reasoning"), where, text)
             elif where[-1] == "refusal":
-                self._text(self._channel(choice, ("refusal",), "other"), where, text)
+                self._add_text(self._channel(choice, ("refusal",), "other"), where, text)
             else:
                 self._whole_texts(choice.index, text, where)
 
@@ -149,7 +151,7 @@ class ChoicesReader(FrameReader):
         kind = "custom" if "custom" in call and not call.get("function") else "function"
         function, call_id, index = _function_in(call, kind), string(call.get("id")), call.get("index")
         calls, name = choice.calls, string(function.get("name"))
-        number = calls.named(len(calls.names), name) if "message" in path else calls.of(index, call_id, name)
+        number = calls.add_name(len(calls.names), name) if "message" in path else calls.number_of(index, call_id, name)
         self._call_part(choice, number, call_id, path)
         address = ("tool_calls", index if isinstance(index, int) else number, kind)
         self._function(choice, number, function, (*path, kind), address)
@@ -166,7 +168,7 @@ class ChoicesReader(FrameReader):
                     (number, key), Channel(choice.index, key, (*address, key), number, tool)
                 )
                 channel.tool = tool
-                (self._text if isinstance(value, str) else self._object)(channel, (*path, key), value)
+                (self._add_text if isinstance(value, str) else self._add_object)(channel, (*path, key), value)
             elif key != "name":
                 self._whole_texts(choice.index, value, (*path, key), number, tool)
 
@@ -201,4 +203,6 @@ def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
 def _reasoning_in(blocks: Json) -> tuple[str, str]:
     """The reasoning itself, and whatever else can be read beside it."""
     texts = [(path[-1] in _REASONING, text) for path, text in strings(blocks, ()) if path[-1] not in _NOT_PROSE]
-    return "".join(text for own, text in texts if own), "\n".join(text for own, text in texts if not own)
+    return "".join(text for is_reasoning, text in texts if is_reasoning), "\n".join(
+        text for is_reasoning, text in texts if not is_reasoning
+    )

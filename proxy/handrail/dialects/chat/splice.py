@@ -18,7 +18,7 @@ class _Turn:
     def __init__(self) -> None:
         self.top: dict[str, Json] = {}
         self.finish_reason: Json = None
-        self.plain = True
+        self.is_unambiguous = True
         self.texts: dict[str, list[str]] = defaultdict(list)
         self._others: dict[str, Json] = {}
         self._numbers = CallNumbers()
@@ -43,13 +43,13 @@ class _Turn:
     def _add_call(self, piece: dict[str, Json]) -> None:
         kinds = [key for key in ("function", "custom", "function_call") if isinstance(piece.get(key), dict)]
         name = next(filter(None, (string(piece[kind].get("name")) for kind in kinds)), "")
-        number = self._numbers.of(piece.get("index"), string(piece.get("id")), name)
+        number = self._numbers.number_of(piece.get("index"), string(piece.get("id")), name)
         if number == len(self._calls):
             self._calls.append({})
         call = self._calls[number]
         # A client goes by the index, and appends every piece of a name.
         repeats_name = bool(name) and any(kind in call and call[kind].get("name") for kind in kinds)
-        self.plain = self.plain and piece.get("index") == number and not repeats_name
+        self.is_unambiguous = self.is_unambiguous and piece.get("index") == number and not repeats_name
         for key, value in piece.items():
             if key in kinds:
                 call[key] = {**call.get(key, {}), **value, "name": self._numbers.names[number]}
@@ -76,7 +76,7 @@ class ChatSplice:
     def __init__(self) -> None:
         self._turn = _Turn()
         self._envelope: dict[str, Json] | None = None  # The first turn's, once that is over.
-        self._owes_break = False
+        self._needs_separator = False
 
     def feed(self, data: Json) -> Sequence[Json]:
         turn = self._turn
@@ -88,15 +88,15 @@ class ChatSplice:
         for choice in data.get("choices") or ():
             # Calls in another choice, or in a `message` beside the delta, would not be judged.
             if "message" in choice:
-                turn.plain = turn.plain and not any(map(mapping(choice["message"]).get, CALL_KEYS))
+                turn.is_unambiguous = turn.is_unambiguous and not any(map(mapping(choice["message"]).get, CALL_KEYS))
             if choice.get("index"):
-                turn.plain = False
-            elif kept := self._kept(choice):
+                turn.is_unambiguous = False
+            elif kept := self._without_calls(choice):
                 same = kept is choice and len(data["choices"]) == 1
                 out.append(data if same else {**data, **(self._envelope or {}), "choices": [kept]})
         return out
 
-    def _kept(self, choice: dict[str, Json]) -> Json:
+    def _without_calls(self, choice: dict[str, Json]) -> Json:
         delta = mapping(choice.get("delta"))
         self._turn.add(delta)
         if choice.get("finish_reason"):
@@ -106,16 +106,16 @@ class ChatSplice:
         if any(map(delta.get, CALL_KEYS)) or "message" in choice:  # Its logprobs would spell the call out.
             choice = {"index": 0}
         delta = {key: delta[key] for key in delta if key not in CALL_KEYS and (key != "role" or self._envelope is None)}
-        if self._owes_break and (text := text_of(delta.get("content"), "")):
-            delta["content"], self._owes_break = BETWEEN_TURNS + text, False
+        if self._needs_separator and (text := text_of(delta.get("content"), "")):
+            delta["content"], self._needs_separator = BETWEEN_TURNS + text, False
         return {**choice, "delta": delta, "finish_reason": None} if any(delta.values()) else None
 
     def end_turn(self) -> tuple[Json, bool]:
         turn, self._turn = self._turn, _Turn()
         if self._envelope is None:
             self._envelope = {key: turn.top[key] for key in ("id", "created") if key in turn.top}
-        self._owes_break = self._owes_break or "content" in turn.texts
-        return turn.whole(), turn.plain
+        self._needs_separator = self._needs_separator or "content" in turn.texts
+        return turn.whole(), turn.is_unambiguous
 
     def ending(self, joined: Json) -> Sequence[Json]:
         (choice,) = joined["choices"]

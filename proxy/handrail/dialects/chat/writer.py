@@ -5,7 +5,7 @@ import time
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.chat.reader import ENVELOPE, PLAIN_BLANKS
+from handrail.dialects.chat.reader import CONTENT_ONLY_BLANKS, ENVELOPE
 from handrail.dialects.events import Batch, Copy, Event, Frame, Text
 from handrail.dialects.frames import by_frame, edits_of, error_in, untouched
 from handrail.dialects.parts import mapping, string
@@ -39,13 +39,13 @@ class ChoicesWriter:
         out: list[Frame] = []
         for frame, events in by_frame(batch):
             if frame is None:
-                out += map(self._late, events)
+                out += map(self._late_frame, events)
                 continue
-            if frame.blanks is PLAIN_BLANKS and len(events) == 1 and type(text := events[0]) is Text:
+            if frame.blanks is CONTENT_ONLY_BLANKS and len(events) == 1 and type(text := events[0]) is Text:
                 if not text.text:  # All of it is held back, so the frame has nothing left to say.
                     continue
                 if not self._own_id:
-                    out.append(_saying(frame, text.text) if text.edited else frame)
+                    out.append(_with_content(frame, text.text) if text.edited else frame)
                     continue
             renamed = self._own_id and "id" in mapping(frame.data)
             # [DONE] has no data, and can stand in for a finish reason that never came.
@@ -70,7 +70,7 @@ class ChoicesWriter:
         more = [*content, {"type": "text", "text": text}] if isinstance(content, list) else string(content) + text
         return {**choice, "message": {**message, "content": more}}
 
-    def _late(self, event: Event) -> Frame:
+    def _late_frame(self, event: Event) -> Frame:
         if isinstance(event, Copy):
             return self._chunk(event.choice or 0, _nested(event.path[2:], event.value))
         assert isinstance(event, Text)
@@ -91,7 +91,7 @@ class ChoicesWriter:
         return Frame(sse.frame(data), data)
 
 
-def _saying(frame: Frame, text: str) -> Frame:
+def _with_content(frame: Frame, text: str) -> Frame:
     """A frame that holds only content, with other content. Not patching it saves up to 9% of `burst`."""
     data = {**frame.data, "choices": [{**frame.data["choices"][0], "delta": {"content": text}}]}
     return Frame(sse.with_data(frame.raw, data), data)

@@ -33,16 +33,16 @@ class MessagesReader(FrameReader):
     def __init__(self) -> None:
         self._blocks: dict[int, _Block] = {}
         self._calls = 0
-        self._used: dict[str, Json] = {}
+        self._usage: dict[str, Json] = {}
         self._finished = False
 
     def whole(self, raw: bytes) -> Batch:
-        self._begin(whole_frame(raw))
+        self._begin_frame(whole_frame(raw))
         self._raise_if_error(raw)
         self._message(self._frame.data, ())
         self._finish(("stop_reason",))
         self._add_end()
-        return self._counted()
+        return self._end_frame()
 
     def _read_frame(self, data: dict[str, Json], payload: bytes) -> None:
         self._raise_if_error(payload)
@@ -51,14 +51,14 @@ class MessagesReader(FrameReader):
         if kind == "message_start" and isinstance(data.get("message"), dict):
             self._message(rest.pop("message"), ("message",))
         elif kind == "content_block_start" and isinstance(data.get("content_block"), dict):
-            self._mark()
+            self._keep_frame()
             self._stop(index)
             self._blocks[index] = self._start(rest.pop("content_block"), index, ("content_block",), ())
         elif kind == "content_block_stop":
             self._stop(index, in_its_frame=True)
         elif kind == "message_delta" and isinstance(data.get("delta"), dict):
-            self._others(rest.pop("delta"), ("delta",))
-            self._used |= {name: count for name, count in mapping(data.get("usage")).items() if count}
+            self._other_texts(rest.pop("delta"), ("delta",))
+            self._usage |= {name: count for name, count in mapping(data.get("usage")).items() if count}
         elif isinstance(data.get("delta"), dict):
             self._delta(index, data, rest.pop("delta"))
         self._whole_texts(0, rest, ())
@@ -87,30 +87,32 @@ class MessagesReader(FrameReader):
         for index, fields in enumerate(objects(message.get("content"), "content")):
             where = (*path, "content", index)
             self._close(self._start(fields, index, where, where).main)
-        self._others({**message, "content": None}, path)
-        self._used |= mapping(message.get("usage"))
+        self._other_texts({**message, "content": None}, path)
+        self._usage |= mapping(message.get("usage"))
 
-    def _others(self, fields: dict[str, Json], path: Path) -> None:
+    def _other_texts(self, fields: dict[str, Json], path: Path) -> None:
         self._whole_texts(0, {key: value for key, value in fields.items() if key not in _NO_TEXT}, path)
 
-    def _start(self, fields: dict[str, Json], index: int, path: Path, droppable: Path) -> _Block:
+    def _start(self, fields: dict[str, Json], index: int, path: Path, drop_path: Path) -> _Block:
         type = string(fields.get("type"))
-        own, delta_type, delta_key = _ARGUMENTS if is_call(type) else _MAIN_TEXT.get(type, ("", "", ""))
+        text_key, delta_type, delta_key = _ARGUMENTS if is_call(type) else _MAIN_TEXT.get(type, ("", "", ""))
         kind: ChannelKind = "content" if type == "text" else "thinking" if type in SIGNED_TYPES else "other"
         main = _channel("arguments" if is_call(type) else kind, index, delta_type, delta_key)
         main.signed, main.part = is_signed(fields), object() if type == "text" else None
         if type == "tool_use":
             main.call, main.tool, self._calls = self._calls, string(fields.get("name")), self._calls + 1
         block = _Block(main, string(fields.get("id")))
-        self._tie(block, droppable)
+        self._link_to_block(block, drop_path)
 
-        said = fields.get(own)
-        if isinstance(said, str):
-            self._text(main, (*path, own), said)
-        elif said and own == "input":
-            self._object(main, (*path, own), said)
+        text = fields.get(text_key)
+        if isinstance(text, str):
+            self._add_text(main, (*path, text_key), text)
+        elif text and text_key == "input":
+            self._add_object(main, (*path, text_key), text)
         slots: list[Slot] = []
-        unread = {key: fields[key] for key in fields if key != own or not (isinstance(said, str) or own == "input")}
+        unread = {
+            key: fields[key] for key in fields if key != text_key or not (isinstance(text, str) or text_key == "input")
+        }
         add_slots(slots, unread, path, "assistant")
         for slot in slots:
             channel = Channel(0, "other" if slot.form == "text" else "arguments")
@@ -118,7 +120,7 @@ class MessagesReader(FrameReader):
             self._close(channel)
         return block
 
-    def _tie(self, block: _Block, path: Path) -> None:
+    def _link_to_block(self, block: _Block, path: Path) -> None:
         """Ties the frame to a block that a stage may drop whole."""
         main = block.main
         if main.call is not None:
@@ -128,7 +130,7 @@ class MessagesReader(FrameReader):
 
     def _delta(self, index: int, data: dict[str, Json], delta: dict[str, Json]) -> None:
         block = self._blocks.get(index) or self._blocks.setdefault(index, _Block(Channel(0, "other")))
-        self._tie(block, ())
+        self._link_to_block(block, ())
         block.main.signed = block.main.signed or bool(delta.get("signature"))
         for key, value in delta.items():
             path = ("delta", key)
@@ -137,23 +139,23 @@ class MessagesReader(FrameReader):
             if not isinstance(value, str):
                 self._whole_texts(0, value, path)
             elif path == block.main.address:
-                self._text(block.main, path, value)
+                self._add_text(block.main, path, value)
             else:
                 if key not in block.others:
                     block.others[key] = _channel("other", index, delta.get("type"), key, string(data.get("type")))
-                self._text(block.others[key], path, value)
+                self._add_text(block.others[key], path, value)
 
     def _stop(self, index: int, *, in_its_frame: bool = False) -> None:
         if block := self._blocks.pop(index, None):
             if in_its_frame:
-                self._tie(block, ())
+                self._link_to_block(block, ())
             for channel in (block.main, *block.others.values()):
                 self._close(channel)
 
     def _finish(self, path: Path) -> None:
         for index in list(self._blocks):
             self._stop(index)
-        self._usage(anthropic_tokens(self._used))
+        self._add_usage(anthropic_tokens(self._usage))
         self._events.append(Finish(self._frame, path, False, 0))
         self._finished = True
 

@@ -21,7 +21,7 @@ class MessagesSplice:
         self._blocks: list[dict[str, Json]] = []
         self._open: dict[int, tuple[int, int | None]] = {}  # Its place in `_blocks`, and the client's index.
         self._texts: dict[tuple[int, str], list[str]] = defaultdict(list)
-        self._plain = True
+        self._is_unambiguous = True
 
     def feed(self, data: Json) -> Sequence[Json]:
         kind, index = data.get("type"), data.get("index")
@@ -32,25 +32,25 @@ class MessagesSplice:
             self._message |= {**mapping(data.get("delta")), "usage": mapping(self._message.get("usage")) | counted}
             self._last_delta = data
         if not isinstance(index, int):
-            self._plain = self._plain and "content_block" not in data
+            self._is_unambiguous = self._is_unambiguous and "content_block" not in data
             return () if kind in ("message_delta", "message_stop") or "content_block" in data else [data]
         if kind == "content_block_start":
             block = dict(mapping(data.get("content_block")))
-            self._plain = self._plain and index not in self._open
+            self._is_unambiguous = self._is_unambiguous and index not in self._open
             is_call = block.get("type") == "tool_use"
             self._open[index] = len(self._blocks), None if is_call else self._count
             self._blocks.append(block)
             self._count += not is_call
         elif index not in self._open:
-            self._plain = False
+            self._is_unambiguous = False
             return ()
-        place, shown = self._open[index]
+        position, client_index = self._open[index]
         for key, value in mapping(data.get("delta")).items():
             if key == "citation":
-                self._blocks[place]["citations"] = [*sequence(self._blocks[place].get("citations")), value]
+                self._blocks[position]["citations"] = [*sequence(self._blocks[position].get("citations")), value]
             elif key != "type" and isinstance(value, str):
-                self._texts[place, key].append(value)
-        return () if shown is None else [data if shown == index else {**data, "index": shown}]
+                self._texts[position, key].append(value)
+        return () if client_index is None else [data if client_index == index else {**data, "index": client_index}]
 
     def _start(self, data: Json) -> Sequence[Json]:
         self._message = dict(mapping(data.get("message")))
@@ -61,14 +61,14 @@ class MessagesSplice:
         return [*head, *(each for event in events for each in self.feed(event))]
 
     def end_turn(self) -> tuple[Json, bool]:
-        for (place, key), pieces in self._texts.items():
-            block, text = self._blocks[place], "".join(pieces)
+        for (position, key), pieces in self._texts.items():
+            block, text = self._blocks[position], "".join(pieces)
             if key != "partial_json":
                 block[key] = string(block.get(key)) + text
             elif text:
-                self._plain = self._plain and not block.get("input")
+                self._is_unambiguous = self._is_unambiguous and not block.get("input")
                 block["input"] = _object_or_text(text)
-        turn = {**self._message, "content": self._blocks}, self._plain
+        turn = {**self._message, "content": self._blocks}, self._is_unambiguous
         self._begin_turn()
         return turn
 

@@ -21,7 +21,7 @@ class MessagesWriter(IndexedWriter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._unspoken: list[Group] = []  # A text block's start, and what has followed it with no text yet.
+        self._held: list[Group] = []  # A text block's start, and what has followed it with no text yet.
         self._emptied = False
 
     def keep_alive(self) -> bytes:
@@ -36,23 +36,23 @@ class MessagesWriter(IndexedWriter):
             return {**data, "content": [block for block in data["content"] if not _is_empty_text(block)]}
         return data
 
-    def _ready(self, groups: Iterable[Group]) -> Iterator[Group]:
+    def _released(self, groups: Iterable[Group]) -> Iterator[Group]:
         for group in groups:
             frame, events = group
             data = frame.data if frame and frame.data else {}
-            if not self._unspoken:
-                if frame and "content_block" in data and _starts_text(data) and _is_silent(events):
-                    self._unspoken, self._emptied = [group], not untouched(frame, events)
+            if not self._held:
+                if frame and "content_block" in data and _starts_text(data) and _adds_no_text(events):
+                    self._held, self._emptied = [group], not untouched(frame, events)
                 else:
                     yield group
                 continue
-            self._unspoken.append(group)
-            silent = _is_silent(events)
-            if silent and data.get("type") in ("content_block_delta", "ping", None):
+            self._held.append(group)
+            no_text = _adds_no_text(events)
+            if no_text and data.get("type") in ("content_block_delta", "ping", None):
                 self._emptied = self._emptied or not (frame and untouched(frame, events))
                 continue
-            waiting, self._unspoken = self._unspoken, []
-            if silent and frame and self._emptied and data.get("type") == "content_block_stop":
+            waiting, self._held = self._held, []
+            if no_text and frame and self._emptied and data.get("type") == "content_block_stop":
                 self._drop(frame)
             else:
                 yield from waiting
@@ -81,10 +81,10 @@ def block_events(block: dict[str, Json], index: int) -> list[dict[str, Json]]:
     ]
 
 
-def _is_silent(events: Batch) -> bool:
+def _adds_no_text(events: Batch) -> bool:
     """Whether these add nothing to their block's own text. A citation does not."""
-    speaks = any(isinstance(event, Text) and event.text and event.channel.kind == "content" for event in events)
-    return not (speaks or isinstance(events[0], Written))
+    has_text = any(isinstance(event, Text) and event.text and event.channel.kind == "content" for event in events)
+    return not (has_text or isinstance(events[0], Written))
 
 
 def _starts_text(data: dict[str, Json]) -> bool:

@@ -38,8 +38,12 @@ class ResponsesHistory(History):
         others = [each for each in item if "role" not in each]
         at = next((at for at, each in enumerate(item) if "role" in each or is_client_call(each)), len(item))
         # Its id stays, since a reasoning item asks for the one that followed it.
-        said = next((each for each in item if "role" in each), {"role": "assistant"})
-        return [*others[:at], {**said, "content": with_text(said.get("content"), text, "output_text")}, *others[at:]]
+        message = next((each for each in item if "role" in each), {"role": "assistant"})
+        return [
+            *others[:at],
+            {**message, "content": with_text(message.get("content"), text, "output_text")},
+            *others[at:],
+        ]
 
     def is_compaction(self, piece: Part) -> bool:
         return mapping(piece.value).get("type") == "compaction"

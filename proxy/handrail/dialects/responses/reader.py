@@ -18,9 +18,25 @@ from handrail.dialects.responses.items import compaction_token, is_client_call, 
 from handrail.dialects.usage import openai_tokens
 from handrail.jsonio import REMOVE, Json, Path
 
-_PLACE = ("type", "item_id", "output_index", "content_index", "summary_index", "command_index", "sequence_number")
-_NOT_TEXT = OPAQUE | {*_PLACE, "obfuscation", "status", "phase", "execution", "fingerprint", "partial_image_b64"}
-_PLAIN_DELTA = frozenset({*_PLACE, "delta", "logprobs", "obfuscation"})
+_POSITION_KEYS = (
+    "type",
+    "item_id",
+    "output_index",
+    "content_index",
+    "summary_index",
+    "command_index",
+    "sequence_number",
+)
+_NOT_TEXT = OPAQUE | {
+    *_POSITION_KEYS,
+    "obfuscation",
+    "status",
+    "phase",
+    "execution",
+    "fingerprint",
+    "partial_image_b64",
+}
+_PLAIN_DELTA = frozenset({*_POSITION_KEYS, "delta", "logprobs", "obfuscation"})
 _DELTA: Path = ("delta",)
 _DELTA_BLANKS = ((_DELTA, ""),)
 ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -38,7 +54,7 @@ class _Item:
     call: int | None = None
     call_id: str = ""
     tool: str = ""
-    told: bool = False  # Its texts have been seen, so any more are repeats.
+    seen: bool = False  # Its texts have been seen, so any more are repeats.
     channels: dict[Hashable, Channel] = field(default_factory=dict)
 
 
@@ -49,12 +65,12 @@ class ResponsesReader(FrameReader):
         self._calls = 0
 
     def whole(self, raw: bytes) -> Batch:
-        self._begin(whole_frame(raw))
+        self._begin_frame(whole_frame(raw))
         data = self._frame.data
         if data.get("error") and not data.get("output") and not self._stored:
             raise reported_error(self._frame, self._frame.raw, data["error"])
         self._response(data, (), final=True)
-        return self._counted()
+        return self._end_frame()
 
     def _read_frame(self, data: dict[str, Json], payload: bytes) -> None:
         kind, response = string(data.get("type")), mapping(data.get("response"))
@@ -69,7 +85,7 @@ class ResponsesReader(FrameReader):
         elif isinstance(data.get("item"), dict):
             self._item_event(kind, data)
         else:
-            self._piece(kind, data)
+            self._other_event(kind, data)
 
     def _only_text(self, raw: bytes, data: dict[str, Json]) -> Text | None:
         if data.get("type") != "response.output_text.delta":
@@ -83,7 +99,7 @@ class ResponsesReader(FrameReader):
             return Text(Frame(raw, data, 1, _DELTA_BLANKS), _DELTA, False, channel, text)
         return None
 
-    def _find(self, *names: Json) -> _Item:
+    def _find_item(self, *names: Json) -> _Item:
         """llama.cpp sends no indexes, and names a call by its `call_id`."""
         known: list[Hashable] = [name for name in names if isinstance(name, str | int) and name != ""] or [None]
         item = next((self._items[name] for name in known if name in self._items), None) or _Item()
@@ -105,60 +121,60 @@ class ResponsesReader(FrameReader):
                     self._whole_text(Channel(0, "echo"), where, text)
         output = objects(response.get("output"), "output")
         for index, fields in enumerate(output):
-            item = self._find(fields.get("id"), fields.get("call_id"), index)
+            item = self._find_item(fields.get("id"), fields.get("call_id"), index)
             where = (*path, "output", index)
-            self._item(item, fields, where, where, repeat=item.told or not final, final=final)
+            self._item(item, fields, where, where, repeat=item.seen or not final, final=final)
         if final:
             ids = (string(response.get("id")), *map(compaction_token, output))
-            self._usage(openai_tokens(response.get("usage"), "input_tokens", "output_tokens"))
+            self._add_usage(openai_tokens(response.get("usage"), "input_tokens", "output_tokens"))
             self._events += (Finish(self._frame, (), False, 0, tuple(filter(None, ids))), End(self._frame, (), False))
 
     def _item_event(self, kind: str, data: dict[str, Json]) -> None:
         fields = data["item"]
-        item = self._find(fields.get("id"), fields.get("call_id"), data.get("output_index"))
+        item = self._find_item(fields.get("id"), fields.get("call_id"), data.get("output_index"))
         done = kind.endswith(".done")
-        self._mark()
+        self._keep_frame()
         if done:
             self._close_all(item)
-        self._item(item, fields, ("item",), (), repeat=item.told or not done)
+        self._item(item, fields, ("item",), (), repeat=item.seen or not done)
         self._texts({key: data[key] for key in data if key != "item"}, (), item, "other", repeat=True)
-        item.told = item.told or done
+        item.seen = item.seen or done
 
     def _item(
-        self, item: _Item, fields: dict[str, Json], path: Path, droppable: Path, *, repeat: bool, final: bool = False
+        self, item: _Item, fields: dict[str, Json], path: Path, drop_path: Path, *, repeat: bool, final: bool = False
     ) -> None:
         kind = string(fields.get("type"))
         if is_client_call(fields):
             if item.call is None:
                 item.call, self._calls = self._calls, self._calls + 1
             item.call_id, item.tool = string(fields.get("call_id")), tool_name(fields)
-        self._call_part(item, droppable)
+        self._call_part(item, drop_path)
         skipped = {*(TOOL_NAMES if is_call(kind) else ()), *(("result",) if kind == "image_generation_call" else ())}
-        own: ChannelKind = "content" if kind == "message" else "reasoning" if kind == "reasoning" else "other"
+        channel_kind: ChannelKind = "content" if kind == "message" else "reasoning" if kind == "reasoning" else "other"
         # A compaction hands back the user's own messages.
-        own = "echo" if fields.get("role") in ("user", "system", "developer") else own
-        self._texts({key: fields[key] for key in fields if key not in skipped}, path, item, own, repeat, final)
+        channel_kind = "echo" if fields.get("role") in ("user", "system", "developer") else channel_kind
+        self._texts({key: fields[key] for key in fields if key not in skipped}, path, item, channel_kind, repeat, final)
 
     def _call_part(self, item: _Item, path: Path) -> None:
         if item.call is not None:
             self._add(CallPart(self._frame, path, False, 0, item.call, item.call_id, item.tool), REMOVE)
 
-    def _piece(self, kind: str, data: dict[str, Json]) -> None:
+    def _other_event(self, kind: str, data: dict[str, Json]) -> None:
         """A delta, the whole text that the deltas made, or an event that we do not know."""
-        item = self._find(data.get("item_id"), data.get("output_index"))
+        item = self._find_item(data.get("item_id"), data.get("output_index"))
         subject, _, step = kind.removeprefix("response.").rpartition(".")
-        place = tuple(index if isinstance(index := data.get(name), int) else None for name in _PLACE[3:6])
+        position = tuple(index if isinstance(index := data.get(name), int) else None for name in _POSITION_KEYS[3:6])
         self._call_part(item, ())
         rest = {key: data[key] for key in data if not (item.tool and key in TOOL_NAMES)}
         if step == "delta" and subject == "audio":
             self._add(Copy(self._frame, _DELTA, False, None, rest.pop("delta", "")), "")
         elif step == "delta":
             for where, text in strings(rest.pop("delta", None), _DELTA):
-                key = (subject, *place, *where[1:])
-                self._text(item.channels.get(key) or self._open(item, key, data, where), where, text)
-                item.told = True
+                key = (subject, *position, *where[1:])
+                self._add_text(item.channels.get(key) or self._open(item, key, data, where), where, text)
+                item.seen = True
         elif step == "done":
-            for each in [key for key in item.channels if isinstance(key, tuple) and key[1:4] == place]:
+            for each in [key for key in item.channels if isinstance(key, tuple) and key[1:4] == position]:
                 if subject in (each[0], "content_part", "reasoning_summary_part"):
                     self._close(item.channels.pop(each))
         self._texts(rest, (), item, "content" if subject == "content_part" else _kind_of(subject), repeat=True)
@@ -167,13 +183,13 @@ class ResponsesReader(FrameReader):
         subject = key[0]
         kind: ChannelKind = "input" if item.call is not None else _kind_of(subject)
         kind = "arguments" if subject.endswith("arguments") else kind
-        template = {name: data[name] for name in _PLACE if name in data}
+        template = {name: data[name] for name in _POSITION_KEYS if name in data}
         template |= {"logprobs": []} if "logprobs" in data else {}
         item.channels[key] = channel = Channel(0, kind, address, item.call, item.tool, template)
-        channel.part = self._part(item, kind, subject, ())
+        channel.part = self._part_id(item, kind, subject, ())
         return channel
 
-    def _part(self, item: _Item, kind: ChannelKind, key: str | int, path: Path) -> Hashable:
+    def _part_id(self, item: _Item, kind: ChannelKind, key: str | int, path: Path) -> Hashable:
         """Names a part of a message or of reasoning, alike in all five copies. None for any other text."""
         is_prose = kind in ("content", "reasoning") and str(key).endswith("text")
         if not (is_prose or (kind == "other" and key == "refusal")):
@@ -197,7 +213,7 @@ class ResponsesReader(FrameReader):
             kind = "arguments" if key == "arguments" else "input" if item.call is not None else kind
             address = (key,) if key in ("arguments", "input") else ()
             if value:
-                part = self._part(item, kind, key, path)
+                part = self._part_id(item, kind, key, path)
                 self._whole_text(Channel(0, kind, address, item.call, item.tool, repeat=repeat, part=part), path, value)
         elif isinstance(value, list):
             for index, inner in enumerate(value):
@@ -206,8 +222,8 @@ class ResponsesReader(FrameReader):
             for key, inner in value.items():
                 if key == "logprobs" and inner:
                     # They cannot be sent late, so under a guard only those of the finished response survive.
-                    said, asides = tokens_of({"content": inner})
-                    self._add(Copy(self._frame, (*path, key), False, 0 if final else None, inner, said, asides), [])
+                    text, asides = tokens_of({"content": inner})
+                    self._add(Copy(self._frame, (*path, key), False, 0 if final else None, inner, text, asides), [])
                 elif inner and (key not in _NOT_TEXT or "arguments" in path or "env" in path):
                     self._texts(inner, (*path, key), item, kind, repeat, final)
 

@@ -19,7 +19,7 @@ class ItemIds:
         self._taken: set[str] = set()
         self.turn = 0
 
-    def apart(self, holder: Json, key: str = "id") -> Json:
+    def unique(self, holder: Json, key: str = "id") -> Json:
         id = string(holder.get(key))
         return {**holder, key: f"{id}_{self.turn}"} if id in self._taken else holder
 
@@ -53,20 +53,20 @@ class ResponsesSplice:
         item = mapping(data.get("item"))
         if item and kind.endswith(".done"):
             self._done.append(item)
-        if self._is_of_a_call(kind, data, item):
+        if self._belongs_to_call(kind, data, item):
             return ()
         if item and kind.endswith(".added"):
             self._indexes[index if isinstance(index, int) else -1] = self._count
             self._count += 1
         if self._ids.turn:
-            data = {**data, "item": self._ids.apart(item)} if item else self._ids.apart(data, "item_id")
+            data = {**data, "item": self._ids.unique(item)} if item else self._ids.unique(data, "item_id")
         moved = isinstance(index, int) and self._indexes.get(index, index) != index
         return self._numbered({**data, "output_index": self._indexes[index]} if moved else data)
 
-    def _is_of_a_call(self, kind: str, data: Json, item: dict[str, Json]) -> bool:
+    def _belongs_to_call(self, kind: str, data: Json, item: dict[str, Json]) -> bool:
         if kind.startswith(_ARGUMENT_EVENTS):
-            said = data.get("delta") or data.get("arguments") or data.get("input")
-            self._arguments[kind.rpartition(".")[2]].append(string(said))
+            text = data.get("delta") or data.get("arguments") or data.get("input")
+            self._arguments[kind.rpartition(".")[2]].append(string(text))
             return True
         if not (item or self._call_names):
             return False
@@ -87,15 +87,15 @@ class ResponsesSplice:
         output = sequence(self._response.get("output")) or self._done
         calls = list(filter(is_client_call, output))
         written = "".join(string(call.get("arguments") or call.get("input")) for call in calls)
-        plain = (
-            list(map(_essence, filter(is_client_call, self._done))) in ([], list(map(_essence, calls)))
+        is_unambiguous = (
+            list(map(_call_fields, filter(is_client_call, self._done))) in ([], list(map(_call_fields, calls)))
             and self._announced in ([], list(map(tool_name, calls)))
             and all("".join(pieces) == written for pieces in self._arguments.values())
         )
         whole = {**self._response, "output": output}
         self._ids.end_turn(output)
         self._begin_turn()
-        return whole, plain
+        return whole, is_unambiguous
 
     def ending(self, joined: Json) -> Sequence[Json]:
         calls = enumerate(filter(is_client_call, joined["output"]), self._count)
@@ -104,5 +104,5 @@ class ResponsesSplice:
         return [{**event, "sequence_number": number} for number, event in enumerate(events, self._next_number)]
 
 
-def _essence(call: dict[str, Json]) -> list[Json]:
+def _call_fields(call: dict[str, Json]) -> list[Json]:
     return [call.get(key) for key in ("type", "name", "arguments", "input", "action", "actions", "operation")]

@@ -10,8 +10,8 @@ from handrail.jsonio import Json, Path
 
 _CLIENT_RUN = ("function", "custom", "namespace", "computer", "local_shell", "shell", "apply_patch")
 # These calls' arguments are fields of the item. The others have theirs in one field.
-_SPREAD = {"custom_tool_call": ("input",), "computer_call": ("action", "actions")}
-_HOLDERS = ("arguments", "action", "operation")
+_ARGUMENT_FIELDS = {"custom_tool_call": ("input",), "computer_call": ("action", "actions")}
+_ARGUMENT_KEYS = ("arguments", "action", "operation")
 
 
 class ResponsesTools(Tools):
@@ -46,17 +46,17 @@ class ResponsesTools(Tools):
     def read_call(self, block: Json) -> WireCall | None:
         if not is_client_call(block):
             return None
-        spread = _SPREAD.get(block["type"])
-        arguments = {key: block[key] for key in spread if block.get(key)} if spread else block.get(_holder(block))
+        fields = _ARGUMENT_FIELDS.get(block["type"])
+        arguments = {key: block[key] for key in fields if block.get(key)} if fields else block.get(_argument_key(block))
         return WireCall(string(block.get("call_id") or block.get("id")), tool_name(block), as_text(arguments), block)
 
     def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json:
         item = call.item
-        if spread := _SPREAD.get(item["type"]):
-            new = {key: arguments[key] for key in spread if key in arguments}
-            new |= {"input": as_text(arguments.get("input"))} if "input" in spread else {}
-            return {**{key: item[key] for key in item if key not in spread}, **new}
-        holder = _holder(item)
+        if fields := _ARGUMENT_FIELDS.get(item["type"]):
+            new = {key: arguments[key] for key in fields if key in arguments}
+            new |= {"input": as_text(arguments.get("input"))} if "input" in fields else {}
+            return {**{key: item[key] for key in item if key not in fields}, **new}
+        holder = _argument_key(item)
         return {**item, holder: arguments if isinstance(item.get(holder), dict) else as_text(arguments)}
 
     def joined(self, wholes: Sequence[Json]) -> Json:
@@ -64,7 +64,7 @@ class ResponsesTools(Tools):
         ids = ItemIds()
         output: list[Json] = []
         for items in (sequence(each.get("output")) for each in wholes):
-            output += map(ids.apart, items)
+            output += map(ids.unique, items)
             ids.end_turn(items)
         whole = {**joined_envelope(wholes), "output": output}
         own = ("output", "usage", "status", "error", "incomplete_details", "completed_at")
@@ -72,8 +72,8 @@ class ResponsesTools(Tools):
 
     def results(self, answers: Sequence[Answer]) -> list[Json]:
         # An output of these kinds has no place for words.
-        wordless = [each for each in answers if each.call.item["type"] in ("computer_call", "tool_search_call")]
-        notes = [{"role": "developer", "content": f"Result of {call.id}: {text}"} for call, text, _ in wordless]
+        textless = [each for each in answers if each.call.item["type"] in ("computer_call", "tool_search_call")]
+        notes = [{"role": "developer", "content": f"Result of {call.id}: {text}"} for call, text, _ in textless]
         return [*map(_output, answers), *notes]
 
     def results_in(self, item: Json) -> Sequence[tuple[str, Json]]:
@@ -128,8 +128,8 @@ def _updates(body: dict[str, Json], keys: Sequence[str]) -> Iterator[tuple[Path,
                 yield ("input", at, "tools", key, place), mapping(entry)
 
 
-def _holder(item: dict[str, Json]) -> str:
-    return next((key for key in _HOLDERS if item.get(key) is not None), _HOLDERS[0])
+def _argument_key(item: dict[str, Json]) -> str:
+    return next((key for key in _ARGUMENT_KEYS if item.get(key) is not None), _ARGUMENT_KEYS[0])
 
 
 def _is_bare_reasoning(item: dict[str, Json]) -> bool:

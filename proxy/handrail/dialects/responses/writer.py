@@ -24,20 +24,20 @@ class ResponsesWriter(IndexedWriter):
         """The SDK's helper takes no event before `response.created`, and no second id after it."""
         if self._started is None:
             return b": keep-alive\n\n"
-        return self._own({"type": "response.in_progress", "response": self._started, "sequence_number": 0}).raw
+        return self._new_frame({"type": "response.in_progress", "response": self._started, "sequence_number": 0}).raw
 
     def error(self, payload: bytes) -> bytes:
         error = error_in(payload)
         # Clients read the flat fields, but the SDK raises only on a nested `error`.
         flat = {name: error.get(name) for name in ("code", "message", "param")}
-        frames = self._own({"type": "error", **flat, "error": error, "sequence_number": 0}).raw
+        frames = self._new_frame({"type": "error", **flat, "error": error, "sequence_number": 0}).raw
         if self._started is None or error.get("type") != "policy_violation":
             return frames
         # Codex ignores that event, and tries again after any code but this one.
         failed = {**self._started, "status": "failed", "error": {"code": "invalid_prompt", "message": flat["message"]}}
-        return frames + self._own({"type": "response.failed", "response": failed, "sequence_number": 0}).raw
+        return frames + self._new_frame({"type": "response.failed", "response": failed, "sequence_number": 0}).raw
 
-    def _in_sequence(self, data: Json) -> Json:
+    def _renumbered(self, data: Json) -> Json:
         if isinstance(response := data.get("response"), dict):
             self._started = self._started or response
             if self._added:

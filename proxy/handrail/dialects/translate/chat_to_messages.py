@@ -12,9 +12,9 @@ from handrail.jsonio import Json
 
 DEFAULT_MAX_TOKENS = 4096
 
-_SAME = ("model", "stream", "top_p", "top_k", "thinking", "output_config", "cache_control")
+_COPIED = ("model", "stream", "top_p", "top_k", "thinking", "output_config", "cache_control")
 _TRANSLATED = frozenset(
-    {*_SAME, "messages", "tools", "tool_choice", "parallel_tool_calls", "max_tokens", "max_completion_tokens"}
+    {*_COPIED, "messages", "tools", "tool_choice", "parallel_tool_calls", "max_tokens", "max_completion_tokens"}
     | {"temperature", "stop", "response_format", "reasoning_effort", "user", "safety_identifier"}
 )
 _NO_EFFECT_ON_THE_ANSWER = frozenset(
@@ -32,7 +32,7 @@ def to_messages(chat: dict[str, Json]) -> dict[str, Json]:
         if key not in _TRANSLATED and key not in _NO_EFFECT_ON_THE_ANSWER and _NEUTRAL.get(key) != value:
             name = f"'{key}'" if _SAFE_NAME.fullmatch(key) else "an unknown field"
             raise Untranslatable(f"{name}, which an alias can remove with 'drop'")
-    body = {key: chat[key] for key in _SAME if key in chat}
+    body = {key: chat[key] for key in _COPIED if key in chat}
     body["max_tokens"] = chat.get("max_completion_tokens", chat.get("max_tokens", DEFAULT_MAX_TOKENS))
     system, body["messages"] = _conversation(chat["messages"])
     temperature, stop = chat.get("temperature"), chat.get("stop")
@@ -63,7 +63,7 @@ def _conversation(messages: list[dict[str, Json]]) -> tuple[list[Json], list[Jso
         if role == "assistant":
             blocks = _reply(message, blocks, ids, where)
         elif role == "tool":
-            result = {"type": "tool_result", "tool_use_id": ids.latest(string(message.get("tool_call_id")))}
+            result = {"type": "tool_result", "tool_use_id": ids.for_result(string(message.get("tool_call_id")))}
             for block in (block for block in blocks if "cache_control" in block):  # Not allowed inside a result.
                 result["cache_control"] = block.pop("cache_control")
             blocks = [{**result, "content": blocks} if blocks else result]
@@ -142,7 +142,7 @@ class _CallIds:
         self._waiting.setdefault(id, []).append(unique)
         return unique
 
-    def latest(self, id: str) -> str:
+    def for_result(self, id: str) -> str:
         return self._waiting[id].pop(0) if self._waiting.get(id) else id
 
 

@@ -43,8 +43,8 @@ class ReplyAsChat:
             "thinking_blocks": list(filter(is_signed, blocks)),
         }
         text = "".join(string(block.get("text")) for block in blocks)
-        said = {"role": "assistant", "content": text or None, **{key: value for key, value in extras.items() if value}}
-        choice = {"index": 0, "message": said, "finish_reason": _finish_reason(message.get("stop_reason"))}
+        reply = {"role": "assistant", "content": text or None, **{key: value for key, value in extras.items() if value}}
+        choice = {"index": 0, "message": reply, "finish_reason": _finish_reason(message.get("stop_reason"))}
         usage = _usage(message.get("usage"))
         return jsonio.dumps({**_envelope(message, "chat.completion"), "choices": [choice], "usage": usage})
 
