@@ -17,7 +17,7 @@ from handrail.jsonio import Json, Path
 
 MAX_ITEMS = 50_000
 
-# No text here, though the keys of `logit_bias` can look like numbers of any kind.
+# Fields that are not scanned. They hold no text, though the keys of `logit_bias` can look like any number.
 _SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
@@ -39,7 +39,7 @@ class Reader(Protocol):
         """Append the events of one frame of a stream."""
 
     def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
-        """The same for each, up to the end of the reply."""
+        """Append the events of each frame, up to the end of the reply."""
 
     def end_of_stream(self, batch: Batch) -> None: ...
 
@@ -106,7 +106,7 @@ class Dialect(ABC):
         return [Part((self.input_field, index), "user", text) for index, text in texts]
 
     def turns(self, parts: Sequence[Part]) -> list[Part]:
-        """The conversation, without system messages: clients rewrite those as they go."""
+        """The parts that make up the conversation. System messages are left out, as clients rewrite them."""
         return [part for part in parts if part.role not in ("system", "other")]
 
     def slots(self, part: Part) -> Sequence[Slot]:
@@ -125,7 +125,7 @@ class Dialect(ABC):
         return "prompt_embeds" if body.get("prompt_embeds") else None
 
     def most_output(self, body: dict[str, Json]) -> int | None:
-        """The tokens that the reply can come to, if the request says."""
+        """The most tokens that the reply can have, if the request sets a limit."""
         if self.traffic is Traffic.REQUEST:
             return 0
         limit, copies = (max(_counts(body, names), default=0) for names in (_OUTPUT_LIMITS, ("n", "best_of")))
@@ -137,11 +137,11 @@ class Dialect(ABC):
         return {}
 
     def without_usage(self, batch: Batch) -> Batch:
-        """The reply as it would be without those edits."""
+        """The reply as it would be without the edits of `asking_for_usage`."""
         return batch
 
     def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
-        """Where the history holds data that only the provider which wrote it can open."""
+        """The paths of signed or encrypted data in the history, which only the provider that wrote it accepts."""
         return ()
 
     def follows(self, body: dict[str, Json]) -> str | None:
@@ -160,7 +160,7 @@ class Dialect(ABC):
         return body
 
     def echo_of(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
-        """A filter, if the reply would show the client a system prompt or tools other than its own."""
+        """A filter that puts the client's own system prompt and tools back, if the reply would show edited ones."""
         return None
 
     @abstractmethod
@@ -175,14 +175,14 @@ class Dialect(ABC):
 
     @abstractmethod
     def as_stream(self, body: dict[str, Json], whole: Json) -> list[bytes]:
-        """The frames of a stream that says what `whole` does."""
+        """The frames that would stream the reply `whole`."""
 
     def error_body(self, error: HandrailError) -> bytes:
         return openai_error_body(error)
 
 
 def _counts(body: dict[str, Json], names: Sequence[str]) -> list[int]:
-    """Lenient servers take "100" and 100.0 too."""
+    """The whole numbers in these fields. Lenient servers take "100" and 100.0 too."""
     given = (str(body.get(name)).partition(".")[0] for name in names)
     return [int(each[:14]) for each in given if each.isascii() and each.isdigit()]
 

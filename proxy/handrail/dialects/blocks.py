@@ -14,7 +14,7 @@ TOOL_NAMES = frozenset({"name", "namespace", "server_label", "server_name"})
 _NOT_TEXT = OPAQUE | {"cache_control", "file_data", "fingerprint"}
 _MORE_BLOCKS = frozenset({"content", "source", "output", "summary", "action", "actions", "operation"})
 _ENCODED_IN = {"base64": "data", "redacted_thinking": "data", "image_generation_call": "result"}
-# Meant for the provider, which logs in to the MCP server with them.
+# Fields that are not scanned: the provider logs in to the MCP server with them.
 _CREDENTIALS = frozenset({"authorization", "authorization_token", "headers"})
 
 
@@ -54,7 +54,7 @@ def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Pa
 
 
 def tool_slots(tools: Json) -> list[Slot]:
-    """For a list of tools or of MCP servers."""
+    """The slots in a list of tools or of MCP servers."""
     if not any(_is_mcp(tool) for tool in sequence(tools)):
         return [tree_slot((), "other", tools)]
     slots = []

@@ -10,7 +10,7 @@ from handrail.jsonio import Json
 
 Edit = Callable[[str], str]
 
-# The shape of an error, which clients need whatever the policy forbids.
+# An error's own keys and event names are never edited: clients need them whatever the policy forbids.
 _KEYS = ("error", "message", "type", "code", "param", "status", "response", "id", "index", "sequence_number")
 _EVENTS = ("error", "response.created", "response.in_progress", "response.failed", "message_start", "ping")
 _EVENT_LINES = frozenset(f"event:{space}{name}".encode() for name in _EVENTS for space in ("", " "))
@@ -29,7 +29,7 @@ def edited_answer(answer: UpstreamAnswer, edit: Edit) -> UpstreamAnswer:
 
 
 def clean_headers(headers: Mapping[str, str], edit: Edit) -> dict[str, str]:
-    """Without those that `edit` would change: a replacement may not be fit for a header."""
+    """The headers, without those that `edit` would change: a replacement may not be fit for a header."""
     lines = {name: _decoded(f"{name}: {value}".encode("latin-1", "replace")) for name, value in headers.items()}
     return {
         name: headers[name] for name, line in lines.items() if _CONTROL_HEADER.fullmatch(line) or edit(line) == line
@@ -37,7 +37,7 @@ def clean_headers(headers: Mapping[str, str], edit: Edit) -> dict[str, str]:
 
 
 def edited_body(body: bytes, edit: Edit) -> bytes:
-    """For JSON, the frames of a stream, or any other text."""
+    """`body` with its texts edited, whether it is JSON, the frames of a stream, or any other text."""
     try:
         return _edited_json(body, edit)
     except ValueError:

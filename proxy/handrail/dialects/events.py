@@ -31,17 +31,17 @@ class Channel(Struct, eq=False):
 
     choice: int
     kind: ChannelKind
-    address: Path = ()  # Where the dialect puts a late piece,
+    address: Path = ()  # Where in a frame the writer puts a piece that was held back.
     call: int | None = None
     tool: str = ""
-    template: Json = None  # and in what frame.
+    template: Json = None  # The data of the frame that the writer makes for such a piece.
     repeat: bool = False  # The stream has carried this text before.
     signed: bool = False  # Known once the channel closes.
     part: Hashable = None  # Names a block or part, which clients join to others of its kind. Its repeats share it.
 
 
 class Event(Struct, eq=False, gc=False):
-    """On its own, something that stages need not understand, such as a role or a comment."""
+    """The base of all events. A bare one is something that stages need not understand, such as a role or a comment."""
 
     frame: Frame | None
     path: Path
@@ -84,7 +84,7 @@ class Copy(Event):
     choice: int | None
     value: Json
     text: str = ""  # What can be read of it. It continues the choice's previous copy.
-    asides: str = ""  # Words that the model weighed and did not write.
+    asides: str = ""  # Tokens that the model considered and did not write.
     standalone: bool = False  # `text` is all that it says, so an edit elsewhere does not taint it.
 
 
@@ -92,7 +92,7 @@ class Finish(Event):
     """The end of a choice. Its channels have closed."""
 
     choice: int
-    names: Sequence[str] = ()  # By which a later request can refer to this reply, in place of its history.
+    names: Sequence[str] = ()  # The ids that a later request can send in place of this reply's history.
 
     def as_plain_stop(self) -> "Finish":
         return Finish(self.frame, self.path, True, self.choice, self.names)
@@ -113,11 +113,11 @@ class End(Event):
 
 
 class Written(Event):
-    """A frame that a writer has already had. No stage sees these."""
+    """A frame that has already been through a writer. No stage sees these."""
 
 
 class Preamble(Written):
-    """It says nothing yet, so it can wait: until it goes out, a refusal can still have its own status."""
+    """A frame with no content yet. It is held back, so that a refusal can still have its own HTTP status."""
 
 
 Batch = list[Event]

@@ -66,7 +66,7 @@ class FrameReader(ABC):
         return events
 
     def _keep_frame(self) -> None:
-        """The writer must see this frame even if a stage drops all else in it."""
+        """Adds a bare event, so that the writer sees this frame even if a stage drops all else in it."""
         self._events.append(Event(self._frame, (), False))
 
     def _add(self, event: Event, blank: Json) -> None:
@@ -89,7 +89,7 @@ class FrameReader(ABC):
             self._whole_text(Channel(choice, "other" if call is None else "input", (), call, tool), where, text)
 
     def _add_object(self, channel: Channel, path: Path, value: Json) -> None:
-        """Arguments that came as an object. Stages see JSON text either way."""
+        """Adds arguments that came as an object, as the JSON text that stages expect."""
         self._add(Text(self._frame, path, False, channel, jsonio.dumps(value).decode()), {})
 
     def _add_end(self) -> None:
@@ -100,7 +100,7 @@ class FrameReader(ABC):
 
 
 def objects(value: Json, name: str) -> list[dict[str, Json]]:
-    """For a list that is taken apart later on, when a reply can no longer be called broken."""
+    """`value` as a list of objects. It is checked now, as it is read when a reply can no longer be called broken."""
     listed = value or []
     if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
         raise BrokenReply(f"sent '{name}' that is not a list of objects")
@@ -127,7 +127,7 @@ def untouched(frame: Frame, events: Batch) -> bool:
 
 
 def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, Json]:
-    """What turns the frame's data into what `events` say."""
+    """The edits that make the frame's data match `events`."""
     edits: dict[Path, Json] = dict(frame.blanks)
     for event in events:
         if type(event) in _WITHOUT_DATA:

@@ -29,22 +29,22 @@ class History:
         return {"role": role, "content": text}
 
     def reworded(self, piece: Part, text: str) -> Json:
-        """Calls and attachments stay, but a tool's result is replaced whole."""
+        """The message with `text` for its text. Calls and attachments stay, but a tool's result is replaced whole."""
         content = None if piece.role == "tool" else piece.value.get("content")
         return {**piece.value, "content": with_text(content, text, "text")}
 
     def withheld(self, piece: Part, note: str) -> Json:
-        """As `reworded`, but a user's attachments go too."""
+        """The message with `note` for its text, and without a user's attachments."""
         if piece.role == "user" and (blocks := sequence(mapping(piece.value).get("content"))):
             piece = piece._replace(value={**piece.value, "content": list(filter(_is_text, blocks))})
         return self.reworded(piece, note)
 
     def unbound(self, piece: Part) -> Json:
-        """Without the reasoning that its provider accepts only after the very messages that first came before it."""
+        """The message without signed reasoning, which its provider refuses once earlier messages have changed."""
         return piece.value
 
     def is_compaction(self, piece: Part) -> bool:
-        """Whether it stands, at the provider, for everything before it."""
+        """Whether the piece is the provider's summary of everything before it."""
         return False
 
     def with_system(self, body: dict[str, Json], text: str, position: Position) -> dict[Path, Json]:
@@ -71,7 +71,7 @@ class ChatHistory(History):
 
 
 class Prompts(History):
-    """For a route whose input is plain texts."""
+    """The history of a route whose input is plain texts."""
 
     def __init__(self, field: str) -> None:
         self.field = field
@@ -90,7 +90,7 @@ class Prompts(History):
 
 
 def with_text(content: Json, text: str, text_type: str) -> Json:
-    """`content` with one text, where its first was."""
+    """`content` with all its texts replaced by `text`, in the place of the first."""
     if not isinstance(content, list):
         return text
     texts = [at for at, block in enumerate(content) if _is_text(block)]

@@ -8,7 +8,7 @@ from handrail.jsonio import Json
 
 
 def tokens_of(logprobs: Json) -> tuple[str, str]:
-    """What the model wrote, and what else it weighed. Any text in a place that we do not know counts as the latter."""
+    """The tokens that the model wrote, and its alternatives. Text in an unknown field counts as an alternative."""
     fields = mapping(logprobs)
     entries = [mapping(entry) for key in ("content", "refusal") for entry in sequence(fields.get(key))]
     chosen = list(map(string, [*(entry.get("token") for entry in entries), *sequence(fields.get("tokens"))]))

@@ -37,7 +37,7 @@ def cache_marks(body: dict[str, Json], ttl: str) -> dict[Path, Json]:
 
 
 def _locations(body: dict[str, Json]) -> Iterator[_Location]:
-    """In the order in which the provider reads them."""
+    """Every tool and content block, in the order in which the provider reads them."""
     yield from (_Location(("tools", at), tool, -2) for at, tool in enumerate(sequence(body.get("tools"))))
     yield from _content_blocks(("system",), body.get("system"), -1)
     leading = True
@@ -68,7 +68,7 @@ def _takes_a_mark(block: Json) -> bool:
 
 
 def _ttl_at(at: int, existing: list[tuple[int, Json]], ttl: str) -> str:
-    """A longer lifetime may not follow a shorter one."""
+    """The lifetime for a new mark at `at`. The provider refuses a longer lifetime after a shorter one."""
     lasting = [(location, mapping(mark).get("ttl") == "1h") for location, mark in existing]
     if any(is_long for location, is_long in lasting if location > at):
         return "1h"

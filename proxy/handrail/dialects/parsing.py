@@ -32,7 +32,7 @@ _STATUSES = {
 
 
 def parse(payload: bytes) -> dict[str, Json]:
-    """For a reply that goes on unjudged, or is translated. Of two equal keys, the last counts."""
+    """Parses a reply that no stage reads, or that is translated. Of two equal keys, the last counts."""
     try:
         data = jsonio.parse(payload)
     except ValueError:
@@ -57,7 +57,7 @@ def whole_frame(raw: bytes) -> Frame:
 
 
 def stream_frame(raw: bytes, payload: bytes, parsed: dict[str, Json]) -> Frame:
-    """`parsed` is from `parse_if_unambiguous`. A reader tries it first as a piece of text with no other key."""
+    """The frame, rewritten if it is ambiguous. `parsed` is what `parse_if_unambiguous` made of `payload`."""
     data, is_changed = _disambiguate(payload, parsed)
     return Frame(sse.with_data(raw, data) if is_changed else raw, data)
 

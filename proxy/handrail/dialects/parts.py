@@ -82,7 +82,7 @@ _ENCODED = re.compile(r"(?=.*[A-Za-z])[\w+/=-]{16,}", re.ASCII)
 
 
 def unknown_slots(value: Json, path: Path, role: Role) -> list[Slot]:
-    """For a structure that we do not know. Even its ids, keys and numbers may be personal."""
+    """The slots in a structure that we do not know. Even its ids, keys and numbers may be personal data."""
     if isinstance(value, str):
         return [Slot(path, role, value)]
     if not isinstance(value, dict | list):

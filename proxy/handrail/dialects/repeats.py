@@ -23,7 +23,7 @@ class Assembler(Protocol):
 
 class Repeats:
     def allows(self, body: dict[str, Json]) -> bool:
-        """False if the request does more than ask, or asks for something that an assembled stream would lack."""
+        """Whether to store the reply: not if the request has side effects, or wants what an assembled stream lacks."""
         return True
 
     def assembler(self) -> Assembler | None:
@@ -33,12 +33,12 @@ class Repeats:
         return True
 
     def renewed(self, whole: Json) -> Json:
-        """With ids that no client has seen."""
+        """The reply with new ids, which no client has seen."""
         return whole
 
 
 def new_id(like: Json) -> str:
-    """Providers check the prefix of an id that comes back to them, and Mistral its length."""
+    """A random id of the same form as `like`. Providers check the prefix of an id, and Mistral its length."""
     old = like if isinstance(like, str) else ""
     prefix = _PREFIX.match(old)
     length = 9 if _MISTRAL_ID.fullmatch(old) else 24

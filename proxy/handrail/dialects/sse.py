@@ -44,7 +44,7 @@ class Framer:
 
 
 def data_of(raw: bytes) -> bytes:
-    """Empty for a frame with no data, such as a comment."""
+    """The frame's data. It is empty if there is none, as in a comment."""
     head, _, line = raw.partition(b"data: ")
     if line.find(_LF) == len(line) - 2 and _CR not in raw and (not head or _EVENT_LINE.fullmatch(head)):
         return line.strip()  # One line of data, perhaps after the event's name. This shortcut saves 4% of `burst`.
@@ -56,7 +56,7 @@ def frame(data: Json) -> bytes:
 
 
 def typed_frame(data: Json) -> bytes:
-    """Anthropic's SDK ignores data that has no `event` line."""
+    """A frame with an `event` line that names the data's type. Anthropic's SDK ignores data without one."""
     kind = data.get("type")
     return b"event: %b\n%b" % (jsonio.dumps(kind)[1:-1], frame(data)) if isinstance(kind, str) else frame(data)
 

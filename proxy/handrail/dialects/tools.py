@@ -40,7 +40,7 @@ class ToolSpec(NamedTuple):
 
 
 class OptionalTool(NamedTuple):
-    """A tool that the client declares in its own words, and that the request can do without."""
+    """A tool that the client defines itself, and that can be left out of the request."""
 
     position: int
     name: str
@@ -74,7 +74,7 @@ class Tools(ABC):
 
     @abstractmethod
     def read_call(self, block: Json) -> WireCall | None:
-        """None for any block but a call that the client would run."""
+        """The call in `block`, or None unless it is a call that the client would run."""
 
     @abstractmethod
     def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json: ...
@@ -92,7 +92,7 @@ class Tools(ABC):
 
     @abstractmethod
     def hosted_names(self, tool: dict[str, Json]) -> Sequence[str]:
-        """What rules know a declared tool by, if the provider runs it."""
+        """The names by which rules match a declared tool, if the provider runs it."""
 
     @abstractmethod
     def hosted_calls(self, item: Json) -> Iterable[Sequence[str]]:
@@ -156,16 +156,16 @@ class Tools(ABC):
         return call
 
     def is_plain(self, whole: Json) -> bool:
-        """False if a client might find calls in `whole` where `said` does not look."""
+        """Whether `said` finds every call that a client might find in `whole`."""
         return True
 
     def joined(self, wholes: Sequence[Json]) -> Json:
-        """One reply that says what these do. The client has been told the first one's id."""
+        """These replies as one. It keeps the first one's id, which the client has already been told."""
         blocks = [block for whole in wholes for block in sequence(whole.get(self.blocks_key))]
         return {**joined_envelope(wholes), self.blocks_key: blocks}
 
     def in_order(self, results: Sequence[Json], ids: Sequence[str]) -> list[Json]:
-        """Some chat templates pair results with calls by position."""
+        """The results in the order of their calls, since some chat templates pair them by position."""
         return sorted_by_call(results, ids, lambda item: next((id for id, _ in self.results_in(item)), ""))
 
     def definitions(self, body: dict[str, Json]) -> Iterator[tuple[Path, dict[str, Json]]]:
@@ -180,7 +180,7 @@ class Tools(ABC):
         return ()
 
     def emptied(self, path: Path, holder: dict[str, Json]) -> Path | None:
-        """What must go too when the list or object at `path`, a field of `holder`, has lost all its entries."""
+        """The path to remove once the list or object at `path`, a field of `holder`, has lost all its entries."""
         return path if path == ("tools",) else None
 
     def hosted(self, body: dict[str, Json]) -> dict[Path, Sequence[str]]:
@@ -237,7 +237,7 @@ class Tools(ABC):
 
 
 def listed_tools(holder: dict[str, Json], path: Path) -> Iterator[tuple[Path, dict[str, Json]]]:
-    """The entries of its `tools`, and of the namespaces among them."""
+    """The entries of `holder`'s `tools`, and of the namespaces among them."""
     for at, tool in enumerate(map(mapping, sequence(holder.get("tools")))):
         yield (*path, "tools", at), tool
         if tool.get("type") == "namespace":
@@ -255,7 +255,7 @@ def as_text(arguments: Json) -> str:
 
 
 def unversioned(kind: str) -> list[str]:
-    """`web_search` stands for `web_search_preview` and `web_search_20250305` too."""
+    """A tool's type without its version, and with it: `web_search` also matches `web_search_20250305`."""
     return [_VERSION.sub("", kind, count=1), kind]
 
 

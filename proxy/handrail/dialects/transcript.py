@@ -19,7 +19,7 @@ class Transcript:
         self._choices: dict[int, _Choice] = defaultdict(_Choice)
 
     def add(self, batch: Batch) -> list[Finish]:
-        """Gives the batch's finishes."""
+        """Adds the batch's events, and returns its Finish events."""
         finishes = []
         for event in batch:
             if type(event) is Text and not (channel := event.channel).repeat:

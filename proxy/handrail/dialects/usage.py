@@ -17,7 +17,7 @@ class Tokens(NamedTuple):
 
 
 def openai_tokens(usage: Json, input_name: str, output_name: str) -> Tokens:
-    """OpenAI counts reasoning within the output. Gemini and xAI count it beside the output, within the total."""
+    """The counts in OpenAI's format. OpenAI counts reasoning as output; Gemini and xAI only in the total."""
     prompt, output = _count(usage, input_name), _count(usage, output_name)
     reasoning = _count(mapping(usage).get(f"{output_name}_details"), "reasoning_tokens")
     beside = max(_count(usage, "total_tokens") - prompt - output, reasoning if reasoning > output else 0)
@@ -26,7 +26,7 @@ def openai_tokens(usage: Json, input_name: str, output_name: str) -> Tokens:
 
 
 def anthropic_tokens(usage: Json) -> Tokens:
-    """`iterations` lists every step. The top level repeats some of them, and leaves out those that compact."""
+    """The counts in Anthropic's format. `iterations` lists every step, while the top level leaves out compactions."""
     steps = sequence(mapping(usage).get("iterations"))
     fresh, output, read, written = (
         min(MOST_TOKENS, max(_count(usage, name), sum(_count(step, name) for step in steps)))
@@ -36,6 +36,6 @@ def anthropic_tokens(usage: Json) -> Tokens:
 
 
 def _count(usage: Json, name: str) -> int:
-    """A count below zero would be a refund, and one without bound cannot be priced."""
+    """One count, kept in range: a negative one would be a refund, and an unbounded one cannot be priced."""
     count = usage.get(name) if isinstance(usage, dict) else 0
     return min(count, MOST_TOKENS) if type(count) is int and count > 0 else 0

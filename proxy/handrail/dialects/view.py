@@ -35,7 +35,7 @@ class View:
         return view
 
     def with_messages(self, messages: Sequence[Message], *, own_words: bool = False) -> "View":
-        """`own_words` says that new messages are ours, and must not be taken for the user's last word."""
+        """A view with these messages. With `own_words`, the new ones are ours, so `user_text` stays as it was."""
         if len(messages) == len(self.messages) and all(a is b for a, b in zip(messages, self.messages, strict=True)):
             return self
         return self.with_pieces(
@@ -58,7 +58,7 @@ class View:
 
     @cached_property
     def pieces(self) -> list[Part]:
-        """One for each of `messages`, after those of the system prompt."""
+        """The history as one part for each message: those of the system prompt, then one for each of `messages`."""
         history = self.dialect.history
         return history.pieces([part for part in self.parts if part.path[0] == history.field])
 
@@ -101,7 +101,7 @@ class View:
 
     @cached_property
     def newest(self) -> list[Part]:
-        """What this request adds. An unanswered message before the last may be one that we refused."""
+        """The parts that this request adds. Earlier unanswered messages are left out: we may have refused them."""
         if not self.dialect.has_history:
             return self.parts
         latest = self.turns[-1:]
@@ -187,7 +187,7 @@ class View:
         if self._user_text is not None:
             return self._user_text
         asked = [part for part in self.turns if part.role == "user"]
-        # Without a history, every item of a batch is as much the user's last word as any other.
+        # On a route without a history, every item of a batch counts as the user's latest text.
         return "\n".join(self.message(part).text for part in (asked[-1:] if self.dialect.has_history else asked))
 
     @cached_property

@@ -17,7 +17,7 @@ _OVERFLOW = re.compile(
 
 
 class Translation(NamedTuple):
-    """A request in the dialect that a provider takes, and the way back for its reply."""
+    """A request in the dialect that a provider takes, and the translator for its reply."""
 
     path: str
     body: dict[str, Json]
@@ -32,14 +32,14 @@ class Provider(ABC):
 
     @abstractmethod
     def speaks(self, dialect: Dialect) -> bool:
-        """Whether it takes this route's requests as they are."""
+        """Whether the provider takes this route's requests as they are."""
 
     def translate(self, dialect: Dialect, body: dict[str, Json]) -> Translation | None:
-        """A request that it does not speak, if there is a way. Raises Untranslatable for a field that has none."""
+        """The request in the provider's dialect, or None. Raises Untranslatable for a field with no counterpart."""
         return None
 
     def client_headers(self, headers: dict[str, str]) -> dict[str, str]:
-        """The client's headers that go on, as this provider needs them."""
+        """The client's forwarded headers, adapted to this provider."""
         return headers
 
     def error_kind(self, status: int, body: bytes) -> FailureKind:

@@ -1,4 +1,4 @@
-"""How much one worker takes on, and how it stops."""
+"""Limits the requests and bytes that one worker holds, and drains them at shutdown."""
 
 import asyncio
 import signal
@@ -43,7 +43,7 @@ class Admission:
         self._metrics.in_flight.inc()
 
     def buffer(self, request: Interruptible, size: int) -> None:
-        """A request that is alone may take more, so `max_body` always holds."""
+        """Counts body bytes against `max_buffered`. A lone request may exceed it, so `max_body` always holds."""
         if self._buffered + size > self._options().max_buffered and self._buffered > self._bodies[request]:
             raise self._overloaded("max_buffered")
         self._bodies[request] += size
@@ -61,7 +61,7 @@ class Admission:
 
     @contextmanager
     def draining_on_signal(self) -> Iterator[None]:
-        """uvicorn would stop listening at once, and cut streams off with no error. It hears the signal after us."""
+        """Drains requests before uvicorn gets a stop signal: it would stop listening, and cut streams with no error."""
         loop = asyncio.get_running_loop()
 
         def on_signal(number: int, frame: FrameType | None) -> None:

@@ -80,7 +80,7 @@ class App:
         return any(each.get_write_buffer_size() for each in self.idle_connections.values())
 
     def served(self, record: Record) -> None:
-        """For the test kit, which shows what became of each request."""
+        """Called after each proxied request. The test kit overrides it to show what became of the request."""
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:

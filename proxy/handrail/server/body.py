@@ -26,7 +26,7 @@ _COMPRESSED = ("gzip", "x-gzip", "zstd")
 async def read_body(
     receive: Receive, headers: Mapping[str, str], limit: int, on_bytes: Callable[[int], object] = int
 ) -> bytes:
-    """`on_bytes` hears of the memory that it takes, and may raise."""
+    """The body, decompressed. `on_bytes` is called with the size of each piece held in memory, and may raise."""
     encoding = headers.get("content-encoding", "").strip().lower()
     if encoding not in ("", "identity", *_COMPRESSED):
         raise BadRequest("Content-Encoding must be gzip or zstd, or be left out.", "unsupported_encoding", 415)

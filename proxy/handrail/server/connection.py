@@ -1,4 +1,4 @@
-"""Two things that ASGI has no cheap way to do: hear of a lost client, and send a head and a body in one packet."""
+"""A client's connection, for what ASGI cannot do cheaply: notice a lost client, and send head and body together."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,7 +9,7 @@ _KEY = "handrail.connection"
 
 
 class ClientConnection:
-    """One client's connection. This one has no socket, as in a replay."""
+    """One client's connection. This base class has no socket, as in a replay."""
 
     on_loss: Callable[[], None] | None = None
 
@@ -18,7 +18,7 @@ class ClientConnection:
             self.on_loss()
 
     def hold_head(self) -> None:
-        """The next write waits for the one after it, which must follow at once."""
+        """Holds the next write back, to send it with the one after it, which must follow at once."""
 
     def put_in(self, scope: Scope) -> None:
         scope[_KEY] = self
@@ -30,7 +30,7 @@ def connection_of(scope: Scope) -> ClientConnection:
 
 
 class SocketConnection(ClientConnection):
-    """It stands in for the transport that uvicorn writes a response to."""
+    """A connection with a socket. It replaces the transport that uvicorn writes a response to."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self.write: Callable[[bytes], None] = transport.write

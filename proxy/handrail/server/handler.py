@@ -1,4 +1,4 @@
-"""Every request that is not for one of our own routes: who sent it, where it goes, and how it ends."""
+"""Handles every request that is not for one of our own routes: who sent it, where it goes, and how it ends."""
 
 import asyncio
 import codecs
@@ -102,12 +102,12 @@ class RequestHandler:
                     audit_request(runtime, record, self._caller, self._first_call, self._scope, recording)
                 if runtime.options.admin_key:
                     self._worker.feed.add(record)
-                # Both lead back here, and a cycle would keep the body in memory until the collector comes.
+                # Both refer back to this handler, and the cycle would keep the body in memory until it is collected.
                 self._first_call = self._interruption = None
         return record
 
     def interrupt(self, error: Exception) -> None:
-        """Cancels the work, which closes its upstream request, and ends it with `error`."""
+        """Cancels the request's task, which closes its upstream request, and ends the request with `error`."""
         if self._task and not (self._interruption or self._responder.finished):
             self._interruption = error
             self._task.cancel()
@@ -225,6 +225,6 @@ class RequestHandler:
 
 
 def _own_url(public_url: str | None, server: tuple[str, int]) -> str:
-    """Never from the Host header: a client could then send a person, and their admin key, anywhere."""
+    """Handrail's URL, for links. Not from the Host header, or a client could send a person's admin key anywhere."""
     host, port = server
     return (public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")

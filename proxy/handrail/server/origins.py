@@ -16,7 +16,7 @@ _RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 
 
 def is_cross_origin(headers: Mapping[str, str], options: PolicyFile, on_loopback: bool) -> bool:
-    """Raises unless the request is no browser's, is from our own pages, or is from `allowed_origins`."""
+    """Whether the request is from one of `allowed_origins`. Raises for any other foreign Origin or Host."""
     host, origin, public = headers.get("host", ""), headers.get("origin"), options.public_url
     # A page can point its own name at 127.0.0.1, and is then of the same origin as far as its browser knows.
     if on_loopback and host and not _is_ours(_name_in(host), options):
@@ -32,7 +32,7 @@ def is_cross_origin(headers: Mapping[str, str], options: PolicyFile, on_loopback
 
 
 def with_cors(app: ASGIApp) -> ASGIApp:
-    """For a request whose origin has been checked."""
+    """`app` with CORS headers for any origin. Use it only once the request's origin has been checked."""
     return CORSMiddleware(
         app,
         allow_origin_regex=".*",

@@ -50,7 +50,7 @@ def configure(app: Any, **options: Any) -> uvicorn.Config:
 def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -> None:
     log.configure()
     _allow_many_sockets()
-    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # Or the kernel would take megabytes, and hide a slow client's headway.
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # Or the kernel would take megabytes, and hide a slow client's progress.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     # uvloop takes one connection from each listener in a turn of its loop, and a busy worker's turns are long.
     listeners = [listener.dup() for _ in range(ceil(_ACCEPTS_AT_ONCE / source.workers))]
@@ -84,7 +84,7 @@ def _serve(app: App, listeners: list[socket.socket], announce: Callable[[], None
 
 
 def _allow_many_sockets() -> None:
-    """A stream takes two, and the usual soft limit is 1,024."""
+    """Raises the limit on open files. A stream takes two sockets, and the usual soft limit is 1,024."""
     with suppress(ImportError, ValueError, OSError):
         import resource
 

@@ -1,4 +1,4 @@
-"""What uvicorn's HTTP leaves open: clients that stall, endless headers, and `Upgrade: h2c`."""
+"""uvicorn's HTTP protocol, extended to handle clients that stall, endless headers, and `Upgrade: h2c`."""
 
 import asyncio
 import re
@@ -99,7 +99,7 @@ class Protocol(HttpToolsProtocol):
             self._abort("client_timeout", None if self.transport.get_write_buffer_size() else slow)
 
     def _progress(self) -> Hashable:
-        """It changes when the client makes headway, and is None if the client owes us nothing."""
+        """A value that changes when the client makes progress, or None if we are not waiting for the client."""
         if unsent := self.transport.get_write_buffer_size():
             return "reading", self._resumes, unsent // _PROGRESS_BYTES
         if self.cycle is None or self.cycle.response_complete:

@@ -1,4 +1,4 @@
-"""A request and all that it heard, as the audit log keeps them for `handrail replay`: compressed, then encrypted."""
+"""A request and the replies that it got, compressed and encrypted in the audit log for `handrail replay`."""
 
 import base64
 import zlib
@@ -38,7 +38,7 @@ class RecordedRequest:
 
     @classmethod
     def opened(cls, sealed: str, keyring: Keyring, request_id: str) -> "RecordedRequest | None":
-        """None if no secret of `keyring` fits, or the line has been altered."""
+        """The request that `sealed` holds, or None if no secret of `keyring` fits or the line has been altered."""
         try:
             packed = keyring.open(base64.b64decode(sealed), _purpose(request_id))
         except ValueError:

@@ -70,7 +70,7 @@ class Relay:
         await self.responder.whole(200, {}, jsonio.dumps({"object": "list", "data": listed, "has_more": False}))
 
     async def _upstream_models(self) -> list[dict[str, Json]]:
-        """None if the upstream fails: the aliases may well work without it."""
+        """The upstream's models, or an empty list if it fails: the aliases may well work without it."""
         try:
             exchange = await self._send("GET", MODELS_PATH, b"")
             body = await exchange.read_all()

@@ -56,7 +56,7 @@ class Responder:
         return self._send({"type": "http.response.start", "status": status, "headers": encoded})
 
     def defer(self, data: bytes) -> None:
-        """These bytes go out with the next, and never if a failure comes first."""
+        """Keeps `data` back until the next write. It is never sent if a failure comes first."""
         self._deferred += data
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
@@ -88,12 +88,12 @@ class Responder:
         # Any other body has no form for an error. It is left unfinished, and the server drops the connection.
 
     def keep_alive(self, writer: Writer, interval: float) -> None:
-        """From now on this is a stream, and never silent for longer than `interval`."""
+        """Makes this response a stream that is never silent for longer than `interval`."""
         self._writer = writer
         self._tick(interval)
 
     def keep_waiting(self, interval: float) -> None:
-        """A whole reply that waits for a person is kept alive too, by the spaces that JSON allows before it."""
+        """Keeps a whole reply alive while it waits for a person, with the spaces that JSON allows before it."""
         if self._timer is None:
             self._is_padded = True
             self._last_write = monotonic()
@@ -107,7 +107,7 @@ class Responder:
         self._timer = asyncio.get_running_loop().call_later(max(wait, 0.005), self._tick, interval)
 
     async def _write_keep_alive(self) -> None:
-        """Made only as it is written, since it takes the stream's next sequence number."""
+        """Writes a keep-alive. It is made only now, since it takes the stream's next sequence number."""
         await self.write(self._writer.keep_alive() if self._writer else b" ")
 
     def stop(self) -> None:

@@ -39,7 +39,7 @@ class Heartbeat:
         threading.Thread(target=self._watch_supervisor, name="heartbeat", daemon=True).start()
 
     async def beat(self) -> None:
-        """Called by the event loop, so that a loop that hangs falls silent."""
+        """Sends a heartbeat. The event loop calls this, so a loop that hangs sends none."""
         self._last_beat = monotonic()
         self.send(True)
 
@@ -60,7 +60,7 @@ class Heartbeat:
 
 class _Worker:
     def __init__(self, work: Callable[[Connection], None], failed_starts: int) -> None:
-        self.failed_starts = failed_starts  # In a row, by those that it replaces.
+        self.failed_starts = failed_starts  # Failed starts in a row, by the workers that it replaces.
         self.has_served = False
         self.problems = ""
         self.silent_for = 0.0
@@ -94,7 +94,7 @@ class Supervisor:
         self._is_stopping = False
 
     def run(self, announce: Callable[[], None]) -> None:
-        """Returns once a signal has stopped all workers. Raises PolicyError if none could ever start."""
+        """Runs the workers until a signal has stopped them all. Raises PolicyError if none could ever start."""
         for each in STOP_SIGNALS:
             signal.signal(each, self._on_signal)
         try:
@@ -119,7 +119,7 @@ class Supervisor:
         self._is_stopping = True
 
     def _watch(self, longest_silence: float) -> list[_Worker]:
-        """Waits briefly for news, kills workers that hang, and takes out those that have ended."""
+        """Waits briefly for heartbeats, kills workers that hang, and removes and returns those that have ended."""
         pipes = [each.pipe for each in self._workers if not each.pipe.closed]
         started = monotonic()
         wait([*pipes, *(each.process.sentinel for each in self._workers)], _POLL_SECONDS)
@@ -166,7 +166,7 @@ class Supervisor:
         return True
 
     def _policy_loads(self) -> bool:
-        """Checked here, where it takes milliseconds. A new worker would take seconds to find the same."""
+        """Whether the policy loads. That takes milliseconds to find out here, and seconds in a new worker."""
         try:
             self._source.load()
         except Exception as error:

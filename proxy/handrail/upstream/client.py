@@ -38,7 +38,7 @@ class Client:
         self._connections = Connections()
 
     def exchange(self, upstream: Upstream, record: Record | None = None, *, stream: bool = False) -> "Exchange":
-        """`record` is told how long the exchange waits."""
+        """A new exchange with `upstream`. The time that it waits is added to `record`."""
         return Exchange(upstream, self._connections, record, stream)
 
     async def close(self) -> None:
@@ -46,7 +46,7 @@ class Client:
 
 
 class Exchange:
-    """Whoever makes one must close it."""
+    """One request to an upstream, and its reply. The caller must close it."""
 
     headers: dict[str, str]
     _body: aiohttp.StreamReader | Answer
@@ -69,7 +69,7 @@ class Exchange:
         self._first_token_deadline = now + upstream.first_token_timeout if stream else self._deadline
 
     async def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> None:
-        """`path` is as clients know it: `/v1` stands for the upstream's whole URL, as does an empty path."""
+        """Sends the request and waits for the reply's headers. In `path`, `/v1` or "" stands for the upstream's URL."""
         upstream = self.upstream
         if self._recording:
             self._recorded = self._recording.begin(upstream.name, xxh3_128_hexdigest(body))
@@ -87,8 +87,9 @@ class Exchange:
             self._recorded.status, self._recorded.content_type = self.status, self.headers.get("content-type", "")
 
     async def _deliver(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> aiohttp.ClientResponse:
-        """llama.cpp closes a connection after a stream without saying so, and the next request may have taken it.
+        """Sends the request, and sends it again if its connection may have been closed just before.
 
+        llama.cpp closes a connection after a stream without saying so, and the next request may have taken it.
         Only that case is sent again: after any other drop, the server may have acted on the request.
         """
         connections, url, started, resends = self._connections, self.upstream.url, monotonic(), 0
@@ -104,7 +105,7 @@ class Exchange:
                 resends += 1
 
     def content_began(self) -> None:
-        """From here on, `idle_timeout` applies instead of `first_token_timeout`."""
+        """Notes that content has arrived, so that `idle_timeout` applies instead of `first_token_timeout`."""
         self._has_content = True
 
     async def read(self) -> bytes:

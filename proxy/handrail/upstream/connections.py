@@ -14,11 +14,11 @@ _IDLE_SECONDS = 4
 
 
 class NoRootCertificates(Exception):
-    """No certificate can be checked. The message is safe to show."""
+    """The trusted root certificates cannot be loaded. The message is safe to show."""
 
 
 class Connections:
-    """No redirect is followed, no cookie is kept, and no header is added but those that frame the request."""
+    """A connection pool that follows no redirect, keeps no cookie, and adds only the headers that frame a request."""
 
     def __init__(self) -> None:
         self.last_streamed: dict[str, float] = {}  # By URL.
@@ -43,7 +43,7 @@ class Connections:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        """It needs a running loop."""
+        """The aiohttp session, made on first use because it needs a running loop."""
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -53,7 +53,7 @@ class Connections:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        """Trusts SSL_CERT_FILE, SSL_CERT_DIR or else the system's roots, as the providers' SDKs do."""
+        """A context that trusts SSL_CERT_FILE, SSL_CERT_DIR or else the system's roots, as the providers' SDKs do."""
         try:
             return httpx2.create_ssl_context()
         except OSError:
@@ -70,5 +70,5 @@ def _url_for(base: str, path: str) -> URL:
 
 
 def _parsed(url: str) -> URL:
-    """yarl would decode escapes that it finds needless, and so break a signed URL."""
+    """`url` with its escapes kept. yarl would decode those that it finds needless, and so break a signed URL."""
     return URL(str(httpx2.URL(url)), encoded=True)

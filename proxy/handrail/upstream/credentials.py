@@ -21,7 +21,7 @@ _MIN_LENGTH_INSIDE_WORDS = 8
 
 
 def credential_remover(upstream: Upstream) -> Edit | None:
-    """None if the upstream is sent no credential of ours."""
+    """A function that redacts the upstream's credentials in a text, or None if it is sent none of ours."""
     return _remover(upstream.urls or (upstream.url,), tuple(upstream.headers.items()))
 
 
@@ -57,7 +57,7 @@ def _pattern(secret: str) -> str:
 
 
 def _any_spelling(character: str) -> str:
-    """An error may quote the key inside JSON, a URL or HTML."""
+    """A pattern for the character, plain or escaped: an error may quote the key inside JSON, a URL or HTML."""
     code, plain = ord(character), re.escape(character)
     if character.isalnum():
         return rf"(?:{plain}|\\{{1,4}}u(?i:{code:04x}))"

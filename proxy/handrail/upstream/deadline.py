@@ -20,7 +20,7 @@ class Deadline:
             self._set()
 
     def caused_cancellation(self) -> bool:
-        """Whether the alarm alone has cancelled the task, which may then go on."""
+        """Whether this deadline alone has cancelled the task, which may then go on."""
         task, self._cancelled = self._cancelled, None
         return task is not None and not task.uncancel()
 

@@ -26,7 +26,7 @@ async def echo_model(path: str, body: bytes) -> Answer:
 
 
 def _echo(view: View) -> str:
-    """Only what is new: echoing earlier echoes would double the conversation on every turn."""
+    """The reply's text: only the new messages, as echoing earlier echoes would double the conversation each turn."""
     new = [part for part in view.parts if part.role == "system" and not view.answered] + view.turns[view.answered :]
     lines = [f"{part.role}: {view.message(part).text}" for part in new]
     return "\n".join(["[echo] A model would have been sent:", *lines])

@@ -36,7 +36,7 @@ class Upstream:
 
 
 class Price(NamedTuple):
-    """For a million tokens."""
+    """A model's prices for a million tokens."""
 
     input: float
     output: float

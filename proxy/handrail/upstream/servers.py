@@ -25,7 +25,7 @@ class _Server:
 
 
 class ServerLease:
-    """One call's place at a server."""
+    """One call's use of a server, which counts towards that server's load until it is released."""
 
     def __init__(self, server: _Server, upstream: Upstream) -> None:
         self.url = server.url
@@ -37,7 +37,7 @@ class ServerLease:
         server.probes += self._is_probe
 
     def report(self, record: Record, outcome: Outcome, *, is_retry: bool = False) -> None:
-        """Ends the call. Its retries count once against a server."""
+        """Records the call's outcome and releases the lease. A call and its retries count as one failure."""
         if not self.is_taken:
             return
         server, upstream = self._server, self._upstream
@@ -65,7 +65,7 @@ class Servers:
     def lease(
         self, upstream: Upstream, preferred: str = "", tried: Container[str] = (), may_skip: bool = False
     ) -> ServerLease:
-        """At the `preferred` server, or else the least busy. Those that are out are used only if nothing else can be."""
+        """Leases the `preferred` server, or else the least busy. One whose breaker is open is the last resort."""
         key = upstream.name, upstream.urls or (upstream.url,)
         servers = self._servers.get(key) or self._servers.setdefault(key, [_Server(url) for url in key[1]])
         now, max_failures = monotonic(), upstream.breaker_failures

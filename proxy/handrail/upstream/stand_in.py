@@ -1,4 +1,4 @@
-"""What answers in place of a server: the echo model, and a replay's tape."""
+"""What answers in place of a server: the echo model, or a recording that is being replayed."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from handrail.jsonio import Json
 
 @dataclass(frozen=True)
 class Answer:
-    """Its body is read as aiohttp's is."""
+    """A stand-in's response. It has the methods by which aiohttp's body is read."""
 
     status: int
     content_type: str

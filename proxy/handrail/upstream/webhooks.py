@@ -24,14 +24,14 @@ class Webhooks:
         self._deliveries: set[asyncio.Task[None]] = set()
 
     async def post(self, url: str, payload: Json, timeout: float, headers: Mapping[str, str] = {}) -> bytes:
-        """The body of a 2xx answer. Anything else raises UpstreamError."""
+        """Posts a signed payload, and returns the body of a 2xx answer. Anything else raises UpstreamError."""
         body, now = jsonio.dumps(payload), int(time.time())
         signature = hmac.digest(self._secret, b"%d.%b" % (now, body), "sha256").hex()
         own = {"content-type": "application/json", "x-handrail-signature": f"t={now},v1={signature}"}
         return await self._send("POST", url, {**headers, **own}, body, timeout)
 
     async def get(self, url: str, timeout: float, headers: Mapping[str, str]) -> bytes:
-        """As `post`, but a 404 gives an empty object."""
+        """The body of a 2xx answer to a GET, or `{}` for a 404. Anything else raises UpstreamError."""
         return await self._send("GET", url, {"accept": "application/json", **headers}, b"", timeout)
 
     async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes, timeout: float) -> bytes:
@@ -47,7 +47,7 @@ class Webhooks:
             exchange.close()
 
     def notify(self, url: str, payload: Json, failed: Callable[[UpstreamError], None]) -> None:
-        """Delivers in the background, so that it neither delays a request nor ends with one."""
+        """Posts in the background, with retries, so that the delivery neither delays a request nor ends with one."""
 
         async def deliver() -> None:
             for wait in _NOTIFY_DELAYS:

@@ -94,7 +94,7 @@ class Embeddings(OpenAIDialect):
 
 
 class Moderations(Embeddings):
-    """Only for a stage's own calls: it is no route of ours."""
+    """OpenAI's moderation API, for a stage's own calls. Handrail does not serve this route."""
 
     route = "moderations"
     path = "/v1/moderations"

@@ -9,7 +9,7 @@ class CallNumbers:
         self._numbers: dict[int | str, int] = {}
 
     def number_of(self, index: Json, call_id: str, name: str) -> int:
-        """Gemini gives no `index`, or the same one to every call; then a new id or name starts the next call."""
+        """The number of a piece's call. Gemini gives no `index`, or always the same: a new id or name starts a call."""
         next_number, numbers = len(self.names), self._numbers
         if not isinstance(index, int):
             if call_id and not name:

@@ -201,7 +201,7 @@ def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
 
 
 def _reasoning_in(blocks: Json) -> tuple[str, str]:
-    """The reasoning itself, and whatever else can be read beside it."""
+    """The text of the reasoning in `blocks`, and any other readable text in them."""
     texts = [(path[-1] in _REASONING, text) for path, text in strings(blocks, ()) if path[-1] not in _NOT_PROSE]
     return "".join(text for is_reasoning, text in texts if is_reasoning), "\n".join(
         text for is_reasoning, text in texts if not is_reasoning

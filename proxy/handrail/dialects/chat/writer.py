@@ -56,7 +56,7 @@ class ChoicesWriter:
         return out
 
     def keep_alive(self) -> bytes:
-        """A real chunk: LangChain's idle timer does not count comments."""
+        """An empty chunk. A comment would not do, as LangChain's idle timer does not count those."""
         return self._chunk(0, {}).raw
 
     def error(self, payload: bytes) -> bytes:

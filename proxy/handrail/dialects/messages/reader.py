@@ -121,7 +121,7 @@ class MessagesReader(FrameReader):
         return block
 
     def _link_to_block(self, block: _Block, path: Path) -> None:
-        """Ties the frame to a block that a stage may drop whole."""
+        """Links the frame to its block, so that it is dropped if a stage drops the whole block."""
         main = block.main
         if main.call is not None:
             self._add(CallPart(self._frame, path, False, 0, main.call, block.call_id, main.tool), REMOVE)

@@ -53,7 +53,7 @@ class MessagesTools(Tools):
         return [(string(block.get("tool_use_id")), block.get("content")) for block in results]
 
     def in_order(self, results: Sequence[Json], ids: Sequence[str]) -> list[Json]:
-        """Anthropic wants all of a turn's results at the start of one message."""
+        """The results in the order of their calls, at the start of one message, as Anthropic requires."""
         blocks = [block for item in results for block in item["content"]]
         ordered = sorted_by_call(blocks, ids, lambda block: string(mapping(block).get("tool_use_id")))
         return [{**results[-1], "content": ordered}] if results else []

@@ -82,7 +82,7 @@ def block_events(block: dict[str, Json], index: int) -> list[dict[str, Json]]:
 
 
 def _adds_no_text(events: Batch) -> bool:
-    """Whether these add nothing to their block's own text. A citation does not."""
+    """Whether these events add nothing to their block's own text, as with a citation."""
     has_text = any(isinstance(event, Text) and event.text and event.channel.kind == "content" for event in events)
     return not (has_text or isinstance(events[0], Written))
 

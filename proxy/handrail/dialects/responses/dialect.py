@@ -56,7 +56,7 @@ class Responses(Dialect):
         return [Part(("input", index), _role(item), item) for index, item in enumerate(given)]
 
     def turns(self, parts: Sequence[Part]) -> list[Part]:
-        """One reply is several items, so a run of the model's own makes one turn, with a list for its value."""
+        """The conversation's turns. One reply is several items, which make one turn with a list for its value."""
         turns = []
         for is_reply, group in groupby(super().turns(parts), lambda part: part.role == "assistant"):
             items = list(group)
@@ -152,7 +152,7 @@ class InputTokens(Responses):
 
 
 class StoredResponse(Responses):
-    """It has no body of its own. The server gives it one that names the response as the previous one."""
+    """Fetching a stored response. The server gives the request a body that names the response as the previous one."""
 
     method = "GET"
     path = "/v1/responses/{id}"

@@ -13,7 +13,7 @@ _CLIENT_CALLS = (
 
 
 def is_client_call(item: dict[str, Json]) -> bool:
-    """As against a hosted tool's call, which has run at the provider by the time we see it."""
+    """Whether the client runs this call. A hosted tool's call has already run at the provider."""
     in_container = mapping(item.get("environment")).get("type") == "container_reference"
     is_call = string(item.get("type")).endswith("_call")
     return (item.get("type") in _CLIENT_CALLS and not in_container) or (is_call and item.get("execution") == "client")
@@ -24,5 +24,5 @@ def tool_name(item: dict[str, Json]) -> str:
 
 
 def compaction_token(item: dict[str, Json]) -> str | None:
-    """What a compaction is known by. Clients strip its id."""
+    """The encrypted content that identifies a compaction item, since clients strip its id."""
     return (string(item.get("encrypted_content")) or None) if item.get("type") == "compaction" else None

@@ -100,7 +100,7 @@ class ResponsesReader(FrameReader):
         return None
 
     def _find_item(self, *names: Json) -> _Item:
-        """llama.cpp sends no indexes, and names a call by its `call_id`."""
+        """The item that has any of these ids or indexes, or a new one. llama.cpp sends only a call's `call_id`."""
         known: list[Hashable] = [name for name in names if isinstance(name, str | int) and name != ""] or [None]
         item = next((self._items[name] for name in known if name in self._items), None) or _Item()
         self._items.update(dict.fromkeys(known, item))
@@ -160,7 +160,7 @@ class ResponsesReader(FrameReader):
             self._add(CallPart(self._frame, path, False, 0, item.call, item.call_id, item.tool), REMOVE)
 
     def _other_event(self, kind: str, data: dict[str, Json]) -> None:
-        """A delta, the whole text that the deltas made, or an event that we do not know."""
+        """Reads a delta, the whole text that the deltas made, or an event that we do not know."""
         item = self._find_item(data.get("item_id"), data.get("output_index"))
         subject, _, step = kind.removeprefix("response.").rpartition(".")
         position = tuple(index if isinstance(index := data.get(name), int) else None for name in _POSITION_KEYS[3:6])
@@ -190,7 +190,7 @@ class ResponsesReader(FrameReader):
         return channel
 
     def _part_id(self, item: _Item, kind: ChannelKind, key: str | int, path: Path) -> Hashable:
-        """Names a part of a message or of reasoning, alike in all five copies. None for any other text."""
+        """An id for a part of a message or of reasoning, the same in all five copies. None for any other text."""
         is_prose = kind in ("content", "reasoning") and str(key).endswith("text")
         if not (is_prose or (kind == "other" and key == "refusal")):
             return None

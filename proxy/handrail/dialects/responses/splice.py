@@ -13,7 +13,7 @@ _ARGUMENT_EVENTS = ("response.function_call_arguments.", "response.custom_tool_c
 
 
 class ItemIds:
-    """Keeps the ids of a reply's items apart, although some servers give every response the same ones."""
+    """Keeps the ids of a reply's items unique, although some servers give every response the same ones."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()

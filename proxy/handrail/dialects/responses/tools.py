@@ -60,7 +60,7 @@ class ResponsesTools(Tools):
         return {**item, holder: arguments if isinstance(item.get(holder), dict) else as_text(arguments)}
 
     def joined(self, wholes: Sequence[Json]) -> Json:
-        """What a response repeats of its request is as the client asked, not as we asked again."""
+        """These responses as one. The request fields that it repeats are the first one's, as the client sent them."""
         ids = ItemIds()
         output: list[Json] = []
         for items in (sequence(each.get("output")) for each in wholes):
@@ -71,7 +71,7 @@ class ResponsesTools(Tools):
         return {**wholes[0], **{key: whole[key] for key in own if key in whole}}
 
     def results(self, answers: Sequence[Answer]) -> list[Json]:
-        # An output of these kinds has no place for words.
+        # An output of these kinds has no field for text.
         textless = [each for each in answers if each.call.item["type"] in ("computer_call", "tool_search_call")]
         notes = [{"role": "developer", "content": f"Result of {call.id}: {text}"} for call, text, _ in textless]
         return [*map(_output, answers), *notes]

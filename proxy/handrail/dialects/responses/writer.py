@@ -21,7 +21,7 @@ class ResponsesWriter(IndexedWriter):
         self._added: list[Json] = []
 
     def keep_alive(self) -> bytes:
-        """The SDK's helper takes no event before `response.created`, and no second id after it."""
+        """A comment, or an event once the response has begun: the SDK takes no earlier event, and no second id."""
         if self._started is None:
             return b": keep-alive\n\n"
         return self._new_frame({"type": "response.in_progress", "response": self._started, "sequence_number": 0}).raw
@@ -59,7 +59,7 @@ class ResponsesWriter(IndexedWriter):
 
 
 def with_settings(settings: dict[str, Json], batch: Batch) -> Batch:
-    """A response repeats much of its request. This puts other values in the place of some."""
+    """The batch with `settings` in place of the request fields that a response repeats."""
     out: Batch = []
     for frame, events in by_frame(batch):
         data = mapping(frame and frame.data)

@@ -129,7 +129,7 @@ def _reply(message: dict[str, Json], text: list[Json], ids: "_CallIds", where: s
 
 
 class _CallIds:
-    """Anthropic wants ids that are plain and unique. Other servers write `functions.f:0`, or repeat `call_0`."""
+    """Makes call ids plain and unique, as Anthropic requires. Others write `functions.f:0`, or repeat `call_0`."""
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()

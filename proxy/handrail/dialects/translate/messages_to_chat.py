@@ -132,7 +132,7 @@ def _finish_reason(stop_reason: Json) -> str:
 
 
 def _usage(usage: Json) -> Json:
-    """Anthropic counts cached tokens beside the prompt's, and OpenAI within them."""
+    """The usage in OpenAI's format, which counts cached tokens within the prompt's and not beside them."""
     tokens = anthropic_tokens(usage)
     return {
         "prompt_tokens": tokens.input,
