@@ -1,12 +1,13 @@
 """What a dialect provides. The defaults suit a route whose input is one field of plain text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from typing import Protocol
 
 from handrail import jsonio
 from handrail.dialects.events import Batch, Frame
+from handrail.dialects.frames import FrameReader
 from handrail.dialects.history import History
 from handrail.dialects.parts import Message, Part, Slot, sequence, string, tree_slot
 from handrail.dialects.repeats import Repeats
@@ -28,20 +29,6 @@ class Traffic(IntEnum):
     REQUEST = 0
     REPLY_TEXT = 1
     MODEL_TURN = 2  # The model answers, so the reply can be streamed, and we can answer in its place.
-
-
-class Reader(Protocol):
-    """Turns one reply into events. Each method may raise BrokenReply or ReportedError."""
-
-    def whole(self, raw: bytes) -> Batch: ...
-
-    def frame(self, raw: bytes, batch: Batch) -> None:
-        """Append the events of one frame of a stream."""
-
-    def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
-        """Append the events of each frame, up to the end of the reply."""
-
-    def end_of_stream(self, batch: Batch) -> None: ...
 
 
 class Writer(Protocol):
@@ -164,7 +151,7 @@ class Dialect(ABC):
         return None
 
     @abstractmethod
-    def reader(self) -> Reader: ...
+    def reader(self) -> FrameReader: ...
 
     @abstractmethod
     def writer(self, model: str) -> Writer: ...

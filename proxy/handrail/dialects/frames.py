@@ -18,13 +18,17 @@ _WITHOUT_DATA = (Event, Close, Usage)
 
 
 class FrameReader(ABC):
-    """Collects the events of the frame that is being read."""
+    """Turns one reply into events. Each public method may raise BrokenReply or ReportedError."""
 
-    _frame: Frame
+    _frame: Frame  # The one that is being read. The next two are its events and blanks so far.
     _events: Batch
     _blanks: list[tuple[Path, Json]]
 
+    @abstractmethod
+    def whole(self, raw: bytes) -> Batch: ...
+
     def frame(self, raw: bytes, batch: Batch) -> None:
+        """Appends the events of one frame of a stream."""
         payload = sse.data_of(raw)
         if not payload:
             batch.append(Event(Frame(raw), (), False))

@@ -34,12 +34,8 @@ class IndexedWriter(ABC):
         out: list[Frame] = []
         for frame, events in self._released(by_frame(batch)):
             if frame is None:
-                out += (
-                    self._new_frame(data)
-                    for event in events
-                    if isinstance(event, Text)
-                    for data in self._late_events(event)
-                )
+                texts = (event for event in events if isinstance(event, Text))
+                out += (self._new_frame(data) for text in texts for data in self._late_events(text))
                 continue
             data = frame.data
             if data is not None and not untouched(frame, events):

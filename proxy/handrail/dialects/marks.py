@@ -30,10 +30,8 @@ def cache_marks(body: dict[str, Json], ttl: str) -> dict[Path, Json]:
     replied = next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "assistant"), 0)
     wanted = dict.fromkeys((len(messages) - 1, -1, -2, replied - 1))
     chosen = [ends[section] for section in wanted if section in ends and section not in marked]
-    return {
-        locations[at].path: _marked(locations[at], _ttl_at(at, existing, ttl))
-        for at in chosen[: max(0, _MAX_MARKS - len(existing))]
-    }
+    room = max(0, _MAX_MARKS - len(existing))
+    return {locations[at].path: _marked(locations[at], _ttl_at(at, existing, ttl)) for at in chosen[:room]}
 
 
 def _locations(body: dict[str, Json]) -> Iterator[_Location]:
@@ -69,10 +67,10 @@ def _takes_a_mark(block: Json) -> bool:
 
 def _ttl_at(at: int, existing: list[tuple[int, Json]], ttl: str) -> str:
     """The lifetime for a new mark at `at`. The provider refuses a longer lifetime after a shorter one."""
-    lasting = [(location, mapping(mark).get("ttl") == "1h") for location, mark in existing]
-    if any(is_long for location, is_long in lasting if location > at):
+    lasting = [(index, mapping(mark).get("ttl") == "1h") for index, mark in existing]
+    if any(is_long for index, is_long in lasting if index > at):
         return "1h"
-    return "5m" if any(not is_long for location, is_long in lasting if location < at) else ttl
+    return "5m" if any(not is_long for index, is_long in lasting if index < at) else ttl
 
 
 def _marked(location: _Location, ttl: str) -> Json:

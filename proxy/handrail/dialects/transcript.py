@@ -37,11 +37,9 @@ class Transcript:
         return finishes
 
     def message(self, choice: int) -> Message:
-        collected = self._choices[choice]
-        calls = [
-            ToolUse(*call, "".join(collected.arguments.get(number, ()))) for number, call in collected.calls.items()
-        ]
-        return Message("assistant", "".join(collected.text), calls)
+        reply = self._choices[choice]
+        calls = [ToolUse(*call, "".join(reply.arguments.get(number, ()))) for number, call in reply.calls.items()]
+        return Message("assistant", "".join(reply.text), calls)
 
     def messages(self) -> dict[int, Message]:
         return {choice: self.message(choice) for choice in sorted(self._choices) or [0]}

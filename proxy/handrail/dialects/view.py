@@ -38,9 +38,8 @@ class View:
         """A view with these messages. With `own_words`, the new ones are ours, so `user_text` stays as it was."""
         if len(messages) == len(self.messages) and all(a is b for a, b in zip(messages, self.messages, strict=True)):
             return self
-        return self.with_pieces(
-            [*self.pieces[: self._system_count], *map(self._piece_of, messages)], own_words=own_words
-        )
+        pieces = self.pieces[: self._system_count] + [self._piece_of(message) for message in messages]
+        return self.with_pieces(pieces, own_words=own_words)
 
     def with_pieces(self, pieces: Sequence[Part], *, own_words: bool = False) -> "View":
         history = self.dialect.history

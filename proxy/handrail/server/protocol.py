@@ -58,9 +58,8 @@ class Protocol(HttpToolsProtocol):
         self._unparsed += len(data)
         super().data_received(data)
         if self._unparsed > MAX_HEAD_BYTES:
-            self._abort(
-                "headers", BadRequest(f"The headers are over {MAX_HEAD_BYTES} bytes.", "headers_too_large", 431)
-            )
+            error = BadRequest(f"The headers are over {MAX_HEAD_BYTES} bytes.", "headers_too_large", 431)
+            self._abort("headers", error)
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0

@@ -20,7 +20,7 @@ class _Server:
     url: str
     in_flight: int = 0
     failures: int = 0  # In a row.
-    cooldown_until: float = 0
+    retry_at: float = 0
     probes: int = 0
 
 
@@ -46,7 +46,7 @@ class ServerLease:
             server.failures = 0
         elif not is_retry:
             server.failures += 1
-            server.cooldown_until = monotonic() + upstream.breaker_cooldown
+            server.retry_at = monotonic() + upstream.breaker_cooldown
             if server.failures == upstream.breaker_failures or self._is_probe:
                 record.took_out(upstream.name, (upstream.urls or (self.url,)).index(self.url) + 1)
         self.release()
@@ -68,11 +68,9 @@ class Servers:
         """Leases the `preferred` server, or else the least busy. One whose breaker is open is the last resort."""
         key = upstream.name, upstream.urls or (upstream.url,)
         servers = self._servers.get(key) or self._servers.setdefault(key, [_Server(url) for url in key[1]])
-        now, max_failures = monotonic(), upstream.breaker_failures
+        now, limit = monotonic(), upstream.breaker_failures
         # After its cooldown, a server gets one call at a time until one works.
-        healthy = [
-            each for each in servers if each.failures < max_failures or (now >= each.cooldown_until and not each.probes)
-        ]
+        healthy = [each for each in servers if each.failures < limit or (now >= each.retry_at and not each.probes)]
         if not healthy and may_skip:
             raise UpstreamSkipped(upstream.name)
         free = [each for each in healthy or servers if each.in_flight < upstream.max_in_flight]

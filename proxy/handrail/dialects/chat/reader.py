@@ -117,9 +117,8 @@ class ChoicesReader(FrameReader):
                 for position, call in enumerate(objects(value, key)):
                     self._tool_call(choice, call, (*where, position))
             elif key == "function_call":
-                self._call_part(
-                    choice, choice.calls.add_name(0, string(_function_in(fields, key).get("name"))), "", where
-                )
+                choice.calls.add_name(0, string(_function_in(fields, key).get("name")))
+                self._call_part(choice, 0, "", where)
                 self._function(choice, 0, value, where, (key,))
             elif isinstance(value, str):  # Clients join the pieces of any string field, known or not.
                 self._add_text(self._channel(choice, (key,), "reasoning" if "reason" in key else "other"), where, value)
@@ -202,7 +201,6 @@ def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
 
 def _reasoning_in(blocks: Json) -> tuple[str, str]:
     """The text of the reasoning in `blocks`, and any other readable text in them."""
-    texts = [(path[-1] in _REASONING, text) for path, text in strings(blocks, ()) if path[-1] not in _NOT_PROSE]
-    return "".join(text for is_reasoning, text in texts if is_reasoning), "\n".join(
-        text for is_reasoning, text in texts if not is_reasoning
-    )
+    texts = [(path[-1], text) for path, text in strings(blocks, ()) if path[-1] not in _NOT_PROSE]
+    reasoning = "".join(text for key, text in texts if key in _REASONING)
+    return reasoning, "\n".join(text for key, text in texts if key not in _REASONING)

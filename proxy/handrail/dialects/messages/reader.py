@@ -110,9 +110,8 @@ class MessagesReader(FrameReader):
         elif text and text_key == "input":
             self._add_object(main, (*path, text_key), text)
         slots: list[Slot] = []
-        unread = {
-            key: fields[key] for key in fields if key != text_key or not (isinstance(text, str) or text_key == "input")
-        }
+        is_read = isinstance(text, str) or text_key == "input"
+        unread = {key: fields[key] for key in fields if key != text_key or not is_read}
         add_slots(slots, unread, path, "assistant")
         for slot in slots:
             channel = Channel(0, "other" if slot.form == "text" else "arguments")

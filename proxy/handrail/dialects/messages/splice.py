@@ -19,9 +19,8 @@ class MessagesSplice:
     def _begin_turn(self) -> None:
         self._message: dict[str, Json] = {}
         self._blocks: list[dict[str, Json]] = []
-        self._open: dict[
-            int, tuple[int, int | None]
-        ] = {}  # By index: the position in `_blocks`, and the client's index.
+        # By the upstream's index: the block's position in `_blocks`, and the client's index.
+        self._open: dict[int, tuple[int, int | None]] = {}
         self._texts: dict[tuple[int, str], list[str]] = defaultdict(list)
         self._is_unambiguous = True
 

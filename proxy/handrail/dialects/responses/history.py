@@ -39,11 +39,8 @@ class ResponsesHistory(History):
         at = next((at for at, each in enumerate(item) if "role" in each or is_client_call(each)), len(item))
         # Its id stays, since a reasoning item asks for the one that followed it.
         message = next((each for each in item if "role" in each), {"role": "assistant"})
-        return [
-            *others[:at],
-            {**message, "content": with_text(message.get("content"), text, "output_text")},
-            *others[at:],
-        ]
+        content = with_text(message.get("content"), text, "output_text")
+        return [*others[:at], {**message, "content": content}, *others[at:]]
 
     def is_compaction(self, piece: Part) -> bool:
         return mapping(piece.value).get("type") == "compaction"

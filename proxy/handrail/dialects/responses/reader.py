@@ -18,25 +18,9 @@ from handrail.dialects.responses.items import compaction_token, is_client_call, 
 from handrail.dialects.usage import openai_tokens
 from handrail.jsonio import REMOVE, Json, Path
 
-_POSITION_KEYS = (
-    "type",
-    "item_id",
-    "output_index",
-    "content_index",
-    "summary_index",
-    "command_index",
-    "sequence_number",
-)
-_NOT_TEXT = OPAQUE | {
-    *_POSITION_KEYS,
-    "obfuscation",
-    "status",
-    "phase",
-    "execution",
-    "fingerprint",
-    "partial_image_b64",
-}
-_PLAIN_DELTA = frozenset({*_POSITION_KEYS, "delta", "logprobs", "obfuscation"})
+_POSITION = ("type", "item_id", "output_index", "content_index", "summary_index", "command_index", "sequence_number")
+_NOT_TEXT = OPAQUE | {*_POSITION, "obfuscation", "status", "phase", "execution", "fingerprint", "partial_image_b64"}
+_PLAIN_DELTA = frozenset({*_POSITION, "delta", "logprobs", "obfuscation"})
 _DELTA: Path = ("delta",)
 _DELTA_BLANKS = ((_DELTA, ""),)
 ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -163,7 +147,7 @@ class ResponsesReader(FrameReader):
         """Reads a delta, the whole text that the deltas made, or an event that we do not know."""
         item = self._find_item(data.get("item_id"), data.get("output_index"))
         subject, _, step = kind.removeprefix("response.").rpartition(".")
-        position = tuple(index if isinstance(index := data.get(name), int) else None for name in _POSITION_KEYS[3:6])
+        position = tuple(index if isinstance(index := data.get(name), int) else None for name in _POSITION[3:6])
         self._call_part(item, ())
         rest = {key: data[key] for key in data if not (item.tool and key in TOOL_NAMES)}
         if step == "delta" and subject == "audio":
@@ -183,7 +167,7 @@ class ResponsesReader(FrameReader):
         subject = key[0]
         kind: ChannelKind = "input" if item.call is not None else _kind_of(subject)
         kind = "arguments" if subject.endswith("arguments") else kind
-        template = {name: data[name] for name in _POSITION_KEYS if name in data}
+        template = {name: data[name] for name in _POSITION if name in data}
         template |= {"logprobs": []} if "logprobs" in data else {}
         item.channels[key] = channel = Channel(0, kind, address, item.call, item.tool, template)
         channel.part = self._part_id(item, kind, subject, ())
