@@ -217,7 +217,7 @@ class RequestHandler:
                 if not started:
                     started = True
                     self._record.stream_started()
-                data = b"".join(frame.raw for frame in writer.frames(batch))
+                data = b"".join([frame.raw for frame in writer.frames(batch)])
                 if type(batch[0]) is Preamble:
                     responder.defer(data)
                 elif (last := is_last(batch)) or data:

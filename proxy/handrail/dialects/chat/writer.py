@@ -2,12 +2,13 @@
 
 import secrets
 import time
+from itertools import groupby
 
 from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.chat.reader import CONTENT_ONLY_BLANKS, ENVELOPE
 from handrail.dialects.events import Batch, Copy, Event, Frame, Text
-from handrail.dialects.frames import by_frame, edits_of, error_in, untouched
+from handrail.dialects.frames import edits_of, error_in, untouched
 from handrail.dialects.parts import mapping, string
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -37,7 +38,8 @@ class ChoicesWriter:
             named = (event.frame.data for event in batch if event.frame and mapping(event.frame.data).get("id"))
             self._envelope = {key: value for key, value in next(named, {}).items() if key in ENVELOPE}
         out: list[Frame] = []
-        for frame, events in by_frame(batch):
+        for frame, group in groupby(batch, lambda event: event.frame):
+            events = list(group)
             if frame is None:
                 out += map(self._late_frame, events)
                 continue
