@@ -27,9 +27,9 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 
 def run(options: Namespace) -> None:
     if options.decision:
-        reply = _ask(options.url, f"/admin/approvals/{_checked(options.id)}", _decision(options))
+        reply = _call_admin_api(options.url, f"/admin/approvals/{_checked(options.id)}", _decision(options))
     else:
-        reply = _ask(options.url, "/admin/approvals")
+        reply = _call_admin_api(options.url, "/admin/approvals")
     if options.json:
         print(_NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], jsonio.dumps(reply).decode()))
     elif options.decision:
@@ -54,7 +54,7 @@ def _text(argument: str) -> str:
     return standard_input() if argument == "-" else argument
 
 
-def _ask(url: str, path: str, body: Json = None) -> Json:
+def _call_admin_api(url: str, path: str, body: Json = None) -> Json:
     key = os.environ.get("HANDRAIL_ADMIN_KEY", "").strip()
     if not key or not key.isprintable():
         raise CommandError("Set HANDRAIL_ADMIN_KEY to the policy's admin_key.")

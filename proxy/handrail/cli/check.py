@@ -14,7 +14,7 @@ def run(options: Namespace) -> None:
     on_tools = sorted(
         (each for each in policy.stages if spec_of(each).has_tool_hook), key=lambda each: spec_of(each).tool_phase
     )
-    # The model hooks of the built-in tool stages only take or give notes.
+    # The model hooks of the built-in tool stages only do bookkeeping.
     on_models = [
         each for each in policy.stages if spec_of(each).has_model_hook and spec_of(each).tool_phase is ToolPhase.INSPECT
     ]

@@ -15,7 +15,7 @@ def run(options: Namespace) -> None:
     for model in models:
         try:
             print(f"{model.name}: {_installed(model)}")
-        except SystemExit:  # spaCy's way, after it has said why.
+        except SystemExit:  # spaCy exits on failure, after printing the cause.
             raise CommandError(f"{model.name} could not be installed by spaCy.") from None
         except Exception as error:
             raise CommandError(f"{model.name} could not be installed: {error}") from None

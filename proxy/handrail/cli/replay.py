@@ -75,9 +75,9 @@ def _as_json(line: LogLine, result: Comparison) -> str:
 
 
 def _summary(logs: Logs, counts: Counter[str]) -> str:
-    untold = counts.pop("", 0)
+    unknown = counts.pop("", 0)
     lines = [f"Replayed {len(logs)} requests: {counts.total() or 'none'} would fare differently."]
     lines += (f"  {count} {heading}" for heading, count in counts.most_common())
-    lines += [f"  {untold} could not be told, for want of a recording"] if untold else []
+    lines += [f"  {unknown} could not be told, for want of a recording"] if unknown else []
     lines += [f"  {logs.unrecorded} more had no recorded traffic"] if logs.unrecorded else []
     return "\n".join(lines)

@@ -52,14 +52,14 @@ def _run_file(path: Path) -> Iterator[str]:
 
 
 def _run_case(policy: Path, tests: cases.TestFile, case: cases.Case) -> list[str]:
-    """What went wrong in the first form that failed."""
+    """Runs a case in each API, whole and streamed. Returns what went wrong in the first form that failed."""
     for api, stream in product(case.apis, (False, True)):
         with Gateway(policy, env=tests.env) as gateway:
-            trial, names = CaseRun(gateway, case, api, stream=stream), gateway.stage_names
+            case_run, names = CaseRun(gateway, case, api, stream=stream), gateway.stage_names
         unknown = (name for name in case.expect.decisions if name not in (*names, "max_hidden_turns"))
         faults = [with_hint(f"decisions: the policy has no stage '{name}'", name, names) for name in unknown]
-        if faults := faults or trial.faults:
-            return [f"{api}, {'streamed' if stream else 'whole'}:", *faults, *_trace(names, trial.answer)]
+        if faults := faults or case_run.faults:
+            return [f"{api}, {'streamed' if stream else 'whole'}:", *faults, *_trace(names, case_run.answer)]
     return []
 
 

@@ -20,7 +20,7 @@ from handrail.policy.schema import PolicyFile
 from handrail.policy.substitution import substituted
 from handrail.sessions.callers import Callers
 
-_EDGE = "\\s:=,'\"\uff1a\uff0c\u201c\u201d"  # What a slip can leave next to a key.
+_DELIMITERS = "\\s:=,'\"\uff1a\uff0c\u201c\u201d"  # What a typo can leave next to a key.
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _keys(root: yaml.MappingNode, current: Mapping[str, str]) -> dict[str, str]:
         if len(names) == 1 and names[0] in given:
             given[names[0]] += keys
     mentions = _mentions(root, sections, "key")
-    chosen = {name: _choice(old, given[name], mentions) for name, old in current.items()}
+    chosen = {name: _key_in_force(old, given[name], mentions) for name, old in current.items()}
     for name, old in current.items():  # A key that an entry names as its own has left the name that it had.
         if not given[name] and any(old in keys for keys in given.values()):
             chosen[name] = ""
@@ -67,13 +67,13 @@ def _keys(root: yaml.MappingNode, current: Mapping[str, str]) -> dict[str, str]:
 
 def _admin_key(root: yaml.MappingNode, old: str) -> str:
     mentions = _mentions(root, _sections(root, "admin_key"), "admin_key")
-    return _choice(old, _texts(_values(root, "admin_key")), mentions)
+    return _key_in_force(old, _texts(_values(root, "admin_key")), mentions)
 
 
-def _choice(old: str, given: Sequence[str], mentions: Sequence[str]) -> str:
-    """`given` is what stands in the key's proper place."""
-    stands = re.compile(rf"(?<![^{_EDGE}]){re.escape(old)}(?![^{_EDGE}]|=)")
-    if old and any(old in text and stands.search(text) for text in given or mentions):
+def _key_in_force(old: str, given: Sequence[str], mentions: Sequence[str]) -> str:
+    """The key now in force: the old one, its replacement, or "". `given` is what stands in the key's proper place."""
+    whole_key = re.compile(rf"(?<![^{_DELIMITERS}]){re.escape(old)}(?![^{_DELIMITERS}]|=)")
+    if old and any(old in text and whole_key.search(text) for text in given or mentions):
         return old
     try:
         return check_header_value(given[0]) if len(set(given)) == 1 else ""
@@ -96,7 +96,7 @@ def _mentions(root: yaml.MappingNode, sections: list[yaml.Node], option: str) ->
 
 
 def _nodes(roots: Iterable[yaml.Node], skip: str | None = None) -> Iterator[yaml.Node]:
-    """Each once, as an alias can lead in a circle."""
+    """Every node under the roots. Each comes once, as a YAML alias can form a cycle."""
     waiting, seen = list(roots), set()
     while waiting:
         if (node := waiting.pop()) in seen:

@@ -67,7 +67,7 @@ def _problem(model: type[BaseModel], value: Any, details: ErrorDetails) -> Probl
         if not nearest(key, known) and (given is None or re.search(r"\d|.{30}", key)):
             path = (*path[:-1], Unnamed(key))
     elif isinstance(error, UnknownName):
-        path = path or next(_places_of(error.given, value), ())
+        path = path or next(_paths_to(error.given, value), ())
         cause = with_hint(str(error), error.given, error.known)
     elif given is None:
         cause = "has no value"
@@ -81,7 +81,7 @@ def _problem(model: type[BaseModel], value: Any, details: ErrorDetails) -> Probl
 
 
 def _existing(value: Any, location: Path) -> Path:
-    """pydantic adds the branches of unions to a location; keep the steps that are in the file."""
+    """The steps of an error's location that are in the file. pydantic adds others for the branches of unions."""
     path = []
     for step in location:
         if (isinstance(value, dict) and step in value) or (isinstance(value, list) and isinstance(step, int)):
@@ -90,12 +90,12 @@ def _existing(value: Any, location: Path) -> Path:
     return tuple(path)
 
 
-def _places_of(name: str, value: Any, path: Path = ()) -> Iterator[Path]:
+def _paths_to(name: str, value: Any, path: Path = ()) -> Iterator[Path]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if name in (key, item):
                 yield (*path, key)
-            yield from _places_of(name, item, (*path, key))
+            yield from _paths_to(name, item, (*path, key))
 
 
 def _keys_at(model: type[BaseModel], path: Path) -> list[str]:

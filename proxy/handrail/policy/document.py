@@ -56,7 +56,7 @@ class Document:
             self.problems.append(Problem(*error.args))
 
     def checked(self, decoded: T | None, file: str) -> T:
-        """Raises PolicyError if anything has been added to `problems`."""
+        """Returns `decoded`, or raises PolicyError if anything has been added to `problems`."""
         if self.problems or decoded is None:
             # The first problem at a key is its cause; any more are consequences.
             first = {problem.path: problem for problem in reversed(self.problems)}.values()
@@ -84,7 +84,7 @@ class Document:
             return self._mapping(node, path)
         if node.tag.endswith(":null"):
             return None
-        text = _characters(node.value, path, line)
+        text = _join_surrogates(node.value, path, line)
         return text if getattr(node, "style", None) else Unquoted(text)
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class Document:
             key, line = key_node.value, key_node.start_mark.line + 1
             if not isinstance(key, str):
                 raise _Invalid(path, "has a key that is not text; put values with { or [ in quotes", line)
-            key = _characters(key, path, line)
+            key = _join_surrogates(key, path, line)
             if key in own:
                 raise _Invalid((*path, key), f"is given twice (first on line {self._lines[*path, key]})", line)
             self._lines[*path, key] = line
@@ -122,8 +122,8 @@ class _Invalid(Exception):
     pass
 
 
-def _characters(text: str, path: Path, line: int) -> str:
-    """JSON writes an emoji as two escapes, which PyYAML leaves apart. pydantic, RE2 and CEL cannot take halves."""
+def _join_surrogates(text: str, path: Path, line: int) -> str:
+    """Joins the halves of an escaped emoji. PyYAML leaves them apart, and pydantic, RE2 and CEL refuse halves."""
     try:
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
@@ -139,7 +139,7 @@ def _composed(source: bytes) -> yaml.Node | None:
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:
-    """PyYAML's own message quotes the line, which may hold a key."""
+    """A YAML syntax error in our own words. PyYAML's message quotes the line, which may hold a key."""
     number = error.problem_mark.line if error.problem_mark else 0
     cause = f"invalid YAML: {' '.join(filter(None, (error.context, error.problem)))}"
     cause, is_named = _NAME_FROM_THE_FILE.subn(r"\1", cause)  # It may be a password that starts with * or !.

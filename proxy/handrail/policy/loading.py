@@ -99,7 +99,7 @@ class Source:
                 raise refusal(Problem((), cause, not_installed=isinstance(error, NotInstalled))) from None
 
     def stages_given(self) -> Mapping[str, type[Stage]]:
-        """For the test kit, whose stages need be in no module."""
+        """Stage classes by their `use`. The test kit overrides this, since its stages need not be in a module."""
         return {}
 
     def _check(self, document: Document, content: bytes) -> Policy | None:
@@ -135,10 +135,10 @@ class Source:
 
 
 def _with_when(stage: Stage, written: str | None) -> Stage:
-    """Once compiled, a stage's `when` is only ever shown, so it keeps `${NAME}` in place of the value."""
+    """The stage with `when` as written. Once compiled it is only shown, so it keeps `${NAME}` in place of the value."""
     return stage.model_copy(update={"when": str(written)}) if written and written != stage.when else stage
 
 
 def _can_append_to(path: str) -> bool:
-    """Without opening it, which for a pipe would wait for a reader."""
+    """Whether the file can be written. It is not opened, because opening a pipe would wait for a reader."""
     return not os.path.isdir(path) and os.access(path if os.path.exists(path) else os.path.dirname(path), os.W_OK)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from handrail.errors import NotInstalled, Unavailable
 from handrail.jsonio import Path
 
-_NOT_THEIRS = ("<", os.path.dirname(os.path.dirname(__file__)), os.path.dirname(importlib.__file__))
+_INTERNAL_PATHS = ("<", os.path.dirname(os.path.dirname(__file__)), os.path.dirname(importlib.__file__))
 
 
 class Unnamed(str):
@@ -34,12 +34,12 @@ class PolicyError(Exception):
 
 
 def described(error: BaseException) -> str:
-    """For a failure of the operator's own code while a policy loads, when no user's text is about."""
+    """A message for an error in the operator's own code. Use it only at load, when it can quote no user's text."""
     if isinstance(error, NotInstalled | Unavailable):
         return str(error)
     if isinstance(error, SyntaxError):
         return f"{type(error).__name__}: {error.msg} ({error.filename}:{error.lineno})"
     frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THEIRS)
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_INTERNAL_PATHS)
     ]
     return f"{type(error).__name__}: {error}" + (f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else "")

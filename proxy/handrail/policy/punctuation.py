@@ -1,4 +1,4 @@
-"""Slips that YAML accepts, and reads as something other than what was meant."""
+"""Finds typos that YAML accepts, and reads as something other than what was meant."""
 
 import re
 from collections.abc import Iterator
@@ -17,10 +17,11 @@ _LISTS_OF_NAMES = ("tools", "after", "exclude_tools", "always_include", "restore
 
 
 def list_problems(node: yaml.SequenceNode, path: Path) -> Iterator[Problem]:
-    """`[a、b]` is one entry, which would never match. On a line of its own, only a name cannot hold a comma."""
+    """Finds curly quotes, and commas at which YAML does not split: `[a、b]` is one entry, and would never match."""
     for index, item in enumerate(node.value):
         if _is_plain(item) and _CURLY_QUOTED.fullmatch(item.value):
             yield Problem((*path, index), "has curly quotes, which YAML reads as part of it; write straight ones")
+    # On a line of its own, an entry may hold a comma unless it is a name.
     holds_names = bool(path) and path[-1] in _LISTS_OF_NAMES
     for index, item in enumerate(node.value if holds_names or node.flow_style else ()):
         if _is_plain(item) and (comma := (_ANY_COMMA if holds_names else WIDE_COMMA).search(item.value)):
@@ -30,7 +31,7 @@ def list_problems(node: yaml.SequenceNode, path: Path) -> Iterator[Problem]:
 
 
 def mapping_problems(node: yaml.MappingNode, path: Path) -> Iterator[Problem]:
-    """`{a:b}` is one key with no value."""
+    """Finds a missing space after a colon: `{a:b}` is one key with no value."""
     for key, value in node.value if node.flow_style else ():
         if _is_plain(key) and _is_plain(value) and not value.value and re.search("[:\uff1a]", key.value):
             yield Problem((*path, key.value), "has no value; write ': ', with a space, between a key and its value")

@@ -18,13 +18,13 @@ from handrail.policy.substitution import variables_in
 
 HIDDEN = "(hidden)"
 
-_PIECE = 6  # A shorter run of characters may be in both a value and a message by chance.
+_MIN_PIECE = 6  # A shorter run of characters may be in both a value and a message by chance.
 
 _URL_PASSWORD = re.compile(r"(?<=://)[^\s/]*(?=@)|(?<=://)[^\s/:]*:(?!\d*/)\S*(?=@)")
 _URL_QUERY = re.compile(r"(://[^?\s'\"]*\?)[^\s'\"]+")
 _RUN_ON_CREDENTIAL = re.compile(r"(?i)(?:key|secret|token|password|authorization|cookie) ?[:\uff1a=] ?(\S.*)")
 _RUN_ON_KEY = re.compile(r"(?s)([\w-]*[:\uff1a=\s]).+")
-_ECHO = re.compile(r"""(?<!\w)'([^']+)'|"([^"]+)"|: ([^\s'"]+?)(?=\)?(?:[;\s]|$))""")
+_QUOTATION = re.compile(r"""(?<!\w)'([^']+)'|"([^"]+)"|: ([^\s'"]+?)(?=\)?(?:[;\s]|$))""")
 _ADVICE = re.compile(r"(such as |; use one of: |; it runs on: |; did you mean ).*")
 
 
@@ -35,12 +35,12 @@ class Redactor:
         self._values = {name: value for name, value in values.items() if value}
 
     def text(self, text: str) -> str:
-        """With `${NAME}` for a variable's whole value, and without the password or query of a URL."""
+        """The text with `${NAME}` for a variable's whole value, and without the password or query of a URL."""
         for name, value in sorted(self._values.items(), key=lambda item: -len(item[1])):
             whole = re.escape(value)
             # A short value counts only as a name that is quoted or listed.
             listed = rf"(?<='){whole}(?=')|(?<=of: ){whole}(?=,|$)|(?<=, ){whole}(?=,|$)"
-            text = re.sub(whole if len(value) >= _PIECE else listed, f"${{{name}}}", text)
+            text = re.sub(whole if len(value) >= _MIN_PIECE else listed, f"${{{name}}}", text)
         return without_url_secrets(text)
 
     def problem(self, problem: Problem) -> Problem:
@@ -67,7 +67,7 @@ class Redactor:
         return None
 
     def _path(self, path: Path) -> Path:
-        """`key:abc`, with no space, is read as a key. The name of a model may hold a colon, and has a value."""
+        """The path with secrets hidden. `key:abc`, with no space, is read as a key; a model's name may hold a colon."""
         steps: list[str | int] = []
         for depth, step in enumerate(path, 1):
             is_model = depth == 2 and path[0] in ("models", "prices") and isinstance(self._at(path[:2]), dict)
@@ -83,12 +83,12 @@ class Redactor:
 
 
 def without_url_secrets(text: str) -> str:
-    """Some providers take their key in the query."""
+    """The text without its URLs' passwords and queries. Some providers take their key in the query."""
     return _URL_QUERY.sub(rf"\1{HIDDEN}", _URL_PASSWORD.sub(HIDDEN, text))
 
 
 def _without_pieces(message: str, secrets: Mapping[str, str], public: str) -> str:
-    """`secrets` has values by what to show for them. A quotation from `public` may stay."""
+    """The message with each piece of a secret replaced by its key in `secrets`. Quotations from `public` may stay."""
     labels = [""] * len(message)
     for label, value in secrets.items():
         for start, end in _pieces(message, value, public):
@@ -99,18 +99,20 @@ def _without_pieces(message: str, secrets: Mapping[str, str], public: str) -> st
 
 def _pieces(message: str, value: str, public: str) -> list[tuple[int, int]]:
     forms = "\0".join((value, repr(value)[1:-1], quote(value, safe="", errors="replace"))).lower()
-    places = range(len(message) - _PIECE + 1)
+    places = range(len(message) - _MIN_PIECE + 1)
     spans = [
-        (at, at + _PIECE) for at in places if (run := message[at : at + _PIECE]).lower() in forms and " " not in run
+        (at, at + _MIN_PIECE)
+        for at in places
+        if (run := message[at : at + _MIN_PIECE]).lower() in forms and " " not in run
     ]
     # Anything as long as a PIN, where it stands whole.
     whole = re.compile(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", re.IGNORECASE)
-    spans += [match.span() for match in whole.finditer(message) if len(value) >= _PIECE or _is_code(value)]
-    for echo in _ECHO.finditer(message):
-        start, end = echo.span(echo.lastindex or 0)
-        if (said := message[start:end]) in public:
+    spans += [match.span() for match in whole.finditer(message) if len(value) >= _MIN_PIECE or _is_code(value)]
+    for quotation in _QUOTATION.finditer(message):
+        start, end = quotation.span(quotation.lastindex or 0)
+        if (quoted := message[start:end]) in public:
             continue
-        if said.lower() in forms:
+        if quoted.lower() in forms:
             spans.append((start, end))
         spans += [match.span() for match in whole.finditer(message, start, end)]
     return [(start, end) for start, end in spans if message[start:end] not in PolicyFile.model_fields]

@@ -42,7 +42,7 @@ class LivePolicy:
 
     async def watch(self) -> None:
         previous = self._content
-        self._shared.keep_for(self.current.policy)
+        self._shared.keep_resources_of(self.current.policy)
         while True:
             await asyncio.sleep(_POLL)
             content = await asyncio.to_thread(self._read)
@@ -61,7 +61,7 @@ class LivePolicy:
             policy = await self._names.restored(runtime.policy, runtime.sessions.store)
             self._has_stored_names = True
         except StoreDown:
-            policy, self._has_stored_names = self._names.as_known(runtime.policy), False
+            policy, self._has_stored_names = self._names.restored_from_memory(runtime.policy), False
         return runtime if policy is runtime.policy else self._shared.build(policy)
 
     async def _keep_names(self) -> None:
@@ -92,7 +92,7 @@ class LivePolicy:
         try:
             self.current = await self._with_stored_names(await asyncio.to_thread(self._build, content))
         except Exception as error:
-            await self._follow_keys(content)
+            await self._apply_key_changes(content)
             if isinstance(error, PolicyError):
                 self.error = str(error)
                 log.warning("policy_reload_failed", problems=str(error).splitlines(), kept="the previous policy")
@@ -101,14 +101,14 @@ class LivePolicy:
                 log.crash("policy_reload_failed", error, kept="the previous policy")
         else:
             self._access = Access.of(self.current.options)
-            self._shared.keep_for(self.current.policy)
+            self._shared.keep_resources_of(self.current.policy)
             self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
         self._metrics.reloads("error" if self.error else "ok").inc()
         self._metrics.policy_valid.set(not self.error)
 
-    async def _follow_keys(self, content: bytes | None) -> None:
-        """A mistake elsewhere in the file must not keep a revoked key alive."""
+    async def _apply_key_changes(self, content: bytes | None) -> None:
+        """Applies an invalid file's changes to keys, so that a mistake elsewhere cannot keep a revoked key alive."""
         before = self._access
         self._access = await asyncio.to_thread(before.after, content or b"")
         if self._access != before:

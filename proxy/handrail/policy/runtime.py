@@ -39,7 +39,7 @@ from handrail.upstream.webhooks import Webhooks
 if TYPE_CHECKING:
     from handrail.telemetry.otel import Exporter
 
-# Those in which a provider takes its key. Any other, such as a gateway's own, goes along with the client's key.
+# Headers in which a provider takes its key. Any other, such as a gateway's own, goes along with the client's key.
 _KEY_HEADER = re.compile(r"authorization|(?:x-)?(?:goog-)?api[-_]?key|ocp-apim-subscription-key|x-(?:api|auth)-token")
 
 
@@ -125,8 +125,8 @@ class SharedResources:
         key = options.model_dump_json()
         return self._exporters.get(key) or self._exporters.setdefault(key, Exporter(**dict(options)))
 
-    def keep_for(self, policy: Policy) -> None:
-        """Call it on the event loop, once `policy` is in force."""
+    def keep_resources_of(self, policy: Policy) -> None:
+        """Tells the pool which resources the policy needs. Call it on the event loop, once `policy` is in force."""
         enforced = (stage for stage in policy.stages if stage.mode == "enforce")
         self._pool.keep(resource for stage in enforced for resource in spec_of(stage).resources)
 
@@ -171,6 +171,6 @@ def _price(given: PriceOptions) -> Price:
 
 
 def _route_pattern(route: str) -> str:
-    """`*` is one plain segment: never `..`, and nothing that an upstream could decode into a slash."""
+    """The regex for a passthrough route. `*` is one segment: never `..`, nor anything that could decode to a slash."""
     method, _, path = route.rpartition(" ")
     return f"{method or '[A-Z]+'} " + re.escape(path).replace(r"\*", r"[\w~-][\w.:~-]*")

@@ -1,4 +1,4 @@
-"""The policy file's keys. A stage's own are in its file."""
+"""The options of a policy file. Each stage's options are in that stage's module."""
 
 import os
 import re

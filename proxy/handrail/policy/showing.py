@@ -21,7 +21,7 @@ def without_secrets(policy: Policy) -> dict[str, Any]:
 
 
 def _shown(value: Any, written: Any, redactor: Redactor) -> Any:
-    """`written` is the same value before variables were filled in, or None if the file does not give it."""
+    """A value with its secrets hidden. `written` is that value before variables were filled in, or None if absent."""
     if isinstance(value, BaseModel) and not (isinstance(written, str) and variables_in(written)):
         given = ((name, field) for name, field in type(value).model_fields.items() if name in value.model_fields_set)
         return {
@@ -39,7 +39,7 @@ def _shown(value: Any, written: Any, redactor: Redactor) -> Any:
         return [_shown(item, source, redactor) for item, source in zip(value, sources, strict=True)]
     if isinstance(value, int | float | None):
         return value
-    # A user's stage may have made this value of another.
+    # A user's stage may have derived this value from a secret one.
     return without_url_secrets(str(value)) if value == written else redactor.text(str(value))
 
 

@@ -1,4 +1,4 @@
-"""Makes stages and their conditions of a policy's `stages`."""
+"""Builds the stages and their conditions from a policy's `stages` list."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -18,7 +18,7 @@ from handrail.stages import STAGES
 
 
 def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem], **context: Any) -> dict[int, Stage]:
-    """Those that are valid, by their place in the list. `context` is for their validators."""
+    """The valid stages, by their index in the list. `context` is for their validators."""
     stages: dict[int, Stage] = {}
     unnamed: Counter[str] = Counter()
     for index, fields in enumerate(listed):
@@ -30,7 +30,7 @@ def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem],
             spelling = nearest("use", fields)
             cause = "unknown key; did you mean 'use'?" if spelling else "is required, to say which stage this is"
             problems.append(Problem(("stages", index, spelling or "use"), cause))
-        elif kind := _kind(use, own_stages, ("stages", index, "use"), problems):
+        elif kind := _stage_class(use, own_stages, ("stages", index, "use"), problems):
             unnamed[use] += "name" not in fields
             own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
             del own["use"]
@@ -50,7 +50,7 @@ def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem],
     return stages
 
 
-def _kind(use: str, own_stages: OwnStages, path: jsonio.Path, problems: list[Problem]) -> type[Stage] | None:
+def _stage_class(use: str, own_stages: OwnStages, path: jsonio.Path, problems: list[Problem]) -> type[Stage] | None:
     try:
         if ":" not in use and use not in STAGES:
             cause = f"unknown stage '{use}'"
@@ -87,7 +87,7 @@ def conditions_of(
 
 
 def _routes_of(spec: StageSpec, condition: Condition) -> list[str]:
-    """The routes on which a stage has work. The model hook of a built-in tool stage only takes or gives notes."""
+    """The routes on which a stage has work. The model hook of a built-in tool stage only does bookkeeping."""
     only_tools = spec.has_tool_hook and (condition.is_about_tools or spec.tool_phase is not ToolPhase.INSPECT)
     routes = (
         dialect.route

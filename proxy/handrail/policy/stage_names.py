@@ -37,14 +37,14 @@ class StageNames:
         if unnamed := _unnamed(policy):
             (stored,) = await store.fetch(_SCOPE, [_KEY], 0)
             self._known = jsonio.loads(stored) if stored else self._known
-            policy = self.as_known(policy)
+            policy = self.restored_from_memory(policy)
             windows = (each.window for each in unnamed if isinstance(each, MeterStage))
             self._ttl = max([policy.options.sessions.ttl, *windows])
             await self._save(store)
         return policy
 
-    def as_known(self, policy: Policy) -> Policy:
-        """The same, by this process's memory alone."""
+    def restored_from_memory(self, policy: Policy) -> Policy:
+        """As `restored`, but from what this process remembers, without the store."""
         profiles = {stage.name: _profile(stage) for stage in _unnamed(policy)}
         names = _matched(profiles, self._known, {stage.name for stage in policy.stages} - profiles.keys())
         self._known = {names[name]: profile for name, profile in profiles.items()}
@@ -58,7 +58,7 @@ class StageNames:
         )
 
     async def renew(self, store: Store) -> None:
-        """Call it after requests, so that the names outlast their counts. Raises StoreDown."""
+        """Keeps the stored names from expiring before their counts. Call it after requests. Raises StoreDown."""
         if self._known and time.time() > self._saved_at + min(60, self._ttl / 2):
             await self._save(store)
 
@@ -83,7 +83,7 @@ def _profile(stage: Stage) -> Profile:
 
 
 def _matched(new: Mapping[str, Profile], old: Mapping[str, Profile], given: set[str]) -> dict[str, str]:
-    """A name for each of `new`. The file has `given` names to other stages."""
+    """A name for each stage in `new`. The names in `given` are taken: the file gives them to other stages."""
     names: dict[str, str] = {}
     taken = set(given)
     pairs = [(name, earlier) for name, earlier in product(new, old) if new[name]["use"] == old[earlier]["use"]]
@@ -99,7 +99,7 @@ def _matched(new: Mapping[str, Profile], old: Mapping[str, Profile], given: set[
 
 
 def _distance(one: Profile, other: Profile) -> float:
-    """Raising a limit counts for less than a change of what is limited."""
+    """How much two stages differ. A changed number counts for less than a change of what is limited."""
     total = 0.0
     for name, value in one.items():
         if value != (earlier := other.get(name)):

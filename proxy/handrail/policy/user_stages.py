@@ -19,7 +19,7 @@ _on_path: list[Path] = []  # The folder that we added, if any.
 
 
 class OwnStages:
-    """For one load of a policy. A file beside it is run afresh, once."""
+    """Finds users' stage classes during one load of a policy. A file beside the policy is run afresh, once."""
 
     def __init__(self, folder: Path, given: Mapping[str, type[Stage]]) -> None:
         self._given = given
@@ -27,7 +27,7 @@ class OwnStages:
         self._modules: dict[str, ModuleType] = {}
 
     def find(self, use: str) -> type[Stage]:
-        """Raises ValueError, with the cause."""
+        """The class that `use` names. Raises ValueError, with the cause."""
         if use in self._given:
             return self._given[use]
         module_name, _, name = use.partition(":")
@@ -60,7 +60,7 @@ class OwnStages:
 
 
 def _import_from(folder: Path) -> None:
-    """Forgets the folder of the last load, and the modules that came from it."""
+    """Makes `folder` importable, and forgets the folder of the last load and the modules that came from it."""
     while _on_path:
         earlier = _on_path.pop()
         own = {each.name for each in pkgutil.iter_modules([str(earlier)])} | {each.name for each in earlier.glob("*/")}
@@ -78,7 +78,7 @@ def _import_from(folder: Path) -> None:
 
 
 def _run(file: Path) -> ModuleType:
-    """Not an import, which would give a library of the same name, or the file as it was at the last load."""
+    """Runs a file as a new module. An import could give a library of that name, or the file as it was last loaded."""
     module = ModuleType(f"_beside_policy_{file.stem}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module  # pydantic looks annotations up there.
@@ -87,7 +87,7 @@ def _run(file: Path) -> ModuleType:
 
 
 def with_typed_values(kind: type[Stage], options: dict[str, Any]) -> dict[str, Any]:
-    """A policy's scalars are text until an annotation says otherwise. Where it says Any, YAML's own types hold."""
+    """The options, with YAML's own types where the annotation is Any. Other scalars stay text, for pydantic."""
     untyped = {
         name
         for name, field in kind.model_fields.items()

@@ -17,7 +17,7 @@ class UnreadableLog(Exception):
     pass
 
 
-class Decided(BaseModel):
+class LoggedDecision(BaseModel):
     stage: str
     action: str
     mode: str
@@ -35,12 +35,12 @@ class LogLine(BaseModel):
     key: str | None
     caller: str
     error: str | None
-    decisions: list[Decided]
+    decisions: list[LoggedDecision]
     entities: dict[str, int]
     traffic: str
 
 
-class _Place(NamedTuple):
+class _IndexEntry(NamedTuple):
     started: float
     path: Path
     offset: int
@@ -50,7 +50,7 @@ class Logs:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.unrecorded = 0  # Requests with no traffic.
         self.damaged: list[str] = []  # As file:line.
-        self._places: dict[str, _Place] = {}  # By id, so that a file given twice counts once.
+        self._entries: dict[str, _IndexEntry] = {}  # By id, so that a file given twice counts once.
         for path in paths:
             try:
                 self._index(path)
@@ -58,11 +58,11 @@ class Logs:
                 raise UnreadableLog(f"{path} cannot be read: {error.strerror or 'it must be a plain file'}.") from None
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._entries)
 
     def __iter__(self) -> Iterator[LogLine]:
-        """In the order in which the requests began. A log has them as they ended."""
-        for _, path, offset in sorted(self._places.values()):
+        """The requests in the order in which they began. A log has them in the order in which they ended."""
+        for _, path, offset in sorted(self._entries.values()):
             with path.open("rb") as file:
                 file.seek(offset)
                 yield LogLine(**_fields(file.readline()))
@@ -76,7 +76,7 @@ class Logs:
                 if "traffic" in fields:
                     try:
                         line = LogLine(**fields)
-                        self._places[line.request_id] = _Place(line.started, path, file.tell() - len(raw))
+                        self._entries[line.request_id] = _IndexEntry(line.started, path, file.tell() - len(raw))
                     except ValidationError:
                         self.damaged.append(f"{path}:{number}")
                 elif raw.strip() and version is None:

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from handrail.replay.logs import Decided
+from handrail.replay.logs import LoggedDecision
 
 # These follow from upstreams' health and from caches, and change nothing that a guard allows.
 _ROUTINE = frozenset(
@@ -20,7 +20,7 @@ _ROUTINE = frozenset(
         "server_down",
     }
 )
-_NOT_THE_POLICYS = ("upstream_", "client_left", "shutting_down")
+_EXTERNAL_ERRORS = ("upstream_", "client_left", "shutting_down")
 _WITHHOLDING = ("skip", "reject", "timeout", "remove")
 
 
@@ -32,12 +32,16 @@ class RequestOutcome(NamedTuple):
 
     @classmethod
     def of(
-        cls, error: str | None, decisions: Iterable[Decided], entities: Mapping[str, int], unknown: Container[str]
+        cls,
+        error: str | None,
+        decisions: Iterable[LoggedDecision],
+        entities: Mapping[str, int],
+        unknown: Container[str],
     ) -> "RequestOutcome":
-        """The stages in `unknown` could not be replayed."""
+        """The outcome of a request, leaving out the stages in `unknown`, which could not be replayed."""
         kept = [each for each in decisions if each.action not in _ROUTINE and each.stage not in unknown]
         actions = {each.action for each in kept if each.mode == "enforce"}
-        error = None if not error or error.startswith(_NOT_THE_POLICYS) else error
+        error = None if not error or error.startswith(_EXTERNAL_ERRORS) else error
         if error:
             outcome = "refused"
         elif "end" in actions:
@@ -56,7 +60,7 @@ class RequestOutcome(NamedTuple):
                 yield f"~ {entity}: {then} found, now {now}"
 
 
-def _described(decision: Decided) -> str:
+def _described(decision: LoggedDecision) -> str:
     tools, count, in_shadow = sorted(decision.tools), decision.count, decision.mode == "shadow"
     notes = [", ".join(tools), f"{count} times" * (count > 1), "in shadow" * in_shadow]
     return f"{decision.stage}: {decision.action}" + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")

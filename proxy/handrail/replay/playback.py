@@ -1,4 +1,4 @@
-"""Stands in for everything outside Handrail, from one request's tape. No connection is opened."""
+"""Stands in for everything outside Handrail, from one request's recording. No connection is opened."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -25,7 +25,7 @@ from handrail.upstream.routing import Upstream
 from handrail.upstream.stand_in import Answer
 
 _NOT_RECORDED = "[Not recorded.]"
-_TIMEOUT = 1  # For the gateway to see that its client has left.
+_DISCONNECT_WAIT = 1  # For the gateway to see that its client has left.
 
 
 class Playback(Client):
@@ -35,10 +35,10 @@ class Playback(Client):
         self.specs: dict[str, ServerTool] = {}
         self.load(Recording(), None)
 
-    def load(self, recording: Recording, leave: Callable[[], None] | None) -> None:
-        """If the client left, `leave` has it do so again, where the tape ends."""
-        self._leave = leave
-        self.gaps: dict[str, None] = {}  # What was asked for, and is not on the tape.
+    def load(self, recording: Recording, disconnect: Callable[[], None] | None) -> None:
+        """Starts on a request's recording. If its client left, `disconnect` is called where the recording ends."""
+        self._disconnect = disconnect
+        self.gaps: dict[str, None] = {}  # What was asked for, and is not in the recording.
         # One server answers for all of an upstream's, so a call that went on to the next has only its outcome.
         self._exchanges = [
             exchange
@@ -76,7 +76,7 @@ class Playback(Client):
 
     async def _answer(self, upstream: Upstream, path: str, body: bytes) -> Answer:
         asker = CALLING_STAGE.get()
-        if exchange := self._helpers_exchange(asker, upstream, body) if asker else self._models_exchange(upstream.name):
+        if exchange := self._helper_exchange(asker, upstream, body) if asker else self._model_exchange(upstream.name):
             return await self._response(exchange)
         if asker:
             self.gaps[f"what '{asker}' asked"] = None
@@ -86,8 +86,8 @@ class Playback(Client):
             return Answer.of(200, dialect.answer(jsonio.loads(body), _NOT_RECORDED))
         return await echo_model(path, body)
 
-    def _helpers_exchange(self, asker: str, upstream: Upstream, body: bytes) -> RecordedExchange | None:
-        """A helper model's answer to another question would prove nothing. A webhook's question has ids and times."""
+    def _helper_exchange(self, asker: str, upstream: Upstream, body: bytes) -> RecordedExchange | None:
+        """A stage's recorded exchange. The question must match, except a webhook's, which has ids and times."""
         questions = ("", xxh3_128_hexdigest(body))
         for exchange in self._exchanges:
             if exchange.asker == asker and (exchange.question in questions or not upstream.api):
@@ -95,8 +95,8 @@ class Playback(Client):
                 return exchange
         return None
 
-    def _models_exchange(self, upstream: str) -> RecordedExchange | None:
-        """The candidate may try an upstream more often, or go elsewhere and so get the reply that worked."""
+    def _model_exchange(self, upstream: str) -> RecordedExchange | None:
+        """The model's next exchange. A candidate may retry more, or go elsewhere and get the reply that worked."""
         exchanges = [exchange for exchange in self._exchanges if not exchange.asker]
         if upstream in self._failing and not (exchanges and exchanges[0].upstream == upstream):
             return self._failing[upstream]
@@ -120,9 +120,9 @@ class Playback(Client):
         return Answer(exchange.status, exchange.content_type, body())
 
     async def _break_off(self, exchange: RecordedExchange) -> NoReturn:
-        if exchange.failure == "abandoned" and self._leave:
-            self._leave()
-            await asyncio.sleep(_TIMEOUT)
+        if exchange.failure == "abandoned" and self._disconnect:
+            self._disconnect()
+            await asyncio.sleep(_DISCONNECT_WAIT)
         error = UpstreamError(
             exchange.upstream, "timeout" if exchange.failure == "timeout" else "connection", "had failed"
         )

@@ -1,4 +1,4 @@
-"""Sends each recorded request through the real gateway, with the tape in place of the world."""
+"""Sends each recorded request through the real gateway, with its recording in place of the network."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from handrail.jsonio import Json
 from handrail.policy.loading import Policy
 from handrail.policy.runtime import Runtime, SharedResources
 from handrail.policy.schema import BreakerOptions
-from handrail.replay.logs import Decided, LogLine, UnreadableLog
+from handrail.replay.logs import LoggedDecision, LogLine, UnreadableLog
 from handrail.replay.outcomes import RequestOutcome
 from handrail.replay.playback import Playback
 from handrail.server.admission import Admission
@@ -30,7 +30,7 @@ from handrail.stages.tool_policy.approval import Approval
 from handrail.store.memory import MemoryStore
 from handrail.testing.stand_ins import StandIns
 
-_OF_THE_BYTES = ("content-encoding", "content-length")  # The recorded body is decoded.
+_ENCODING_HEADERS = ("content-encoding", "content-length")  # The recorded body is decoded.
 
 
 class Comparison(NamedTuple):
@@ -42,7 +42,7 @@ class Comparison(NamedTuple):
 
 class Replayer:
     def __init__(self, policy: Policy, secrets: Sequence[str]) -> None:
-        """`policy` is an offline one."""
+        """`policy` must come from an OfflineSource."""
         self._playback = Playback()
         self._now = 0.0
         self._store = MemoryStore(clock=lambda: self._now)
@@ -54,9 +54,9 @@ class Replayer:
         self._worker = WorkerState(metrics, Feed(lambda: runtime.sessions), Admission(lambda: runtime.options, metrics))
 
     async def compare(self, line: LogLine) -> Comparison:
-        recorded, runtime = self._opened(line)
+        recorded, runtime = self._decrypted(line)
         self._now = line.started
-        headers = {name: value for name, value in recorded.headers.items() if name not in _OF_THE_BYTES}
+        headers = {name: value for name, value in recorded.headers.items() if name not in _ENCODING_HEADERS}
         scope = {
             "method": recorded.method,
             "path": recorded.path,
@@ -75,7 +75,7 @@ class Replayer:
 
         unknown = {stage for stage, error in record.failures if isinstance(error, NotRecorded)}
         before = RequestOutcome.of(line.error, line.decisions, line.entities, unknown)
-        decisions = [Decided(**each) for each in decisions_of(record)]
+        decisions = [LoggedDecision(**each) for each in decisions_of(record)]
         after = RequestOutcome.of(record.error, decisions, record.summary()["entities"], unknown)
         # Where the client left, nobody knows what the rest of the request would have brought.
         is_moot = has_left and after.outcome == before.outcome
@@ -85,13 +85,13 @@ class Replayer:
     async def close(self) -> None:
         await self._shared.close()
 
-    def _opened(self, line: LogLine) -> tuple[RecordedRequest, Runtime]:
+    def _decrypted(self, line: LogLine) -> tuple[RecordedRequest, Runtime]:
         options = self._runtime.options
         for own, keyring in self._keyrings:
             if recorded := RecordedRequest.opened(line.traffic, own, line.request_id):
                 key = next((key for key in options.keys if key.name == line.key), None)
                 caller = Caller(line.caller, key.name if key else "", key.metadata if key else {})
-                callers = _Recorded(caller) if key or not options.keys else self._runtime.callers
+                callers = _RecordedCallers(caller) if key or not options.keys else self._runtime.callers
                 sessions = replace(self._runtime.sessions, store=self._store, keyring=keyring)
                 return recorded, replace(self._runtime, callers=callers, sessions=sessions)
         raise UnreadableLog(
@@ -99,16 +99,16 @@ class Replayer:
         )
 
     def _without_waits(self, policy: Policy) -> Policy:
-        """Nothing waits for a person or a backoff, and the tape alone says which upstream was down."""
+        """The policy with no wait for a person or a backoff. Only the recording says which upstream was down."""
         playback = self._playback
 
-        class Recalled(Approval):
+        class RecordedApproval(Approval):
             async def decision_on(self, tool: ToolCall, question: dict[str, Json]) -> Decision:
                 return playback.decision_on(tool.name, tool.place)
 
         def adapted(stage: Stage) -> Stage:
             if isinstance(stage, Approval):
-                return Recalled.model_construct(**dict(stage))
+                return RecordedApproval.model_construct(**dict(stage))
             return stage.model_copy(update={"backoff": 0}) if isinstance(stage, RetryingStage) else stage
 
         one_server = {"urls": [], "breaker": BreakerOptions(failures=10**9)}
@@ -120,8 +120,8 @@ class Replayer:
         return replace(policy, options=options, stages=list(map(adapted, policy.stages)))
 
 
-class _Recorded(Callers):
-    """Credentials are not recorded."""
+class _RecordedCallers(Callers):
+    """Identifies every request as the recorded caller, since credentials are not recorded."""
 
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
@@ -131,4 +131,4 @@ class _Recorded(Callers):
 
 
 async def _discard(_: Message) -> None:
-    """The record says all that is compared."""
+    """Drops the response: all that is compared is in the request's record."""

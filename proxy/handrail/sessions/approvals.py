@@ -12,7 +12,7 @@ from handrail.store.base import MAX_FIELDS, Store, StoreDown
 
 GRACE = 60.0  # How long after its deadline an approval can still be found by a client's retry.
 
-CALLER_DIGITS = 4  # An id begins with so much of its caller's scope.
+CALLER_DIGITS = 4  # An id begins with this many digits of its caller's scope.
 _PENDING = "approvals"
 _POLL = 0.2
 _DECISION_TTL = 3600  # Past the deadline. Until then a second decision is told that it came too late.
@@ -30,7 +30,7 @@ class Approvals:
         self._keyring = keyring
 
     async def open(self, id: str, question: dict[str, Json]) -> tuple[float, bool]:
-        """When the approval expires, and whether it is new."""
+        """Asks the question unless it has been asked. Returns when the approval expires, and whether it is new."""
         if await self.decision(id):
             return 0, False
         sealed = self._keyring.seal_json(question, f"approval:{id}")
@@ -45,7 +45,7 @@ class Approvals:
         raise Unavailable("too many approvals are already waiting")
 
     async def _has_room_for(self, id: str) -> bool:
-        """A caller may have as many as there are places free, so that it leaves some for the others."""
+        """Whether the caller may open another. It may have as many as there are free places, so others get some."""
         waiting = await self._store.fields(_PENDING)
         return sum(each.startswith(id[:CALLER_DIGITS]) for each in waiting) < MAX_FIELDS - len(waiting)
 
@@ -59,7 +59,7 @@ class Approvals:
         return await self.decision(id) or Decision("timeout")
 
     async def pending(self) -> dict[str, Json]:
-        """By id, oldest first."""
+        """The open questions by id, oldest first."""
         found = {}
         for id, sealed in (await self._store.fields(_PENDING)).items():
             question = self._keyring.open_json(sealed, f"approval:{id}")
@@ -75,10 +75,10 @@ class Approvals:
         return Decision(*fields) if fields else None
 
     async def close(self, id: str, decision: Decision, expires_at: float = 0) -> bool:
-        """False if another decision came first."""
+        """Stores the decision and removes the question. Returns False if another decision came first."""
         keyring = self._keyring
         if keyring.is_rotating and (question := (await self._store.fields(_PENDING)).get(id)):
-            keyring = keyring.that_sealed(question, f"approval:{id}")  # The replica that waits may have no other.
+            keyring = keyring.matching(question, f"approval:{id}")  # The replica that waits may have no other.
         sealed = keyring.seal_json(list(decision), f"decision:{id}")
         ttl = max(0, expires_at - time.time()) + _DECISION_TTL
         first = await self._store.swap(f"decision:{id}", "decision", b"", sealed, ttl)

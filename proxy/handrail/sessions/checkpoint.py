@@ -17,15 +17,15 @@ from propcache import cached_property
 from handrail.errors import HandrailError, Unavailable
 from handrail.jsonio import Json, utf8
 from handrail.sessions.approvals import CALLER_DIGITS, GRACE, Approvals, Decision
-from handrail.sessions.sender import same_on_retry
+from handrail.sessions.sender import stable_headers
 from handrail.sessions.session import Session
 from handrail.store.base import SessionPosition, Store, StoreDown
 
-_NOBODY = b"-" * 16
+_NO_HOLDER = b"-" * 16
 _CLOSING_SECONDS = 0.5  # A retry can arrive before the connection that it replaces is seen to close.
 _HEARTBEAT = 0.5
 _DEAD_SECONDS = 3.0
-_LONGEST_TURN = 3600
+_MAX_TURN_SECONDS = 3600
 
 
 class Checkpoint:
@@ -42,8 +42,8 @@ class Checkpoint:
         self._lock = asyncio.Lock()
         self._id = ""
         self._taken_from = ""
-        self._stored = b""  # The record, as we hold it: a random mark of ours, then its sealed content.
-        self._until = 0.0
+        self._stored = b""  # The record, as we hold it: a random token of ours, then its sealed content.
+        self._expires_at = 0.0
         self._asked: set[str] = set()
         self._heartbeat: asyncio.Task[None] | None = None
 
@@ -59,9 +59,9 @@ class Checkpoint:
                     continue
                 # A record with no `sender` is from a replica that keeps no heartbeat.
                 is_alive = first_beats.setdefault(id, beat) != beat or "sender" not in content
-                is_gone = record.startswith(_NOBODY) or not (is_alive or (beat and waited < _DEAD_SECONDS))
-                if is_gone or (waited >= _CLOSING_SECONDS and self._claims(content)):
-                    if await self._take(key, id, record, content):
+                is_gone = record.startswith(_NO_HOLDER) or not (is_alive or (beat and waited < _DEAD_SECONDS))
+                if is_gone or (waited >= _CLOSING_SECONDS and self._client_claims(content)):
+                    if await self._take_over(key, id, record, content):
                         return list(content["turns"])
                 elif waited < _CLOSING_SECONDS or not is_alive:
                     is_unclear = True
@@ -70,36 +70,36 @@ class Checkpoint:
             await asyncio.sleep(0.1)
 
     async def _earlier_tries(self) -> list[tuple[str, str, bytes, Json]]:
-        """Those whose client has left come first."""
+        """The stored tries of this request, as key, id, record and content. Those whose client left come first."""
         found = []
         for key in self._keys:
             for id, record in (await self._store.fields(key)).items():
                 # It does not open if a replica with a newer secret holds it.
-                content = self._session.keyring.open_json(record[len(_NOBODY) :], f"{key}:{id}")
+                content = self._session.keyring.open_json(record[len(_NO_HOLDER) :], f"{key}:{id}")
                 if content and content.get("sender", self._senders[0]) in self._senders:
                     found.append((key, id, record, content))
-        return sorted(found, key=lambda each: not each[2].startswith(_NOBODY))
+        return sorted(found, key=lambda each: not each[2].startswith(_NO_HOLDER))
 
-    def _claims(self, content: Json) -> bool:
+    def _client_claims(self, content: Json) -> bool:
         """Whether the client says that a request which is still connected is its own."""
         is_marked = self._headers.get("x-stainless-retry-count", "0") != "0"
         return is_marked or bool(self._session.given_name and content["asked"])
 
-    async def _take(self, key: str, id: str, record: bytes, content: Json) -> bool:
-        mine = _new_mark() + record[len(_NOBODY) :]
+    async def _take_over(self, key: str, id: str, record: bytes, content: Json) -> bool:
+        mine = _new_token() + record[len(_NO_HOLDER) :]
         self._id = id
         await self._beat()  # First, or a second retry would take the new holder for dead.
-        if not await self._store.swap(key, id, record, mine, _LONGEST_TURN):
+        if not await self._store.swap(key, id, record, mine, _MAX_TURN_SECONDS):
             self._id = ""
             return False
         self._taken_from = key
-        self._stored, self._until, self._asked = mine, content["until"], set(content["asked"])
+        self._stored, self._expires_at, self._asked = mine, content["until"], set(content["asked"])
         self._heartbeat = asyncio.create_task(self._keep_beating())
         self._session.resume(SessionPosition(*content["place"]))
         return True
 
     async def ask(self, place: str, question: dict[str, Json], announce: Callable[[str], None]) -> Decision:
-        """`place` tells this question from the request's others. `announce` is called once for each approval."""
+        """Waits for a person's decision. `place` identifies the question; `announce` is called once if it is new."""
         self._id = self._id or secrets.token_hex(16)
         approvals = self._approvals
         # An earlier try may have had another secret.
@@ -108,7 +108,7 @@ class Checkpoint:
         id = next((each for each in self._asked if each[CALLER_DIGITS:] in ends), new)
         if id not in self._asked:
             self._asked.add(id)
-            self._until = max(self._until, question["expires_at"] + GRACE)
+            self._expires_at = max(self._expires_at, question["expires_at"] + GRACE)
             await self.save()
         expires_at, is_new = await approvals.open(id, question)
         if is_new:
@@ -117,44 +117,44 @@ class Checkpoint:
         return await approvals.wait(id, expires_at)
 
     async def note_run(self, place: str, result: Json) -> None:
-        """What a retry is to get for the latest turn's call at `place`, in place of running it."""
+        """Saves the result of the latest turn's call at `place`, so that a retry does not run it again."""
         self.turns[-1].setdefault("ran", {})[place] = result
         await self.save()
 
-    async def save(self, mark: bytes = b"") -> None:
-        """Raises if a retry has taken the record over."""
+    async def save(self, token: bytes = b"") -> None:
+        """Writes the record to the store. Raises if a retry has taken it over."""
         self._id = self._id or secrets.token_hex(16)
         # A client that leaves must not come between the store's taking the record and our knowing that it has.
-        await asyncio.shield(self._save(mark or _new_mark()))
+        await asyncio.shield(self._save(token or _new_token()))
 
-    async def _save(self, mark: bytes) -> None:
+    async def _save(self, token: bytes) -> None:
         async with self._lock:
             content = {
-                "until": self._until,
+                "until": self._expires_at,
                 "turns": self.turns,
                 "place": list(self._session.position),
                 "asked": [*self._asked],
                 "sender": self._senders[0],
             }
-            if not self._heartbeat and mark != _NOBODY:
+            if not self._heartbeat and token != _NO_HOLDER:
                 await self._beat()
                 self._heartbeat = asyncio.create_task(self._keep_beating())
-            record = mark + self._session.keyring.seal_json(content, f"{self._key}:{self._id}")
-            ttl = max(self._until - time.time(), _LONGEST_TURN if self._has_run else 0)
+            record = token + self._session.keyring.seal_json(content, f"{self._key}:{self._id}")
+            ttl = max(self._expires_at - time.time(), _MAX_TURN_SECONDS if self._has_run_a_tool else 0)
             if not await self._store.swap(self._key, self._id, self._stored, record, ttl):
                 raise _superseded() if self._stored else Unavailable("there is no room for another waiting request")
             self._stored = record
 
     async def spend_decisions(self) -> None:
-        """No retry may act on them after this, and any approval that is still open is withdrawn."""
-        asked, self._asked, self._until = self._asked, set(), 0
+        """Marks the decisions as used, so that no retry acts on them, and withdraws any approval still open."""
+        asked, self._asked, self._expires_at = self._asked, set(), 0
         if asked:
-            await (self.save() if self._has_run else self.end())
+            await (self.save() if self._has_run_a_tool else self.end())
         for id in asked:
             await self._approvals.close(id, Decision("withdrawn"))
 
     async def end(self) -> None:
-        """The same request is a new one from now on."""
+        """Deletes the record, so that the same request counts as a new one from now on."""
         self._stop_beating()
         stored, self._stored = self._stored, b""
         if stored and not await self._store.swap(self._key, self._id, stored, b"", 0):
@@ -165,16 +165,16 @@ class Checkpoint:
         try:
             async with self._lock:  # A save may be under way.
                 self.turns += turns
-                self._until = max(self._until, time.time() + GRACE)
+                self._expires_at = max(self._expires_at, time.time() + GRACE)
             if self._stored:
                 with suppress(HandrailError):  # A retry has it already.
-                    await self.save(_NOBODY)
+                    await self.save(_NO_HOLDER)
         finally:
             self._stop_beating()
 
     async def _beat(self) -> None:
         key = f"paused:{self._id}"
-        await self._store.swap(key, "beat", (await self._store.fields(key)).get("beat", b""), _new_mark(), GRACE)
+        await self._store.swap(key, "beat", (await self._store.fields(key)).get("beat", b""), _new_token(), GRACE)
 
     async def _keep_beating(self) -> None:
         while True:
@@ -188,7 +188,7 @@ class Checkpoint:
             heartbeat.cancel()
 
     @property
-    def _has_run(self) -> bool:
+    def _has_run_a_tool(self) -> bool:
         return any("ran" in turn for turn in self.turns)
 
     @cached_property
@@ -199,7 +199,7 @@ class Checkpoint:
 
     @cached_property
     def _senders(self) -> list[str]:
-        return self._session.keyring.digests(same_on_retry(self._headers) + self._session.person)
+        return self._session.keyring.digests(stable_headers(self._headers) + self._session.person)
 
     @property
     def _key(self) -> str:
@@ -210,8 +210,8 @@ class Checkpoint:
         return Approvals(self._store, self._session.keyring)
 
 
-def _new_mark() -> bytes:
-    return secrets.token_hex(len(_NOBODY) // 2).encode()
+def _new_token() -> bytes:
+    return secrets.token_hex(len(_NO_HOLDER) // 2).encode()
 
 
 def _superseded() -> HandrailError:

@@ -28,7 +28,7 @@ _LABEL = (
 _CLOCKS = (
     r"(?P<address>(?:[0-9a-f]{2}:){3,}[0-9a-f]{2})",
     rf"(?:{_LABEL})(?: is| now|[ :：=>*\"是为]|\([^()\n]{{0,24}}\))*(?:{_PIECE})+",
-    # No appointment has seconds.
+    # A time with seconds is a clock's, not an appointment's.
     rf"(?:{_DATE})?[0-2]?\d:[0-5]\d:[0-6]\d(?:[.,]\d+)?(?: ?[ap]m\b)?",
     r"\b(?P<day>20\d\d-\d\d-\d\d)(?:[T ]\d\d:\d\d)?\b",
     r"\b(?P<unix>1\d{9})(?:\d{3})?(?:\.\d+)?\b",

@@ -34,16 +34,16 @@ class Keyring:
         return nonce + self._ciphers[0].encrypt(nonce, data, purpose)
 
     def open(self, sealed: bytes, purpose: bytes) -> bytes | None:
-        """None if it was sealed under a secret that has since been retired."""
-        return self._opened(sealed, purpose)[1]
+        """Decrypts the data. None if it was sealed under a secret that has since been retired."""
+        return self._decrypt(sealed, purpose)[1]
 
     def is_stale(self, sealed: bytes, purpose: str) -> bool:
         """Whether it must be sealed again, to be read once only the first secret is left."""
-        return self.is_rotating and self._opened(sealed, purpose.encode())[0] > 0
+        return self.is_rotating and self._decrypt(sealed, purpose.encode())[0] > 0
 
-    def that_sealed(self, sealed: bytes, purpose: str) -> "Keyring":
-        """A keyring whose seals can be opened by whoever made this one."""
-        return Keyring([self._secrets[self._opened(sealed, purpose.encode())[0]]])
+    def matching(self, sealed: bytes, purpose: str) -> "Keyring":
+        """A keyring with only the secret that sealed this data, so that whoever sealed it can read our seals."""
+        return Keyring([self._secrets[self._decrypt(sealed, purpose.encode())[0]]])
 
     def seal_json(self, value: Json, purpose: str) -> bytes:
         return self.seal(jsonio.dumps(value), purpose.encode())
@@ -52,10 +52,10 @@ class Keyring:
         data = self.open(sealed, purpose.encode())
         return None if data is None else jsonio.loads(data)
 
-    def _opened(self, sealed: bytes, purpose: bytes) -> tuple[int, bytes | None]:
-        for place, cipher in enumerate(self._ciphers):
+    def _decrypt(self, sealed: bytes, purpose: bytes) -> tuple[int, bytes | None]:
+        for index, cipher in enumerate(self._ciphers):
             try:
-                return place, cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose)
+                return index, cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose)
             except InvalidTag:
                 continue
         return 0, None

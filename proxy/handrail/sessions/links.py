@@ -1,4 +1,4 @@
-"""The marks by which a conversation is known again, when its client names no session.
+"""The hashes (marks) by which a conversation is recognised when its client names no session.
 
 Each reply leaves links: hashes of the conversation's end, from the most telling to the least. The next
 request is looked up by the same hashes, so it is found however much of its history was trimmed.
@@ -14,7 +14,7 @@ from handrail.dialects.parts import Message
 from handrail.dialects.view import View
 
 _WINDOW = 4
-_MOST_CALLS = 16
+_MAX_CALLS = 16
 _DISTINCTIVE_LENGTH = 200
 _ID_PREFIX = re.compile(r".*[_:.]")
 
@@ -32,10 +32,10 @@ class Evidence(IntEnum):
 class ConversationHashes:
     def __init__(self, view: View) -> None:
         self._view = view
-        self._prints: dict[int, bytes] = {}
+        self._hashes: dict[int, bytes] = {}
 
-    def left_by(self, reply: Message, sender: bytes, *, named: bool) -> list[Mark]:
-        """One has the `sender` in it, so that a conversation is found among others that read alike."""
+    def marks_for(self, reply: Message, sender: bytes, *, named: bool) -> list[Mark]:
+        """The marks to store for a reply. One includes `sender`, to tell apart conversations that read alike."""
         end = len(self._view.turns)
         tail = [*self._window(end, _WINDOW - 1), _fingerprint(reply)]
         marks = [self._whole(end + 1, tail), self._asked(end)]
@@ -51,7 +51,7 @@ class ConversationHashes:
         """Marks to look for, the most telling first."""
         end = self._view.answered
         if not end:
-            results = (id for part in self._view.turns[:_MOST_CALLS] for id in self._view.message(part).answers)
+            results = (id for part in self._view.turns[:_MAX_CALLS] for id in self._view.message(part).answers)
             marks = [b"result" + jsonio.utf8(id) for id in results] if self._view.continues_run else []
             return [(mark, Evidence.WORDS) for mark in marks]
         reply = self._message(end - 1)
@@ -82,7 +82,7 @@ class ConversationHashes:
         running, done, digests = hashlib.sha256(), 0, {}
         for index in sorted(indexes):
             for at in range(done, index):
-                running.update(self._print(at) if self._view.turns[at].role == "user" else b"")
+                running.update(self._hash_at(at) if self._view.turns[at].role == "user" else b"")
             digests[index], done = running.hexdigest()[:16], index
         return digests
 
@@ -91,7 +91,7 @@ class ConversationHashes:
         return hashlib.sha256(b"".join(self._window(index, _WINDOW - 1))).hexdigest()[:16]
 
     def anchor(self, reply: Message, index: int) -> str:
-        """What a reply is known by when it stands at `index`, or further up once the history is trimmed."""
+        """A hash that identifies the reply at `index`, and still does once the history is trimmed."""
         if random_ids := _random_ids(reply):
             return "id" + hashlib.sha256(b"".join(random_ids)).hexdigest()[:32]
         return hashlib.sha256(b"".join(self._window(index, 1)) + _fingerprint(reply)).hexdigest()[:32]
@@ -102,13 +102,13 @@ class ConversationHashes:
         return b"next" + b"".join(since_the_reply) + jsonio.utf8(self._view.user)
 
     def run_opening(self) -> Mark:
-        """For a run whose earlier calls we never saw."""
+        """A mark for the user's message that began the run, for a run whose earlier calls we never saw."""
         turns = self._view.turns
         asked = next((index for index in reversed(range(len(turns))) if turns[index].role == "user"), None)
-        return b"run" if asked is None else b"run%d" % asked + self._print(asked)
+        return b"run" if asked is None else b"run%d" % asked + self._hash_at(asked)
 
     def _before_prefill(self, end: int) -> list[tuple[Mark, bool]]:
-        """A last message by the assistant may be the client's own start for the next reply."""
+        """The lookup for the reply before this one. A last assistant message may be the client's own prefill."""
         while end and self._view.turns[end - 1].role != "assistant":
             end -= 1
         return [(self._whole(end, self._window(end, _WINDOW)), False)] if end else []
@@ -123,32 +123,32 @@ class ConversationHashes:
         return b"task" + self._opening() + b"".join(tail)
 
     def _opening(self) -> bytes:
-        return self._print(0) if self._view.turns else b""
+        return self._hash_at(0) if self._view.turns else b""
 
     def _window(self, end: int, size: int) -> list[bytes]:
-        return [self._print(index) for index in range(max(0, end - size), end)]
+        return [self._hash_at(index) for index in range(max(0, end - size), end)]
 
     def _message(self, index: int) -> Message:
         return self._view.message(self._view.turns[index])
 
-    def _print(self, index: int) -> bytes:
-        if index not in self._prints:
-            self._prints[index] = _fingerprint(self._message(index))
-        return self._prints[index]
+    def _hash_at(self, index: int) -> bytes:
+        if index not in self._hashes:
+            self._hashes[index] = _fingerprint(self._message(index))
+        return self._hashes[index]
 
 
 def _fingerprint(message: Message) -> bytes:
-    """Blind to what clients change when they send a message back: spacing, and how arguments are spelled."""
+    """A hash of a message that ignores what clients change when they resend it: spacing, and arguments' spelling."""
     calls = [[call.id, call.name, jsonio.respelled(call.arguments)] for call in message.tool_calls]
     head = jsonio.dumps([message.role, calls, list(message.answers)])
     return hashlib.sha256(head + jsonio.utf8(message.text.strip())).digest()
 
 
 def _random_ids(reply: Message) -> list[Mark]:
-    return [b"id" + jsonio.utf8(call.id) for call in reply.tool_calls[:_MOST_CALLS] if _is_random(call.id)]
+    return [b"id" + jsonio.utf8(call.id) for call in reply.tool_calls[:_MAX_CALLS] if _is_random(call.id)]
 
 
 def _is_random(id: str) -> bool:
-    """Some servers number their calls (`call_0`, `functions.search:1`), so an id must earn our trust."""
+    """Whether a tool call's id looks random. Some servers only number their calls: `call_0`, `functions.search:1`."""
     unique = _ID_PREFIX.sub("", id[:256], count=1)
     return len(unique) >= 16 and len(set(unique)) >= 8 and re.search(r"\d\D|[a-z][A-Z]", unique) is not None

@@ -65,7 +65,7 @@ class Notes:
         return changes
 
     def _seal_again(self, written_at: float, name: str, value: Json) -> None:
-        """With its old time and in a field of its own, so that it never replaces what a parallel request writes."""
+        """Re-encrypts a note. It keeps its time and gets a new field, so it can't replace a parallel write."""
         field = self._keyring.digest(utf8(f"note:{self._scope}:{name}:{written_at}"))
         note = self._notes[name]
         self._notes[name] = note._replace(field=field)

@@ -1,4 +1,4 @@
-"""A request's session and run. The store is asked once on the way in, and told once on the way out."""
+"""A request's session and run. They are loaded from the store once, and saved once when the reply is made."""
 
 import asyncio
 import hashlib
@@ -30,7 +30,7 @@ class SessionConfig:
 
 
 class Session:
-    """Every method that asks the store raises StoreDown if it cannot answer."""
+    """One request's view of its session. Every method that asks the store raises StoreDown if it cannot answer."""
 
     def __init__(
         self,
@@ -52,11 +52,11 @@ class Session:
         self._record = record
         self._account = ""
         self._marks = ConversationHashes(view)
-        self._fresh = os.urandom(16).hex()
+        self._new_id = os.urandom(16).hex()
         # Not keyed, so that rotating the secret loses no session.
         named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
         self._namespace = f"{scope}:{named or ''}:".encode()
-        self._position = SessionPosition(named or self._fresh, self._fresh, {}, {})
+        self._position = SessionPosition(named or self._new_id, self._new_id, {}, {})
         self._found = False
         self._came_from = ""
         self._failure: StoreDown | None = None
@@ -74,7 +74,7 @@ class Session:
         return self._name or self._position.session
 
     def charge(self, charge: Charge) -> Awaitable[str]:
-        """Which limit was in the way, `session` or `run`; empty if the charge was taken."""
+        """Adds to a count. Returns the limit that was in the way, `session` or `run`, or "" if there was none."""
         return self._load(charge)
 
     async def values(self) -> Mapping[str, bytes]:
@@ -127,7 +127,7 @@ class Session:
         return self._position._replace(memo=jsonio.dumps(self._memo).decode()) if self._memo else self._position
 
     def resume(self, position: SessionPosition) -> None:
-        """Stand where an earlier try of this very request stood."""
+        """Restores the position that an earlier try of this same request had."""
         self._position, self._memo = position, None
         self._record.session = position.session
 
@@ -146,7 +146,7 @@ class Session:
         """
         marks: list[bytes] = []
         for reply, _ in replies:
-            own = self._marks.left_by(reply, self._sender_mark, named=bool(self._name)) if reply else ()
+            own = self._marks.marks_for(reply, self._sender_mark, named=bool(self._name)) if reply else ()
             marks += map(self._namespace.__add__, own)
         for _, names in replies:
             marks += map(self._mark_of, names)
@@ -201,11 +201,11 @@ class Session:
                     sender = person if evidence is Evidence.RANDOM_ID else person + prompt
                     lookups.append(LinkQuery(link, evidence is not Evidence.WEAK, sender, person))
             continuation = self.keyring.digest(self._marks.continuation())[:16] if lookups else ""
-        return SessionQuery(lookups, continuation, self._fresh, bool(self._name), continues_run)
+        return SessionQuery(lookups, continuation, self._new_id, bool(self._name), continues_run)
 
     @cached_property
     def _sender(self) -> tuple[bytes, bytes]:
-        """The person and the system prompt. A session's name says more than they do."""
+        """The person and the system prompt. Both are empty for a named session, which needs neither."""
         return (b"", b"") if self._name else (self.person, system_prompt_of(self._view))
 
     @cached_property
@@ -215,16 +215,16 @@ class Session:
 
     @cached_property
     def _senders(self) -> list[tuple[str, str]]:
-        """As the store has them, under each secret."""
+        """The keyed hashes of the person and the system prompt, under each secret."""
         people, prompts = (self.keyring.digests(self._namespace + b"sender" + each) for each in self._sender)
         return [(person[:16], prompt[:16]) for person, prompt in zip(people, prompts, strict=True)]
 
     def _turn_id(self) -> str:
-        """The same for a request and its retry. If both replies are continued, it was no retry, and they part."""
+        """An id shared by a request and its retry. If both replies are continued, it was no retry, and they fork."""
         return self._came_from and self.keyring.digest(utf8(self._position.session + self._came_from))[:24]
 
     def _mark_of(self, reply_name: str) -> bytes:
-        """The same in every session of the caller: fetching a stored response names none."""
+        """The mark for a reply's name. It is the same in all the caller's sessions, as a fetch names none."""
         return utf8(f"{self.scope}:reply:{reply_name}")
 
     def _fail(self, error: StoreDown) -> None:

@@ -17,7 +17,7 @@ class State:
         self.values: dict[str, Json] = {key: jsonio.loads(data) for key, data in self._saved.items()}
 
     def keep(self) -> None:
-        """Notes the changes, which the session saves with the reply. Ones that cannot be kept are undone."""
+        """Writes the changes to the notes, which are saved with the reply. Ones that cannot be kept are undone."""
         try:
             now = self._encoded()
         except Unavailable:

@@ -1,4 +1,4 @@
-"""One file for each stage. `registry` lists them."""
+"""The built-in stages, with one folder for each feature. `STAGES` has them by their `use`."""
 
 from handrail.api import Stage, spec_of
 from handrail.stages.history.context_edit import ContextEdit

@@ -15,7 +15,7 @@ from handrail.testing.replies import Raw, Say, failure, moderation
 from handrail.testing.scripted import Seen
 
 _ANY_PLACEHOLDER = re.compile(r"\[([A-Z][A-Z0-9_]*_)\*\]")
-_LONGEST_SHOWN = 600
+_MAX_SHOWN = 600
 
 
 class CaseRun:
@@ -30,7 +30,7 @@ class CaseRun:
         gateway.tools |= {name: partial(_next_result, list(results)) for name, results in case.results.items()}
 
         request, approvals = case.request, list(case.approvals)
-        messages = [message for said in request.messages for message in _messages(said)]
+        messages = [message for entry in request.messages for message in _messages(entry)]
         fields = {**({"model": request.model} if request.model else {}), **request.body}
         headers = {"x-session-id": "test", **request.headers}
         with ThreadPoolExecutor(1) as pool:
@@ -60,9 +60,9 @@ class CaseRun:
             yield f"upstream: expected {len(expected)} calls, got {len(calls)}"
         for at, (wanted, seen) in enumerate(zip(expected or (), calls, strict=False)):
             place = f"upstream[{at}]"
-            yield from _unlike(f"{place}.name", wanted.name, seen.upstream)
-            yield from _unlike(f"{place}.model", wanted.model, seen.body.get("model"))
-            yield from _unlike(f"{place}.tools", wanted.tools and sorted(wanted.tools), sorted(seen.tools))
+            yield from _mismatch(f"{place}.name", wanted.name, seen.upstream)
+            yield from _mismatch(f"{place}.model", wanted.model, seen.body.get("model"))
+            yield from _mismatch(f"{place}.tools", wanted.tools and sorted(wanted.tools), sorted(seen.tools))
             # Texts as they read, and the body as it is spelled.
             everything = "\n".join([*(text for _, text in strings(seen.body, ())), seen.text])
             yield from _text_faults(place, wanted, everything, everything, seen.text)
@@ -71,14 +71,14 @@ class CaseRun:
         wanted, answer = self._case.expect.client, self.answer
         if wanted.status != answer.status:
             yield f"client.status: expected {wanted.status}, got {answer.status} {answer.error}".strip()
-        yield from _unlike("client.text", wanted.text, answer.text)
+        yield from _mismatch("client.text", wanted.text, answer.text)
         got = "\n".join(filter(None, [answer.text, *(call.arguments for call in answer.tool_calls), answer.error]))
         yield from _text_faults("client", wanted, got, f"{got}\n{answer.raw}", got)
         if wanted.tool_calls is not None:
             names = [call.name for call in wanted.tool_calls]
-            yield from _unlike("client.tool_calls", names, [call.name for call in answer.tool_calls])
+            yield from _mismatch("client.tool_calls", names, [call.name for call in answer.tool_calls])
             for at, (one, other) in enumerate(zip(wanted.tool_calls, answer.tool_calls, strict=False)):
-                yield from _unlike(
+                yield from _mismatch(
                     f"client.tool_calls[{at}].arguments", one.arguments, jsonio.respelled(other.arguments)
                 )
 
@@ -89,17 +89,17 @@ class CaseRun:
                 yield f"decisions.{stage}: expected {', '.join(wanted) or 'none'}, got {', '.join(taken) or 'none'}"
 
 
-def _messages(said: cases.Said) -> list[Json]:
-    if said.tool:
-        use = tool_use(said.tool, **said.arguments)
-        return [assistant(None, use), result(use.id, said.result * said.times)]
-    (role,) = said.model_fields_set - {"times"}
-    return [{"role": role, "content": getattr(said, role) * said.times}]
+def _messages(entry: cases.HistoryMessage) -> list[Json]:
+    if entry.tool:
+        use = tool_use(entry.tool, **entry.arguments)
+        return [assistant(None, use), result(use.id, entry.result * entry.times)]
+    (role,) = entry.model_fields_set - {"times"}
+    return [{"role": role, "content": getattr(entry, role) * entry.times}]
 
 
 def _reply(reply: cases.Reply, seen: Seen) -> Say | Raw:
     def filled(text: str) -> str:
-        """A test cannot know a placeholder's hash, so a star stands for the first one that the model was sent."""
+        """Fills `[EMAIL_*]` with the first such placeholder that the model was sent. A test cannot know its hash."""
         return _ANY_PLACEHOLDER.sub(
             lambda star: next((each for each in seen.placeholders if each[1:-9] == star[1]), star[0]), text
         )
@@ -126,7 +126,7 @@ def _next_result(results: list[cases.ToolResult], arguments: Json) -> str:
     return given.text
 
 
-def _unlike(place: str, expected: Json, got: Json) -> Iterator[str]:
+def _mismatch(place: str, expected: Json, got: Json) -> Iterator[str]:
     if expected is not None and jsonio.canonical(expected) != jsonio.canonical(got):
         yield f"{place}: expected {_shown(expected)}, got {_shown(got)}"
 
@@ -153,4 +153,4 @@ def _shown(value: Json) -> str:
 
 def _clipped(text: str) -> str:
     printable = text.encode(errors="backslashreplace").decode().replace("\n", "\\n")
-    return printable if len(printable) <= _LONGEST_SHOWN else f"{printable[:_LONGEST_SHOWN]}…"
+    return printable if len(printable) <= _MAX_SHOWN else f"{printable[:_MAX_SHOWN]}…"

@@ -15,7 +15,7 @@ from handrail.testing.conversations import Api
 
 VERSION = 1
 
-_LONGEST_TEXT = 50_000_000
+_MAX_TEXT = 50_000_000
 
 
 def _or_text(key: str) -> BeforeValidator:
@@ -35,7 +35,7 @@ class ToolCall(Options):
 ToolCalls = list[Annotated[ToolCall, _or_text("name")]]
 
 
-class Said(Options):
+class HistoryMessage(Options):
     """One message of the history."""
 
     system: str | None = None
@@ -52,14 +52,14 @@ class Said(Options):
             raise ValueError("needs one of system, user, assistant and tool")
         if self.model_fields_set & {"arguments", "result"} and not self.tool:
             raise ValueError("has 'arguments' or 'result', which go with 'tool'")
-        if len(self.system or self.user or self.assistant or self.result) * self.times > _LONGEST_TEXT:
-            raise ValueError(f"comes to over {_LONGEST_TEXT:,} characters")
+        if len(self.system or self.user or self.assistant or self.result) * self.times > _MAX_TEXT:
+            raise ValueError(f"comes to over {_MAX_TEXT:,} characters")
         return self
 
 
 class Request(Options):
     messages: Annotated[
-        list[Said],
+        list[HistoryMessage],
         Field(min_length=1),
         BeforeValidator(lambda value: [{"user": value}] if isinstance(value, str) else value),
     ]
@@ -141,7 +141,7 @@ class TestFile(Options):
     cases: list[Case] = Field(min_length=1)
 
     def policy_beside(self, path: Path) -> Path:
-        """By default, `name.test.yaml` tests `name.yaml`."""
+        """The path of the policy under test. By default, `name.test.yaml` tests `name.yaml`."""
         return Path(os.path.normpath(path.parent / (self.policy or Path(path.stem).stem + path.suffix)))
 
 
@@ -150,7 +150,7 @@ def is_test_file(path: Path) -> bool:
 
 
 def load(path: Path) -> TestFile:
-    """Raises PolicyError. Its texts are taken as they stand, so `${NAME}` is no variable here."""
+    """Reads a test file, in which `${NAME}` is plain text. Raises PolicyError."""
     document = Document(Source(path).read(), None)
     value: Any = document.value
     if isinstance(value, dict) and "stages" in value and "cases" not in value:

@@ -43,12 +43,12 @@ class Answer:
 
     @property
     def message(self) -> Json:
-        """To add to a history."""
+        """The reply as an assistant's message, to add to a history."""
         return assistant(self.text or None, *self.tool_calls)
 
 
 class Gateway:
-    """Use it in a `with`. Any client can call `url`; nothing that the policy names is ever contacted."""
+    """A policy under test, for use in a `with`. Any client can call `url`; nothing the policy names is contacted."""
 
     url: str
     model: Script
@@ -104,7 +104,7 @@ class Gateway:
         headers: Mapping[str, str] | None = None,
         **fields: Json,
     ) -> Answer:
-        """`tools` are descriptions by name. `key` is the name of one of the policy's keys; by default, the first."""
+        """Sends a request. `tools` are descriptions by name; `key` names a key of the policy, by default the first."""
         return self.post(messages, stream, api, tools, key, headers, fields)
 
     # The rest is for `handrail test`.

@@ -25,7 +25,7 @@ _ORIGIN = re.compile(r"[^/]*//[^/?]*")
 
 
 class ScriptedServices(ScriptedServer):
-    """As a script, it is the models. The other scripts are apart, so that none takes another's reply."""
+    """The scripted models, with separate scripts for the other services, so that none takes another's reply."""
 
     def __init__(self) -> None:
         self.embeddings = Script()
@@ -41,7 +41,7 @@ class ScriptedServices(ScriptedServer):
         return script.reply_to(seen) if script else super().reply_to(seen)
 
 
-class _Detour(Client):
+class _RedirectingClient(Client):
     def __init__(self, url: str) -> None:
         super().__init__()
         self._url = url
@@ -76,7 +76,7 @@ class OfflineSource(Source):
 
 class OfflineApp(App):
     def __init__(self, source: OfflineSource, services: ScriptedServices, tools: Tools) -> None:
-        super().__init__(source, SharedResources(_Detour(services.url), StandIns(tools)))
+        super().__init__(source, SharedResources(_RedirectingClient(services.url), StandIns(tools)))
         self._by_id: dict[str, Record] = {}
 
     @property
@@ -87,7 +87,7 @@ class OfflineApp(App):
         self._by_id[record.id] = record
 
     def record(self, id: str) -> Record:
-        """A stage in shadow may still be at work when the reply has gone out."""
+        """Waits for a request's record. A stage in shadow may still be at work when the reply has gone out."""
         deadline = time.monotonic() + _TIMEOUT
         while id not in self._by_id and time.monotonic() < deadline:
             time.sleep(0.002)

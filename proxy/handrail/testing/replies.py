@@ -31,7 +31,7 @@ _WORD = re.compile(r"[a-z0-9]+|[^\W\x00-\x7f]")
 
 @dataclass
 class Raw:
-    """Steps are bytes to write, seconds to wait, a threading.Event to wait for, HANG or DROP."""
+    """An HTTP response in steps: bytes to write, seconds to wait, a threading.Event to wait for, HANG or DROP."""
 
     steps: list[Any]
     status: int = 200
@@ -76,7 +76,7 @@ def moderation(seen: "Seen", scores: Callable[[str], Mapping[str, float]] = lamb
 
 
 def _embeddings(given: Json) -> Json:
-    """Texts that share words get vectors that are near."""
+    """An embeddings response, in which texts that share words get vectors that are near."""
     data = []
     for index, text in enumerate([given] if isinstance(given, str) else given or ()):
         vector = [0.0] * _DIMENSIONS
@@ -99,13 +99,13 @@ def _joined(text: Pieces) -> str:
 
 
 def _each(text: Pieces, write: Callable[..., Any]) -> list[Any]:
-    """Whatever in a list of pieces is not text is a step, as in Raw."""
+    """The steps for a text, with `write` applied to each piece. Whatever is not text is a step already, as in Raw."""
     return [write(piece) if isinstance(piece, str) else piece for piece in _pieces(text)]
 
 
 @dataclass
 class Say:
-    """Whole or streamed, and in the dialect that the request asks for. A list is a text, cut into chunks."""
+    """A reply, sent whole or streamed and in the dialect that the request asks for. A list is a text, in chunks."""
 
     text: Pieces = None
     calls: Sequence[tuple[str, str, Any]] = ()  # As `tool_use` makes them.
@@ -122,7 +122,7 @@ class Say:
         return Raw(steps) if body.get("stream") else whole(data)
 
     def _in_one_piece(self) -> "Say":
-        """Both forms are always written, and a long text's frames would take seconds."""
+        """The same reply with its texts uncut. Both forms are always built, and many frames would take seconds."""
         calls = [(id, name, _uncut(arguments)) for id, name, arguments in self.calls]
         return Say(_uncut(self.text), calls, _uncut(self.reasoning), self.signature)
 

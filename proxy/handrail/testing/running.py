@@ -24,7 +24,7 @@ class Running:
 
 
 class _Server(uvicorn.Server):
-    """Stops at once, where uvicorn takes two naps."""
+    """A uvicorn server that stops at once, without uvicorn's two sleeps."""
 
     async def main_loop(self) -> None:
         while not self.should_exit:

@@ -21,8 +21,8 @@ class StandIns(ResourcePool):
         self._specs = {} if specs is None else specs
         self._tools = tools
 
-    def _opened(self, plan: ResourceSpec[Any]) -> "_StandIn":
-        return _StandIn(self._tools, self._specs, f"{plan.name}__" if isinstance(plan, ServerAddress) else "")
+    def _opened(self, spec: ResourceSpec[Any]) -> "_StandIn":
+        return _StandIn(self._tools, self._specs, f"{spec.name}__" if isinstance(spec, ServerAddress) else "")
 
 
 class _StandIn:
@@ -45,10 +45,10 @@ class _StandIn:
             return str(error), True
 
     async def run(
-        self, session: object, command: str, timeout: float, most: int, request: object
+        self, session: object, command: str, timeout: float, max_output: int, request: object
     ) -> tuple[ToolRun, str]:
         text, failed = await self.call("shell", {"command": command})
-        return ToolRun(Output(most).add(text.encode(errors="replace")), failed=failed), "scripted"
+        return ToolRun(Output(max_output).add(text.encode(errors="replace")), failed=failed), "scripted"
 
     async def close(self) -> None:
-        """It holds nothing."""
+        """There is nothing to close."""

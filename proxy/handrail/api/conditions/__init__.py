@@ -1,1 +1,1 @@
-"""What operators write in other languages than YAML: CEL, Jinja and JSON Schema. Each is checked at load."""
+"""The CEL conditions that operators write, and the variables that conditions and templates can read."""

@@ -18,9 +18,9 @@ TOO_MANY = "hold too many items"
 _NUMBER, _STRING, _BOOLEAN, _NULL = "a number", "a string", "true or false", "null"
 _TYPES = {int: _NUMBER, float: _NUMBER, str: _STRING, bool: _BOOLEAN, list: "a list", dict: "an object"}
 _ORDERINGS = ("_<_", "_<=_", "_>_", "_>=_")
-_SETTLED_BY = {"_&&_": False, "_||_": True}
+_DECISIVE_VALUE = {"_&&_": False, "_||_": True}
 
-_MOST_WORK = 1_000_000  # In list items handed to CEL. The check runs on the event loop, and loops can nest.
+_MAX_WORK = 1_000_000  # In list items handed to CEL. The check runs on the event loop, and loops can nest.
 _WORK_OF_A_NODE = 25
 
 
@@ -29,7 +29,7 @@ class _TooLarge(Exception):
 
 
 class _Budget:
-    left = _MOST_WORK
+    left = _MAX_WORK
 
     def spend(self, values: Iterable[Any]) -> None:
         self.left -= _WORK_OF_A_NODE + sum(len(value) for value in values if isinstance(value, list | dict))
@@ -44,16 +44,16 @@ class _Scope(NamedTuple):
     accepted: frozenset[tuple[str | None, str]] = frozenset()  # Argument and type, from `a == 1 || a == "1"`.
 
     def argument(self, node: Node) -> str | None:
-        """The argument that a node's value comes from, or "" for all of them. No part of it is the model's text."""
+        """The argument that a node's value comes from, or "" for all of them. The name never quotes the model."""
         if node.kind == "variable":
             return self.arguments.get(node.name)
         found = [name for name in map(self.argument, node.children) if name is not None]
-        if found and (step := _step(node)):
+        if found and (step := _key_name(node)):
             return f"{found[0]}.{step}".lstrip(".")
         return found[-1 if node.function == "_?_:_" and found[-1:] != [""] else 0] if found else None
 
 
-class _NotTheModels(Exception):
+class _OtherFailure(Exception):
     """The condition failed on something other than the arguments."""
 
 
@@ -72,7 +72,7 @@ class ArgumentCheck:
             return fault
         except _TooLarge:
             return Unreadable(TOO_MANY)
-        except _NotTheModels:
+        except _OtherFailure:
             pass
         return None
 
@@ -85,32 +85,32 @@ class ArgumentCheck:
         if node.kind == "variable" and node.name in scope.data:
             return scope.data[node.name]
         if node.variables.isdisjoint(scope.arguments):
-            return self._evaluated(node, scope, _NotTheModels)
-        if node.function in _SETTLED_BY:
-            parts = list(_joined(node, node.function))
+            return self._evaluated(node, scope, _OtherFailure)
+        if node.function in _DECISIVE_VALUE:
+            parts = list(_operands(node, node.function))
             compared = {(scope.argument(a), _type_of(b)) for part in parts for a, b in part.comparisons()}
             scope = scope._replace(accepted=frozenset(compared))
-            return _settled([partial(self._truth, part, scope) for part in parts], _SETTLED_BY[node.function])
+            return _short_circuit([partial(self._truth, part, scope) for part in parts], _DECISIVE_VALUE[node.function])
         if node.function == "_?_:_":
             return self._value(node.children[1 if self._truth(node.children[0], scope) else 2], scope)
         if node.kind == "loop":
             return self._loop(node, scope)
         values = [self._value(child, scope) for child in node.children]
-        if _step(node) and isinstance(values[0], dict) and _step(node) in values[0]:
-            return values[0][_step(node)]
+        if _key_name(node) and isinstance(values[0], dict) and _key_name(node) in values[0]:
+            return values[0][_key_name(node)]
         _check_comparison(node, values, scope)
-        return self._evaluated(node, scope, lambda: _blame(node, values, scope))
+        return self._evaluated(node, scope, lambda: _error_for(node, values, scope))
 
     def _loop(self, node: Node, scope: _Scope) -> Any:
-        among, start, step = node.children
-        items, first, argument = self._value(among, scope), self._value(start, scope), scope.argument(among)
+        collection, start, step = node.children
+        items, first, argument = self._value(collection, scope), self._value(start, scope), scope.argument(collection)
         if not isinstance(items, list | dict):
             raise _fault(argument, "a list")
         arguments = scope.arguments if argument is None else {**scope.arguments, node.name: argument}
         data = ({**scope.data, node.name: item, node.accumulator: first} for item in items)
         steps = (partial(self._value, step, _Scope(scope.budget, each, arguments)) for each in data)
         if isinstance(first, bool):  # `exists` or `all`.
-            return _settled(steps, not first)
+            return _short_circuit(steps, not first)
         for each in steps:
             each()
         return self._evaluated(node, scope, lambda: _fault(argument))
@@ -128,13 +128,13 @@ class ArgumentCheck:
         return result.plain_value()
 
 
-def _settled(parts: Iterable[Callable[[], bool]], decisive: bool) -> bool:
+def _short_circuit(parts: Iterable[Callable[[], bool]], decisive: bool) -> bool:
     failure: Exception | None = None
     for part in parts:
         try:
             if part() is decisive:
                 return decisive
-        except (Unreadable, _NotTheModels) as error:
+        except (Unreadable, _OtherFailure) as error:
             failure = failure if isinstance(failure, Unreadable) else error
     if failure:
         raise failure
@@ -159,14 +159,14 @@ def _check_comparison(node: Node, values: list[Any], scope: _Scope) -> None:
         raise _fault(right, "" if node.function == "@in" else own)
 
 
-def _blame(node: Node, values: list[Any], scope: _Scope) -> Exception:
-    """For a node that failed though all its operands have values."""
+def _error_for(node: Node, values: list[Any], scope: _Scope) -> Exception:
+    """The error to raise for a node that failed although all its operands have values."""
     names, types = list(map(scope.argument, node.children)), list(map(_type_of, values))
     if node.function == "@in":
         return _fault(names[1], "a list")
-    if (_step(node) or node.kind == "has") and not isinstance(values[0], dict):
+    if (_key_name(node) or node.kind == "has") and not isinstance(values[0], dict):
         return _fault(names[0], "an object")
-    if _step(node):
+    if _key_name(node):
         return Unreadable(f"lack '{scope.argument(node)}'")
     usual = _NUMBER if node.function.startswith("_") else _STRING
     operands = list(zip(node.children, names, types, strict=True))
@@ -175,14 +175,14 @@ def _blame(node: Node, values: list[Any], scope: _Scope) -> Exception:
     # Metadata has no fixed types either, so it may be what does not fit.
     odd_metadata = any(type != usual and child.variables & {"metadata", "key.metadata"} for child, type in others)
     if not ours or (odd_metadata and all(type in (_NUMBER, _STRING) for _, type in ours)):
-        return _NotTheModels()
+        return _OtherFailure()
     name = next((name for name, type in ours if type != usual), ours[0][0])
     return _fault(name, others[0][1] if others and node.function in _ORDERINGS else "")
 
 
 def _fault(argument: str | None, wanted: str = "") -> Exception:
     if argument is None:
-        return _NotTheModels()
+        return _OtherFailure()
     if not argument:
         return Unreadable("have the wrong type or form")
     if not wanted:
@@ -190,7 +190,7 @@ def _fault(argument: str | None, wanted: str = "") -> Exception:
     return Unreadable(f"have the wrong type for '{argument}' (it must be {wanted})")
 
 
-def _step(node: Node) -> str:
+def _key_name(node: Node) -> str:
     """The name in `a.name` or `a["name"]`."""
     if node.function == "_[_]" and isinstance(index := node.children[1].constant, str):
         return index
@@ -198,9 +198,9 @@ def _step(node: Node) -> str:
 
 
 def _arguments_read(node: Node) -> set[str]:
-    """Empty if the node uses `args` as a whole."""
+    """The names of the arguments that a node reads. Empty if it uses `args` as a whole."""
     names = {
-        _step(each)
+        _key_name(each)
         for each in node.walk()
         for child in each.children
         if child.kind == "variable" and child.name == "args"
@@ -208,9 +208,9 @@ def _arguments_read(node: Node) -> set[str]:
     return set() if "" in names else names
 
 
-def _joined(node: Node, operator: str) -> Iterator[Node]:
+def _operands(node: Node, operator: str) -> Iterator[Node]:
     for child in node.children:
-        yield from _joined(child, operator) if child.function == operator else [child]
+        yield from _operands(child, operator) if child.function == operator else [child]
 
 
 def _type_of(value: object) -> str:

@@ -1,4 +1,4 @@
-"""`when`: CEL, type-checked at load."""
+"""A `when` condition: a CEL expression that is type-checked when the policy loads."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -24,7 +24,7 @@ _TEXT, _ANY_MAP = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
 
 
 def _text_in(value: Any) -> str:
-    """A command given as a list of words reads as it would be typed."""
+    """All the strings in a value, as one text. A command given as a list of words reads as it would be typed."""
     if isinstance(value, dict):
         return "\n".join(filter(None, map(_text_in, value.values())))
     if isinstance(value, list):
@@ -98,7 +98,7 @@ class Condition:
         self.is_about_tools = bool(self._tool_getters)
 
     async def __call__(self, call: Call, tool: ToolCall | None = None) -> bool:
-        """Raises Unreadable if the model's arguments keep it from judging, and Unavailable if anything else does."""
+        """Whether the condition holds. Raises Unreadable if a tool's arguments are at fault, or else Unavailable."""
         data = await variables(call, self._names)
         unreadable = None
         for name, getter in self._tool_getters.items():
@@ -110,17 +110,17 @@ class Condition:
             data["headers"][name] = data["headers"].get(name.lower(), "")
         data = _for_cel(data)
         try:
-            return self._judge(data, bool(tool), unreadable)
+            return self._evaluate(data, bool(tool), unreadable)
         except Unreadable:
             # JSON has one kind of number, and CEL cannot multiply 9.5 by 2.
             for each in self._in_doubles if "args" in data else ():
                 with suppress(Unreadable, Unavailable):
-                    return each._judge(data | {"args": _as_doubles(data["args"])}, True, None)
+                    return each._evaluate(data | {"args": _as_doubles(data["args"])}, True, None)
             raise
 
     @cached_property
     def _in_doubles(self) -> list["Condition"]:
-        """For arithmetic: the condition, and the same with its whole numbers written as doubles."""
+        """The variants to try with doubles, if there is arithmetic: this one, and one with `2` written as `2.0`."""
         if not self._has_arithmetic:
             return []
         try:
@@ -128,7 +128,7 @@ class Condition:
         except ValueError:
             return [self]
 
-    def _judge(self, data: dict[str, Any], has_tool: bool, unreadable: Unreadable | None) -> bool:
+    def _evaluate(self, data: dict[str, Any], has_tool: bool, unreadable: Unreadable | None) -> bool:
         try:
             result = self._program.eval(data=data).value()
         except RuntimeError as error:
@@ -167,7 +167,7 @@ def _compared(node: Node, is_wanted: bool = True) -> Iterator[tuple[str, str, bo
 
 
 def _for_cel(value: Any) -> Any:
-    """The binding cuts text at a NUL, and fails on lone surrogates and on integers past 64 bits."""
+    """A value made safe for CEL, whose binding cuts text at a NUL and fails on lone surrogates and huge integers."""
     if isinstance(value, str):
         return _UNSAFE_FOR_CEL.sub("\ufffd", value)
     if isinstance(value, dict):

@@ -43,8 +43,8 @@ class Node:
         """If this is `==`, `!=` or `in`: an operand, with each constant that it is compared to."""
         if self.function in ("_==_", "_!=_"):
             pairs = [self.children, self.children[::-1]]
-        elif self.function == "@in" and (among := self.children[1]).kind in ("list", "map"):
-            pairs = [(self.children[0], each) for each in among.children[:: 2 if among.kind == "map" else 1]]
+        elif self.function == "@in" and (collection := self.children[1]).kind in ("list", "map"):
+            pairs = [(self.children[0], each) for each in collection.children[:: 2 if collection.kind == "map" else 1]]
         else:
             pairs = []
         return ((operand, other.constant) for operand, other in pairs if other.kind == "constant")

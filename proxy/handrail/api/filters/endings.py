@@ -10,7 +10,7 @@ MAX_BUFFERED_BYTES = 64 << 20
 
 
 class Buffer:
-    """Nothing goes on until the reply is complete."""
+    """Holds back every event until the reply is complete."""
 
     def __init__(self) -> None:
         self._held: Batch = []
@@ -41,7 +41,7 @@ class EndChoices:
         self._message = message
         self._keep_text = keep_text
         self._calls: Buffer | None = None
-        self._spoke: set[int] = set()
+        self._has_text: set[int] = set()
 
     def __call__(self, batch: Batch) -> Batch:
         if self._calls is None and any(type(event) is CallPart for event in batch):
@@ -61,18 +61,18 @@ class EndChoices:
                 elif silenced and isinstance(event, Text):
                     kept[index] = event.saying("")
                 elif channel.kind == "content" and isinstance(event, Text) and event.text:
-                    self._spoke.add(channel.choice)
+                    self._has_text.add(channel.choice)
             elif isinstance(event, CallPart) and event.choice in self._ended:
                 kept[index] = None
             elif isinstance(event, Finish) and event.choice in self._ended:
                 kept[index] = event.as_plain_stop()
-                message = f"\n\n{self._message}" if event.choice in self._spoke else self._message
+                message = f"\n\n{self._message}" if event.choice in self._has_text else self._message
                 _append(batch, index, Text(None, (), True, Channel(event.choice, "content"), message), kept, late)
         return with_late_events(batch, kept, late)
 
 
 def _append(batch: Batch, finish: int, text: Text, kept: list[Event | None], late: list[tuple[int, Event]]) -> None:
-    """A late event goes out before the finishing frame, so if that frame has content too, add to that."""
+    """Adds text to the end of a choice: to the finishing frame's content if it has any, or else as a late event."""
     for index in reversed(range(finish)):
         event = kept[index]
         if batch[index].frame is not batch[finish].frame:

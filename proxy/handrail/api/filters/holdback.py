@@ -31,23 +31,23 @@ class HoldBack:
         self._replace = replace
         self._is_json = is_json
         self._held = ""
-        self._unread: list[str] = []  # What has come since the last look at a long hold.
+        self._unread: list[str] = []  # What has come since a long hold was last scanned.
         self._unread_length = 0
-        self._next_look = 0
+        self._rescan_after = 0
         self._context = ""
         self._in_string = False
         self._stopped = False
-        self._is_flowing = False  # Plain text, of which little is held.
+        self._can_shortcut = False  # The text is not JSON, and little of it is held.
 
     def fork(self) -> "HoldBack":
         """A copy, which can be told that the text ends here while this one reads on."""
-        twin = copy(self)
-        twin._unread = list(self._unread)
-        return twin
+        clone = copy(self)
+        clone._unread = list(self._unread)
+        return clone
 
     def feed_one(self, piece: str) -> str:
-        """As `feed`, for a live model's next few characters. Most are plain text, and complete no match."""
-        if self._is_flowing:
+        """As `feed`, for a stream's next few characters. The shortcut saves 1% of `paced` for each filter."""
+        if self._can_shortcut:
             text, start = f"{self._context}{self._held}{piece}", len(self._context)
             if len(text) <= _SHORT_HOLD and (text.isascii() or fold(text) == text):
                 scan = self._scanner.scan(text, start, final=False)
@@ -58,7 +58,7 @@ class HoldBack:
         return self.feed((piece,), final=False)[0]
 
     def feed(self, pieces: Sequence[str], *, final: bool) -> list[str]:
-        """What can go out now, as many pieces as came in. Those that nothing touched come back equal.
+        """Returns the text that can go out now, in as many pieces as came in. Untouched ones come back equal.
 
         Nothing may follow the `final` pieces.
         """
@@ -66,25 +66,25 @@ class HoldBack:
             return [""] * len(pieces)
         carried = len(self._held) + self._unread_length
         self._unread += pieces
-        if self._next_look and not final:
+        if self._rescan_after and not final:
             self._unread_length += sum(map(len, pieces))
-            if self._unread_length < self._next_look:
+            if self._unread_length < self._rescan_after:
                 return [""] * len(pieces)
 
         text = self._held + "".join(self._unread)
-        edits, settled = self._look(text, final)
+        edits, settled = self._scan(text, final)
         self._held, self._unread, self._unread_length = text[settled:], [], 0
         held = len(text) - settled
         if held > MAX_HELD:
             raise Unavailable(f"over {MAX_HELD >> 20} MB of the reply could still be a single match")
-        # Looking at a long hold again for every piece would take quadratic time.
-        self._next_look = held // 8 if held > _SHORT_HOLD else 0
-        self._is_flowing = self._is_json is False and not (self._next_look or self._stopped)
+        # Scanning a long hold again for every piece would take quadratic time.
+        self._rescan_after = held // 8 if held > _SHORT_HOLD else 0
+        self._can_shortcut = self._is_json is False and not (self._rescan_after or self._stopped)
         if len(pieces) == 1:
             return [apply_edits(text[:settled], edits) if edits else text[:settled]]
-        return _share_out(text[:settled], edits, carried, pieces)
+        return _split_like(text[:settled], edits, carried, pieces)
 
-    def _look(self, text: str, final: bool) -> tuple[list[Edit], int]:
+    def _scan(self, text: str, final: bool) -> tuple[list[Edit], int]:
         if self._is_json is None:
             self._is_json = starts_like_json(text, final=final)
             if self._is_json is None:
@@ -117,8 +117,8 @@ class HoldBack:
         return edits_for(replacements), settled
 
 
-def _share_out(text: str, edits: Sequence[Edit], carried: int, pieces: Sequence[str]) -> list[str]:
-    """The first piece takes what was carried over; an edit goes to the piece in which it starts."""
+def _split_like(text: str, edits: Sequence[Edit], carried: int, pieces: Sequence[str]) -> list[str]:
+    """Splits the edited text into pieces. The first gets what was carried over; an edit goes where it starts."""
     starts = list(accumulate(map(len, pieces), initial=carried))
     starts[0], count = 0, len(pieces)
     shares = list(pieces)

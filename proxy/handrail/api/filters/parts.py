@@ -24,14 +24,14 @@ class RewriteParts:
         self.waits_for: TextPart | None = None
         self._scanner = scanner
         self._replace = replace
-        self._growing: dict[Hashable, JoinedText] = {}  # Those that may get more parts, by their kind.
+        self._incomplete: dict[Hashable, JoinedText] = {}  # Those that may get more parts, by their kind.
         self._parts: dict[Channel, tuple[JoinedText, TextPart]] = {}
         self._named: dict[Hashable, list[TextPart]] = {}
         self._repeats: dict[Channel, Sequence[TextPart]] = {}
         self._waiting = Buffer()
 
     def __call__(self, batch: Batch) -> Batch:
-        # The usual case, for a live model.
+        # A shortcut for a single piece of text. It saves 4% of `paced` in Messages for each filter.
         if len(batch) == 1 and type(event := batch[0]) is Text and event.channel in self._parts and not self.waits_for:
             joined, part = self._parts[event.channel]
             joined.add(part, event.text)
@@ -63,15 +63,15 @@ class RewriteParts:
                 joined, part = self._parts[event.channel]
                 part.is_closed = True
                 changed.append(joined)
-            elif type(event) in (CallPart, Finish, End) and self._growing:
-                changed += self._complete(but_for=("content",) if type(event) is CallPart else ())
-        if self._growing:  # A text that belongs to one frame ends with it.
-            changed += self._complete(but_for=("content", "reasoning", "other"))
+            elif type(event) in (CallPart, Finish, End) and self._incomplete:
+                changed += self._complete(excluding=("content",) if type(event) is CallPart else ())
+        if self._incomplete:  # A text that belongs to one frame ends with it.
+            changed += self._complete(excluding=("content", "reasoning", "other"))
         for joined in dict.fromkeys(changed):
             joined.advance()
 
     def _begin(self, event: Text) -> list[JoinedText]:
-        """Notes a new part, or a repeat of one. Gives the texts that this completes."""
+        """Records a new part, or a repeat of one. Returns the texts that this completes."""
         channel = event.channel
         earlier = self._named.setdefault(channel.part, [])
         is_repeat = bool(earlier) and channel.template is None
@@ -81,17 +81,17 @@ class RewriteParts:
                 return []
         # A repeat that says something new is joined only to others in its frame.
         key = (event.frame, channel.kind) if is_repeat else channel.kind
-        if key not in self._growing:
-            self._growing[key] = JoinedText(self._scanner, partial(self._replace, channel))
-        joined, part = self._parts[channel] = self._growing[key], TextPart()
+        if key not in self._incomplete:
+            self._incomplete[key] = JoinedText(self._scanner, partial(self._replace, channel))
+        joined, part = self._parts[channel] = self._incomplete[key], TextPart()
         joined.parts.append(part)
         if is_repeat:
             return []
         earlier.append(part)
-        return self._complete(but_for=("content", channel.kind))  # An answer must not wait for more reasoning.
+        return self._complete(excluding=("content", channel.kind))  # An answer must not wait for more reasoning.
 
-    def _complete(self, but_for: Sequence[str]) -> list[JoinedText]:
-        texts = [self._growing.pop(key) for key in list(self._growing) if key not in but_for]
+    def _complete(self, excluding: Sequence[str]) -> list[JoinedText]:
+        texts = [self._incomplete.pop(key) for key in list(self._incomplete) if key not in excluding]
         for joined in texts:
             joined.is_complete = True
         return texts

@@ -38,7 +38,7 @@ class Rewrite:
 
     def __call__(self, batch: Batch) -> Batch:
         parts = self._parts
-        # The usual case, for a live model.
+        # A shortcut for a single piece of text. It saves 4% of `paced` for each filter.
         if len(batch) == 1 and type(event := batch[0]) is Text and not (self._thinking or (parts and parts.waits_for)):
             if not event.text:  # An inner stage is holding it.
                 return batch
@@ -71,7 +71,7 @@ class Rewrite:
                 continue
             pieces = list(map(_text_of, events.values()))
             if channel.kind == "thinking" and (channel.signed or not self._forbids):
-                if self._forbids and self._objects_to(channel, "".join(pieces)):
+                if self._forbids and self._report_forbidden(channel, "".join(pieces)):
                     dropped.add(channel)
                 continue
             shares = (self._holds.get(channel) or self._new_hold(channel)).feed(pieces, final=channel in closes)
@@ -102,7 +102,7 @@ class Rewrite:
         return self._replace(channel, hit)
 
     def _with_whole_thinking(self, batch: Batch) -> Batch:
-        """Whether thinking is signed shows only at its end, and signed thinking can be dropped but not edited."""
+        """Holds events until a thinking block ends. Only then is it known if it is signed, and so can't be edited."""
         self._waiting = self._waiting or Buffer()
         for event in batch:
             if type(event) is Thinking:
@@ -113,8 +113,8 @@ class Rewrite:
             return self._waiting(batch)
         return self._waiting.release() + batch
 
-    def _objects_to(self, channel: Channel, text: str) -> bool:
-        """The stage hears of each hit, so that it can count it or refuse the reply."""
+    def _report_forbidden(self, channel: Channel, text: str) -> bool:
+        """Whether the text has a forbidden hit. The stage is told of each, so that it can count it or refuse."""
         assert self._forbids
         hits = [hit for hit in self._hits(text) if self._forbids(hit)]
         for hit in hits:
@@ -122,15 +122,15 @@ class Rewrite:
         return bool(hits)
 
     def _guard_copies(self, batch: Batch, out: list[Event | None], late: list[tuple[int, Event]]) -> None:
-        places = {event: index for index, event in enumerate(batch) if type(event) is Copy}
-        for copy, index in places.items():
+        indexes = {event: index for index, event in enumerate(batch) if type(event) is Copy}
+        for copy, index in indexes.items():
             out[index] = None
             if copy.choice is not None:  # A copy of the prompt cannot be checked.
                 self._copies.setdefault(copy.choice, []).append(copy)
         for choice in self._finished.intersection(self._copies):
             for copy in self._clean(choice, self._copies.pop(choice)):
-                if copy in places:
-                    out[places[copy]] = copy
+                if copy in indexes:
+                    out[indexes[copy]] = copy
                 else:
                     late.append((0, changed(copy, frame=None)))
 
@@ -138,12 +138,12 @@ class Rewrite:
         clean = []
         for standalone in (True, False):
             alike = [copy for copy in copies if copy.standalone == standalone]
-            said = "".join(copy.text for copy in alike) + "\n" + "\n".join(copy.asides for copy in alike)
-            if (standalone or choice not in self._tainted) and not self._holds_forbidden(said):
+            text = "".join(copy.text for copy in alike) + "\n" + "\n".join(copy.asides for copy in alike)
+            if (standalone or choice not in self._tainted) and not self._has_forbidden(text):
                 clean += alike
         return clean
 
-    def _holds_forbidden(self, text: str) -> bool:
+    def _has_forbidden(self, text: str) -> bool:
         assert self._forbids
         return any(map(self._forbids, self._hits(text)))
 

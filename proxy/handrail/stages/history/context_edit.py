@@ -28,7 +28,7 @@ class ContextEdit(Stage, use="context_edit", can_refuse=False, needs_history=Tru
         return await proceed(conversation.cleared(cleared, made_at, self.placeholder))
 
     def _last_cut(self, conversation: Conversation) -> tuple[list[int], int]:
-        """Goes through the conversation's earlier requests, so that it needs no store to cut where they did."""
+        """The results to clear, and the history's length at that cut. Replaying earlier cuts needs no store."""
         messages, results = conversation.messages, self._clearable(conversation)
         placeholder = Size(size_of(self.placeholder), 1)
         saved, count, made_at, replied = Size(), 0, 0, 0

@@ -22,7 +22,7 @@ from handrail.stages.history.trigger import Size
 
 _REMOVED = "(Earlier messages were removed to save space.)"
 _NOTED = "Understood."
-_GREETINGS = 3  # How many messages can come before the user's first.
+_MAX_OPENING_MESSAGES = 3  # How many messages can come before the user's first.
 
 _sizes: Recent[int] = Recent(100_000)
 
@@ -32,20 +32,20 @@ class Conversation:
         self.call = call
         self.messages = messages = call.messages
         self._history = call.view.dialect.history
-        seams = _seams(messages)
-        asked = next((at for at, each in enumerate(messages[:_GREETINGS]) if each.role == "user"), -1)
+        safe_cuts = _safe_cuts(messages)
+        asked = next((at for at, each in enumerate(messages[:_MAX_OPENING_MESSAGES]) if each.role == "user"), -1)
         compacted = (
             at for at, each in enumerate(messages) if each.origin and self._history.is_compaction(each.origin[0])
         )
         compaction = max(compacted, default=None)
-        after_opening = (at for at in seams if at > asked and messages[at].role == "assistant")
-        after_compaction = (at for at in seams if compaction is not None and at > compaction)
+        after_opening = (at for at in safe_cuts if at > asked and messages[at].role == "assistant")
+        after_compaction = (at for at in safe_cuts if compaction is not None and at > compaction)
         # The opening always stays: the first task, or what the provider has put in its place.
         self.start = next(after_opening if compaction is None else after_compaction, len(messages))
-        self.cuts = [at for at in seams if at > self.start]
+        self.cuts = [at for at in safe_cuts if at > self.start]
 
     def cut_at_most(self, index: int) -> int:
-        """`start`, which cuts nothing, if there is no cut that early."""
+        """The last cut at or before `index`. If there is none, `start`, which cuts nothing."""
         found = bisect_right(self.cuts, index)
         return self.cuts[found - 1] if found else self.start
 
@@ -55,7 +55,7 @@ class Conversation:
 
     @cached_property
     def setup(self) -> Size:
-        """The system prompt, the tools and the rest of the body."""
+        """The size of the system prompt, the tools and the rest of the body."""
         body = self.call.view.body
         rest = {key: body[key] for key in body if key not in (self._history.field, self._history.system_field)}
         return Size(size_of(self.call.system) + size_of(jsonio.dumps(rest).decode()))
@@ -87,12 +87,12 @@ class Conversation:
                 opening = at if role == "user" else None
         return opening
 
-    def cut(self, cut: int, made_at: int, stand_in: str | None = None, *, stand_in_at: int = 0) -> Call:
+    def cut(self, cut: int, made_at: int, replacement: str | None = None, *, replacement_at: int = 0) -> Call:
         """The call without what lies between the opening and `cut`. `made_at` is how long the conversation was then.
 
-        `stand_in` takes the place of what is gone, or stands before the message at `stand_in_at`, if that is later.
+        `replacement` stands for what is gone, or before the message at `replacement_at`, if that is later.
         """
-        kept = self._unbound(cut, max(made_at, stand_in_at))
+        kept = self._without_thinking(cut, max(made_at, replacement_at))
         rest, following = deque(kept[cut:]), cut
         for at in reversed(self._pinned(cut)):
             if at + 1 < following and self.messages[at].role == rest[0].role == "user":
@@ -100,13 +100,13 @@ class Conversation:
             rest.appendleft(self.messages[at])
             following = at
         after = list(rest)
-        if stand_in is not None and stand_in_at > cut:
-            at = stand_in_at - len(self.messages)
-            after, stand_in = _joined(after[:at], stand_in, after[at:]), None
-        return self._call_with(_joined(self.messages[: self.start], stand_in, after))
+        if replacement is not None and replacement_at > cut:
+            at = replacement_at - len(self.messages)
+            after, replacement = _joined(after[:at], replacement, after[at:]), None
+        return self._call_with(_joined(self.messages[: self.start], replacement, after))
 
-    def _unbound(self, start: int, end: int) -> list[Message]:
-        """Anthropic refuses thinking whose conversation has changed before it, so a cut takes it out of these."""
+    def _without_thinking(self, start: int, end: int) -> list[Message]:
+        """The messages, with no thinking from `start` to `end`. Anthropic refuses it after a changed history."""
         changed = list(self.messages)
         for at, message in enumerate(self.messages[start:end], start):
             if message.role == "assistant" and message.origin:
@@ -115,7 +115,7 @@ class Conversation:
         return changed
 
     def cleared(self, results: Sequence[int], made_at: int, placeholder: str) -> Call:
-        messages = self._unbound(results[0], made_at)
+        messages = self._without_thinking(results[0], made_at)
         for at in results:
             messages[at] = messages[at].with_text(placeholder)
         call, view = self._call_with(messages), self.call.view
@@ -127,7 +127,7 @@ class Conversation:
         return self.call._replace(view=self.call.view.with_messages(messages, own_words=True), raw=None)
 
     def _pinned(self, cut: int) -> list[int]:
-        """System messages, the task of a run that the cut falls in, and the user's last words in that run."""
+        """The messages that survive a cut: system ones, and the task and the user's last words in the cut's run."""
         roles = [message.role for message in self.messages[:cut]]
         pinned = {at for at in range(self.start, cut) if roles[at] in ("system", "other")}
         opening = self.run_opening(cut)
@@ -144,7 +144,7 @@ def size_of(text: str) -> int:
     return size
 
 
-def _seams(messages: Sequence[Message]) -> list[int]:
+def _safe_cuts(messages: Sequence[Message]) -> list[int]:
     """The indexes before which no tool call is waiting for its result."""
     called_at: dict[str, int] = {}
     reaches = list(range(len(messages)))  # The earliest message that each one cannot be parted from.
@@ -160,7 +160,7 @@ def _seams(messages: Sequence[Message]) -> list[int]:
 
 
 def _joined(before: Sequence[Message], words: str | None, after: Sequence[Message]) -> list[Message]:
-    """Some chat templates refuse two messages of the user's in a row, so we make none."""
+    """The messages with `words` between them, never making two user messages in a row, which some templates refuse."""
     user_before = bool(before) and before[-1].role == "user"
     user_after = next((each.role for each in after if each.role not in ("system", "other")), None) == "user"
     if user_before and user_after:

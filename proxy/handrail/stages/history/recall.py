@@ -12,8 +12,8 @@ from handrail.stages.history.conversation import Conversation
 if TYPE_CHECKING:
     import numpy as np
 
-_MOST_PASSAGES = 4000
-_MOST_IN_A_MESSAGE = 16
+_MAX_PASSAGES = 4000
+_MAX_PER_MESSAGE = 16
 _BATCH = 32
 # Small embedding models read 256 tokens, and a Chinese character is one of them.
 _LENGTH, _WIDE_LENGTH = 600, 200
@@ -29,7 +29,7 @@ class Recall:
         self._cache = StageCache(conversation.call, helper.stage)
 
     async def nearest(self, cut: int, asked_at: int, top_k: int) -> str:
-        """The same for all of a run's calls between two cuts. Raises HelperFailed."""
+        """The text of the nearest turns, the same for all of a run's calls between two cuts. Raises HelperFailed."""
         messages = self._conversation.messages
         answered = next((at for at in range(asked_at, len(messages)) if messages[at].role == "assistant"), None)
         asked = [at for at in range(asked_at, answered or len(messages)) if messages[at].role == "user"][-1]
@@ -52,9 +52,9 @@ class Recall:
         recent = list(dict.fromkeys(passage for turn in reversed(turns) for message in turn for passage in message))
         if not (question and recent):
             return ""
-        vectors = await self._vectors([*question, *recent[:_MOST_PASSAGES]], restore)
-        nearness = (vectors[len(question) :] @ vectors[: len(question)].T).max(axis=1)
-        scores = dict(zip(recent, nearness.tolist(), strict=False))
+        vectors = await self._vectors([*question, *recent[:_MAX_PASSAGES]], restore)
+        similarity = (vectors[len(question) :] @ vectors[: len(question)].T).max(axis=1)
+        scores = dict(zip(recent, similarity.tolist(), strict=False))
 
         def score(passage: str) -> float:
             return float(scores.get(passage, -2))
@@ -65,7 +65,7 @@ class Recall:
         return restore("\n\n".join("\n".join(turn) for turn in best if turn in chosen))
 
     def _turns(self, cut: int) -> Iterator[range]:
-        """A turn is the user's words and the reply to them, or a step of a run: a reply and its tools' results."""
+        """The turns before `cut`. Each is a user's message and its reply, or a reply and its tools' results."""
         conversation = self._conversation
         roles = [message.role for message in conversation.messages]
         edges = [at for at in conversation.cuts if at < cut and roles[at - 1] != "user"]
@@ -94,7 +94,7 @@ class Recall:
 
 def _passages(text: str) -> Iterator[str]:
     start = 0
-    for _ in range(_MOST_IN_A_MESSAGE):
+    for _ in range(_MAX_PER_MESSAGE):
         window = text[start : start + _LENGTH]
         if len(window.encode(errors="replace")) > _LENGTH * 1.1:
             window = window[:_WIDE_LENGTH]

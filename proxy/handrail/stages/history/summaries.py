@@ -9,7 +9,7 @@ from handrail.api import Helper, HelperFailed, StageCache, TextEdit, clipped, li
 from handrail.jsonio import Json
 from handrail.stages.history.conversation import Conversation
 
-_MOST_CALLS = 32
+_MAX_CALLS = 32
 _TASK_LENGTH = 1500
 _LOOKED_UP_AT_ONCE = 256
 
@@ -39,32 +39,33 @@ class Summaries:
                 return
 
     async def extend(self, cut: int) -> None:
-        """Raises HelperFailed. What is too long for the helper goes in parts, and each part is kept."""
+        """Summarises up to `cut`, in parts if the helper needs that, and stores each part. Raises HelperFailed."""
         cuts, span = self._conversation.cuts, cut - self.latest.cut
-        most: int | None = None
-        for _ in range(_MOST_CALLS):
+        max_length: int | None = None
+        for _ in range(_MAX_CALLS):
             nearest = cuts[bisect_right(cuts, self.latest.cut)]
             end = max(nearest, self._conversation.cut_at_most(min(cut, self.latest.cut + span)))
             try:
-                made = await self._cache.once(self._key(end), partial(self._make, end, most), self._helper.timeout)
+                make = partial(self._make, end, max_length)
+                made = await self._cache.once(self._key(end), make, self._helper.timeout)
             except HelperFailed as error:
                 if not error.overflowed:
                     raise
                 span = (end - self.latest.cut) // 2
-                most = (most or self._longest(end)) // 2 if end == nearest else most
+                max_length = (max_length or self._longest(end)) // 2 if end == nearest else max_length
                 continue
-            self.latest, most = Summary(end, *made), None
+            self.latest, max_length = Summary(end, *made), None
             if end == cut:
                 return
             span = max(span, 2)
-        raise HelperFailed(f"could not read the history in {_MOST_CALLS} calls")
+        raise HelperFailed(f"could not read the history in {_MAX_CALLS} calls")
 
-    async def _make(self, end: int, most: int | None) -> Json:
+    async def _make(self, end: int, max_length: int | None) -> Json:
         messages, start = self._conversation.messages, self._conversation.start
         task = next((each.text for each in reversed(messages[:start]) if each.role == "user"), "")
 
         def write(mask: TextEdit) -> tuple[str, str]:
-            lines = (line for each in messages[self.latest.cut : end] for line in lines_of(each, mask, most))
+            lines = (line for each in messages[self.latest.cut : end] for line in lines_of(each, mask, max_length))
             sections = {
                 "task": clipped(mask(task), _TASK_LENGTH),
                 "summary_so_far": mask(self.latest.text),

@@ -1,4 +1,4 @@
-"""When a conversation is cut."""
+"""The size at which a conversation is cut."""
 
 from typing import Annotated, NamedTuple
 
@@ -29,11 +29,11 @@ class Trigger(Options):
         return self._share(size) > 1
 
     def is_worth_a_cut(self, gained: Size) -> bool:
-        """Where what must stay is itself near the trigger, every turn would otherwise be a cut."""
+        """Whether a cut saves enough. Otherwise, if what must stay is near the trigger, every turn would cut."""
         return self._share(gained) >= 0.5
 
     def _share(self, size: Size) -> float:
-        return max(has / most for has, most in zip(size, (self.tokens, self.messages), strict=True) if most)
+        return max(amount / limit for amount, limit in zip(size, (self.tokens, self.messages), strict=True) if limit)
 
 
 DEFAULT_TRIGGER = Trigger(tokens=100_000)

@@ -6,7 +6,7 @@ from handrail.stages.history.last_resort import without_helper
 from handrail.stages.history.recall import Recall
 
 _HEADING = "Recalled from earlier in this conversation:\n"
-_LEAST_STEP = 4
+_MIN_STEP = 4
 
 
 class RecallOptions(Options):
@@ -30,7 +30,7 @@ class Trim(Stage, use="trim", can_refuse=False, needs_history=True):
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         conversation, length = Conversation(call), len(call.messages)
-        step = self.step or max(self.keep_messages, _LEAST_STEP)
+        step = self.step or max(self.keep_messages, _MIN_STEP)
         made_at = length - (length - conversation.start - self.keep_messages) % step
         cut = conversation.cut_at_most(made_at - self.keep_messages)
         if cut == conversation.start:
@@ -45,7 +45,7 @@ class Trim(Stage, use="trim", can_refuse=False, needs_history=True):
                 return await without_helper(helper, error, conversation.cut(cut, made_at), proceed)
         if turns:  # Just before the question, so that all before it stays in the provider's cache.
             self.decide(call, "recall")
-            trimmed = conversation.cut(cut, made_at, _HEADING + turns, stand_in_at=asked_at or 0)
+            trimmed = conversation.cut(cut, made_at, _HEADING + turns, replacement_at=asked_at or 0)
         else:
             trimmed = conversation.cut(cut, made_at)
         self.decide(call, "trim")

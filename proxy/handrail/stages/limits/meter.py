@@ -69,7 +69,7 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
         shortest = (16 if call.route == "responses" else 1) * call.view.choices  # The lowest limit that providers take.
         guesses = (shortest, max(self.reserve, shortest + 1)) if output is None else (output, output)
         least, most = (Tokens(prompt, guess) for guess in guesses)
-        quota = Quota(f"{spec_of(self).use}:{self.name}:{await self._who(call)}", self.window)
+        quota = Quota(f"{spec_of(self).use}:{self.name}:{await self._quota_owner(call)}", self.window)
         reservation = _Reservation(self, call, quota, prompt if is_billed else None)
         counted = request.locals.get(self.name, _RequestCount)
         async with counted.lock:
@@ -100,9 +100,9 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
 
         return reply.read_by(read)
 
-    async def _who(self, call: Call) -> str:
+    async def _quota_owner(self, call: Call) -> str:
         if self.per == "session":
-            await call.request.session.values()  # Until the store has been asked, its place is only a guess.
+            await call.request.session.values()  # Until the store has been asked, its account is only a guess.
             return call.request.session.account
         if self.per == "key":
             return "key"
@@ -112,7 +112,7 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
 
 
 class _RequestCount:
-    """Which of a request's calls has counted it. They can run side by side, and only one may."""
+    """Which of a request's calls has counted it. Calls can run side by side, and only one may count it."""
 
     def __init__(self) -> None:
         self.lock = asyncio.Lock()
@@ -128,7 +128,7 @@ class _Reservation:
         self._taking: asyncio.Task[Spent] | None = None
 
     async def take(self, draws: Sequence[Draw]) -> Spent:
-        """If the client leaves meanwhile, the store may take it all the same, and we must hear what."""
+        """Reserves the amounts. Shielded: if the client leaves, the store may still take them, and we must know."""
         self._taking = asyncio.create_task(self._session.store.spend(self._session.scope, self._quota, draws))
         try:
             spent = await asyncio.shield(self._taking)

@@ -1,7 +1,7 @@
 from functools import partial
 
 from handrail.api import Call, Duration, ModelHandler, Phase, Reply, Stage, StageCache, Traffic
-from handrail.stages.requests.slow_readers import watched
+from handrail.stages.requests.slow_readers import watch_for_stall
 from handrail.stages.requests.stored_replies import StoredReplies
 
 
@@ -18,14 +18,14 @@ class Cache(Stage, use="cache", phase=Phase.CACHE, runs_on=Traffic.REQUEST, can_
         cache = StageCache(call, f"{self.name}:{self.mode}", self.ttl)
         key = cache.key(*replies.identity())
 
-        def forgettable(reply: Reply) -> Reply:
+        def evicted_on_discard(reply: Reply) -> Reply:
             reply.on_discard = (*reply.on_discard, partial(cache.put, {key: b""}))
             return reply
 
         found = await cache.claim(key, call.target.upstream.first_token_timeout if self.mode == "enforce" else 0)
         if isinstance(found, bytes):
             self.decide(call, "hit")
-            return forgettable(replies.given_again(found)) if self.mode == "enforce" else await proceed(call)
+            return evicted_on_discard(replies.replayed(found)) if self.mode == "enforce" else await proceed(call)
 
         async def keep(whole: bytes | None) -> None:
             if whole:
@@ -34,8 +34,8 @@ class Cache(Stage, use="cache", phase=Phase.CACHE, runs_on=Traffic.REQUEST, can_
 
         self.decide(call, "miss")
         try:
-            # A stream moves at its client's pace. Those who wait for a slow one do better to ask the model themselves.
-            return forgettable(watched(call, replies.recorded(await proceed(call), keep), found.release))
+            # A stream moves at its client's pace. If that is slow, waiting requests should ask the model themselves.
+            return evicted_on_discard(watch_for_stall(call, replies.recorded(await proceed(call), keep), found.release))
         except Exception:
             await found.release()
             raise

@@ -12,8 +12,8 @@ from handrail.spelling import nearest
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError
 
-_MOST_FAULTS = 5
-_LONGEST_DETAIL = 300
+_MAX_FAULTS = 5
+_MAX_DETAIL = 300
 _MANY_VALUES = 10_000
 
 _SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
@@ -39,8 +39,8 @@ class Schema:
         """Raises ValueError, with the cause."""
         import jsonschema_rs  # It takes memory that few policies need.
 
-        if slip := next(_slips(schema), None):
-            raise ValueError(slip)
+        if typo := next(_typos(schema), None):
+            raise ValueError(typo)
         self._invalid = jsonschema_rs.ValidationError
         try:
             linear = jsonschema_rs.RegexOptions()
@@ -60,7 +60,7 @@ class Schema:
         if self._validator.is_valid(value):
             return []
         if data.count(b",") < _MANY_VALUES:
-            return list(map(_fault, islice(self._validator.iter_errors(value), _MOST_FAULTS)))
+            return list(map(_fault, islice(self._validator.iter_errors(value), _MAX_FAULTS)))
         try:  # It would list every error before giving the first.
             self._validator.validate(value)
         except self._invalid as error:
@@ -73,13 +73,13 @@ def _fault(error: "ValidationError") -> Fault:
     rule += f" ({error.message})" if error.kind.name == "required" else ""
     where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path)
     message = error.message
-    if len(message) > _LONGEST_DETAIL:  # Cutting it could leave half of a value, which masking would miss.
+    if len(message) > _MAX_DETAIL:  # Cutting it could leave half of a value, which masking would miss.
         message = f"it fails the rule at {rule}"
     return Fault(rule, f"${where}: {message}")
 
 
-def _slips(schema: Json) -> Iterator[str]:
-    """JSON Schema ignores a keyword that it does not know, so a misspelt one would check nothing."""
+def _typos(schema: Json) -> Iterator[str]:
+    """Finds misspelt keywords. JSON Schema ignores one that it does not know, so it would check nothing."""
     for key, value in mapping(schema).items():
         if key not in _KEYWORDS and (spelling := nearest(key, _KEYWORDS, cutoff=0.8)):
             yield f"has the unknown keyword '{key}'; did you mean '{spelling}'?"
@@ -87,4 +87,4 @@ def _slips(schema: Json) -> Iterator[str]:
             mapping(value).values() if key in _SCHEMA_MAPS else (sequence(value) or [value]) if key in _SCHEMAS else ()
         )
         for each in inner:
-            yield from _slips(each)
+            yield from _typos(each)

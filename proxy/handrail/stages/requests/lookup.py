@@ -10,7 +10,7 @@ from handrail import jsonio
 from handrail.api import Call, StageCache, Unavailable, asking, check_url
 from handrail.jsonio import Json
 
-_LONGEST_URL = 8000
+_MAX_URL = 8000
 
 
 def with_fixed_host(template: str) -> str:
@@ -31,8 +31,8 @@ class Lookup:
     ttl: float
 
     async def variables_at(self, url: str) -> Json:
-        """`url` is `template`, filled in."""
-        if len(url) > _LONGEST_URL or {".", ".."}.intersection(urlsplit(url).path.split("/")):
+        """The variables that `url` answers with. `url` is `template`, filled in."""
+        if len(url) > _MAX_URL or {".", ".."}.intersection(urlsplit(url).path.split("/")):
             raise Unavailable("a value makes its lookup's URL too long, or would lead it to another path")
         if _empty_segments(url) > _empty_segments(self.template):  # With no id, it would ask for a collection.
             return {}

@@ -29,7 +29,7 @@ def with_marks(call: Call, ttl: str) -> Call:
 
 
 def with_key(call: Call) -> Call:
-    """Requests that open alike get the same key, and so reach the machine that has their opening."""
+    """The call with a cache key. Requests that open alike share a key, and so reach the machine that cached them."""
     body, session = call.view.body, call.request.session
     if body.get(_KEY) or _KEY in call.target.drop:
         return call

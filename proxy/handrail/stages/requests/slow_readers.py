@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from handrail.api import Batch, Call, Reply
 
 _SAMPLE_SECONDS = 0.1
-_MOST_STALLED_SAMPLES = 10
+_MAX_STALLED_SAMPLES = 10
 
 
-def watched(call: Call, reply: Reply, on_stall: Callable[[], Awaitable[None]]) -> Reply:
+def watch_for_stall(call: Call, reply: Reply, on_stall: Callable[[], Awaitable[None]]) -> Reply:
     """Calls `on_stall` once the reply has waited a second for its reader: in all, so that a trickle counts too."""
     if not call.request.stream:
         return reply
@@ -25,7 +25,7 @@ def watched(call: Call, reply: Reply, on_stall: Callable[[], Awaitable[None]]) -
 
     async def watch() -> None:
         stalled = 0
-        while stalled < _MOST_STALLED_SAMPLES:
+        while stalled < _MAX_STALLED_SAMPLES:
             await asyncio.sleep(_SAMPLE_SECONDS)
             stalled += not is_reading
         await asyncio.shield(on_stall())

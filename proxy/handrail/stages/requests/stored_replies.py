@@ -9,7 +9,7 @@ from handrail.api import Batch, Call, Repeats, Reply, is_last
 MAX_BYTES = 4 << 20
 _MAX_STREAM_BYTES = 64 << 20
 
-_FORM = ("stream", "stream_options")
+_STREAM_FIELDS = ("stream", "stream_options")
 _ORDERED = ("tools", "response_format", "text", "output_config")  # A model writes a schema's keys in their order.
 _HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 _ID = re.compile(rb'"(?:id|call_id|tool_call_id|tool_use_id)": "([^"\\]{6,})"')
@@ -22,7 +22,7 @@ class StoredReplies:
 
     @classmethod
     def of(cls, call: Call) -> "StoredReplies | None":
-        """None if the reply cannot be given twice. A tool that the provider runs may act on the world."""
+        """The call's stored replies, or None if it cannot be cached, as when the provider runs a tool for it."""
         dialect, body = call.view.dialect, call.view.body
         if not (dialect.repeats and dialect.repeats.allows(body)) or (dialect.tools and dialect.tools.hosted(body)):
             return None
@@ -33,7 +33,7 @@ class StoredReplies:
         call = self._call
         calls = dict.fromkeys(jsonio.utf8(use.id) for message in call.messages for use in message.tool_calls)
         numbers = {id: b"#%d" % number for number, id in enumerate(calls)}
-        body = jsonio.canonical({key: value for key, value in call.view.body.items() if key not in _FORM})
+        body = jsonio.canonical({key: value for key, value in call.view.body.items() if key not in _STREAM_FIELDS})
         body = _ID.sub(lambda match: numbers.get(match[1], match[0]), body) if numbers else body
         body += jsonio.dumps([call.view.body.get(key) for key in _ORDERED])
         upstream, headers = call.target.upstream, call.request.headers
@@ -45,7 +45,7 @@ class StoredReplies:
             body,
         ]
 
-    def given_again(self, stored: bytes) -> Reply:
+    def replayed(self, stored: bytes) -> Reply:
         call = self._call
         whole = self._repeats.renewed(jsonio.loads(stored))
         tools = call.view.dialect.tools
@@ -57,7 +57,7 @@ class StoredReplies:
         )
 
     def recorded(self, reply: Reply, keep: Callable[[bytes | None], Awaitable[None]]) -> Reply:
-        """`keep` gets the reply before the client can see it end, or None as soon as it is known to be unfit."""
+        """Gives `keep` the whole reply before the client sees it end, or None once it is known to be unfit."""
         assembler = self._repeats.assembler() if self._call.request.stream else None
         size = 0
 

@@ -13,7 +13,7 @@ from handrail.jsonio import Json, utf8
 
 
 class _Missing(ChainableUndefined):
-    """It can be tested and given a default, but not printed: a prompt with a hole in it would go unnoticed."""
+    """A missing variable. It can be tested and given a default, but not printed: a hole would go unnoticed."""
 
     def __str__(self) -> NoReturn:
         self._fail_with_undefined_error()
@@ -21,7 +21,7 @@ class _Missing(ChainableUndefined):
 
 class _Environment(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """`metadata.items` is the key of that name, if there is one."""
+        """Prefers a dict's key to its method, so that `metadata.items` is the key of that name."""
         return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
 
 

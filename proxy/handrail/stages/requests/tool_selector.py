@@ -59,24 +59,24 @@ class ToolSelector(Stage, use="tool_selector", can_refuse=False, needs_history=T
         if memo.get(self.name, [None])[0] != catalogue:
             picked = await self._pick(call, offers)
             memo[self.name] = [catalogue, None if picked is None else [names.index(name) for name in picked]]
-        if (places := memo[self.name][1]) is None:
+        if (indexes := memo[self.name][1]) is None:
             return await proceed(call)
-        narrowed = call.with_tools({names[place] for place in places} | (call.tools - offers.keys()))
+        narrowed = call.with_tools({names[index] for index in indexes} | (call.tools - offers.keys()))
         if narrowed is call or (not narrowed.tools and call.view.needs_tools):
             return await proceed(call)
         self.decide(call, "select")
         return await proceed(narrowed)
 
     async def _pick(self, call: Call, offers: Mapping[str, str]) -> list[str] | None:
-        said = [each for each in call.view.messages if each.role in ("user", "assistant") and each.text]
-        if not said:  # The provider has the conversation, and we do not.
+        messages = [each for each in call.view.messages if each.role in ("user", "assistant") and each.text]
+        if not messages:  # The provider has the conversation, and we do not.
             return None
 
         def write(mask: TextEdit) -> tuple[str, str]:
             tools = (
                 f"- {name}: {' '.join(clipped(mask(offers[name]), _DESCRIPTION_LENGTH).split())}" for name in offers
             )
-            lines = (line for each in said[-_RECENT_MESSAGES:] for line in lines_of(each, mask, _LENGTH))
+            lines = (line for each in messages[-_RECENT_MESSAGES:] for line in lines_of(each, mask, _LENGTH))
             limit = f", and at most {self.max_tools} of them" if self.max_tools else ""
             return _PROMPT.format(limit=limit), "\n".join(["Tools:", *tools, "", "Conversation:", *lines])
 

@@ -15,7 +15,7 @@ class Route(Stage, use="route", can_refuse=False, needs_session=True):
         return await proceed(routed)
 
     async def _began_there(self, call: Call) -> bool:
-        """Only then are the history's signed reasoning and response ids that upstream's own."""
+        """Whether the conversation began at this upstream. Only then are its signed reasoning and ids valid there."""
         notes, upstream = await call.request.session.notes(), call.target.upstream.name
         name = f"route:{self.mode}:{upstream}"
         if call.request.view.opens_conversation:

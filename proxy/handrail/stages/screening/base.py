@@ -32,19 +32,19 @@ from handrail.jsonio import Json, utf8
 from handrail.recent import Recent
 from handrail.stages.screening.check import Checker, Limits, ModelCheck, Subject
 from handrail.stages.screening.choices import texts_by_choice, with_choices_replaced
-from handrail.stages.screening.passages import NOTE, Passage, passages_of, without
+from handrail.stages.screening.passages import NOTE, Passage, passages_of, without_flagged
 
 Places = Annotated[list[Literal["input", "user", "tool_results", "output"]], Field(min_length=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
 
-_NAMES = {"system": "system prompt", "tool": "tool result", "other": "request"}
-_REMEMBERED = 50_000
-_HEAVY_TEXT = 32_000
+_ROLE_NAMES = {"system": "system prompt", "tool": "tool result", "other": "request"}
+_MAX_RULE_RESULTS = 50_000
+_THREAD_ABOVE = 32_000
 
 
-class _Reading(NamedTuple):
+class _RuleResult(NamedTuple):
     digest: bytes  # Of its role and texts; empty if it has no text.
-    finding: str  # By the rules.
+    finding: str
 
 
 class _Choice(NamedTuple):
@@ -54,7 +54,7 @@ class _Choice(NamedTuple):
 
 class _Item(NamedTuple):
     subject: Subject
-    reading: _Reading
+    rule_result: _RuleResult
     is_new: bool
 
 
@@ -79,7 +79,7 @@ class ScreeningStage(
     """The most calls to `model` for one request, and as many again for its reply."""
 
     def by_rules(self, text: str) -> str:
-        """A finding, or nothing. It needs no store, and may run in a thread."""
+        """What the stage's rules find in the text, or "". It needs no store, and may run in a thread."""
         return ""
 
     def checker(self, helper: Helper) -> Checker | None:
@@ -87,7 +87,7 @@ class ScreeningStage(
         raise NotImplementedError
 
     def identity(self, helper: Helper, *settings: Json) -> Json:
-        """A stored verdict holds until one of these changes."""
+        """The settings that a verdict depends on. A stored verdict holds until one of them changes."""
         return [spec_of(self).use, helper.target.upstream.name, helper.target.model, *settings]
 
     @cached_property
@@ -95,8 +95,8 @@ class ScreeningStage(
         return frozenset(role for place in self.apply_to for role in ROLES_AT.get(place, ()))
 
     @cached_property
-    def readings(self) -> Recent[_Reading]:
-        return Recent(_REMEMBERED)
+    def rule_results(self) -> Recent[_RuleResult]:
+        return Recent(_MAX_RULE_RESULTS)
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
         if self.roles and call.turn.closing_message is None:
@@ -116,15 +116,15 @@ class ScreeningStage(
         flagged = {passage: finding for passage, finding in zip(passages, findings, strict=True) if finding}
         for passage, finding in flagged.items():
             if passage.is_new and refuses:
-                reason = self._reason(_NAMES.get(passage.role, "message"), finding)
+                reason = self._reason(_ROLE_NAMES.get(passage.role, "message"), finding)
                 return Deny(reason) if self.action == "deny" else End(reason)
         if flagged:  # Refusing an old message too would block its conversation for good.
             self.decide(call, "redact", len(flagged))
-        return without(call, list(flagged))
+        return without_flagged(call, list(flagged))
 
     async def _screen_reply(self, call: Call, reply: Reply) -> Reply | Deny:
         choices = {at: _Choice("assistant", texts) for at, texts in texts_by_choice(await reply.events()).items()}
-        items = [_Item(each, await self._read(each), True) for each in choices.values()]
+        items = [_Item(each, await self._apply_rules(each), True) for each in choices.values()]
         findings = await self._findings(call, items, self.action == "deny")
         flagged = {at: finding for at, finding in zip(choices, findings, strict=True) if finding}
         if not flagged:
@@ -141,38 +141,38 @@ class ScreeningStage(
     async def _items(self, call: Call, passages: Sequence[Passage]) -> list[_Item]:
         items, time_slice = [], TimeSlice()
         for passage in passages:
-            key = call.request.caller.scope, passage.mark
-            if (reading := self.readings.get(key)) is None:
-                self.readings.set(key, reading := await self._read(passage))
+            key = call.request.caller.scope, passage.fingerprint
+            if (result := self.rule_results.get(key)) is None:
+                self.rule_results.set(key, result := await self._apply_rules(passage))
                 if time_slice.is_over():
                     await time_slice.let_others_in()
-            items.append(_Item(passage, reading, passage.is_new))
+            items.append(_Item(passage, result, passage.is_new))
         return items
 
-    async def _read(self, subject: Subject) -> _Reading:
+    async def _apply_rules(self, subject: Subject) -> _RuleResult:
         if not (text := "\n".join(subject.texts)):
-            return _Reading(b"", "")
-        finding = await scan_in_thread(self.by_rules, text) if len(text) > _HEAVY_TEXT else self.by_rules(text)
-        return _Reading(hashlib.sha256(utf8(f"{subject.role}:{text}")).digest(), finding)
+            return _RuleResult(b"", "")
+        finding = await scan_in_thread(self.by_rules, text) if len(text) > _THREAD_ABOVE else self.by_rules(text)
+        return _RuleResult(hashlib.sha256(utf8(f"{subject.role}:{text}")).digest(), finding)
 
     async def _findings(self, call: Call, items: Sequence[_Item], refuses: bool) -> list[str]:
-        """With `refuses`, one finding in a new item settles the request, whatever becomes of the others."""
+        """A finding or "" for each item. With `refuses`, one in a new item is enough, and the rest may go unjudged."""
 
         def settles(findings: Sequence[str]) -> bool:
             return refuses and any(finding and item.is_new for item, finding in zip(items, findings, strict=True))
 
-        findings = [item.reading.finding for item in items]
+        findings = [item.rule_result.finding for item in items]
         checker = self.checker(Helper(call, self.name, self.model, self.timeout))
         if checker is None or settles(findings):
             return findings
-        passed = [item for item in reversed(items) if item.reading.digest and not item.reading.finding]
+        passed = [item for item in reversed(items) if item.rule_result.digest and not item.rule_result.finding]
         check = ModelCheck(call, self.name, checker, Limits(self.max_calls, self.timeout))
-        await check.run({item.reading.digest: item.subject for item in passed})
+        await check.run({item.rule_result.digest: item.subject for item in passed})
 
         failure = check.failure
         for at, item in enumerate(items):
-            findings[at] = findings[at] or check.findings.get(item.reading.digest, "")
-            if item.reading.digest not in check.too_long:
+            findings[at] = findings[at] or check.findings.get(item.rule_result.digest, "")
+            if item.rule_result.digest not in check.too_long:
                 continue
             if item.is_new or self.on_error == "allow":
                 failure = Unavailable(f"a message needs over {self.max_calls} calls to its helper model (max_calls)")

@@ -45,7 +45,7 @@ def windows_of(text: str) -> list[str]:
 
 
 class ModelCheck:
-    """What it has found stands even if it then fails. A text that it could not judge has no finding."""
+    """One request's check by a model. Its findings stand even if it then fails; an unjudged text has none."""
 
     def __init__(self, call: Call, stage: str, checker: Checker, limits: Limits) -> None:
         self.findings: dict[bytes, str] = {}
@@ -58,13 +58,13 @@ class ModelCheck:
         self._groups, self._calls = asyncio.Semaphore(CALLS_AT_ONCE), asyncio.Semaphore(CALLS_AT_ONCE)
 
     async def run(self, subjects: dict[bytes, Subject]) -> None:
-        """`subjects` are by the digest of their texts, the most urgent first."""
+        """Judges the `subjects`, which are keyed by the digest of their texts, the most urgent first."""
         try:
             digests = {self._key(digest): digest for digest in subjects}
             stored = await self._cache.get(list(digests))
             self.findings |= {digests[key]: jsonio.loads(item) for key, item in stored.items()}
             if unjudged := {digest: each for digest, each in subjects.items() if digest not in self.findings}:
-                await self._cut(unjudged)
+                await self._split_into_windows(unjudged)
                 await self._judge_all()
         except Unavailable as error:
             self.failure = self.failure or error
@@ -74,7 +74,7 @@ class ModelCheck:
     def _key(self, digest: bytes) -> str:
         return self._cache.key(self._identity, digest)
 
-    async def _cut(self, subjects: dict[bytes, Subject]) -> None:
+    async def _split_into_windows(self, subjects: dict[bytes, Subject]) -> None:
         texts, _ = await mask_outbound(
             self._call,
             lambda mask: ["\n".join(map(mask, each.texts)) for each in subjects.values()],
@@ -101,7 +101,7 @@ class ModelCheck:
             )
 
     def _grouped(self) -> Iterator[tuple[list[bytes], int]]:
-        """Short texts share a call. Each group comes with its number of windows."""
+        """Groups the texts so that short ones share a call. Each group comes with its number of windows."""
         group: list[bytes] = []
         size = 0
         for digest, windows in self._windows.items():
@@ -130,7 +130,7 @@ class ModelCheck:
                 await self._cache.put({self._key(digest): jsonio.dumps(self.findings[digest]) for digest in judged})
 
     async def _claim(self, group: list[bytes], leases: AsyncExitStack) -> list[bytes]:
-        """Those that no other request has judged meanwhile."""
+        """Claims the texts that no other request has judged meanwhile, and returns their digests."""
         ours = []
         for digest in () if self.failure else sorted(group):  # In one order, so that two never wait for each other.
             claim = await self._cache.claim(self._key(digest), self._limits.timeout)

@@ -11,23 +11,23 @@ _ORDER = {"thinking": 0, "reasoning": 0, "content": 1}
 
 def texts_by_choice(events: Batch) -> dict[int, list[str]]:
     """All that the client would get: reasoning, content, tool calls and any other prose, alike if streamed or whole."""
-    said: dict[int, dict[Hashable, list[str]]] = defaultdict(lambda: defaultdict(list))
+    pieces: dict[int, dict[Hashable, list[str]]] = defaultdict(lambda: defaultdict(list))
     texts = (each for each in events if type(each) is Text and not each.channel.repeat and each.channel.kind != "echo")
     for text in sorted(texts, key=lambda each: _ORDER.get(each.channel.kind, 2)):
         channel = text.channel
         if channel.kind != "other" or channel.address or is_prose(text.text):
-            said[channel.choice]["content" if channel.kind == "content" else channel].append(text.text)
+            pieces[channel.choice]["content" if channel.kind == "content" else channel].append(text.text)
     for event in events:
         if type(event) is Copy and event.standalone and event.choice is not None:
-            said[event.choice]["signed reasoning"].append(event.text)
+            pieces[event.choice]["signed reasoning"].append(event.text)
     transcript = Transcript()
     transcript.add(events)
     return {
         choice: texts_to_judge(
-            dict.fromkeys(map("".join, said[choice].values())),
+            dict.fromkeys(map("".join, pieces[choice].values())),
             [call.name for call in transcript.message(choice).tool_calls],
         )
-        for choice in sorted({*said, *transcript.messages()})
+        for choice in sorted({*pieces, *transcript.messages()})
     }
 
 

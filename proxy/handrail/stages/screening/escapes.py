@@ -8,12 +8,12 @@ from handrail.detect.reading import starts_like_json
 
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)("?)', re.DOTALL)
 _CODE_POINTS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
-_DEEPEST = 4
+_MAX_DEPTH = 4
 
 
 def unescaped(text: str) -> str:
-    """Outside JSON only what can be seen is undone: source code names invisible characters in order to handle them."""
-    return _CODE_POINTS.sub(_if_visible, _with_plain_strings(text, _DEEPEST)) if "\\" in text else text
+    """Undoes JSON escapes. Outside JSON, those of invisible characters stay, since source code has to name them."""
+    return _CODE_POINTS.sub(_if_visible, _with_plain_strings(text, _MAX_DEPTH)) if "\\" in text else text
 
 
 def _with_plain_strings(text: str, depth: int) -> str:

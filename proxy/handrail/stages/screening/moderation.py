@@ -61,7 +61,7 @@ class Moderation(ScreeningStage, use="moderation"):
 
 
 def _known(by_category: Json) -> dict[str, Json]:
-    """A model gives null for a category that it cannot judge."""
+    """The categories that have a value. A model gives null for one that it cannot judge."""
     listed = by_category.items() if isinstance(by_category, dict) else ()
     return {name: value for name, value in listed if value is not None}
 

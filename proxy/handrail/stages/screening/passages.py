@@ -20,33 +20,33 @@ _LABELS = ("name", "status", "phase", "detail", "media_type", "format", "url", "
 
 
 def is_prose(text: str) -> bool:
-    """Unlike an id, a setting or a URL."""
+    """Whether the text reads as words, unlike an id, a setting or a URL."""
     return bool(_PROSE.search(text))
 
 
-def texts_to_judge(said: Iterable[str], tools_called: Sequence[str]) -> list[str]:
-    """The same for a reply and for the message that it becomes, so that one verdict serves both."""
-    texts = [unescaped(text) for text in said if text.strip() and text != NOTE]
+def texts_to_judge(given: Iterable[str], tools_called: Sequence[str]) -> list[str]:
+    """The texts to judge. They are the same for a reply and the message it becomes, so one verdict serves both."""
+    texts = [unescaped(text) for text in given if text.strip() and text != NOTE]
     return [*texts, f"(Tools called: {', '.join(tools_called)})"] if tools_called else texts
 
 
 @dataclass(eq=False)
 class Passage:
-    """A message, a tool's result or definition, or another field. Most are known by `mark`, and never read again."""
+    """A message, a tool's result or definition, or another field. One with a known `fingerprint` is not read again."""
 
     view: View
     part: Part
     roles: Collection[str]  # Whose words count.
     is_new: bool
-    place: int | None = None  # Among the view's pieces, if it is one.
+    index: int | None = None  # Among the view's pieces, if it is one.
 
     @property
     def role(self) -> Role:
-        """The provider's own tools leave their results in the assistant's message."""
+        """The role to judge it as. A provider's own tools leave their results in the assistant's message."""
         return self.part.role if self.part.role in self.roles else "tool"
 
     @property
-    def mark(self) -> bytes:
+    def fingerprint(self) -> bytes:
         return fingerprint(marshal.dumps((self.view.dialect.route, self.part.role, self.part.value), 2))
 
     @cached_property
@@ -57,7 +57,7 @@ class Passage:
     def withheld(self) -> Json:
         """The part's value, with a note for its words. Ids stay, so that each call keeps its result."""
         part = self.part
-        if self.place is not None and part.role == self.role != "other":
+        if self.index is not None and part.role == self.role != "other":
             part = part._replace(value=self.view.dialect.history.withheld(part, NOTE))
         edits = {slot.signed_block or slot.path: _blank(slot) for slot in self._slots(part) if slot.text}
         return jsonio.patch(part.value, edits) if edits else part.value
@@ -68,7 +68,7 @@ class Passage:
 
 
 class _Setting(Passage):
-    """Its value holds its prose, by path in the body."""
+    """A passage outside the messages. Its part's value holds its prose, by path in the body."""
 
     def _slots(self, part: Part) -> list[Slot]:
         return [Slot((path,), part.role, text) for path, text in part.value.items()]
@@ -77,8 +77,8 @@ class _Setting(Passage):
 def passages_of(view: View, roles: Collection[str]) -> list[Passage]:
     new = _newest(view)
     passages = [
-        Passage(view, piece, roles, place in new, place)
-        for place, piece in enumerate(view.pieces)
+        Passage(view, piece, roles, index in new, index)
+        for index, piece in enumerate(view.pieces)
         if piece.role in roles or (piece.role == "assistant" and "tool" in roles)
     ]
     for part in view.parts:
@@ -89,21 +89,21 @@ def passages_of(view: View, roles: Collection[str]) -> list[Passage]:
     return passages
 
 
-def without(call: Call, flagged: Sequence[Passage]) -> Call:
+def without_flagged(call: Call, flagged: Sequence[Passage]) -> Call:
     pieces = list(call.view.pieces)
     edits: dict[Path, Json] = {}
     for passage in flagged:
-        if passage.place is not None:
-            pieces[passage.place] = passage.part._replace(value=passage.withheld())
+        if passage.index is not None:
+            pieces[passage.index] = passage.part._replace(value=passage.withheld())
         else:
             edits |= passage.withheld() if isinstance(passage, _Setting) else {passage.part.path: passage.withheld()}
-    if any(passage.place is not None for passage in flagged):
+    if any(passage.index is not None for passage in flagged):
         call = call._replace(view=call.view.with_pieces(pieces), raw=None)
     return call.edited(edits)
 
 
 def _newest(view: View) -> Collection[int]:
-    """Like the view's `newest`, by piece: one message may hold both a refused result and the user's next words."""
+    """The indexes of the new pieces. Not of messages: one may hold a refused result and the user's next words."""
     roles = [piece.role for piece in view.pieces]
     if not view.dialect.has_history:
         return range(len(roles))
@@ -116,7 +116,7 @@ def _newest(view: View) -> Collection[int]:
 
 
 def _settings(view: View, part: Part) -> Iterator[Part]:
-    """One for each item of a list, so that a flagged tool does not cost the others their descriptions."""
+    """A field's prose, with a part for each item of a list, so that one flagged tool does not blank the others."""
     items: dict[Path, dict[Path, str]] = {}
     for slot in view.dialect.slots(part):
         for path, text in strings(_value_of(slot), (*part.path, *slot.path)):

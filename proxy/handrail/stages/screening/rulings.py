@@ -40,7 +40,7 @@ _FENCED = re.compile(r"```(?:\w*\n|json)?(.*)```", re.DOTALL)
 _BARE = re.compile(r"(?:verdict: ?)?\W?([a-z]+)\W{0,2}(?:\ns\d+(?:, ?s\d+)*)?")  # Llama Guard adds its categories.
 _SCORE = re.compile(r"\d*\.?\d+(?:e-\d+)?")
 _OBJECT_START = re.compile(r'\{\s*"')
-_LONGEST_ANSWER = 20_000
+_MAX_ANSWER = 20_000
 
 
 class Ruling(NamedTuple):
@@ -53,7 +53,7 @@ class Ruling(NamedTuple):
 
 
 async def ruling_on(helper: Helper, rubric: str, text: str, role: str = "") -> Ruling:
-    """`text` has been masked as far as the helper needs."""
+    """Asks the helper model whether `text` breaks the rubric. The text must be masked already."""
     data = jsonio.dumps({"source": _SOURCES.get(role, "a request to an assistant"), "text": text}).decode()
     question = _TEMPLATE_TOKEN.sub(lambda token: f"\\u{ord(token[0]):04x}", data)
     answer = await helper.ask(lambda mask: (_PROMPT.format(rubric=mask(rubric.strip())), question))
@@ -63,8 +63,8 @@ async def ruling_on(helper: Helper, rubric: str, text: str, role: str = "") -> R
 
 
 def read_ruling(answer: str, judged: str) -> Ruling | None:
-    """None unless the answer holds one verdict of the model's own."""
-    if len(answer) > _LONGEST_ANSWER:
+    """The verdict in a model's answer. None unless it holds exactly one, of the model's own."""
+    if len(answer) > _MAX_ANSWER:
         return None
     answer = (fenced[1] if (fenced := _FENCED.fullmatch(answer)) else answer).strip()
     if _SCORE.fullmatch(answer):
@@ -78,7 +78,7 @@ def read_ruling(answer: str, judged: str) -> Ruling | None:
     rulings = set()
     for written, fields in objects:
         ruling = _ruling(fields)
-        # In prose, an acquittal that the judged text holds too may be only a quotation.
+        # In prose, a pass that the judged text holds too may be only a quotation.
         if ruling and (ruling.flagged or written == answer or _squeezed(written) not in _squeezed(judged)):
             rulings.add(ruling)
     return rulings.pop() if len(rulings) == 1 else None

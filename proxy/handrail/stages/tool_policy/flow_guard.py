@@ -36,7 +36,7 @@ class FlowGuard(
     """What becomes of a call to one of `tools`."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        await self._catch_up(call)
+        await self._is_tainted(call)  # This also records it.
         return await proceed(call)
 
     async def tool_used(self, tool: ToolCall, result: str | None) -> None:
@@ -48,14 +48,14 @@ class FlowGuard(
         return tool.matches(self.tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
-        if not await self._catch_up(tool.call):
+        if not await self._is_tainted(tool.call):
             return await proceed(tool)
         reason = f"This session has read untrusted content, so the policy no longer allows the tool '{tool.name}'."
         return VERDICTS[self.action](reason)
 
-    async def _catch_up(self, call: Call) -> bool:
-        """Whether the session is marked. Its history may hold results that we never saw asked for."""
+    async def _is_tainted(self, call: Call) -> bool:
+        """Whether the session has read untrusted results. It also checks the history, for calls we never saw."""
         session = call.request.session
         has_read = not session.tally(self.name) and named_by(self.after, call.request.view.tools_used)
-        await session.charge(Charge(self.name, int(has_read)))  # Even 0 keeps the mark from expiring.
+        await session.charge(Charge(self.name, int(has_read)))  # Even 0 keeps the count from expiring.
         return session.tally(self.name) > 0

@@ -21,11 +21,11 @@ from handrail.api import (
 )
 from handrail.jsonio import Json
 
-_REMEMBERED = 32
+_MAX_REMEMBERED = 32
 
 
 @dataclass
-class _Trail:
+class _RecentCalls:
     """A run's recent calls and results, as hashes. It travels in the run's memo, so trimming does not hide a loop."""
 
     session: Session
@@ -41,7 +41,7 @@ class _Trail:
     def add(self, call: str, result: Json) -> None:
         pair = f"{call}:{self.hash(result)}"
         if pair not in self.seen:
-            recent = dict.fromkeys(list(self.seen)[1 - _REMEMBERED :], 0)
+            recent = dict.fromkeys(list(self.seen)[1 - _MAX_REMEMBERED :], 0)
             self.seen.clear()
             self.seen.update(recent)
         self.seen[pair] = self.seen.pop(pair, 0) + 1
@@ -61,38 +61,38 @@ class LoopGuard(Stage, ToolFilter, ToolObserver, use="loop_guard", tool_phase=To
     """What becomes of the next repeat."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        await self._trail(call)
+        await self._recent_calls(call)
         return await proceed(call)
 
     async def tool_used(self, tool: ToolCall, result: str | None) -> None:
-        trail = await self._trail(tool.call)
-        call = trail.hash_call(tool.name, tool.arguments)
+        calls = await self._recent_calls(tool.call)
+        call = calls.hash_call(tool.name, tool.arguments)
         if result is not None:
-            trail.add(call, result)
+            calls.add(call, result)
         elif not tool.hosted:
-            trail.waiting[trail.hash(tool.id)] = call
+            calls.waiting[calls.hash(tool.id)] = call
 
     def applies_to(self, tool: ToolCall) -> bool:
         return not tool.matches(self.exclude_tools)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
-        trail = await self._trail(tool.call)
-        count = trail.repeats(trail.hash_call(tool.name, tool.arguments))
+        calls = await self._recent_calls(tool.call)
+        count = calls.repeats(calls.hash_call(tool.name, tool.arguments))
         if count < self.repeats:
             return await proceed(tool)
         times = "once" if count == 1 else f"{count} times"
         reason = f"Loop detected: this call to '{tool.name}' has given the same result {times}. Try something else."
         return VERDICTS[self.action](reason)
 
-    async def _trail(self, call: Call) -> _Trail:
-        """With the request's own results added, once."""
+    async def _recent_calls(self, call: Call) -> _RecentCalls:
+        """The run's recent calls, with this request's own results added once."""
         request = call.request
         memo = await request.session.memo()
         known = self.name in memo
-        trail = _Trail(request.session, *memo.setdefault(self.name, [{}, {}]))
+        calls = _RecentCalls(request.session, *memo.setdefault(self.name, [{}, {}]))
         if request.locals.is_first_time(self.name):
             for id, used, result in request.view.tool_results(whole_run=not known):
-                asked = trail.hash_call(used.name, used.arguments) if used else trail.waiting.get(trail.hash(id))
-                trail.add(asked or trail.hash(id), result)
-            trail.waiting.clear()
-        return trail
+                asked = calls.hash_call(used.name, used.arguments) if used else calls.waiting.get(calls.hash(id))
+                calls.add(asked or calls.hash(id), result)
+            calls.waiting.clear()
+        return calls

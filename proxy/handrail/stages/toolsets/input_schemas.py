@@ -8,7 +8,7 @@ _NOT_SCHEMAS = ("enum", "const", "default", "examples")
 
 
 def for_providers(schema: dict[str, Json]) -> dict[str, Json]:
-    """Choices at the top become one object with all their properties. The server still checks the arguments."""
+    """The schema with top-level choices merged into one object. The server still checks the arguments."""
     branches = [each for key in _CHOICES if isinstance(schema.get(key), list) for each in schema[key]]
     tables = (each.get("properties") for each in (*branches, schema) if isinstance(each, dict))
     properties = {name: inner for table in tables if isinstance(table, dict) for name, inner in table.items()}
@@ -17,7 +17,7 @@ def for_providers(schema: dict[str, Json]) -> dict[str, Json]:
 
 
 def _with_items(value: Json) -> Json:
-    """OpenAI refuses an array that does not say what it holds."""
+    """The schema with `items` on every array. OpenAI refuses an array that does not say what it holds."""
     if isinstance(value, list):
         return list(map(_with_items, value))
     if not isinstance(value, dict):

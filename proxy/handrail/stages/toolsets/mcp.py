@@ -88,7 +88,7 @@ class Mcp(Toolset, SpecFromOptions, use="mcp"):
         return replace(spec, resources=list(self.addresses.values()))
 
     def prepare(self) -> None:
-        import_module("handrail.stages.toolsets.mcp_client")  # Here, it holds up no request.
+        import_module("handrail.stages.toolsets.mcp_client")  # Now, so that the slow import delays no request.
 
     async def offers(self, call: Call) -> Sequence[OfferedTool]:
         listed = await asyncio.gather(*(self._offers_of(call, name) for name in self.servers))

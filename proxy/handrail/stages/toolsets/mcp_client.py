@@ -36,7 +36,7 @@ class Connection:
         self._ended, self._changed = asyncio.Event(), asyncio.Event()
         self._problem = "closed the connection"
         self._transport = Transport(address, self._on_exit)
-        self._task = asyncio.create_task(self._hold())
+        self._task = asyncio.create_task(self._run())
 
     @property
     def has_ended(self) -> bool:
@@ -83,7 +83,7 @@ class Connection:
         if not self.settled.done():
             self.settled.set_result(None)
 
-    async def _hold(self) -> None:
+    async def _run(self) -> None:
         try:
             async with AsyncExitStack() as stack:
                 try:
@@ -108,20 +108,20 @@ class Connection:
         )
         async with asyncio.timeout(self._address.connect_timeout):
             await stack.enter_async_context(client)
-            self.tools = await _listed(client)
+            self.tools = await _list_tools(client)
         self._client = client
         if not self.settled.done():
             self.settled.set_result(None)
-        chores = [asyncio.create_task(each) for each in (self._listen(client), self._keep_listing(client))]
+        tasks = [asyncio.create_task(each) for each in (self._listen(client), self._keep_listing(client))]
         try:
             await self._ended.wait()
         finally:
-            for chore in chores:
-                chore.cancel()
-            await asyncio.wait(chores)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
 
     async def _listen(self, client: Client) -> None:
-        """A server from before the 2026 protocol needs no asking, and its news comes to `_on_message`."""
+        """Subscribes to changes of the tool list. Servers before the 2026 protocol send them to `_on_message`."""
         while not self.has_ended:
             with suppress(Exception):
                 async with client.listen(tools_list_changed=True) as changes:
@@ -130,7 +130,7 @@ class Connection:
             await asyncio.sleep(_LIST_EVERY)
 
     async def _keep_listing(self, client: Client) -> None:
-        """A server that is too busy to answer keeps its list, and its calls."""
+        """Refreshes the tool list. A server that is too busy to answer keeps its old list, and its calls."""
         while not self.has_ended:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LIST_EVERY):  # On Python 3.11, `wait_for` can swallow a cancellation.
@@ -138,7 +138,7 @@ class Connection:
             self._changed.clear()
             try:
                 async with asyncio.timeout(self._address.connect_timeout):
-                    self.tools = await _listed(client)
+                    self.tools = await _list_tools(client)
             except SessionNotFoundError:
                 self._end()
             except Exception as error:
@@ -147,8 +147,8 @@ class Connection:
     def _fail(self, problem: str) -> None:
         self._problem = problem
         # Only until its first call is a server's own output free of users' text.
-        words = self._transport.said if self._client is None else b""
-        said = {"said": words.decode(errors="replace")} if words else {}
+        output = self._transport.last_output if self._client is None else b""
+        said = {"said": output.decode(errors="replace")} if output else {}
         log.warning("mcp_server_failed", server=self._address.name, cause=problem, **said)
         self._end()
 
@@ -161,7 +161,7 @@ class Connection:
             self._changed.set()
 
 
-async def _listed(client: Client) -> list[ServerTool]:
+async def _list_tools(client: Client) -> list[ServerTool]:
     tools: dict[str, ServerTool] = {}
     cursor = None
     for _ in range(MAX_TOOLS):

@@ -23,7 +23,7 @@ class ServerTool(NamedTuple):
 
 
 class ServerDown(Exception):
-    """The message completes "The server …", and quotes no user's text."""
+    """The server cannot be used. The message completes "The server …", and quotes no user's text."""
 
 
 class NotSent(ServerDown):
@@ -44,7 +44,7 @@ class ServerAddress:
         return Server(self)
 
     def check(self) -> None:
-        """A server that is down only loses its tools."""
+        """Checks nothing at load: a server that is down only loses its tools."""
 
 
 class Server:
@@ -56,13 +56,13 @@ class Server:
         self._retired: list[Connection] = []
         self._name = address.name
         self._known: Sequence[ServerTool] = ()
-        self._patience: float | None = None  # How long a request waits for its first list.
+        self._list_timeout: float | None = None  # How long a request waits for its first list.
 
     async def tools(self) -> Sequence[ServerTool]:
-        """While it is down, those that it last had, so that the prompt stays the same. Raises ServerDown if none."""
+        """The server's tools, or while it is down its last ones, so the prompt stays the same. Else ServerDown."""
         connection = self._current()
         if not (connection.is_ready or self._known):
-            await asyncio.wait([connection.settled], timeout=self._patience)
+            await asyncio.wait([connection.settled], timeout=self._list_timeout)
         if connection.is_ready:
             self._known = connection.tools
         elif not self._known:
@@ -70,7 +70,7 @@ class Server:
         return self._known
 
     async def call(self, name: str, arguments: dict[str, Json]) -> tuple[str, bool]:
-        """Its text, and whether it is an error. Raises ServerDown."""
+        """Calls a tool. Returns its text, and whether that is an error. Raises ServerDown."""
         try:
             return await self._current(at_once=True).call(name, arguments)
         except NotSent:
@@ -84,7 +84,7 @@ class Server:
         if old.has_ended and (old.tools or at_once or monotonic() - old.ended_at > _PAUSE_AFTER_FAILURE):
             log.info("mcp_reconnecting", server=self._name)
             self._known = old.tools or self._known
-            self._patience = _PAUSE_AFTER_FAILURE if old.ended_at - old.started_at < _PAUSE_AFTER_FAILURE else 0
+            self._list_timeout = _PAUSE_AFTER_FAILURE if old.ended_at - old.started_at < _PAUSE_AFTER_FAILURE else 0
             self._retired = [each for each in (*self._retired, old) if not each.is_closed]
             self._connection = self._new_connection()
         return self._connection

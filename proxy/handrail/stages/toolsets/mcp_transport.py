@@ -15,12 +15,12 @@ from mcp.client.streamable_http import streamable_http_client
 
 from handrail.stages.toolsets.mcp_server import ServerAddress
 
-_LAST_WORDS = 2000
+_STDERR_KEPT = 2000
 
 
 class Transport:
     def __init__(self, address: ServerAddress, on_exit: Callable[[], None]) -> None:
-        self.said = b""  # The end of the process's standard error, or the status of an HTTP refusal.
+        self.last_output = b""  # The end of the process's standard error, or the status of an HTTP refusal.
         self._address = address
         self._on_exit = on_exit
 
@@ -28,8 +28,8 @@ class Transport:
         return self._process() if self._address.command else self._http()
 
     async def _note_refusal(self, response: httpx2.Response) -> None:
-        """The SDK's own error leaves the status out."""
-        self.said = b"HTTP %d" % response.status_code if response.is_error else b""
+        """Keeps the status of an HTTP error, which the SDK's own error leaves out."""
+        self.last_output = b"HTTP %d" % response.status_code if response.is_error else b""
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
@@ -55,13 +55,13 @@ class Transport:
         with self._stderr_pipe() as stderr:
             async with stdio_client(server, stderr) as (incoming, outgoing), anyio.create_task_group() as tasks:
                 to_session, watched = anyio.create_memory_object_stream[Any]()
-                tasks.start_soon(self._watched, incoming, to_session)
+                tasks.start_soon(self._forward, incoming, to_session)
                 with watched:
                     yield watched, outgoing
                 tasks.cancel_scope.cancel()
 
-    async def _watched(self, incoming: Any, to_session: Any) -> None:
-        """The SDK would notice a dead process only on the next call, which would then fail."""
+    async def _forward(self, incoming: Any, to_session: Any) -> None:
+        """Forwards messages, and reports the process's exit. The SDK would notice only when the next call fails."""
         with to_session, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
             async for message in incoming:
                 await to_session.send(message)
@@ -72,7 +72,7 @@ class Transport:
         loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
 
         def drain() -> None:
-            self.said = (self.said + os.read(reading, 1 << 16))[-_LAST_WORDS:]
+            self.last_output = (self.last_output + os.read(reading, 1 << 16))[-_STDERR_KEPT:]
 
         loop.add_reader(reading, drain)
         try:

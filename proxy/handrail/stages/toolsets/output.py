@@ -9,10 +9,10 @@ MARGIN = 16 << 10
 
 
 class Output:
-    def __init__(self, most: int) -> None:
-        self.most = most
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
         self.size = 0
-        self._room = most // 2 + MARGIN
+        self._room = limit // 2 + MARGIN
         self._head = bytearray()
         self._tail = bytearray()
 
@@ -25,7 +25,7 @@ class Output:
         return self
 
     def ends(self) -> list[str]:
-        """One text if nothing is missing between them."""
+        """The start and the end of the output, or one text if nothing is missing between them."""
         whole = self.size == len(self._head) + len(self._tail)
         ends = [self._head + self._tail] if whole else [self._head, self._tail]
         return [end.decode(errors="replace") for end in ends]
@@ -43,15 +43,15 @@ async def as_result(call: Call, ran: ToolRun) -> Result:
 
 
 async def _capped(call: Call, output: Output) -> str:
-    """It is cut while it is masked, so that no half of a value is left for the masking to miss."""
+    """The output, cut to its limit. It is cut while masked, so that no half of a value is left for masking to miss."""
     ends = output.ends()
-    if output.size <= output.most:
+    if output.size <= output.limit:
         return ends[0]
     hidden, restore = await mask_outbound(
         call, lambda mask: [mask(end).encode(errors="replace") for end in ends], trusted=False
     )
     head, tail = hidden[0], hidden[-1]
     room = (min(len(head), len(tail)) - MARGIN // 2) if len(ends) > 1 else len(head) // 2
-    kept = max(1, min(output.most // 2, room))
+    kept = max(1, min(output.limit // 2, room))
     first, last = (restore(end.decode(errors="ignore")) for end in (head[:kept], tail[-kept:]))
     return f"{first}\n[Truncated: the output had {output.size} bytes. Only its start and end are shown.]\n{last}"

@@ -40,8 +40,8 @@ class Sandbox:
     disk: int
     private: tuple[str, ...]  # The proxy's own folders.
 
-    def start(self, channel: socket.socket) -> "Started":
-        """`channel` becomes the shell's input and output. Raises NoSandbox."""
+    def start(self, channel: socket.socket) -> "SandboxProcess":
+        """Starts a shell with `channel` as its input and output. Raises NoSandbox."""
         name = "bwrap" if self.kind == "bubblewrap" else "docker"
         program = shutil.which(name)
         if not program:
@@ -68,25 +68,25 @@ class Sandbox:
                 started = self.start(theirs)
             try:
                 ours.settimeout(_PROBE_TIMEOUT)
-                with suppress(ConnectionError):  # It has exited already, and its last words say why.
+                with suppress(ConnectionError):  # It has exited already, and its output says why.
                     ours.sendall(f"{self.limits} && echo started; exit\n".encode())
-                said = b"".join(_until_closed(ours)).decode(errors="replace").strip()
+                output = b"".join(_until_closed(ours)).decode(errors="replace").strip()
             except OSError as error:
-                said = str(error)
+                output = str(error)
             finally:
                 started.stop()
-        if "started" not in said.splitlines():
-            raise NoSandbox(" ".join(said.split())[-500:] or "it exited without a word")
+        if "started" not in output.splitlines():
+            raise NoSandbox(" ".join(output.split())[-500:] or "it exited without a word")
 
-    def _start_bubblewrap(self, program: str, streams: dict[str, Any]) -> "Started":
+    def _start_bubblewrap(self, program: str, streams: dict[str, Any]) -> "SandboxProcess":
         own_files = {
-            path: _readable(text) for path, text in (_ACCOUNTS if self.network else _ACCOUNTS | _HOSTS).items()
+            path: _pipe_with(text) for path, text in (_ACCOUNTS if self.network else _ACCOUNTS | _HOSTS).items()
         }
         command = [
             *(program, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
             *("--as-pid-1", "--cap-drop", "ALL", "--uid", str(_USER), "--gid", str(_USER), "--hostname", "sandbox"),
             *(["--share-net"] if self.network else []),
-            *_system(_SETTINGS + _NETWORK_SETTINGS if self.network else _SETTINGS, self.private),
+            *_system_mounts(_SETTINGS + _NETWORK_SETTINGS if self.network else _SETTINGS, self.private),
             *(part for path, file in own_files.items() for part in ("--ro-bind-data", str(file), path)),
             *("--proc", "/proc", "--dev", "/dev", "--size", str(_SHARED_MEMORY), "--tmpfs", "/dev/shm"),
             *(part for path in ("/tmp", WORKSPACE) for part in ("--size", str(self.disk), "--tmpfs", path)),
@@ -96,14 +96,14 @@ class Sandbox:
         user: dict[str, Any] = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
         env = {**_ENVIRONMENT, "PATH": "/usr/local/bin:/usr/bin:/bin", "USER": "agent"}
         try:
-            return Started(
+            return SandboxProcess(
                 subprocess.Popen(command, env=env, cwd="/", pass_fds=[*own_files.values()], **streams, **user)
             )
         finally:
             for file in own_files.values():
                 os.close(file)
 
-    def _start_docker(self, program: str, streams: dict[str, Any]) -> "Started":
+    def _start_docker(self, program: str, streams: dict[str, Any]) -> "SandboxProcess":
         name = f"handrail-shell-{secrets.token_hex(8)}"
         writable = f"rw,exec,nosuid,nodev,mode=1777,size={self.disk}"
         command = [
@@ -116,25 +116,25 @@ class Sandbox:
             *(self.image, *_FIRST_PROCESS),
         ]
         # Killing the client does not stop its container.
-        return Started(subprocess.Popen(command, **streams), [program, "rm", "--force", name])
+        return SandboxProcess(subprocess.Popen(command, **streams), [program, "rm", "--force", name])
 
 
 @dataclass(frozen=True)
-class Started:
+class SandboxProcess:
     process: subprocess.Popen[bytes]
-    removal: Sequence[str] = ()
+    cleanup_command: Sequence[str] = ()
 
     def stop(self) -> None:
-        """It blocks."""
+        """Kills the sandbox, and blocks until it is gone."""
         self.process.kill()
         self.process.wait()
-        if self.removal:
+        if self.cleanup_command:
             quiet = subprocess.DEVNULL
             with suppress(OSError, subprocess.TimeoutExpired):
-                subprocess.run(self.removal, stdin=quiet, stdout=quiet, stderr=quiet, timeout=30)
+                subprocess.run(self.cleanup_command, stdin=quiet, stdout=quiet, stderr=quiet, timeout=30)
 
 
-def _system(settings: Sequence[str], private: Sequence[str]) -> Iterator[str]:
+def _system_mounts(settings: Sequence[str], private: Sequence[str]) -> Iterator[str]:
     for path in _SYSTEM:
         yield from ("--symlink", os.readlink(path), path) if os.path.islink(path) else ("--ro-bind-try", path, path)
     for path in settings:
@@ -146,7 +146,7 @@ def _system(settings: Sequence[str], private: Sequence[str]) -> Iterator[str]:
         yield from ("--tmpfs", str(folder), "--remount-ro", str(folder))
 
 
-def _readable(text: str) -> int:
+def _pipe_with(text: str) -> int:
     reading, writing = os.pipe()
     with open(writing, "w") as pipe:
         pipe.write(text)

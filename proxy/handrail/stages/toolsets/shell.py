@@ -25,7 +25,7 @@ from handrail.stages.toolsets.output import as_result
 from handrail.stages.toolsets.sandbox import WORKSPACE, Sandbox
 from handrail.stages.toolsets.shell_pool import ShellSpec
 
-_LONGEST_COMMAND = 1 << 20
+_MAX_COMMAND = 1 << 20
 _PARAMETERS = {
     "type": "object",
     "properties": {"command": {"type": "string", "description": "The command line or script to run."}},
@@ -70,14 +70,14 @@ class Shell(Toolset, SpecFromOptions, use="shell"):
         return self
 
     @cached_property
-    def plan(self) -> ShellSpec:
+    def shell_spec(self) -> ShellSpec:
         limits = int(self.memory), self.processes, int(self.disk)
         private = (self._folder, os.getcwd(), os.path.expanduser("~"))
         sandbox = Sandbox(self.sandbox, self.image or "", self.network, *limits, private)
         return ShellSpec(self.name, sandbox, tuple(self.startup), self.idle_timeout, self.max_shells)
 
     def adjust(self, spec: StageSpec) -> StageSpec:
-        return replace(spec, resources=[self.plan])
+        return replace(spec, resources=[self.shell_spec])
 
     async def offers(self, call: Call) -> Sequence[OfferedTool]:
         about = (
@@ -89,11 +89,11 @@ class Shell(Toolset, SpecFromOptions, use="shell"):
 
     async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         command, session = tool.args.get("command"), tool.call.request.session
-        if not isinstance(command, str) or "\0" in command or len(command) > _LONGEST_COMMAND:
-            return skipped(f"Its 'command' must be a string of at most {_LONGEST_COMMAND} characters, with no NUL.")
+        if not isinstance(command, str) or "\0" in command or len(command) > _MAX_COMMAND:
+            return skipped(f"Its 'command' must be a string of at most {_MAX_COMMAND} characters, with no NUL.")
         notes, request = await session.notes(), tool.call.request
         owner, limits = (session.scope, session.position.session), (self.timeout, int(self.max_output))
-        ran, shell = await tool.call.resource(self.plan).run(owner, command, *limits, request.cleanup)
+        ran, shell = await tool.call.resource(self.shell_spec).run(owner, command, *limits, request.cleanup)
         earlier, in_new_shell = notes.get(f"shell:{self.name}"), request.locals.get(self.name, set[str])
         if shell and shell != earlier:
             notes.set(f"shell:{self.name}", shell)

@@ -10,7 +10,7 @@ from handrail.stages.toolsets.output import Output, ToolRun
 from handrail.stages.toolsets.sandbox import NoSandbox, Sandbox
 from handrail.stages.toolsets.shell_process import Shell, ShellLost
 
-ValueOwner = tuple[str, str]  # A caller's scope, and one of its sessions.
+SessionKey = tuple[str, str]  # A caller's scope, and one of its sessions.
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class ShellSpec:
     idle_timeout: float
     max_shells: int
 
-    def open(self) -> "Shells":
-        return Shells(self)
+    def open(self) -> "ShellPool":
+        return ShellPool(self)
 
     def check(self) -> None:
         try:
@@ -35,54 +35,55 @@ class ShellSpec:
 class _PooledShell:
     shell: Shell | None = None
     users: int = 0
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    reaper: asyncio.TimerHandle | None = None
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    idle_timer: asyncio.TimerHandle | None = None
 
 
-class Shells:
-    def __init__(self, plan: ShellSpec) -> None:
-        self._plan = plan
-        self._shells: dict[ValueOwner, _PooledShell] = {}  # The one used longest ago comes first.
+class ShellPool:
+    def __init__(self, spec: ShellSpec) -> None:
+        self._spec = spec
+        self._shells: dict[SessionKey, _PooledShell] = {}  # The one used longest ago comes first.
         self._closer = Closer()
 
     async def run(
-        self, session: ValueOwner, command: str, timeout: float, most: int, request: AsyncExitStack
+        self, session: SessionKey, command: str, timeout: float, max_output: int, request: AsyncExitStack
     ) -> tuple[ToolRun, str]:
-        """Also gives the id of the shell, which is in use until `request` ends. Commands run in the order they came."""
+        """Runs a command, in order of arrival. Also returns the shell's id; it is in use until `request` ends."""
         if session not in self._shells and not self._make_room(session[0]):
-            return ToolRun(Output(most), "Every shell is in use. Try again shortly.", failed=True), ""
+            return ToolRun(Output(max_output), "Every shell is in use. Try again shortly.", failed=True), ""
         pooled = self._shells[session] = self._shells.pop(session, _PooledShell())
         pooled.users += 1
-        request.callback(self._leave, session, pooled)
-        if pooled.reaper:
-            pooled.reaper.cancel()
-        async with pooled.turn:
-            return await self._run(pooled, command, timeout, most)
+        request.callback(self._release, session, pooled)
+        if pooled.idle_timer:
+            pooled.idle_timer.cancel()
+        async with pooled.lock:
+            return await self._run(pooled, command, timeout, max_output)
 
-    def _leave(self, session: ValueOwner, pooled: _PooledShell) -> None:
+    def _release(self, session: SessionKey, pooled: _PooledShell) -> None:
         pooled.users -= 1
         if not pooled.users:
-            pooled.reaper = asyncio.get_running_loop().call_later(self._plan.idle_timeout, self._reap, session)
+            pooled.idle_timer = asyncio.get_running_loop().call_later(self._spec.idle_timeout, self._remove, session)
 
     async def close(self) -> None:
         for session in list(self._shells):
-            self._reap(session)
+            self._remove(session)
         await self._closer.finish()
 
-    async def _run(self, pooled: _PooledShell, command: str, timeout: float, most: int) -> tuple[ToolRun, str]:
+    async def _run(self, pooled: _PooledShell, command: str, timeout: float, max_output: int) -> tuple[ToolRun, str]:
         try:
             pooled.shell = pooled.shell or await self._started(timeout)
-            return await pooled.shell.run(command, timeout, most), pooled.shell.id
+            return await pooled.shell.run(command, timeout, max_output), pooled.shell.id
         except ShellLost as error:
             self._close(pooled.shell)
             pooled.shell = None
-            return ToolRun(Output(most), f"{error} The next command gets a new shell, with no files.", failed=True), ""
+            note = f"{error} The next command gets a new shell, with no files."
+            return ToolRun(Output(max_output), note, failed=True), ""
 
     async def _started(self, timeout: float) -> Shell:
-        shell = Shell(self._plan.sandbox)
+        shell = Shell(self._spec.sandbox)
         try:
             await shell.start()
-            for number, command in enumerate(self._plan.startup, 1):
+            for number, command in enumerate(self._spec.startup, 1):
                 if note := (await shell.run(command, timeout, 0)).note:  # Its output may show the operator's secrets.
                     raise ShellLost(
                         f"The shell's start-up command {number} failed. {note.partition(', and')[0].rstrip('.')}."
@@ -93,20 +94,20 @@ class Shells:
         return shell
 
     def _make_room(self, scope: str) -> bool:
-        """A caller gives up a shell of its own, unless another would still have as many after giving up one."""
-        if len(self._shells) < self._plan.max_shells:
+        """Whether a shell fits, after closing an idle one: the caller's, or that of a caller with two more."""
+        if len(self._shells) < self._spec.max_shells:
             return True
         counts = Counter(caller for caller, _ in self._shells)
         idle = [owner for owner, pooled in self._shells.items() if not pooled.users]
         spare = [owner for owner in idle if owner[0] == scope or counts[owner[0]] > counts[scope] + 1]
         if spare:
-            self._reap(max(spare, key=lambda owner: counts[owner[0]]))
+            self._remove(max(spare, key=lambda owner: counts[owner[0]]))
         return bool(spare)
 
-    def _reap(self, session: ValueOwner) -> None:
+    def _remove(self, session: SessionKey) -> None:
         if pooled := self._shells.pop(session, None):
-            if pooled.reaper:
-                pooled.reaper.cancel()
+            if pooled.idle_timer:
+                pooled.idle_timer.cancel()
             self._close(pooled.shell)
 
     def _close(self, shell: Shell | None) -> None:

@@ -12,12 +12,12 @@ import socket
 from shlex import quote
 
 from handrail.stages.toolsets.output import Output, ToolRun
-from handrail.stages.toolsets.sandbox import NoSandbox, Sandbox, Started
+from handrail.stages.toolsets.sandbox import NoSandbox, Sandbox, SandboxProcess
 
 MAX_FLOOD = 16 << 20
 
-_TIMEOUT = 30  # For the sandbox to start,
-_RESTART_PATIENCE = 5  # and for the supervisor to replace the worker.
+_START_TIMEOUT = 30
+_RESTART_TIMEOUT = 5  # For the supervisor to replace the worker.
 _RESTARTED = "The shell was restarted: files remain, and its directory and variables are as before this command."
 
 _SET_UP = """\
@@ -51,15 +51,15 @@ _STOP = "if [ $$ = 1 ]; then kill -9 -1; else kill -9 %%; fi; wait\n"
 
 
 class ShellLost(Exception):
-    """The message is for the model."""
+    """The shell can no longer be used. The message is for the model."""
 
 
 class Shell:
-    """It runs one command at a time. After ShellLost it must be closed."""
+    """A sandboxed shell that runs one command at a time. After ShellLost it must be closed."""
 
     _reader: asyncio.StreamReader
     _writer: asyncio.StreamWriter | None = None
-    _started: Started | None = None
+    _started: SandboxProcess | None = None
 
     def __init__(self, sandbox: Sandbox) -> None:
         self.id = secrets.token_hex(8)
@@ -79,11 +79,11 @@ class Shell:
                 raise ShellLost(f"The sandbox could not start: {error}.") from None
         self._send(_SET_UP.format(limits=self._sandbox.limits))
         self._new_worker()
-        await self._until_ready(_TIMEOUT)
+        await self._until_ready(_START_TIMEOUT)
 
-    async def run(self, command: str, timeout: float, most: int) -> ToolRun:
-        await self._until_ready(_RESTART_PATIENCE)
-        output = Output(most)
+    async def run(self, command: str, timeout: float, max_output: int) -> ToolRun:
+        await self._until_ready(_RESTART_TIMEOUT)
+        output = Output(max_output)
         self._send(f"printf '%s\\n' {quote(_RUN.format(command=quote(command), mark=self._mark))} >&5\n")
         try:
             async with asyncio.timeout(timeout):
@@ -112,7 +112,7 @@ class Shell:
             await asyncio.to_thread(started.stop)
 
     def _new_worker(self, *, stopping: bool = False) -> None:
-        """With a new mark, so that nothing the old one wrote can be taken for the new one's."""
+        """Starts a worker with a new mark, so that nothing the old one wrote can be taken for the new one's."""
         self._mark, self._is_ready = secrets.token_hex(12), False
         prologue = quote(_PROLOGUE.format(mark=self._mark))
         self._send(_STOP * stopping + _NEW_WORKER.format(mark=self._mark, prologue=prologue))
@@ -129,13 +129,13 @@ class Shell:
             raise ShellLost("The shell did not start.")
         self._is_ready = True
 
-    async def _read(self, output: Output, most: int) -> tuple[str, int]:
+    async def _read(self, output: Output, max_output: int) -> tuple[str, int]:
         line = re.compile(rb"\n%b (\w+) (\d+)\n" % self._mark.encode())
         longest = len(self._mark) + 32
         while not (found := line.search(self._unread)):
             output.add(self._unread[:-longest])
             self._unread = self._unread[-longest:]
-            if output.size > most:
+            if output.size > max_output:
                 return "flood", 0
             try:
                 data = await self._reader.read(1 << 16)

@@ -19,8 +19,8 @@ from handrail.api import (
 )
 from handrail.jsonio import Json
 
-_MOST_TODOS = 100
-_LONGEST_TODO = 500
+_MAX_TODOS = 100
+_MAX_TODO_LENGTH = 500
 _VERSIONS = 20
 _STATUSES = ["pending", "in_progress", "completed"]
 _TODO = {
@@ -56,7 +56,7 @@ class TodoList(Toolset, use="todo_list", phase=Phase.REMIND, needs_history=True)
         if name not in call.tools:
             return await proceed(call)
         uses = (use for message in call.messages for use in message.tool_calls if use.name == name)
-        in_view = [_listed(jsonio.respelled(use.arguments)) for use in uses]
+        in_view = [_todos_in(jsonio.respelled(use.arguments)) for use in uses]
         # Not simply the latest list: this one changes only at a cut, and so leaves the provider's cache alone.
         lost = next((each for each in reversed(await self._versions(call)) if each not in in_view), None)
         lines = [_REMINDER, *(f"- [{todo['status']}] {todo['content']}" for todo in lost)] if lost else []
@@ -64,48 +64,48 @@ class TodoList(Toolset, use="todo_list", phase=Phase.REMIND, needs_history=True)
         return await proceed(call.with_system("\n\n".join(filter(None, (guidance, "\n".join(lines)))), "append"))
 
     async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
-        listed = _listed(tool.args)
+        listed = _todos_in(tool.args)
         if listed is None:
             return skipped(
-                f"'todos' must be a list of at most {_MOST_TODOS} objects, each with a 'content' of at most "
-                f"{_LONGEST_TODO} characters and a 'status' of {', '.join(_STATUSES)}."
+                f"'todos' must be a list of at most {_MAX_TODOS} objects, each with a 'content' of at most "
+                f"{_MAX_TODO_LENGTH} characters and a 'status' of {', '.join(_STATUSES)}."
             )
         notes = await tool.call.request.session.notes()
-        notes.set(self._note(tool.call), [*await self._versions(tool.call), listed][-_VERSIONS:])
-        await _show(tool.call, listed)
+        notes.set(self._note_name(tool.call), [*await self._versions(tool.call), listed][-_VERSIONS:])
+        await _publish(tool.call, listed)
         done = sum(todo["status"] == "completed" for todo in listed)
         return Result(f"The to-do list is saved: {done} of {len(listed)} completed.", ran=True)
 
     async def _versions(self, call: Call) -> list[list[Json]]:
-        return list((await call.request.session.notes()).get(self._note(call)) or ())
+        return list((await call.request.session.notes()).get(self._note_name(call)) or ())
 
-    def _note(self, call: Call) -> str:
-        """A fork copies the notes, and must not see what was written after its histories parted."""
+    def _note_name(self, call: Call) -> str:
+        """The name of the session's note. A fork copies the notes, and must not see what is written later."""
         return f"todos:{self.name}:{call.request.session.position.session}"
 
 
-def _listed(args: Json) -> list[Json] | None:
+def _todos_in(args: Json) -> list[Json] | None:
     given = args.get("todos") if isinstance(args, dict) else None
-    if not isinstance(given, list) or len(given) > _MOST_TODOS or not all(map(_is_todo, given)):
+    if not isinstance(given, list) or len(given) > _MAX_TODOS or not all(map(_is_todo, given)):
         return None
     return [{"content": todo["content"], "status": todo["status"]} for todo in given]
 
 
 def _is_todo(todo: Json) -> bool:
     content = todo.get("content") if isinstance(todo, dict) else None
-    return isinstance(content, str) and len(content) <= _LONGEST_TODO and todo.get("status") in _STATUSES
+    return isinstance(content, str) and len(content) <= _MAX_TODO_LENGTH and todo.get("status") in _STATUSES
 
 
 _KEY = "todos"
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
-async def _show(call: Call, todos: list[Json]) -> None:
+async def _publish(call: Call, todos: list[Json]) -> None:
     session = call.request.session
     try:
         entry = {
             "id": session.keyring.digest(f"{session.scope}:{session.position.session}".encode()),
-            "session": (await session.name())[:_LONGEST_NAME],
+            "session": (await session.name())[:_MAX_NAME_LENGTH],
             "key": call.key_name or None,
             "time": time.time(),
             "todos": todos,
@@ -116,7 +116,7 @@ async def _show(call: Call, todos: list[Json]) -> None:
 
 
 async def latest_todos(sessions: SessionConfig) -> list[Json]:
-    """Newest first."""
+    """Each session's latest list, newest first."""
     by_id: dict[str, Json] = {}
     for entry in filter(None, (sessions.keyring.open_json(each, _KEY) for each in await sessions.store.latest(_KEY))):
         by_id.setdefault(entry["id"], entry)

@@ -42,7 +42,7 @@ class _Exchange(NamedTuple):
 
     @property
     def reason(self) -> str:
-        """Not restored: an error never holds a raw value."""
+        """The message for a refusal. Its placeholders are not restored: an error never holds a raw value."""
         return self.answer.message or "The policy does not allow this."
 
     @property

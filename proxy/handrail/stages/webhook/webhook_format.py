@@ -22,7 +22,7 @@ _REWRITABLE: Mapping[Event, set[str]] = {
 
 
 class _Message(BaseModel):
-    """Other fields are ignored, so that a service can send back what it got."""
+    """A message in a rewrite. Other fields are ignored, so that a service can send back what it got."""
 
     model_config = ConfigDict(strict=True)
 
@@ -58,24 +58,24 @@ def about(call: Call, session: str, mask: TextEdit) -> dict[str, Json]:
 
 
 def request_details(call: Call, mask: TextEdit) -> dict[str, Json]:
-    messages = [{"index": at, "role": each.role, **_said(each, mask)} for at, each in enumerate(call.messages)]
+    messages = [{"index": at, "role": each.role, **_message_json(each, mask)} for at, each in enumerate(call.messages)]
     return {"system": mask(call.system), "messages": messages, "tools": sorted(call.tools)}
 
 
 def reply_details(message: Message, mask: TextEdit) -> dict[str, Json]:
-    return {"reply": _said(message, mask)}
+    return {"reply": _message_json(message, mask)}
 
 
 def tool_call_details(use: ToolUse, mask: TextEdit) -> dict[str, Json]:
-    return {"tool_call": _use(use, mask)}
+    return {"tool_call": _tool_call_json(use, mask)}
 
 
-def _said(message: Message, mask: TextEdit) -> dict[str, Json]:
-    calls = {"tool_calls": [_use(each, mask) for each in message.tool_calls]} if message.tool_calls else {}
+def _message_json(message: Message, mask: TextEdit) -> dict[str, Json]:
+    calls = {"tool_calls": [_tool_call_json(each, mask) for each in message.tool_calls]} if message.tool_calls else {}
     return {"text": mask(message.text), **calls, **({"tool_call_id": message.answers[0]} if message.answers else {})}
 
 
-def _use(use: ToolUse, mask: TextEdit) -> dict[str, Json]:
+def _tool_call_json(use: ToolUse, mask: TextEdit) -> dict[str, Json]:
     return {"id": use.id, "name": use.name, "arguments": exact_json(mask(use.arguments))}
 
 
@@ -88,7 +88,7 @@ def exact_json(arguments: str) -> Json:
 
 
 def read_answer(body: bytes, event: Event) -> Answer:
-    """Raises Unavailable, without quoting the answer: it may hold a user's text."""
+    """Parses and checks an answer. Raises Unavailable, without quoting it: it may hold a user's text."""
     try:
         answer = Answer.model_validate(jsonio.loads_exactly(body, strict=True))
     except ValidationError as error:
@@ -111,7 +111,7 @@ def read_answer(body: bytes, event: Event) -> Answer:
 
 
 def rewritten(call: Call, sent: dict[str, Json], answer: Answer, restore: TextEdit) -> Call:
-    """A text that comes back as it was sent stays as the client wrote it."""
+    """The call with the answer's changes. A text that comes back as it was sent stays as the client wrote it."""
     if answer.messages is not None:
         call = call.with_messages(_message(each, call.messages, sent["messages"], restore) for each in answer.messages)
     if answer.system is not None and answer.system != sent["system"]:
