@@ -5,11 +5,12 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from io import TextIOWrapper
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 _LOCAL_URL = "http://127.0.0.1:8400"
 
@@ -50,10 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         "handrail", description="A reverse proxy that enforces guardrails on AI agents.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"handrail {version('handrail')}")
-    commands = parser.add_subparsers(dest="command", required=True)
-
-    def command(name: str, about: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+    command = partial(_add_command, parser.add_subparsers(dest="command", required=True))
 
     serve = command("serve", "run the proxy")
     check = command("check", "check a policy file, and print the order of its stages")
@@ -61,11 +59,9 @@ def _parser() -> argparse.ArgumentParser:
     test = command("test", "run policies' test files, offline")
     replay = command("replay", "run recorded traffic through a policy, offline, and show what would change")
     command("schema", "print the policy file's JSON Schema")
-    models = command("models", "manage the detection models that run in Handrail").add_subparsers(
-        required=True, dest="step"
-    )
-    about = "download the models that a policy names"
-    install = models.add_parser("install", help=about, description=about, allow_abbrev=False)
+    models = command("models", "manage the detection models that run in Handrail")
+    steps = models.add_subparsers(required=True, dest="step")
+    install = _add_command(steps, "install", "download the models that a policy names")
     _add_approvals(command("approvals", "list the tool calls that wait for a person, or decide one"))
 
     for each in (serve, scan):
@@ -84,15 +80,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_command(group: Any, name: str, about: str, **options: Any) -> argparse.ArgumentParser:
+    parser = group.add_parser(name, help=about, description=about, allow_abbrev=False, **options)
+    return cast(argparse.ArgumentParser, parser)
+
+
 def _add_approvals(approvals: argparse.ArgumentParser) -> None:
     approvals.epilog = "The admin key is read from $HANDRAIL_ADMIN_KEY."
     decisions = approvals.add_subparsers(dest="decision")
 
     def decision(name: str, about: str) -> argparse.ArgumentParser:
         # Without defaults of its own, so that options given before the decision hold.
-        parser = decisions.add_parser(
-            name, help=about, description=about, allow_abbrev=False, argument_default=argparse.SUPPRESS
-        )
+        parser = _add_command(decisions, name, about, argument_default=argparse.SUPPRESS)
         parser.add_argument("id", metavar="ID")
         return parser
 

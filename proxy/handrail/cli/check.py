@@ -11,13 +11,11 @@ def run(options: Namespace) -> None:
     print(f"{options.policy}: OK")
     if not policy.stages:
         print("No stages: traffic passes unchanged.")
-    on_tools = sorted(
-        (each for each in policy.stages if spec_of(each).has_tool_hook), key=lambda each: spec_of(each).tool_phase
-    )
+    specs = [(stage, spec_of(stage)) for stage in policy.stages]
+    on_tools = [stage for stage, spec in specs if spec.has_tool_hook]
+    on_tools.sort(key=lambda stage: spec_of(stage).tool_phase)
     # The model hooks of the built-in tool stages only do bookkeeping.
-    on_models = [
-        each for each in policy.stages if spec_of(each).has_model_hook and spec_of(each).tool_phase is ToolPhase.INSPECT
-    ]
+    on_models = [stage for stage, spec in specs if spec.has_model_hook and spec.tool_phase is ToolPhase.INSPECT]
     _print("Stages, outermost first:", on_models)
     _print("Each tool call then passes:", on_tools)
     for warning in policy.warnings:

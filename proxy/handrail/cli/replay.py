@@ -27,10 +27,8 @@ def run(options: Namespace) -> None:
     try:
         logs = Logs(options.logs)
         if logs.damaged:
-            places = ", ".join(logs.damaged[:_DAMAGED_SHOWN])
-            print(
-                f"Left out, as they are no audit lines in UTF-8: {len(logs.damaged)}, from {places}.", file=sys.stderr
-            )
+            count, places = len(logs.damaged), ", ".join(logs.damaged[:_DAMAGED_SHOWN])
+            print(f"Left out, as they are no audit lines in UTF-8: {count}, from {places}.", file=sys.stderr)
         if not logs:
             raise CommandError(
                 "No traffic was recorded there. It takes 'audit: {traffic: true}' in the serving policy."

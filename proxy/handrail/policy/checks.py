@@ -25,9 +25,8 @@ def upstream_problems(options: PolicyFile) -> Iterator[Problem]:
 
 
 def price_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
-    unpriced = [
-        alias for alias, each in options.models.items() if options.prices.keys().isdisjoint((alias, each.model))
-    ]
+    priced = options.prices.keys()
+    unpriced = [alias for alias, each in options.models.items() if priced.isdisjoint((alias, each.model))]
     for index, stage in stages.items():
         if not isinstance(stage, Budget) or stage.cost is None:
             continue

@@ -40,20 +40,15 @@ class Policy:
     def warnings(self) -> list[str]:
         if self.options.admin_key:
             return []
-        asking = (
-            stage for stage in self.stages if spec_of(stage).tool_phase is ToolPhase.APPROVE and stage.mode == "enforce"
-        )
-        unsigned = (stage for stage in self.stages if isinstance(stage, Webhook) and not self.options.webhook_secret)
-        return [
-            *(
-                f"'{each.name}' can only time out: without an admin_key, nobody can decide its approvals."
-                for each in asking
-            ),
-            *(
-                f"'{each.name}' cannot have its signature checked: the policy has no webhook_secret."
-                for each in unsigned
-            ),
-        ]
+        warnings = []
+        for stage in self.stages:
+            if spec_of(stage).tool_phase is ToolPhase.APPROVE and stage.mode == "enforce":
+                cause = "without an admin_key, nobody can decide its approvals"
+                warnings.append(f"'{stage.name}' can only time out: {cause}.")
+        for stage in self.stages:
+            if isinstance(stage, Webhook) and not self.options.webhook_secret:
+                warnings.append(f"'{stage.name}' cannot have its signature checked: the policy has no webhook_secret.")
+        return warnings
 
 
 @dataclass(frozen=True)
@@ -104,13 +99,12 @@ class Source:
 
     def _check(self, document: Document, content: bytes) -> Policy | None:
         value, problems, redactor = document.value, document.problems, document.redactor
-        options = decode(PolicyFile, value, (), problems, folder=str(self.path.absolute().parent))
-        listed, own_stages = value.get("stages"), OwnStages(self.path.absolute().parent, self.stages_given())
-        models = {
-            "aliases": mapping(value.get("models")),
-            "denies_unknown_models": value.get("unknown_models") == "deny",
-        }
-        stages = stages_in(listed if isinstance(listed, list) else [], own_stages, problems, **models)
+        folder = self.path.absolute().parent
+        options = decode(PolicyFile, value, (), problems, folder=str(folder))
+        listed, own_stages = value.get("stages"), OwnStages(folder, self.stages_given())
+        aliases, denies = mapping(value.get("models")), value.get("unknown_models") == "deny"
+        context = {"folder": str(folder), "aliases": aliases, "denies_unknown_models": denies}
+        stages = stages_in(listed if isinstance(listed, list) else [], own_stages, problems, **context)
         if options is None:
             return None
         if self.upstream:

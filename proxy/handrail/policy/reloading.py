@@ -21,7 +21,6 @@ _POLL = 0.2
 class LivePolicy:
     def __init__(self, source: Source, shared: SharedResources) -> None:
         self._source = source
-        self._metrics = shared.metrics
         self._shared = shared
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
@@ -104,8 +103,8 @@ class LivePolicy:
             self._shared.keep_resources_of(self.current.policy)
             self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
-        self._metrics.reloads("error" if self.error else "ok").inc()
-        self._metrics.policy_valid.set(not self.error)
+        self._shared.metrics.reloads("error" if self.error else "ok").inc()
+        self._shared.metrics.policy_valid.set(not self.error)
 
     async def _apply_key_changes(self, content: bytes | None) -> None:
         """Applies an invalid file's changes to keys, so that a mistake elsewhere cannot keep a revoked key alive."""

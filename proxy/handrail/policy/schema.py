@@ -54,15 +54,11 @@ def _route(route: str) -> str:
     return route
 
 
-def _one_or_more(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 OptionalKey = Annotated[str, AfterValidator(lambda key: key and check_header_value(key))]
 Secrets = Annotated[
     list[NonEmptyText],
     Field(min_length=1),
-    BeforeValidator(_one_or_more),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
 ]
 

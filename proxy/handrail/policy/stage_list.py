@@ -34,14 +34,8 @@ def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem],
             unnamed[use] += "name" not in fields
             own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
             del own["use"]
-            if stage := decode(
-                kind,
-                own if use in STAGES else with_typed_values(kind, own),
-                ("stages", index),
-                problems,
-                folder=str(own_stages.folder),
-                **context,
-            ):
+            options = own if use in STAGES else with_typed_values(kind, own)
+            if stage := decode(kind, options, ("stages", index), problems, **context):
                 if any(other.name == stage.name for other in stages.values()):
                     problems.append(Problem(("stages", index, "name"), f"another stage is named '{stage.name}'"))
                 if stage.message and not spec_of(stage).can_refuse:
@@ -54,9 +48,9 @@ def _stage_class(use: str, own_stages: OwnStages, path: jsonio.Path, problems: l
     try:
         if ":" not in use and use not in STAGES:
             cause = f"unknown stage '{use}'"
-            raise ValueError(
-                f"{cause}; write your own as module:Class" if "." in use else with_hint(cause, use, STAGES)
-            )
+            if "." in use:
+                raise ValueError(f"{cause}; write your own as module:Class")
+            raise ValueError(with_hint(cause, use, STAGES))
         return STAGES.get(use) or own_stages.find(use)
     except ValueError as error:
         problems.append(Problem(path, str(error), not_installed=isinstance(error, NotInstalled)))

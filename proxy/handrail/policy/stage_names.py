@@ -72,13 +72,10 @@ def _unnamed(policy: Policy) -> Sequence[Stage]:
 
 
 def _profile(stage: Stage) -> Profile:
-    options = {
-        "use": spec_of(stage).use,
-        **stage.model_dump(exclude={"name", "message", "on_error", "action", "reserve"}),
-    }
+    options = stage.model_dump(exclude={"name", "message", "on_error", "action", "reserve"})
     return {
         name: value if isinstance(value, int | float) else hashlib.sha256(jsonio.dumps(value)).hexdigest()[:16]
-        for name, value in options.items()
+        for name, value in {"use": spec_of(stage).use, **options}.items()
     }
 
 

@@ -23,7 +23,7 @@ class OwnStages:
 
     def __init__(self, folder: Path, given: Mapping[str, type[Stage]]) -> None:
         self._given = given
-        self.folder = folder
+        self._folder = folder
         self._modules: dict[str, ModuleType] = {}
 
     def find(self, use: str) -> type[Stage]:
@@ -42,20 +42,17 @@ class OwnStages:
 
     def _load(self, name: str) -> ModuleType:
         if not self._modules:
-            _import_from(self.folder)
-        file = self.folder / f"{name}.py"
+            _import_from(self._folder)
+        file = self._folder / f"{name}.py"
         try:
             return _run(file) if file.is_file() else importlib.import_module(name)
         except NotInstalled:
             raise
         except (Exception, SystemExit) as error:
-            if (
-                isinstance(error, ModuleNotFoundError)
-                and f"{name}.".startswith(f"{error.name}.")
-                and not file.is_file()
-            ):
+            is_missing = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
+            if is_missing and not file.is_file():
                 cause = f"there is no file {name.replace('.', '/')}.py beside the policy, and no such package"
-                raise ValueError(with_hint(cause, name, (each.stem for each in self.folder.glob("*.py")))) from None
+                raise ValueError(with_hint(cause, name, (each.stem for each in self._folder.glob("*.py")))) from None
             raise ValueError(f"'{name}' could not be imported: {described(error)}") from None
 
 

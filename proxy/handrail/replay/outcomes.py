@@ -6,20 +6,8 @@ from typing import NamedTuple
 from handrail.replay.logs import LoggedDecision
 
 # These follow from upstreams' health and from caches, and change nothing that a guard allows.
-_ROUTINE = frozenset(
-    {
-        "fallback",
-        "retry",
-        "hit",
-        "miss",
-        "mark",
-        "key",
-        "restore",
-        "unknown_placeholder",
-        "notify_failed",
-        "server_down",
-    }
-)
+_ROUTINE = {"fallback", "retry", "server_down", "notify_failed"}
+_ROUTINE |= {"hit", "miss", "mark", "key", "restore", "unknown_placeholder"}
 _EXTERNAL_ERRORS = ("upstream_", "client_left", "shutting_down")
 _WITHHOLDING = ("skip", "reject", "timeout", "remove")
 

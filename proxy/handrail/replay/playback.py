@@ -12,10 +12,10 @@ from xxhash import xxh3_128_hexdigest
 from handrail import jsonio
 from handrail.dialects.base import Traffic
 from handrail.dialects.registry import BY_PATH
+from handrail.dialects.tools import ToolSpec
 from handrail.errors import NotRecorded, UpstreamError
 from handrail.jsonio import Json
 from handrail.sessions.approvals import Decision
-from handrail.stages.toolsets.mcp_server import ServerTool
 from handrail.telemetry.record import Record
 from handrail.telemetry.recording import CALLING_STAGE, RecordedExchange, Recording
 from handrail.testing.stand_ins import ToolResult
@@ -32,7 +32,7 @@ class Playback(Client):
     def __init__(self) -> None:
         super().__init__()
         self.tools: dict[str, ToolResult] = {}
-        self.specs: dict[str, ServerTool] = {}
+        self.specs: dict[str, ToolSpec] = {}
         self.load(Recording(), None)
 
     def load(self, recording: Recording, disconnect: Callable[[], None] | None) -> None:
@@ -51,7 +51,7 @@ class Playback(Client):
         self.specs.clear()
         for name, owner, *spec in recording.offers:
             key = spec[0] if owner == "handrail" else f"{owner}__{spec[0]}"
-            self.tools[key], self.specs[key] = partial(self._result_of, name), ServerTool(*spec)
+            self.tools[key], self.specs[key] = partial(self._result_of, name), ToolSpec(*spec)
 
     def exchange(self, upstream: Upstream, record: Record | None = None, *, stream: bool = False) -> Exchange:
         return super().exchange(replace(upstream, stand_in=partial(self._answer, upstream)), record, stream=stream)
@@ -123,8 +123,7 @@ class Playback(Client):
         if exchange.failure == "abandoned" and self._disconnect:
             self._disconnect()
             await asyncio.sleep(_DISCONNECT_WAIT)
-        error = UpstreamError(
-            exchange.upstream, "timeout" if exchange.failure == "timeout" else "connection", "had failed"
-        )
+        is_timeout = exchange.failure == "timeout"
+        error = UpstreamError(exchange.upstream, "timeout" if is_timeout else "connection", "had failed")
         error.is_unsent = exchange.failure == "unsent"
         raise error

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from itertools import chain
 
 from handrail.errors import HandrailError
 from handrail.frozen import Frozen
@@ -47,8 +46,10 @@ def bearer_token(headers: Mapping[str, str]) -> str:
 
 
 def session_named(headers: Mapping[str, str], body: Mapping[str, Json]) -> str | None:
-    for name in filter(headers.get, chain(_SESSION_HEADERS, filter(_VENDOR_SESSION_HEADER.fullmatch, headers))):
-        return headers[name]
+    vendor_headers = [name for name in headers if _VENDOR_SESSION_HEADER.fullmatch(name)]
+    for name in (*_SESSION_HEADERS, *vendor_headers):
+        if session := headers.get(name):
+            return session
     named = body.get("litellm_session_id")
     return named if isinstance(named, str) and named else None
 

@@ -36,6 +36,7 @@ class Checkpoint:
         self.turns: list[Json] = []
         self._store = store
         self._session = session
+        self._approvals = Approvals(store, session.keyring)
         self._headers = headers
         self._body = body
         self._keep_waiting = keep_waiting
@@ -101,7 +102,6 @@ class Checkpoint:
     async def ask(self, place: str, question: dict[str, Json], announce: Callable[[str], None]) -> Decision:
         """Waits for a person's decision. `place` identifies the question; `announce` is called once if it is new."""
         self._id = self._id or secrets.token_hex(16)
-        approvals = self._approvals
         # An earlier try may have had another secret.
         ends = [digest[CALLER_DIGITS:16] for digest in self._session.keyring.digests(utf8(f"{self._id}:{place}"))]
         new = self._session.scope[:CALLER_DIGITS] + ends[0]
@@ -110,11 +110,11 @@ class Checkpoint:
             self._asked.add(id)
             self._expires_at = max(self._expires_at, question["expires_at"] + GRACE)
             await self.save()
-        expires_at, is_new = await approvals.open(id, question)
+        expires_at, is_new = await self._approvals.open(id, question)
         if is_new:
             announce(id)
         self._keep_waiting()
-        return await approvals.wait(id, expires_at)
+        return await self._approvals.wait(id, expires_at)
 
     async def note_run(self, place: str, result: Json) -> None:
         """Saves the result of the latest turn's call at `place`, so that a retry does not run it again."""
@@ -204,10 +204,6 @@ class Checkpoint:
     @property
     def _key(self) -> str:
         return self._taken_from or self._keys[0]
-
-    @property
-    def _approvals(self) -> Approvals:
-        return Approvals(self._store, self._session.keyring)
 
 
 def _new_token() -> bytes:

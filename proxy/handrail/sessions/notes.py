@@ -25,11 +25,8 @@ class Notes:
         self._scope = scope
         self._notes: dict[str, _Note] = {}  # Oldest first.
         self._changes: dict[str, bytes] = {}
-        opened = [
-            (content, field)
-            for field, data in sealed.items()
-            if (content := keyring.open_json(data, self._purpose(field)))
-        ]
+        contents = {field: keyring.open_json(data, self._purpose(field)) for field, data in sealed.items()}
+        opened = [(content, field) for field, content in contents.items() if content]
         for (_, name, value), field in sorted(opened, key=lambda pair: pair[0][0]):
             self._keep(name, _Note(field, len(sealed[field]), value))
         for content, field in opened:

@@ -70,7 +70,7 @@ def system_prompt_of(view: View) -> bytes:
 
 def stable_headers(headers: Mapping[str, str]) -> bytes:
     """The headers that stay the same when the request is retried."""
-    names = (
+    names = [
         name for name in sorted(headers) if not (_NETWORK_HEADER.fullmatch(name) or _CLIENT_HEADER.fullmatch(name))
-    )
+    ]
     return jsonio.dumps([(name, headers[name]) for name in names if not _PER_TRY_HEADER.search(name)])

@@ -45,13 +45,13 @@ class Session:
         self.store = sessions.store
         self.ttl = sessions.ttl
         self.scope = scope
-        self._name = name
+        self.given_name = name
         self._view = view
         self._headers = headers
         self._templates = sessions.templates
         self._record = record
         self._account = ""
-        self._marks = ConversationHashes(view)
+        self._hashes = ConversationHashes(view)
         self._new_id = os.urandom(16).hex()
         # Not keyed, so that rotating the secret loses no session.
         named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
@@ -59,7 +59,7 @@ class Session:
         self._position = SessionPosition(named or self._new_id, self._new_id, {}, {})
         self._found = False
         self._came_from = ""
-        self._failure: StoreDown | None = None
+        self.failure: StoreDown | None = None
         self._stored: Mapping[str, bytes] = {}
         self._sealed_notes: Mapping[str, bytes] = {}
         self._notes: Notes | None = None
@@ -69,9 +69,9 @@ class Session:
         self._states: dict[str, State] = {}
 
     async def name(self) -> str:
-        if not self._name:
+        if not self.given_name:
             await self._load(None)
-        return self._name or self._position.session
+        return self.given_name or self._position.session
 
     def charge(self, charge: Charge) -> Awaitable[str]:
         """Adds to a count. Returns the limit that was in the way, `session` or `run`, or "" if there was none."""
@@ -106,10 +106,6 @@ class Session:
         return self._position.session_tallies.get(name, 0)
 
     @property
-    def given_name(self) -> str | None:
-        return self._name
-
-    @property
     def account(self) -> str:
         """Whose rate limits and budgets the session spends. Rewriting the system prompt refills none."""
         return self._account or self._position.session
@@ -117,10 +113,6 @@ class Session:
     @property
     def person(self) -> bytes:
         return person_of(self._view, self._headers, self._templates)
-
-    @property
-    def failure(self) -> StoreDown | None:
-        return self._failure
 
     @property
     def position(self) -> SessionPosition:
@@ -134,7 +126,7 @@ class Session:
     @property
     def lasts(self) -> bool:
         """Whether a later request could be found to belong to this session."""
-        return bool(self._name) or self._view.dialect.has_history
+        return bool(self.given_name) or self._view.dialect.has_history
 
     def remember(self, values: Mapping[str, bytes]) -> None:
         self._unsaved.update(values)
@@ -146,18 +138,17 @@ class Session:
         """
         marks: list[bytes] = []
         for reply, _ in replies:
-            own = self._marks.marks_for(reply, self._sender_mark, named=bool(self._name)) if reply else ()
-            marks += map(self._namespace.__add__, own)
-        for _, names in replies:
-            marks += map(self._mark_of, names)
+            own = self._hashes.marks_for(reply, self._sender_mark, named=bool(self.given_name)) if reply else ()
+            marks += [self._namespace + mark for mark in own]
+        marks += [self._mark_of(name) for _, names in replies for name in names]
         notes = self._notes.take_changes() if self._notes else {}
-        if self._failure or not (marks or notes or self._unsaved):
+        if self.failure or not (marks or notes or self._unsaved):
             return
-        links = list(map(self.keyring.digest, dict.fromkeys(marks)))
+        links = [self.keyring.digest(mark) for mark in dict.fromkeys(marks)]
         values, self._unsaved = self._unsaved, {}
         try:
             await self._load(None)
-            owner = self._position.run if self._name else self._position.session
+            owner = self._position.run if self.given_name else self._position.session
             sender = "".join(self._senders[0]) if links else ""
             update = SessionUpdate(owner, links, values, notes, self._turn_id(), sender, self._account)
             await self.store.save_session(self.scope, self.position, update, self.ttl)
@@ -165,11 +156,11 @@ class Session:
             self._fail(error)
 
     async def _load(self, charge: Charge | None) -> str:
-        if self._found and not (charge or self._failure):
+        if self._found and not (charge or self.failure):
             return ""
         async with self._lock:  # A stage in shadow runs beside the others.
-            if self._failure:
-                raise self._failure
+            if self.failure:
+                raise self.failure
             if self._found and not charge:
                 return ""
             query = None if self._found else self._query()
@@ -187,26 +178,26 @@ class Session:
 
     def _query(self) -> SessionQuery:
         continues_run = self._view.continues_run
-        if self._name and continues_run:
-            run = self.keyring.digest(self._namespace + self._marks.run_opening())
+        if self.given_name and continues_run:
+            run = self.keyring.digest(self._namespace + self._hashes.run_opening())
             self._position = self._position._replace(run=run)
         lookups, continuation = [], ""
         if followed := self._view.dialect.follows(self._view.body):
             # The provider's history is this session's whatever comes next, so nothing forks.
             lookups = [LinkQuery(link, True) for link in self.keyring.digests(self._mark_of(followed))]
-        elif continues_run or not self._name:
-            for mark, evidence in self._marks.lookups(self._sender_mark):
+        elif continues_run or not self.given_name:
+            for mark, evidence in self._hashes.lookups(self._sender_mark):
                 links = self.keyring.digests(self._namespace + mark)
                 for link, (person, prompt) in zip(links, self._senders, strict=True):
                     sender = person if evidence is Evidence.RANDOM_ID else person + prompt
                     lookups.append(LinkQuery(link, evidence is not Evidence.WEAK, sender, person))
-            continuation = self.keyring.digest(self._marks.continuation())[:16] if lookups else ""
-        return SessionQuery(lookups, continuation, self._new_id, bool(self._name), continues_run)
+            continuation = self.keyring.digest(self._hashes.continuation())[:16] if lookups else ""
+        return SessionQuery(lookups, continuation, self._new_id, bool(self.given_name), continues_run)
 
     @cached_property
     def _sender(self) -> tuple[bytes, bytes]:
         """The person and the system prompt. Both are empty for a named session, which needs neither."""
-        return (b"", b"") if self._name else (self.person, system_prompt_of(self._view))
+        return (b"", b"") if self.given_name else (self.person, system_prompt_of(self._view))
 
     @cached_property
     def _sender_mark(self) -> bytes:
@@ -228,6 +219,6 @@ class Session:
         return utf8(f"{self.scope}:reply:{reply_name}")
 
     def _fail(self, error: StoreDown) -> None:
-        if not self._failure:  # One wait for a dead store is enough for a request.
-            self._failure = error
+        if not self.failure:  # One wait for a dead store is enough for a request.
+            self.failure = error
             self._record.store_failed(str(error))

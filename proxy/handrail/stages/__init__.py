@@ -36,32 +36,10 @@ from handrail.stages.webhook.webhook import Webhook
 
 _ALL: list[type[Stage]] = [
     *(Budget, RateLimit, Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook),
-    *(
-        Judge,
-        Moderation,
-        PromptInjection,
-        Cache,
-        ContextEdit,
-        Prompt,
-        PromptCache,
-        Route,
-        Summarize,
-        ToolSelector,
-        Trim,
-    ),
-    *(
-        Approval,
-        FlowGuard,
-        LoopGuard,
-        ToolArgs,
-        ToolCallLimit,
-        ToolRules,
-        Mcp,
-        Shell,
-        TodoList,
-        ToolEmulator,
-        ToolRetry,
-    ),
+    *(Judge, Moderation, PromptInjection),
+    *(Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim),
+    *(Approval, FlowGuard, LoopGuard, ToolArgs, ToolCallLimit, ToolRules),
+    *(Mcp, Shell, TodoList, ToolEmulator, ToolRetry),
 ]
 
 STAGES: dict[str, type[Stage]] = {spec_of(stage).use: stage for stage in _ALL}

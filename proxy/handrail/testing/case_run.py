@@ -1,12 +1,12 @@
 """Runs one case of a test file, in one API and one form, and says what was not as expected."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 from handrail import jsonio
-from handrail.dialects.parts import ToolUse, strings
+from handrail.dialects.parts import strings
 from handrail.jsonio import Json
 from handrail.testing import cases
 from handrail.testing.conversations import Api, assistant, result, tool_use
@@ -78,9 +78,8 @@ class CaseRun:
             names = [call.name for call in wanted.tool_calls]
             yield from _mismatch("client.tool_calls", names, [call.name for call in answer.tool_calls])
             for at, (one, other) in enumerate(zip(wanted.tool_calls, answer.tool_calls, strict=False)):
-                yield from _mismatch(
-                    f"client.tool_calls[{at}].arguments", one.arguments, jsonio.respelled(other.arguments)
-                )
+                arguments = jsonio.respelled(other.arguments)
+                yield from _mismatch(f"client.tool_calls[{at}].arguments", one.arguments, arguments)
 
     def _decision_faults(self) -> Iterator[str]:
         for stage, wanted in self._case.expect.decisions.items():
@@ -106,9 +105,7 @@ def _reply(reply: cases.Reply, seen: Seen) -> Say | Raw:
 
     if reply.status >= 300:
         return failure(reply.status, reply.text or "It failed.")
-    uses: Sequence[ToolUse] = [
-        tool_use(call.name, filled(jsonio.dumps(call.arguments or {}).decode())) for call in reply.tool_calls
-    ]
+    uses = [tool_use(call.name, filled(jsonio.dumps(call.arguments or {}).decode())) for call in reply.tool_calls]
     return Say(filled(reply.text), uses)
 
 

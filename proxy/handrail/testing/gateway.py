@@ -79,9 +79,8 @@ class Gateway:
             running = Running(self._app)
             stack.callback(running.stop)
             self.url = running.url
-            self._http = stack.enter_context(
-                httpx2.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)
-            )
+            self._http = httpx2.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)
+            stack.enter_context(self._http)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:

@@ -211,12 +211,8 @@ class Say:
 
         if self.reasoning:
             part: Json = {"type": "summary_text", "text": _joined(self.reasoning)}
-            item: Json = {
-                "id": "rs_1",
-                "type": "reasoning",
-                "summary": [part],
-                "encrypted_content": self.signature or None,
-            }
+            signature = self.signature or None
+            item: Json = {"id": "rs_1", "type": "reasoning", "summary": [part], "encrypted_content": signature}
             subjects = ("reasoning_summary_text", "text", part, "reasoning_summary_part")
             add(item, {"summary": []}, self.reasoning, *subjects, summary_index=0)
         if self.text:
@@ -224,13 +220,8 @@ class Say:
             item = {"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
             add(item, {"content": []}, self.text, "output_text", "text", part, content_index=0)
         for id, name, arguments in self.calls:
-            item = {
-                "id": f"fc_{id}",
-                "type": "function_call",
-                "call_id": id,
-                "name": name,
-                "arguments": _joined(arguments),
-            }
+            text = _joined(arguments)
+            item = {"id": f"fc_{id}", "type": "function_call", "call_id": id, "name": name, "arguments": text}
             add(item, {"arguments": ""}, arguments, "function_call_arguments", "arguments")
         echoed = {key: body.get(key) for key in ("instructions", "metadata")}
         response = {"id": f"resp_{secrets.token_hex(12)}", "object": "response", "model": "m", "error": None, **echoed}

@@ -4,15 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from handrail.api.resources import ResourcePool, ResourceSpec
+from handrail.dialects.tools import ToolSpec
 from handrail.jsonio import Json
 from handrail.stages.toolsets.input_schemas import for_providers
-from handrail.stages.toolsets.mcp_server import ServerAddress, ServerTool
+from handrail.stages.toolsets.mcp_server import ServerAddress
 from handrail.stages.toolsets.output import Output, ToolRun
 
 # By `server__tool`, or `shell`: a result, or a function from the arguments to one. An exception is a failure.
 ToolResult = str | Callable[[dict[str, Json]], str]
 Tools = Mapping[str, ToolResult]
-Specs = Mapping[str, ServerTool]
+Specs = Mapping[str, ToolSpec]
 
 
 class StandIns(ResourcePool):
@@ -31,11 +32,10 @@ class _StandIn:
         self._tools = tools
         self._prefix = prefix
 
-    async def tools(self) -> Sequence[ServerTool]:
+    async def tools(self) -> Sequence[ToolSpec]:
         own = (name for name in self._tools if name.startswith(self._prefix))
-        return [
-            self._specs.get(name) or ServerTool(name.removeprefix(self._prefix), "", for_providers({})) for name in own
-        ]
+        schema = for_providers({})
+        return [self._specs.get(name) or ToolSpec(name.removeprefix(self._prefix), "", schema) for name in own]
 
     async def call(self, name: str, arguments: dict[str, Json]) -> tuple[str, bool]:
         result = self._tools.get(self._prefix + name, "")

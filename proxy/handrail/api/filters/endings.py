@@ -53,10 +53,9 @@ class EndChoices:
         for index, event in enumerate(batch):
             if isinstance(event, Text | Thinking):
                 channel = event.channel
-                silenced = channel.choice in self._ended and not (self._keep_text or channel.kind == "echo")
-                if (channel.choice in self._ended and channel.call is not None) or (
-                    silenced and channel.kind == "thinking"
-                ):
+                is_ended = channel.choice in self._ended
+                silenced = is_ended and not (self._keep_text or channel.kind == "echo")
+                if (is_ended and channel.call is not None) or (silenced and channel.kind == "thinking"):
                     kept[index] = None
                 elif silenced and isinstance(event, Text):
                     kept[index] = event.saying("")
@@ -79,10 +78,7 @@ def _append(batch: Batch, finish: int, text: Text, kept: list[Event | None], lat
             break
         if not isinstance(event, Text) or event.channel.repeat:
             continue
-        if (event.channel.choice, event.channel.kind) == (
-            text.channel.choice,
-            "content",
-        ):
+        if event.channel.choice == text.channel.choice and event.channel.kind == "content":
             kept[index] = event.saying(event.text + text.text)
             return
     late.append((finish, text))

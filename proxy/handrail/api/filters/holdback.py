@@ -80,8 +80,6 @@ class HoldBack:
         # Scanning a long hold again for every piece would take quadratic time.
         self._rescan_after = held // 8 if held > _SHORT_HOLD else 0
         self._can_shortcut = self._is_json is False and not (self._rescan_after or self._stopped)
-        if len(pieces) == 1:
-            return [apply_edits(text[:settled], edits) if edits else text[:settled]]
         return _split_like(text[:settled], edits, carried, pieces)
 
     def _scan(self, text: str, final: bool) -> tuple[list[Edit], int]:

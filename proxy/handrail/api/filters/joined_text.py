@@ -6,13 +6,10 @@ It is scanned both ways. A replacement goes to the part in which its match start
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from copy import copy
-from operator import attrgetter
 
 from handrail.api.filters.holdback import HoldBack, MatchAction
 from handrail.detect.reading import Edit, Hit, apply_edits, edits_for
 from handrail.detect.scanner import Scanner
-
-_start_of = attrgetter("start")
 
 
 class TextPart:
@@ -75,7 +72,7 @@ class _Search:
     def feed(self, text: str, *, final: bool) -> list[Hit]:
         offset = self.settled
         self.settled += len(self._hold.feed([text], final=True)[0] if final else self._hold.feed_one(text))
-        hits = [_shifted(hit, offset) for hit in self._found] if self._found else []
+        hits = [_shifted(hit, offset) for hit in self._found]
         self._found.clear()
         return hits
 
@@ -161,7 +158,7 @@ class JoinedText:
 
     def _replace_hits(self, settled: int) -> int:
         """Turns the hits that both searches have passed into edits, and says how far the text is then settled."""
-        for hit in sorted(self._hits, key=_start_of, reverse=True):
+        for hit in sorted(self._hits, key=lambda hit: hit.start, reverse=True):
             if hit.start < settled < hit.end:
                 settled = hit.start
         ready = [hit for hit in self._hits if hit.end <= settled]

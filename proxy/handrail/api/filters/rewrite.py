@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from itertools import compress
-from operator import attrgetter, ne
 
 from msgspec.structs import replace as changed
 
@@ -15,8 +13,6 @@ from handrail.api.filters.parts import Replace, RewriteParts
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner
 from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text, Thinking, is_last
-
-_text_of = attrgetter("text")
 
 
 class Rewrite:
@@ -69,14 +65,15 @@ class Rewrite:
         for channel, events in texts.items():
             if parts and channel.part is not None:
                 continue
-            pieces = list(map(_text_of, events.values()))
+            pieces = [event.text for event in events.values()]
             if channel.kind == "thinking" and (channel.signed or not self._forbids):
                 if self._forbids and self._report_forbidden(channel, "".join(pieces)):
                     dropped.add(channel)
                 continue
-            shares = (self._holds.get(channel) or self._new_hold(channel)).feed(pieces, final=channel in closes)
-            for index, share in compress(zip(events, shares, strict=True), map(ne, shares, pieces)):
-                out[index] = events[index].saying(share)
+            rewritten = (self._holds.get(channel) or self._new_hold(channel)).feed(pieces, final=channel in closes)
+            for index, piece, new in zip(events, pieces, rewritten, strict=True):
+                if new != piece:
+                    out[index] = events[index].saying(new)
         for channel, index in closes.items():
             hold = self._holds.pop(channel, None)
             if hold and channel not in texts and (rest := hold.feed([""], final=True)[0]):

@@ -38,9 +38,8 @@ class ContextEdit(Stage, use="context_edit", can_refuse=False, needs_history=Tru
             size = conversation.setup.plus(conversation.size(0, length)).plus(saved, -1)
             if old <= count or not self.trigger.is_passed_by(size):
                 continue
-            if not count or self.trigger.is_worth_a_cut(
-                conversation.size(results[count - 1] + 1, results[old - 1] + 1)
-            ):
+            gained = conversation.size(results[count - 1] + 1, results[old - 1] + 1) if count else None
+            if gained is None or self.trigger.is_worth_a_cut(gained):
                 for at in results[count:old]:
                     saved = saved.plus(conversation.size(at, at + 1)).plus(placeholder, -1)
                 count, made_at = old, length
@@ -51,8 +50,7 @@ class ContextEdit(Stage, use="context_edit", can_refuse=False, needs_history=Tru
         results = []
         for at, message in enumerate(conversation.messages):
             names |= {use.id: use.name for use in message.tool_calls}
-            if message.role == "tool" and not named_by(
-                self.exclude_tools, [names.get(id, "") for id in message.answers]
-            ):
+            answered = [names.get(id, "") for id in message.answers]
+            if message.role == "tool" and not named_by(self.exclude_tools, answered):
                 results.append(at)
         return results

@@ -34,9 +34,8 @@ class Conversation:
         self._history = call.view.dialect.history
         safe_cuts = _safe_cuts(messages)
         asked = next((at for at, each in enumerate(messages[:_MAX_OPENING_MESSAGES]) if each.role == "user"), -1)
-        compacted = (
-            at for at, each in enumerate(messages) if each.origin and self._history.is_compaction(each.origin[0])
-        )
+        is_compaction = self._history.is_compaction
+        compacted = (at for at, each in enumerate(messages) if each.origin and is_compaction(each.origin[0]))
         compaction = max(compacted, default=None)
         after_opening = (at for at in safe_cuts if at > asked and messages[at].role == "assistant")
         after_compaction = (at for at in safe_cuts if compaction is not None and at > compaction)

@@ -80,9 +80,8 @@ class Recall:
         missing = [passage for passage, key in keys.items() if key not in stored]
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
-            vectors = np.array(
-                await self._helper.embed([self._helper.as_sent(each, restore) for each in batch]), dtype=float
-            )
+            texts = [self._helper.as_sent(each, restore) for each in batch]
+            vectors = np.array(await self._helper.embed(texts), dtype=float)
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
             new = {keys[passage]: row.astype("<f2").tobytes() for passage, row in zip(batch, vectors, strict=True)}
             await self._cache.put(new)

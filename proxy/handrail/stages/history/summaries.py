@@ -34,7 +34,7 @@ class Summaries:
         for end in range(bisect_right(cuts, at_most), 0, -_LOOKED_UP_AT_ONCE):
             by_key = {self._key(cut): cut for cut in cuts[max(0, end - _LOOKED_UP_AT_ONCE) : end]}
             if found := await self._cache.get(list(by_key)):
-                key = max(found, key=by_key.__getitem__)
+                key = max(found, key=lambda each: by_key[each])
                 self.latest = Summary(by_key[key], *jsonio.loads(found[key]))
                 return
 
@@ -71,17 +71,15 @@ class Summaries:
                 "summary_so_far": mask(self.latest.text),
                 "messages": "\n".join(lines),
             }
-            return mask(self._prompt), "\n\n".join(
-                f"<{name}>\n{text}\n</{name}>" for name, text in sections.items() if text
-            )
+            tagged = (f"<{name}>\n{text}\n</{name}>" for name, text in sections.items() if text)
+            return mask(self._prompt), "\n\n".join(tagged)
 
         return [await self._helper.ask(write), len(messages)]
 
     def _longest(self, end: int) -> int:
         messages = self._conversation.messages[self.latest.cut : end]
-        return max(
-            len(text) for each in messages for text in (each.text, *(call.arguments for call in each.tool_calls))
-        )
+        texts = (text for each in messages for text in (each.text, *(call.arguments for call in each.tool_calls)))
+        return max(len(text) for text in texts)
 
     def _key(self, cut: int) -> str:
         return self._cache.key(self._helper.model or "", self._prompt, self._digests[cut])

@@ -3,19 +3,7 @@ from decimal import Decimal
 
 from pydantic import Field
 
-from handrail.api import (
-    Call,
-    Count,
-    Draw,
-    Duration,
-    HandrailError,
-    Spent,
-    Tokens,
-    Unavailable,
-    either_or_both,
-    refuse,
-    spec_of,
-)
+from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, Unavailable, either_or_both, refuse
 from handrail.stages.limits.meter import MeterStage
 
 _COST_UNITS = 10**9  # Cost is counted in whole billionths, so that no sum is rounded.
@@ -74,10 +62,8 @@ class Budget(MeterStage, use="budget"):
         )
 
     def _reserved_by_others(self, call: Call) -> HandrailError:
-        self.decide(call, "deny")
         message = f"Calls in flight have reserved what is left of this {self.per}'s budget. Try again when they end."
-        headers = {"retry-after": "2", "x-handrail-action": "deny"}
-        return HandrailError(429, "rate_limit_error", spec_of(self).use, message, headers)
+        return self.too_many_requests(call, message, {"retry-after": "2"})
 
     def _cost(self, call: Call, tokens: Tokens) -> int:
         if self.cost is None or not any(tokens):

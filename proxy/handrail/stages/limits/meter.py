@@ -55,6 +55,11 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
     def refusal(self, call: Call, draws: Sequence[Draw], spent: Spent) -> HandrailError:
         raise NotImplementedError
 
+    def too_many_requests(self, call: Call, message: str, headers: dict[str, str]) -> HandrailError:
+        self.decide(call, "deny")
+        headers = {**headers, "x-handrail-action": "deny"}
+        return HandrailError(429, "rate_limit_error", spec_of(self).use, message, headers)
+
     @property
     def counts_tokens(self) -> bool:
         return True
@@ -131,11 +136,10 @@ class _Reservation:
         """Reserves the amounts. Shielded: if the client leaves, the store may still take them, and we must know."""
         self._taking = asyncio.create_task(self._session.store.spend(self._session.scope, self._quota, draws))
         try:
-            spent = await asyncio.shield(self._taking)
+            return await asyncio.shield(self._taking)
         except StoreDown as error:
             self._call.request.record.store_failed(str(error))
             raise
-        return spent
 
     def track(self, attempt: UsageTracker) -> None:
         attempt.estimates |= self._prompt is not None

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from math import ceil
 
-from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, either_or_both, refuse, spec_of
+from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, either_or_both, refuse
 from handrail.stages.limits.meter import MeterStage
 
 
@@ -35,11 +35,6 @@ class RateLimit(MeterStage, use="rate_limit"):
         rule = f"{limit} {('requests', 'tokens')[spent.short]} in {self.window:g} s for each {self.per}"
         if needed > (limit or 0):
             return refuse(self, call, f"The request can never fit the rate limit of {rule}: it needs {needed}.")
-        self.decide(call, "deny")
-        headers = {
-            "retry-after": str(ceil(spent.wait)),
-            "retry-after-ms": str(ceil(spent.wait * 1000)),
-            "x-handrail-action": "deny",
-        }
+        headers = {"retry-after": str(ceil(spent.wait)), "retry-after-ms": str(ceil(spent.wait * 1000))}
         message = self.message or f"Rate limit reached: {rule}. Try again in {headers['retry-after']} s."
-        return HandrailError(429, "rate_limit_error", spec_of(self).use, message, headers)
+        return self.too_many_requests(call, message, headers)

@@ -83,8 +83,6 @@ def _typos(schema: Json) -> Iterator[str]:
     for key, value in mapping(schema).items():
         if key not in _KEYWORDS and (spelling := nearest(key, _KEYWORDS, cutoff=0.8)):
             yield f"has the unknown keyword '{key}'; did you mean '{spelling}'?"
-        inner = (
-            mapping(value).values() if key in _SCHEMA_MAPS else (sequence(value) or [value]) if key in _SCHEMAS else ()
-        )
-        for each in inner:
-            yield from _typos(each)
+        if key in _SCHEMA_MAPS or key in _SCHEMAS:
+            for inner in mapping(value).values() if key in _SCHEMA_MAPS else sequence(value) or [value]:
+                yield from _typos(inner)

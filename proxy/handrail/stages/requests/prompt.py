@@ -82,8 +82,7 @@ class Prompt(Stage, SpecFromOptions, use="prompt", can_refuse=False, needs_histo
 
     async def _look_up(self, call: Call) -> Json:
         _, template = self.templates
-        values, _ = await mask_outbound(
-            call, partial(masked_json, await template.variables(call)), trusted=self.trusted
-        )
+        variables = await template.variables(call)
+        values, _ = await mask_outbound(call, partial(masked_json, variables), trusted=self.trusted)
         lookup = Lookup(call, self.name, self.lookup or "", self.headers, self.timeout, self.ttl)
         return await lookup.variables_at(template.render(values))

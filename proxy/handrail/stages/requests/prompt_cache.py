@@ -3,6 +3,8 @@ from typing import Literal
 from handrail import jsonio
 from handrail.api import Call, ModelHandler, Phase, Reply, Stage, cache_marks
 
+_KEY = "prompt_cache_key"
+
 
 class PromptCache(Stage, use="prompt_cache", phase=Phase.HINT, can_refuse=False, needs_history=True):
     """Lets the provider cache the start of a prompt: cache marks for Anthropic, a cache key for OpenAI."""
@@ -11,24 +13,18 @@ class PromptCache(Stage, use="prompt_cache", phase=Phase.HINT, can_refuse=False,
     """How long Anthropic keeps what is marked. An hour costs more to write."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        hinted, action = (with_marks(call, self.ttl), "mark") if wants_marks(call) else (with_key(call), "key")
+        wants_marks = call.route == "messages" or call.target.upstream.provider.uses_cache_marks
+        hinted, action = (_with_marks(call, self.ttl), "mark") if wants_marks else (_with_key(call), "key")
         if hinted is not call:
             self.decide(call, action)
         return await proceed(hinted)
 
 
-_KEY = "prompt_cache_key"
-
-
-def wants_marks(call: Call) -> bool:
-    return call.route == "messages" or call.target.upstream.provider.uses_cache_marks
-
-
-def with_marks(call: Call, ttl: str) -> Call:
+def _with_marks(call: Call, ttl: str) -> Call:
     return call.edited(cache_marks(call.view.body, ttl)) if call.view.dialect.history.field == "messages" else call
 
 
-def with_key(call: Call) -> Call:
+def _with_key(call: Call) -> Call:
     """The call with a cache key. Requests that open alike share a key, and so reach the machine that cached them."""
     body, session = call.view.body, call.request.session
     if body.get(_KEY) or _KEY in call.target.drop:

@@ -36,14 +36,8 @@ class StoredReplies:
         body = jsonio.canonical({key: value for key, value in call.view.body.items() if key not in _STREAM_FIELDS})
         body = _ID.sub(lambda match: numbers.get(match[1], match[0]), body) if numbers else body
         body += jsonio.dumps([call.view.body.get(key) for key in _ORDERED])
-        upstream, headers = call.target.upstream, call.request.headers
-        return [
-            upstream.name,
-            upstream.url,
-            call.view.dialect.path,
-            *(headers.get(name, "") for name in _HEADERS),
-            body,
-        ]
+        upstream, headers = call.target.upstream, [call.request.headers.get(name, "") for name in _HEADERS]
+        return [upstream.name, upstream.url, call.view.dialect.path, *headers, body]
 
     def replayed(self, stored: bytes) -> Reply:
         call = self._call
@@ -52,9 +46,8 @@ class StoredReplies:
         if tools and tools.calls_of(whole):  # An agent can loop on stored replies too, so limits must count these.
             call.begin_attempt()
         headers = {"content-type": "application/json", "x-handrail-action": "hit"}
-        return Reply.of(
-            call.events_of(jsonio.dumps(whole)), headers | {"x-handrail-upstream": call.target.upstream.name}
-        )
+        headers["x-handrail-upstream"] = call.target.upstream.name
+        return Reply.of(call.events_of(jsonio.dumps(whole)), headers)
 
     def recorded(self, reply: Reply, keep: Callable[[bytes | None], Awaitable[None]]) -> Reply:
         """Gives `keep` the whole reply before the client sees it end, or None once it is known to be unfit."""

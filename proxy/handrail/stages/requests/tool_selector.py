@@ -44,9 +44,8 @@ class ToolSelector(Stage, use="tool_selector", can_refuse=False, needs_history=T
     """For the call to `model`."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        offers = {
-            name: about for name, about in call.view.dispensable_tools if not named_by(self.always_include, [name])
-        }
+        dispensable = call.view.dispensable_tools
+        offers = {name: about for name, about in dispensable if not named_by(self.always_include, [name])}
         if len(offers) <= (self.max_tools or 1):
             return await proceed(call)
         if self.mode == "shadow":

@@ -42,9 +42,8 @@ class Validate(Stage, use="validate"):
         for attempt in range(1, self.attempts + 1):
             reply = await proceed(asked)
             messages = await reply.messages()
-            checked = (
-                (each, self._faults(each)) for each in messages.values() if not (each.tool_calls or reply.is_own)
-            )
+            answers = (each for each in messages.values() if not (each.tool_calls or reply.is_own))
+            checked = ((each, self._faults(each)) for each in answers)
             message, faults = next(((each, faults) for each, faults in checked if faults), (None, []))
             if message is None:
                 # What is said in a hidden turn would be joined to the answer that follows it.
@@ -65,14 +64,9 @@ class Validate(Stage, use="validate"):
         return self.schemas[1].faults(value)
 
     def _correction(self, faults: list[Fault]) -> str:
-        return "\n".join(
-            [
-                "Your reply was not valid:",
-                *(f"- {fault.detail}" for fault in faults),
-                "Reply again with JSON alone, and no code fence. It must fit this JSON Schema:",
-                jsonio.dumps(self.response).decode(),
-            ]
-        )
+        details = [f"- {fault.detail}" for fault in faults]
+        request = "Reply again with JSON alone, and no code fence. It must fit this JSON Schema:"
+        return "\n".join(["Your reply was not valid:", *details, request, jsonio.dumps(self.response).decode()])
 
 
 def _rules(faults: list[Fault]) -> str:

@@ -30,7 +30,7 @@ from handrail.api import (
 )
 from handrail.jsonio import Json, utf8
 from handrail.recent import Recent
-from handrail.stages.screening.check import Checker, Limits, ModelCheck, Subject
+from handrail.stages.screening.check import Checker, ModelCheck, Subject
 from handrail.stages.screening.choices import texts_by_choice, with_choices_replaced
 from handrail.stages.screening.passages import NOTE, Passage, passages_of, without_flagged
 
@@ -166,7 +166,7 @@ class ScreeningStage(
         if checker is None or settles(findings):
             return findings
         passed = [item for item in reversed(items) if item.rule_result.digest and not item.rule_result.finding]
-        check = ModelCheck(call, self.name, checker, Limits(self.max_calls, self.timeout))
+        check = ModelCheck(call, self.name, checker, self.max_calls, self.timeout)
         await check.run({item.rule_result.digest: item.subject for item in passed})
 
         failure = check.failure
@@ -178,8 +178,6 @@ class ScreeningStage(
                 failure = Unavailable(f"a message needs over {self.max_calls} calls to its helper model (max_calls)")
             else:  # It can never be judged, and must not block what follows it.
                 findings[at] = "too long"
-        if failure and not settles(findings):
-            report_failure(
-                self, call, failure
-            )  # If the request may go on, what is known to be flagged still stays out.
+        if failure and not settles(findings):  # If the request may go on, what is known to be flagged still stays out.
+            report_failure(self, call, failure)
         return findings

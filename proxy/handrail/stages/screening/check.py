@@ -35,11 +35,6 @@ class Subject(Protocol):
     def texts(self) -> Sequence[str]: ...
 
 
-class Limits(NamedTuple):
-    calls: int
-    timeout: float  # For another request that is judging the same text.
-
-
 def windows_of(text: str) -> list[str]:
     return [text[start : start + WINDOW] for start in range(0, max(1, len(text) - OVERLAP), WINDOW - OVERLAP)]
 
@@ -47,11 +42,12 @@ def windows_of(text: str) -> list[str]:
 class ModelCheck:
     """One request's check by a model. Its findings stand even if it then fails; an unjudged text has none."""
 
-    def __init__(self, call: Call, stage: str, checker: Checker, limits: Limits) -> None:
+    def __init__(self, call: Call, stage: str, checker: Checker, max_calls: int, timeout: float) -> None:
         self.findings: dict[bytes, str] = {}
         self.too_long: set[bytes] = set()  # Past the limit on their own, so no retry could judge them.
         self.failure: Unavailable | None = None
-        self._call, self._checker, self._limits = call, checker, limits
+        self._call, self._checker, self._max_calls = call, checker, max_calls
+        self._timeout = timeout  # For another request that is judging the same text.
         self._cache = StageCache(call, stage)
         self._identity = jsonio.canonical(checker.identity)
         self._windows: dict[bytes, list[Excerpt]] = {}
@@ -82,13 +78,13 @@ class ModelCheck:
         )
         for (digest, subject), text in zip(subjects.items(), texts, strict=True):
             windows = dict.fromkeys(windows_of(text))
-            if len(windows) > self._limits.calls * self._checker.batch:
+            if len(windows) > self._max_calls * self._checker.batch:
                 self.too_long.add(digest)
             else:
                 self._windows[digest] = [Excerpt(subject.role, window) for window in windows]
 
     async def _judge_all(self) -> None:
-        left = self._limits.calls
+        left = self._max_calls
         async with asyncio.TaskGroup() as tasks:
             for group, size in self._grouped():
                 if (left := left - ceil(size / self._checker.batch)) < 0:
@@ -96,7 +92,7 @@ class ModelCheck:
                 tasks.create_task(self._judge(group))
         if left < 0:
             raise Unavailable(
-                f"the request needs over {self._limits.calls} calls to its helper model (max_calls); "
+                f"the request needs over {self._max_calls} calls to its helper model (max_calls); "
                 "the verdicts so far are kept, so send it again"
             )
 
@@ -133,7 +129,7 @@ class ModelCheck:
         """Claims the texts that no other request has judged meanwhile, and returns their digests."""
         ours = []
         for digest in () if self.failure else sorted(group):  # In one order, so that two never wait for each other.
-            claim = await self._cache.claim(self._key(digest), self._limits.timeout)
+            claim = await self._cache.claim(self._key(digest), self._timeout)
             if isinstance(claim, bytes):
                 self.findings[digest] = jsonio.loads(claim)
             else:

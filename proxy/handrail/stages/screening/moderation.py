@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Discriminator, Field, Tag
 
-from handrail.api import Helper, HelperFailed, ModelName, NonEmptyText
+from handrail.api import Helper, HelperFailed, ModelName, NonEmptyText, mapping
 from handrail.jsonio import Json
 from handrail.stages.screening.base import ScreeningStage, Threshold
 from handrail.stages.screening.check import Checker, Excerpt
@@ -34,7 +34,7 @@ class Moderation(ScreeningStage, use="moderation"):
 
     def checker(self, helper: Helper) -> Checker:
         async def assess(excerpts: Sequence[Excerpt]) -> list[str]:
-            return list(map(self._finding, await helper.moderate([each.text for each in excerpts])))
+            return [self._finding(result) for result in await helper.moderate([each.text for each in excerpts])]
 
         identity = self.identity(helper, self.categories, self.threshold)
         return Checker(assess, identity, helper.target.upstream.trusted, _BATCH)
@@ -62,8 +62,7 @@ class Moderation(ScreeningStage, use="moderation"):
 
 def _known(by_category: Json) -> dict[str, Json]:
     """The categories that have a value. A model gives null for one that it cannot judge."""
-    listed = by_category.items() if isinstance(by_category, dict) else ()
-    return {name: value for name, value in listed if value is not None}
+    return {name: value for name, value in mapping(by_category).items() if value is not None}
 
 
 def _is_over(name: str, limit: float | None, flags: dict[str, Json], scores: dict[str, Json]) -> bool:

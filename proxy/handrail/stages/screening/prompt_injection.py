@@ -77,5 +77,6 @@ class PromptInjection(ScreeningStage, SpecFromOptions, use="prompt_injection"):
         if self.classifier:
             request, readable = helper.call.request, well_formed(list(texts))
             with request.record.helping(self.name):
-                return list(map((await self.classifier.results(readable, request.caller.scope)).__getitem__, readable))
+                scores = await self.classifier.results(readable, request.caller.scope)
+            return [scores[text] for text in readable]
         return [(await ruling_on(helper, _RUBRIC, text)).as_score(graded=bool(self.threshold)) for text in texts]

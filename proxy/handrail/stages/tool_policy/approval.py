@@ -52,9 +52,8 @@ class Approval(Stage, ToolFilter, use="approval", tool_phase=ToolPhase.APPROVE, 
             return await proceed(tool)
 
         decision = await self.decision_on(tool, question)
-        tool.call.request.record.approvals.append(
-            {"stage": self.name, "tool": plain(tool.name), "decision": decision.kind}
-        )
+        entry = {"stage": self.name, "tool": plain(tool.name), "decision": decision.kind}
+        tool.call.request.record.approvals.append(entry)
         if recording := RECORDING.get():
             recording.approvals.append([tool.name, tool.place, list(decision)])
         self.decide(tool, decision.kind)

@@ -55,9 +55,8 @@ class ToolRules(Stage, SpecFromOptions, use="tool_rules", tool_phase=ToolPhase.J
         return self
 
     def adjust(self, spec: StageSpec) -> StageSpec:
-        return replace(
-            spec, conditions=[(("rules", at, "when"), it.when) for at, it in enumerate(self.rules) if it.when]
-        )
+        conditions = [(("rules", at, "when"), rule.when) for at, rule in enumerate(self.rules) if rule.when]
+        return replace(spec, conditions=conditions)
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         action, message, by_arguments = self.default, None, False

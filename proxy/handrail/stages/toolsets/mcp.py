@@ -23,7 +23,6 @@ from handrail.api import (
     StageSpec,
     ToolCall,
     Toolset,
-    ToolSpec,
     Url,
     mask_outbound,
     masked_json,
@@ -56,9 +55,8 @@ class ServerOptions(Options):
         if (self.command is None) == (self.url is None):
             raise ValueError("needs either command or url")
         if stray := self.model_fields_set & ({"headers"} if self.command else {"env", "cwd"}):
-            raise ValueError(
-                f"has '{stray.pop()}', which is for a server with a {'url' if self.command else 'command'}"
-            )
+            other = "url" if self.command else "command"
+            raise ValueError(f"has '{stray.pop()}', which is for a server with a {other}")
         return self
 
     def address(self, name: str) -> ServerAddress:
@@ -101,7 +99,7 @@ class Mcp(Toolset, SpecFromOptions, use="mcp"):
             self.decide(call, "server_down")
             return []
         wanted = (tool for tool in tools if named_by(self.tools, [tool.name, f"{name}__{tool.name}"]))
-        return [OfferedTool(self.name, name, ToolSpec(*tool)) for tool in wanted]
+        return [OfferedTool(self.name, name, tool) for tool in wanted]
 
     async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         options, output = self.servers[offer.owner], Output(int(self.max_output))

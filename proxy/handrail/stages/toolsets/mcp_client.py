@@ -12,10 +12,10 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from handrail import jsonio
-from handrail.api import first_of, log
+from handrail.api import ToolSpec, first_of, log
 from handrail.jsonio import Json
 from handrail.stages.toolsets.input_schemas import for_providers
-from handrail.stages.toolsets.mcp_server import NotSent, ServerAddress, ServerDown, ServerTool
+from handrail.stages.toolsets.mcp_server import NotSent, ServerAddress, ServerDown
 from handrail.stages.toolsets.mcp_transport import Transport
 
 MAX_TOOLS = 1000
@@ -28,7 +28,7 @@ for _name in ("mcp", "client"):  # The SDK's messages can quote a tool's argumen
 
 class Connection:
     def __init__(self, address: ServerAddress) -> None:
-        self.tools: Sequence[ServerTool] = ()
+        self.tools: Sequence[ToolSpec] = ()
         self.started_at, self.ended_at = monotonic(), 0.0
         self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()  # It is ready, or has ended.
         self._address = address
@@ -161,15 +161,13 @@ class Connection:
             self._changed.set()
 
 
-async def _list_tools(client: Client) -> list[ServerTool]:
-    tools: dict[str, ServerTool] = {}
+async def _list_tools(client: Client) -> list[ToolSpec]:
+    tools: dict[str, ToolSpec] = {}
     cursor = None
     for _ in range(MAX_TOOLS):
         page = await client.list_tools(cursor=cursor)
-        tools |= {
-            each.name: ServerTool(each.name, each.description or "", for_providers(each.input_schema))
-            for each in page.tools
-        }
+        for each in page.tools:
+            tools[each.name] = ToolSpec(each.name, each.description or "", for_providers(each.input_schema))
         cursor = page.next_cursor
         if not cursor or len(tools) >= MAX_TOOLS:
             break
@@ -187,8 +185,7 @@ def _text_of(result: types.CallToolResult) -> str:
             texts.append(block.resource.text)
         else:
             texts.append(f"[A part of type '{block.type}' was left out, as only text is passed on.]")
-    if result.structured_content is not None and not any(
-        isinstance(each, types.TextContent) for each in result.content
-    ):
+    has_text = any(isinstance(each, types.TextContent) for each in result.content)
+    if result.structured_content is not None and not has_text:
         texts.append(jsonio.dumps(result.structured_content).decode())
     return "\n".join(texts)

@@ -5,21 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from handrail.api import log
+from handrail.api import ToolSpec, log
 from handrail.jsonio import Json
 
 if TYPE_CHECKING:
     from handrail.stages.toolsets.mcp_client import Connection
 
 _PAUSE_AFTER_FAILURE = 1.0
-
-
-class ServerTool(NamedTuple):
-    name: str
-    description: str
-    parameters: dict[str, Json]
 
 
 class ServerDown(Exception):
@@ -55,10 +49,10 @@ class Server:
         self._connection = self._new_connection()
         self._retired: list[Connection] = []
         self._name = address.name
-        self._known: Sequence[ServerTool] = ()
+        self._known: Sequence[ToolSpec] = ()
         self._list_timeout: float | None = None  # How long a request waits for its first list.
 
-    async def tools(self) -> Sequence[ServerTool]:
+    async def tools(self) -> Sequence[ToolSpec]:
         """The server's tools, or while it is down its last ones, so the prompt stays the same. Else ServerDown."""
         connection = self._current()
         if not (connection.is_ready or self._known):

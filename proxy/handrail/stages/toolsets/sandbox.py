@@ -79,9 +79,8 @@ class Sandbox:
             raise NoSandbox(" ".join(output.split())[-500:] or "it exited without a word")
 
     def _start_bubblewrap(self, program: str, streams: dict[str, Any]) -> "SandboxProcess":
-        own_files = {
-            path: _pipe_with(text) for path, text in (_ACCOUNTS if self.network else _ACCOUNTS | _HOSTS).items()
-        }
+        texts = _ACCOUNTS if self.network else _ACCOUNTS | _HOSTS
+        own_files = {path: _pipe_with(text) for path, text in texts.items()}
         command = [
             *(program, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
             *("--as-pid-1", "--cap-drop", "ALL", "--uid", str(_USER), "--gid", str(_USER), "--hostname", "sandbox"),
@@ -96,9 +95,8 @@ class Sandbox:
         user: dict[str, Any] = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
         env = {**_ENVIRONMENT, "PATH": "/usr/local/bin:/usr/bin:/bin", "USER": "agent"}
         try:
-            return SandboxProcess(
-                subprocess.Popen(command, env=env, cwd="/", pass_fds=[*own_files.values()], **streams, **user)
-            )
+            process = subprocess.Popen(command, env=env, cwd="/", pass_fds=[*own_files.values()], **streams, **user)
+            return SandboxProcess(process)
         finally:
             for file in own_files.values():
                 os.close(file)

@@ -85,9 +85,8 @@ class ShellPool:
             await shell.start()
             for number, command in enumerate(self._spec.startup, 1):
                 if note := (await shell.run(command, timeout, 0)).note:  # Its output may show the operator's secrets.
-                    raise ShellLost(
-                        f"The shell's start-up command {number} failed. {note.partition(', and')[0].rstrip('.')}."
-                    )
+                    cause = note.partition(", and")[0].rstrip(".")
+                    raise ShellLost(f"The shell's start-up command {number} failed. {cause}.")
         except BaseException:
             self._close(shell)
             raise
