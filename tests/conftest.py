@@ -7,6 +7,7 @@ import yaml
 from hypothesis import HealthCheck, settings
 
 from handrail.testing.scripted import ScriptedServer
+from tests.store.deployments import Certificates
 from tests.support.clients import DIALECTS
 from tests.support.copies import with_copies
 from tests.support.gateway import Client, InProcess, Subprocess
@@ -45,6 +46,17 @@ def state_folder(tmp_path, monkeypatch):
     """The gateways of one test share it, so they are replicas of each other."""
     monkeypatch.setenv("HANDRAIL_STATE_DIR", str(folder := tmp_path / "state"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def _one_authority(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("authority")).options["ssl_ca_certs"]
+
+
+@pytest.fixture(autouse=True)
+def _no_public_authorities(_one_authority, monkeypatch):
+    """Every client and every new process would read them all, which takes longer than most tests."""
+    monkeypatch.setenv("SSL_CERT_FILE", _one_authority)
 
 
 @pytest.fixture
@@ -131,11 +143,8 @@ def closing():
 
 
 @pytest.fixture
-def serve(write_policy, closing, caplog, monkeypatch, tmp_path):
+def serve(write_policy, closing, caplog):
     """Starts Handrail with these stages and settings. The test fails if it logs a crash."""
-    # Every client would otherwise read all the root certificates, which takes longer than most tests.
-    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
-    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     caplog.set_level(logging.INFO, "handrail")
     yield lambda *stages, **settings: closing(InProcess(write_policy(*stages, **settings)))
     ours = [record for record in caplog.get_records("call") if not record.name.startswith("aiohttp.server")]

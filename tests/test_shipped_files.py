@@ -11,7 +11,6 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from langchain.agents import middleware
 
 from handrail.policy import schema
 from handrail.policy.loading import DEFAULT_POLICY, Source
@@ -125,6 +124,8 @@ def test_the_example_mcp_server_and_shell(spawn, monkeypatch, upstream):
 
 
 def test_the_langchain_page_names_all_of_its_middleware():
+    from langchain.agents import middleware
+
     names = [
         name
         for name in middleware.__all__

@@ -41,12 +41,6 @@ def deployment(request):
     return _emptied(request)
 
 
-@pytest.fixture(autouse=True)
-def no_public_authorities(monkeypatch, tmp_path):
-    """Reading them all takes longer than most tests."""
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "none"))
-
-
 @pytest.fixture
 async def connect():
     stores = []

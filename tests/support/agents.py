@@ -1,15 +1,18 @@
-"""Agents as their frameworks' users write them, with nothing of Handrail in them but its URL."""
+"""Agents as their frameworks' users write them, with nothing of Handrail in them but its URL.
+
+A framework takes seconds to import, so only the workers that run it do.
+"""
 
 import asyncio
 
-import agents
 import anthropic
 import openai
-from langchain.agents import create_agent
-from langchain_openai import ChatOpenAI
 
 
 def run_langchain(gateway, task, tools, stream):
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+
     model = ChatOpenAI(
         base_url=f"{gateway.url}/v1",
         api_key="k",
@@ -24,6 +27,8 @@ def run_langchain(gateway, task, tools, stream):
 
 
 def run_agents_sdk(gateway, task, tools, stream):
+    import agents
+
     async def run():
         async with openai.AsyncOpenAI(base_url=f"{gateway.url}/v1", api_key="k", max_retries=0) as client:
             agent = agents.Agent(

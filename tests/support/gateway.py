@@ -88,7 +88,8 @@ class Client:
         return self.sdk.chat.completions.create(model="m", messages=[user(prompt)], stream=True)
 
     def samples(self, name):
-        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        lines = self.http.get("/metrics").text.splitlines()
+        families = text_string_to_metric_families("\n".join(line for line in lines if f"handrail_{name}" in line))
         return [sample for family in families for sample in family.samples if sample.name == f"handrail_{name}"]
 
     def metric(self, name, **labels):

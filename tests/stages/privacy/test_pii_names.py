@@ -1,14 +1,13 @@
 """`ner`, with a real spaCy pipeline that knows a few names. tests/models has the recommended models."""
 
 import json
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import spacy
 
 from handrail.models import worker
-from handrail.models.spacy_tagger import SpacyTagger
 from handrail.testing import Say, failure, tool_use, user
 from handrail.testing.conversations import tool_call
 from handrail.testing.scripted import PLACEHOLDER
@@ -21,19 +20,30 @@ KNOWN = {
 }
 
 
-@pytest.fixture
-def pii(tmp_path):
+@pytest.fixture(scope="session")
+def pipelines(tmp_path_factory):
+    import spacy  # It takes seconds, which the workers that only collect this file are spared.
+
+    folder = tmp_path_factory.mktemp("pipelines")
     for language, labels in KNOWN.items():
         pipeline = spacy.blank(language)
         patterns = [{"label": label, "pattern": name} for label, names in labels.items() for name in names]
         pipeline.add_pipe("entity_ruler").add_patterns(patterns)
-        pipeline.to_disk(tmp_path / language)
+        pipeline.to_disk(folder / language)
+    return folder
+
+
+@pytest.fixture
+def pii(pipelines, tmp_path):
+    shutil.copytree(pipelines, tmp_path, dirs_exist_ok=True)
     return {"use": "pii", "ner": {"en": "en", "zh": "./zh"}}
 
 
 @pytest.fixture
 def model(monkeypatch):
     """Notes each batch. It waits for `may_run`, and fails while `broken`."""
+    from handrail.models.spacy_tagger import SpacyTagger
+
     real = SpacyTagger.__call__
 
     def watched(self, texts):
