@@ -13,6 +13,8 @@ from tests.support.copies import with_copies
 from tests.support.gateway import Client, InProcess, Subprocess
 from tests.support.redis_server import RedisServer, free_port
 
+pytest_plugins = ["tests.support.tiers"]
+
 os.environ.update(
     LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1", NO_PROXY="127.0.0.1"
 )

@@ -146,6 +146,7 @@ def test_a_hook_that_only_looks_lets_the_stream_flow(running):
     "decorator", [before_agent, before_model, after_model, before_tool, after_tool], ids=lambda each: each.__name__
 )
 @pytest.mark.parametrize(("verdict", "status"), [(End, 200), (Deny, 403)])
+@pytest.mark.rotate("api", "stream")
 def test_any_hook_can_end_the_run_or_refuse(api, decorator, verdict, status, stream):
     use = tool_use("read")
     history = [user("Go."), *([assistant(None, use), result(use.id, "text")] if decorator is after_tool else [])]

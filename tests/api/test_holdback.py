@@ -12,6 +12,7 @@ from handrail.detect.scanner import Scanner
 from handrail.errors import Unavailable
 from handrail.stages.privacy.placeholders import PLACEHOLDERS
 from tests.support.strategies import cut, documents, texts
+from tests.support.tiers import costly
 
 SCANNERS = {
     "pii": Scanner([PLACEHOLDERS, *rules_for([*DEFAULT_ENTITIES, "IP_ADDRESS"], {"EMP": r"\bEMP-\d+"})]),
@@ -32,6 +33,7 @@ def at_once(scanner, text, is_json=None, replace=lambda hit: f'<"{hit.entity}:{l
 
 
 @pytest.mark.parametrize("name", SCANNERS)
+@costly(examples=300)
 @given(pieces=cut(texts() | documents()), batch=st.integers(1, 4), is_json=st.sampled_from([None, True]))
 def test_the_result_is_the_same_however_the_text_is_cut(name, pieces, batch, is_json):
     scanner = SCANNERS[name]
@@ -39,6 +41,7 @@ def test_the_result_is_the_same_however_the_text_is_cut(name, pieces, batch, is_
 
 
 @pytest.mark.parametrize("name", SCANNERS)
+@costly(examples=300)
 @given(pieces=cut(texts() | documents()))
 def test_stopping_keeps_the_same_text_however_it_is_cut(name, pieces):
     stop = {"replace": lambda _: MatchAction.STOP}
@@ -46,6 +49,7 @@ def test_stopping_keeps_the_same_text_however_it_is_cut(name, pieces):
 
 
 @pytest.mark.parametrize("name", SCANNERS)
+@costly(examples=300)
 @given(pieces=cut(documents()))
 def test_json_stays_valid_and_keeping_every_match_changes_nothing(name, pieces):
     assert isinstance(json.loads(rewrite(SCANNERS[name], pieces)), dict)
@@ -53,6 +57,7 @@ def test_json_stays_valid_and_keeping_every_match_changes_nothing(name, pieces):
 
 
 @pytest.mark.parametrize("name", SCANNERS)
+@costly(examples=300)
 @given(pieces=cut(texts() | documents()))
 def test_the_quick_way_holds_back_just_what_the_general_one_does(name, pieces):
     quick, general = (HoldBack(SCANNERS[name], lambda _: "X", is_json=None) for _ in range(2))

@@ -5,7 +5,7 @@ import threading
 from itertools import count
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.api.filters.holdback import MatchAction
@@ -17,6 +17,7 @@ from handrail.testing.conversations import PATHS, body_in
 from handrail.testing.replies import DONE, ENVELOPE, Raw, chunk, event, whole
 from tests.support.clients import SDK_ERRORS, error_of, every_dialect
 from tests.support.strategies import cut, documents, texts
+from tests.support.tiers import costly
 
 FILTER = {"use": "response_filter", "terms": ["Project Falcon", "猎鹰计划"], "patterns": [r"\bID-\d+\b"]}
 PII = {"use": "pii", "apply_to": ["input", "output"]}
@@ -213,7 +214,7 @@ def test_parts_of_reasoning_and_of_a_refusal_are_joined_too(serve, upstream, dia
 def test_streamed_equals_whole_for_any_parts(serve, upstream, dialect, action):
     gateway = serve({**FILTER, "action": action}, PII)
 
-    @settings(max_examples=settings().max_examples // 20)
+    @costly(examples=15)
     @given(st.data(), cut(texts(["Project Falcon"] * 9)), st.booleans())
     def check(data, whole_parts, as_items):
         parts = [data.draw(cut(part)) for part in whole_parts[:5] if part]
@@ -245,7 +246,7 @@ def rewritten(parts, verdict):
     return sent
 
 
-@settings(max_examples=settings().max_examples // 3)
+@costly(examples=100)
 @given(st.data(), cut(texts() | documents()), st.sampled_from(['<">', MatchAction.STOP, MatchAction.KEEP]))
 def test_each_part_comes_out_the_same_however_it_is_cut(data, parts, verdict):
     expected = rewritten([[part] for part in parts], verdict)
@@ -253,6 +254,7 @@ def test_each_part_comes_out_the_same_however_it_is_cut(data, parts, verdict):
     assert verdict is not MatchAction.KEEP or expected == parts
 
 
+@costly(examples=300)
 @given(cut(documents()))
 def test_json_that_is_split_over_parts_stays_valid(parts):
     json.loads("".join(rewritten([[part] for part in parts], '<">')))

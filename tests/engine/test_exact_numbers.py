@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail import jsonio
@@ -16,6 +16,7 @@ from handrail.testing.replies import Raw, whole
 from tests.support.clients import every_dialect
 from tests.support.gateway import eventually
 from tests.support.payments import ADMIN_KEY, Payments
+from tests.support.tiers import costly
 from tests.support.tools import NO_DELETE
 
 NUMBERS = "[0.100000000000000001,1e999,1.0,-0,123456789012345678901234567890,1.50,2E+3]"
@@ -110,7 +111,7 @@ def test_a_stage_sees_ordinary_numbers_and_changes_only_what_it_sets():
     )
 
 
-@settings(max_examples=settings().max_examples // 5)
+@costly(examples=60)
 @given(st.lists(st.from_regex(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,4})?", fullmatch=True)))
 def test_any_number_keeps_its_spelling(numbers):
     text = f'{{"n":[{",".join(numbers)}]}}'

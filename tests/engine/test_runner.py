@@ -98,6 +98,7 @@ def test_shadow_counts_the_decision_and_leaves_traffic_alone(serve, acting, chan
     assert eventually(lambda: gateway.decided(stage["use"], action, "shadow")) == 1
 
 
+@pytest.mark.rotate("stream")
 def test_when_decides_whether_a_stage_runs(serve, acting, changes_nothing, stream):
     stage, action = acting
     gateway = serve({**stage, "when": "headers['x-guard'] == 'on'"})
@@ -113,6 +114,7 @@ def test_a_condition_that_cannot_be_evaluated_fails_closed(serve, upstream, acti
 
 
 @pytest.mark.parametrize("leniency", [{"on_error": "allow"}, {"mode": "shadow"}], ids=["allow", "shadow"])
+@pytest.mark.rotate("stream")
 def test_a_stage_that_may_fail_is_left_out(serve, acting, changes_nothing, leniency):
     gateway = serve({**acting[0], "when": UNEVALUABLE, **leniency})
     assert changes_nothing(gateway)
@@ -120,6 +122,7 @@ def test_a_stage_that_may_fail_is_left_out(serve, acting, changes_nothing, lenie
 
 
 @pytest.mark.parametrize("stage", TOOLBOXES, ids=lambda stage: stage["use"])
+@pytest.mark.rotate("stream")
 def test_tools_are_not_offered_in_shadow_or_unless_the_condition_holds(serve, changes_nothing, upstream, stage):
     shadow = serve({**stage, "mode": "shadow"})
     assert changes_nothing(shadow) and shadow.decided(stage["use"], "offer", "shadow") == 1

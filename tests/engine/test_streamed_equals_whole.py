@@ -1,13 +1,14 @@
 """For any reply and any cuts, of its text and of its bytes, the SDK assembles what it gets without streaming."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.testing import Say
 from handrail.testing.replies import Raw
 from tests.support.clients import SDK_ERRORS, error_of
 from tests.support.strategies import cut, documents, texts
+from tests.support.tiers import costly
 
 FILTER = {"use": "response_filter", "terms": ["Project Falcon", "falcon", "猎鹰计划"], "patterns": [r"ID-\d+\b"]}
 PII = {"use": "pii", "apply_to": ["input", "output"]}
@@ -34,7 +35,7 @@ def test_streamed_equals_whole(serve, upstream, policy, dialect):
             assert error_of(error)["type"] == "policy_violation"
             return error_of(error)["message"]
 
-    @settings(max_examples=settings().max_examples // 8)
+    @costly(examples=37)
     @given(
         content=cut(texts(placeholder) | documents(placeholder)),
         reasoning=cut(texts(placeholder)),

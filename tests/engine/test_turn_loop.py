@@ -5,13 +5,14 @@ import secrets
 import threading
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.testing import Say, failure, result, tool_use, user
 from handrail.testing.conversations import tool_call
 from handrail.testing.replies import DONE, Raw, chunk, whole
 from tests.support.clients import SDK_ERRORS, error_of, every_dialect
+from tests.support.tiers import costly
 from tests.support.tools import NO_DELETE, calling, names, results, story
 
 REFUSAL = "The call was not run. The policy does not allow the tool 'delete'."
@@ -221,7 +222,7 @@ TURNS = st.lists(
 def test_any_turns_give_the_same_streamed_and_whole(serve, upstream):
     gateway = serve(NO_DELETE)
 
-    @settings(max_examples=25)
+    @costly(examples=25)
     @given(TURNS)
     def check(turns):
         outcomes = []

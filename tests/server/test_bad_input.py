@@ -4,13 +4,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail import Unavailable, after_tool, before_model
 from handrail.server.body import zstd
 from handrail.stages.privacy.masking import PartMasker
 from handrail.testing import Gateway, user
+from tests.support.tiers import costly
 
 CHAT = "/v1/chat/completions"
 GOOD = json.dumps({"model": "m", "messages": [user("ann@x.org")]}).encode()
@@ -220,7 +221,7 @@ def editing():
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 @given(st.lists(ODD_MESSAGES, min_size=1, max_size=8), ODD, ODD)
-@settings(max_examples=100)
+@costly(examples=100)
 def test_odd_shapes_never_crash_a_stage_that_edits_the_history(editing, api, messages, tools, other):
     body = {"input" if api == "responses" else "messages": messages, "system": other, "tool_choice": other}
     answer = editing.post([], False, api, None, None, None, {**body, "tools": tools})

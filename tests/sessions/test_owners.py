@@ -8,7 +8,7 @@ from itertools import count
 
 import httpx2
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.store.base import Charge, SessionPosition, SessionQuery, SessionUpdate
@@ -17,7 +17,10 @@ from handrail.testing import Say, assistant, system, tool_use, user
 from tests.support.clients import every_dialect
 from tests.support.gateway import eventually
 from tests.support.payments import APPROVAL, Payments
+from tests.support.tiers import costly
 from tests.support.tools import NO_DELETE, calling, results
+
+pytestmark = pytest.mark.rotate("dialect")
 
 PII = {"use": "pii"}
 BY_HEADER = {"use": "prompt", "system": 'You serve {{ headers["x-shop"] }}{{ headers["x-forwarded-host"] }}.'}
@@ -294,7 +297,7 @@ def test_nothing_crosses_whatever_happens(serve, upstream, write_policy, any_sto
     monkeypatch.setattr("handrail.policy.reloading._POLL", 0.01)
     runs = count()
 
-    @settings(max_examples=max(8, settings().max_examples // 40))
+    @costly(examples=8)
     @given(st.lists(st.tuples(st.sampled_from(EVENTS), st.sampled_from(PEOPLE)), min_size=15, max_size=30))
     def check(steps):
         world = World(serve, upstream, write_policy, any_store, next(runs))

@@ -5,6 +5,8 @@ import pytest
 from handrail.testing import Say, assistant, result, user
 from tests.support.clients import SDK_ERRORS, every_dialect
 
+pytestmark = pytest.mark.rotate("dialect", "stream")
+
 LIMIT = {"use": "model_call_limit", "per_session": 4, "action": "deny"}
 
 

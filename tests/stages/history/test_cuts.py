@@ -3,12 +3,13 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.testing import Gateway, assistant, result, system, tool_use, user
 from handrail.testing.conversations import body_in
 from tests.support.clients import DIALECTS
+from tests.support.tiers import costly
 from tests.support.tools import story
 
 STAGES = {
@@ -39,7 +40,7 @@ def gateway(request):
 
 
 @pytest.mark.parametrize("api", DIALECTS)
-@settings(max_examples=60)
+@costly(examples=60)
 @given(RUNS, st.booleans())
 def test_a_cut_keeps_the_prompt_the_tasks_the_pairs_and_the_end(gateway, api, runs, numbered):
     messages = conversation(runs, numbered)

@@ -102,6 +102,7 @@ def test_the_task_of_a_later_run_survives_too(serve, upstream):
     [failure(429), failure(500), Say(""), Raw([HANG]), Raw([b"junk"])],
     ids=["429", "500", "empty", "hang", "junk"],
 )
+@pytest.mark.rotate("dialect")
 def test_if_the_helper_fails_the_history_goes_whole(serve, upstream, fault):
     upstream.says(working(0, lambda _: fault))
     gateway, history = serve({**SUMMARIZE, "timeout": "300ms"}), agent_history(20)
@@ -153,6 +154,7 @@ def test_a_low_trigger_does_not_summarise_on_every_turn(serve, upstream):
 @every_dialect
 @pytest.mark.parametrize("pii_first", [True, False])
 @pytest.mark.parametrize("pii", [{}, {"apply_to": ["tool_results"]}, {"action": "deny"}, {"when": "model == 'm'"}])
+@pytest.mark.rotate("dialect")
 def test_the_helper_and_the_model_get_masked_text(serve, upstream, pii_first, pii):
     upstream.says(working(0, lambda seen: f"Found {' and '.join(seen.placeholders)}."))
     use = tool_use("read")

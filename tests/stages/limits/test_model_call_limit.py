@@ -9,6 +9,8 @@ from handrail.testing.conversations import tool_call
 from tests.support.clients import every_dialect
 from tests.support.gateway import InProcess
 
+pytestmark = pytest.mark.rotate("dialect", "stream")
+
 
 def limit(**options):
     return {"use": "model_call_limit", **options}

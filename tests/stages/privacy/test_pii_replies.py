@@ -76,6 +76,7 @@ def test_a_value_with_quotes_and_backslashes_is_restored_into_valid_json(serve, 
 )
 @pytest.mark.parametrize("wrapped", [False, True])
 @every_dialect
+@pytest.mark.rotate("dialect")
 def test_a_file_with_a_key_is_written_back_exactly(serve, upstream, stream, file, wrapped):
     def edit(seen):
         read = json.loads(seen.last)["content"] if wrapped else seen.last

@@ -11,6 +11,7 @@ from handrail.testing import Gateway, Say, assistant, failure, system, user
 from handrail.testing.conversations import tools_in
 from handrail.testing.replies import whole
 from tests.support.context import agent_history
+from tests.support.tiers import costly
 
 STAGE = {"use": "prompt_cache"}
 MARK = {"type": "ephemeral"}
@@ -61,6 +62,7 @@ BLOCKS = st.builds(
 CONTENT = st.one_of(st.sampled_from(["", "text"]), st.lists(BLOCKS, max_size=3))
 
 
+@costly(examples=300)
 @given(
     st.lists(MARKS, max_size=2),
     CONTENT,

@@ -29,6 +29,7 @@ def test_an_invalid_reply_is_asked_for_again_with_the_error(serve, upstream, str
 @pytest.mark.parametrize(
     "reply", ['{"age": "ann@x.org"}', "ann@x.org", '{"ann@x.org": 1, "ann@x.org": 2}', '{"age": NaN}', "", "[" * 9000]
 )
+@pytest.mark.rotate("api", "stream")
 def test_after_the_last_attempt_the_client_gets_a_refusal_and_none_of_the_reply(api, reply, stream):
     with Gateway(stages=[{**VALIDATE, "attempts": 2}]) as gateway:
         gateway.model.says([reply])

@@ -33,6 +33,7 @@ FAILURES = {
 
 
 @pytest.mark.parametrize("kind", FAILURES)
+@pytest.mark.rotate("stream")
 def test_the_backup_answers(serve, upstream, backup, with_backup, stream, kind):
     upstream.says(FAILURES[kind])
     gateway = serve(FALLBACK, main={"first_token_timeout" if stream else "timeout": "300ms"}, **with_backup)

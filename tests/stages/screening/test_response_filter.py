@@ -137,6 +137,7 @@ def test_end_is_named_in_a_header_and_leaves_clean_calls_alone(serve, upstream, 
 @pytest.mark.parametrize("action", ["redact", "deny", "end"])
 @pytest.mark.parametrize("piece", ["Clean words, ", "没有空格的中文"])
 @every_dialect
+@pytest.mark.rotate("dialect")
 def test_clean_text_keeps_flowing(serve, upstream, piece, action):
     """The upstream sends each chunk only once the client has the one before."""
     gates = [threading.Event() for _ in range(40)]

@@ -29,6 +29,7 @@ def failing(gateway, times):
 @pytest.mark.parametrize("api", DIALECTS)
 @pytest.mark.parametrize("stages", [[RETRY, MCP], [MCP, RETRY]], ids=["first", "last"])
 @pytest.mark.parametrize(("failures", "said"), [(0, "it worked"), (2, "it worked"), (9, "failure 3")])
+@pytest.mark.rotate("api", "stream")
 def test_the_model_gets_the_first_success_or_the_last_error(api, stages, failures, said, stream):
     with Gateway(stages=stages) as gateway:
         tries = failing(gateway, failures)

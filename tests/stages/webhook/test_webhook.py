@@ -63,6 +63,7 @@ def test_what_the_service_is_sent(serve, upstream, backup, hook, dialect, stream
 @pytest.mark.parametrize("api", DIALECTS)
 @pytest.mark.parametrize("event", ["request", "reply", "tool_call"])
 @pytest.mark.parametrize(("action", "status"), [("deny", 403), ("end", 200)])
+@pytest.mark.rotate("api", "stream")
 def test_each_event_can_be_refused(api, event, action, status, stream):
     with Gateway(stages=[WEBHOOK]) as gateway:
         gateway.model.says(Say(calls=[tool_use("launch")]))
