@@ -94,5 +94,5 @@ def test_no_text_before_an_attack_hides_it(text):
 
 
 def test_the_rules_are_loaded_only_when_used():
-    check = "import sys, handrail.stages.registry; assert 'handrail.detect.injection' not in sys.modules"
+    check = "import sys, handrail.stages; assert 'handrail.detect.injection' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
