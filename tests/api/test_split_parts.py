@@ -254,7 +254,11 @@ def test_each_part_comes_out_the_same_however_it_is_cut(data, parts, verdict):
     assert verdict is not MatchAction.KEEP or expected == parts
 
 
-@costly(examples=300)
 @given(cut(documents()))
 def test_json_that_is_split_over_parts_stays_valid(parts):
     json.loads("".join(rewritten([[part] for part in parts], '<">')))
+
+
+@pytest.mark.xfail(strict=True, reason="a match that only its own part shows is replaced without JSON's escapes")
+def test_json_stays_valid_when_a_match_ends_only_with_its_part():
+    json.loads("".join(rewritten([["{"], ['"to": "ID-1'], ['a"}']], '<">')))
