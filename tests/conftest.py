@@ -52,7 +52,7 @@ def state_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def _one_authority(tmp_path_factory):
-    return Certificates(tmp_path_factory.mktemp("authority")).options["ssl_ca_certs"]
+    return Certificates(tmp_path_factory.mktemp("authority"), "CN=nobody").options["ssl_ca_certs"]
 
 
 @pytest.fixture(autouse=True)
@@ -130,7 +130,7 @@ def write_policy(tmp_path, upstream, request):
         path = tmp_path / f"policy-{len(list(tmp_path.glob('policy-*')))}.yaml"
         upstreams = {"main": {"url": upstream.url, **(main or {})}, **settings.pop("upstreams", {})}
         policy = {"version": 1, "upstreams": upstreams, "default_upstream": "main", "stages": list(stages)}
-        path.write_text(yaml.safe_dump({**policy, **settings}, sort_keys=False))
+        path.write_text(yaml.dump({**policy, **settings}, Dumper=yaml.CSafeDumper, sort_keys=False))
         return path
 
     return write

@@ -21,9 +21,9 @@ _SHARES = [(0, 5460), (5461, 10922), (10923, 16383)]
 class Certificates:
     """One self-signed certificate for 127.0.0.1, which serves as authority, server and client."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, subject="CN=tests"):
         key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-        name = x509.Name.from_rfc4514_string("CN=tests")
+        name = x509.Name.from_rfc4514_string(subject)
         certificate = (
             x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
             .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)

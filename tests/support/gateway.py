@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -22,15 +23,16 @@ from handrail.testing.running import Running
 from tests.support.clients import ASK
 
 HANDRAIL = [sys.executable, "-m", "handrail"]
-# All is plain HTTP, so no client verifies: reading the root certificates takes longer than most tests.
+# All is plain HTTP on loopback, so no client needs certificates or proxies.
+_HTTP = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "trust_env": False}
 _SDK = {"api_key": "k", "max_retries": 0, "timeout": 60}
 
 
 def eventually(check, seconds=30):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.005
     while not (result := check()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.01)
+        time.sleep(pause := min(pause * 1.5, 0.05))
     return result
 
 
@@ -39,15 +41,15 @@ class Client:
 
     def __init__(self, url):
         self.url = url
-        self.http = httpx2.Client(base_url=url, timeout=60, headers={"authorization": "Bearer k"}, verify=False)
+        self.http = httpx2.Client(base_url=url, timeout=60, headers={"authorization": "Bearer k"}, **_HTTP)
 
     @cached_property
     def sdk(self):
-        return openai.OpenAI(base_url=f"{self.url}/v1", **_SDK, http_client=openai.DefaultHttpxClient(verify=False))
+        return openai.OpenAI(base_url=f"{self.url}/v1", **_SDK, http_client=openai.DefaultHttpxClient(**_HTTP))
 
     @cached_property
     def anthropic(self):
-        return anthropic.Anthropic(base_url=self.url, **_SDK, http_client=anthropic.DefaultHttpxClient(verify=False))
+        return anthropic.Anthropic(base_url=self.url, **_SDK, http_client=anthropic.DefaultHttpxClient(**_HTTP))
 
     def post(self, messages, headers=None, **body):
         messages = [user(messages)] if isinstance(messages, str) else messages

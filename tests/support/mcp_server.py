@@ -1,5 +1,10 @@
 """A real MCP server, which lists two tools a page. Usage: mcp_server.py [PORT [legacy]]; with no port, stdio."""
 
+# ruff: noqa: E402
+import gc
+
+gc.disable()  # A fifth of each start would go to looking for garbage among the libraries.
+
 import json
 import os
 import sys
@@ -12,6 +17,9 @@ import mcp_types as types
 import uvicorn
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+
+gc.freeze()
+gc.enable()
 
 NAMES = ["echo", "about", "flaky", "wait", "die", "big", "picture", "files.read"]
 calls = Counter()

@@ -1,4 +1,4 @@
-"""What `make test` leaves to `make test-all`: slow tests, repeated combinations, and most examples of costly properties.
+"""What `make test` leaves to `make test-all`: slow tests, repeated combinations, and costly examples.
 
 `pytest --all` leaves out nothing. Neither does a command that names a test, as in FILE::TEST.
 """
