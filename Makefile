@@ -4,21 +4,30 @@ PEERS := .tools/peers
 INSTALL ?= $(BIN)/pip install
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run models test lint test-real fuzz drill eval bench bench-peers bench-tools schema constraints
+.PHONY: run models test test-all test-programs lint test-real fuzz drill eval bench bench-peers bench-tools schema constraints
 
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
 
-# PyTorch and 0.9 GB of weights. Without them, `make test` skips the tests of policies/names.yaml.
+# PyTorch and 0.9 GB of weights. Without them, `pytest --all` skips the tests of policies/names.yaml.
 models: .venv/.installed
 	$(INSTALL) --quiet --no-compile --constraint constraints.txt --editable '.[ner]'
 	$(BIN)/handrail models install policies/names.yaml
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev test-programs
+	$(BIN)/pytest -n 4 --dist worksteal
+
+# One step after another, even under -j, as the drill needs the cores to itself.
+test-all: .venv/.installed-dev test-programs
+	$(MAKE) models
+	$(BIN)/pytest -n 4 --dist worksteal --all
+	$(MAKE) drill ARGS="--store redis"
+	$(MAKE) drill ARGS="--store local"
+
+test-programs:
 	@sh tests/install-redis.sh
 	@sh tests/install-chromium.sh
 	@sh tests/install-bubblewrap.sh
-	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -27,10 +36,10 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 test-real: .venv/.installed-dev
-	$(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 1800 -v -s tests/real
+	$(BIN)/pytest -o addopts= -p no:langsmith_plugin --all --timeout 1800 -v -s tests/real
 
 fuzz: .venv/.installed-dev
-	FUZZ_SECONDS=$${FUZZ_SECONDS:-30} $(BIN)/pytest -o addopts= -p no:langsmith_plugin --timeout 0 tests/fuzz
+	FUZZ_SECONDS=$${FUZZ_SECONDS:-30} $(BIN)/pytest -o addopts= -p no:langsmith_plugin --all --timeout 0 tests/fuzz
 
 drill: .venv/.installed-dev
 	@sh tests/install-redis.sh

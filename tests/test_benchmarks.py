@@ -86,6 +86,7 @@ async def test_a_slow_server_gets_fewer_requests_but_keeps_every_connection_busy
     assert [[len(each.latencies) for each in rounds] for rounds in results] == [[20, 20, 20], [16]]
 
 
+@pytest.mark.slow
 def test_a_tiny_run_prints_its_table():
     command = [sys.executable, "-m", "benchmarks.run", "cpu", "--workloads", "small", "burst", "--share", "0.002"]
     run = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True)

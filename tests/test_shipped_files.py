@@ -141,7 +141,8 @@ def test_the_docs_links_lead_somewhere():
 
     broken = []
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"`[^`\n]*`", "", page.read_text())
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {file}#{anchor}")
@@ -156,6 +157,7 @@ def test_compose_names_files_that_exist():
         assert (ROOT / name).exists(), name
 
 
+@pytest.mark.slow
 def test_the_wheel_serves_on_its_own(tmp_path, spawn, on_redis, write_policy, monkeypatch):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)

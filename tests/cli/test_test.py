@@ -9,6 +9,7 @@ from handrail.cli import main
 from tests.support.gateway import HANDRAIL
 
 ROOT = Path(__file__).parent.parent.parent
+SHIPPED_TESTS = sorted(ROOT.glob("policies/tests/*.test.yaml"))
 POLICY = {"version": 1, "stages": [{"use": "response_filter", "terms": ["falcon"]}, {"use": "pii"}]}
 CASE = {"name": "it works", "request": "Mail ann@x.org", "replies": "A falcon.", "expect": {"client": {"status": 200}}}
 
@@ -25,15 +26,21 @@ def run(tmp_path, capsys, monkeypatch):
     return run
 
 
-def test_the_shipped_policies_pass_with_no_environment():
-    done = subprocess.run([*HANDRAIL, "test", "policies"], cwd=ROOT, env={}, capture_output=True, text=True)
+@pytest.mark.parametrize(
+    "paths",
+    [
+        pytest.param([each for each in SHIPPED_TESTS if each.name != "names.test.yaml"], id="without models"),
+        pytest.param(["policies"], id="all", marks=pytest.mark.slow),
+    ],
+)
+def test_the_shipped_policies_pass_with_no_environment(paths):
+    done = subprocess.run([*HANDRAIL, "test", *paths], cwd=ROOT, env={}, capture_output=True, text=True)
     skipped = [line for line in done.stdout.splitlines() if line.startswith("skip") and "names.yaml" not in line]
     assert (done.returncode, skipped) == (0, []), done.stdout + done.stderr
 
 
 def test_every_shipped_policy_has_a_test_file():
-    files = ROOT.glob("policies/tests/*.test.yaml")
-    tested = {(each.parent / yaml.safe_load(each.read_text())["policy"]).resolve() for each in files}
+    tested = {(each.parent / yaml.safe_load(each.read_text())["policy"]).resolve() for each in SHIPPED_TESTS}
     shipped = [*ROOT.glob("policies/*.yaml"), *ROOT.glob("deploy/policy/*.yaml"), *ROOT.glob("proxy/**/*.yaml")]
     assert tested == {each.resolve() for each in shipped}
 

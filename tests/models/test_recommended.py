@@ -17,7 +17,7 @@ from tests.support.gateway import HANDRAIL
 POLICY = Path(__file__).parents[2] / "policies/names.yaml"
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "Zed", "##ley", "Pwn", "so", "."]
 
-pytestmark = pytest.mark.usefixtures("installed")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("installed")]
 
 FOUND = {
     "🎉 Nadia Okafor's team flew to Lisbon.": [("Nadia Okafor", "PERSON"), ("Lisbon", "LOCATION")],

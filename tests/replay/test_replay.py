@@ -47,6 +47,7 @@ def changes(reported):
     return {at: each["changes"] for at, each in reported.items()}
 
 
+@pytest.mark.rotate("stream")
 def test_an_agents_run_is_the_same_under_its_own_policy_and_a_stricter_one_names_the_calls(
     serve, upstream, recorded, replay, framework, stream
 ):

@@ -99,6 +99,7 @@ def test_an_unchanged_agent_waits_for_a_click(payments, visit, framework, stream
     assert (agent.result(30), paid) == ("Result: paid", [5])
 
 
+@pytest.mark.slow
 def test_every_decision_by_keyboard_alone(payments, visit):
     edited, rejected, answered = (payments.hold(f'{{"account":{BIG},"amount":5.10}}') for _ in range(3))
     page = visit(payments)
@@ -132,6 +133,7 @@ def test_every_decision_by_keyboard_alone(payments, visit):
     assert answered.message["content"] == "Result: Paid by cheque."
 
 
+@pytest.mark.slow
 def test_polling_keeps_the_draft_the_focus_and_the_buttons_in_place(payments, visit):
     older, linked = payments.hold('{"amount": 1}'), payments.hold('{"amount": 2}')
     page = visit(payments, f"#{linked.id}")
@@ -201,6 +203,7 @@ def test_what_a_model_wrote_stays_visible_text(payments, visit):
     assert not set(hidden) & set(page.inner_text("body"))
 
 
+@pytest.mark.slow
 def test_huge_arguments_can_be_edited_on_a_phone(payments, visit):
     memo = "文字 and text 😀 " * 30_000
     held = payments.hold(
@@ -219,6 +222,7 @@ def test_huge_arguments_can_be_edited_on_a_phone(payments, visit):
     assert [json.loads(each) for each in held.released] == [{"memo": memo, "amount": 4}]
 
 
+@pytest.mark.slow
 def test_shows_decisions_masking_and_the_policy(start, visit):
     payments = start({"use": "pii", "actions": {"CREDIT_CARD": "deny"}}, {**APPROVAL, "name": "money"})
     page = visit(payments)
@@ -240,6 +244,7 @@ def test_shows_decisions_masking_and_the_policy(start, visit):
     assert ADMIN_KEY not in page.content()
 
 
+@pytest.mark.slow
 def test_says_why_signing_in_failed(payments, start, visit):
     page = visit(payments, key="错的")
     expect(page.get_by_text("does not accept this admin key")).to_be_visible()
@@ -254,6 +259,7 @@ def test_says_why_signing_in_failed(payments, start, visit):
     expect(page.get_by_text("Set admin_key in the policy")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_says_when_the_gateway_is_gone_or_a_decision_is_late(payments, visit):
     held = payments.hold()
     page = visit(payments)
@@ -286,6 +292,7 @@ def test_the_page_needs_no_key_and_allows_nothing_from_elsewhere(serve):
     assert [http.get(f"/console/{name}").status_code for name in ("nothing.js", "..%2f__init__.py")] == [404, 404]
 
 
+@pytest.mark.slow
 def test_to_do_lists_are_shown_as_text_and_follow_the_agent(start, visit, upstream):
     payments = start({"use": "todo_list"})
     page = visit(payments)

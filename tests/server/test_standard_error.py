@@ -23,7 +23,7 @@ class Noisy(Stage):
 """
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("reader", ["stalled", "gone"])
 def test_with_no_reader_requests_go_on_and_the_proxy_stops(write_policy, on_redis, tmp_path, closing, workers, reader):
     (tmp_path / "noisy.py").write_text(NOISY)

@@ -130,7 +130,7 @@ def test_an_upstream_that_never_ends_is_cut_off(serve, upstream, flood):
     assert upstream.seen[0].abandoned.wait(30)
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_sigterm_lets_a_stream_finish(spawn, write_policy, upstream, on_redis, workers):
     gateway, gate = spawn("--policy", write_policy(**on_redis), "--workers", workers), Event()
     upstream.says(Say(["Before", gate, " and after."]))

@@ -61,6 +61,7 @@ def starting(folder: Path):
     return {int(file.name.partition("-")[2]) for file in folder.glob("starting-*")}
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_as_it_starts_holds_up_no_other(spawn, policy, orders):
     gateway = spawn("--policy", policy, "--workers", 2)
     first, second = started(gateway, 2)
@@ -88,6 +89,7 @@ def test_while_the_policy_is_broken_the_others_serve_and_a_dead_worker_waits(spa
     assert len(logged(gateway.output, "worker_died")) == 1
 
 
+@pytest.mark.slow
 def test_restarts_that_keep_failing_slow_down_and_sigterm_still_stops_all(spawn, policy, orders):
     gateway = spawn("--policy", policy, "--workers", 2)
     workers = started(gateway, 2)
@@ -103,6 +105,7 @@ def test_restarts_that_keep_failing_slow_down_and_sigterm_still_stops_all(spawn,
     assert not any(map(is_running, starting(orders.parent)))
 
 
+@pytest.mark.slow
 def test_a_hung_worker_is_replaced_and_does_not_hold_up_a_stop(spawn, policy):
     gateway = spawn("--policy", policy, "--workers", 2, command=IMPATIENT)
     with suppress(httpx2.TimeoutException):
@@ -128,7 +131,12 @@ def test_workers_stop_when_the_supervisor_is_killed(spawn, policy, orders, monke
 
 
 @pytest.mark.parametrize(
-    ("workers", "order", "cause"), [(1, "fail", "no licence"), (2, "fail", "no licence"), (2, "crash", "status 7")]
+    ("workers", "order", "cause"),
+    [
+        (1, "fail", "no licence"),
+        pytest.param(2, "fail", "no licence", marks=pytest.mark.slow),
+        pytest.param(2, "crash", "status 7", marks=pytest.mark.slow),
+    ],
 )
 def test_a_first_start_that_cannot_work_exits_with_its_cause(policy, orders, workers, order, cause):
     orders.write_text(order)

@@ -8,7 +8,7 @@ from handrail.store.memory import MemoryStore
 from handrail.store.redis import RedisStore
 from tests.store.deployments import Certificates, Cluster, Sentinels, Single
 
-TOPOLOGIES = ["single", "sentinels", "cluster"]
+TOPOLOGIES = ["single", *(pytest.param(each, marks=pytest.mark.slow) for each in ("sentinels", "cluster"))]
 
 
 @pytest.fixture(scope="session")

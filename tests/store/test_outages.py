@@ -63,6 +63,7 @@ async def test_a_wrong_password_or_certificate_is_named(connect, deployment, wri
     await assert_down(connect(re.sub(written, instead, deployment.url)), cause)
 
 
+@pytest.mark.slow
 async def test_a_url_for_another_topology_works_or_says_what_to_write(connect, single, sentinels, cluster):
     await assert_down(connect(sentinels.url.replace("hunter3", "x")), "sentinel 127.* refuses the user name")
     await assert_down(connect(sentinels.url.replace("/main/", "/other/")), "no master of that name")
@@ -139,12 +140,14 @@ async def test_a_blocked_loop_and_a_long_queue_are_no_outage(connect, redis_serv
     assert sorted(await charges) == list(range(1, 1001))
 
 
+@pytest.mark.slow
 async def test_a_hung_sentinel_costs_nothing(connect, sentinels):
     sentinels.empty()
     with sentinels.sentinels[0].hung():
         assert await charge(connect(sentinels.url)) == 1
 
 
+@pytest.mark.slow
 async def test_the_store_follows_a_failover(connect, tmp_path):
     with closing(Sentinels(tmp_path, replicated=True)) as deployment:
         (master,), (first, second), store = deployment.masters, deployment.sentinels, connect(deployment.url)
@@ -158,6 +161,7 @@ async def test_the_store_follows_a_failover(connect, tmp_path):
         assert await once_back(lambda: charge(store)) == 2
 
 
+@pytest.mark.slow
 async def test_a_cluster_serves_other_callers_while_a_node_hangs_and_heals_when_it_restarts(connect, cluster):
     cluster.empty()
     store, lost, spared = connect(cluster.url), cluster.tag_on(0), cluster.tag_on(2)
@@ -172,6 +176,7 @@ async def test_a_cluster_serves_other_callers_while_a_node_hangs_and_heals_when_
     eventually(cluster.is_up)
 
 
+@pytest.mark.slow
 async def test_a_count_stays_exact_while_its_slot_moves(connect, cluster):
     cluster.empty()
     store, tag = connect(cluster.url), "moving"

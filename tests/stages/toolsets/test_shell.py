@@ -118,6 +118,10 @@ def test_callers_do_not_share_a_session_of_one_name(start, upstream):
     ],
     ids=lambda each: each[:20],
 )
+# Under Docker, the same bash reads the command as under bubblewrap.
+@pytest.mark.parametrize(
+    "any_sandbox", ["bubblewrap", "sh only", pytest.param("docker", marks=pytest.mark.slow)], indirect=True
+)
 def test_an_awkward_command_gives_a_clear_result_and_the_next_one_works(start, any_sandbox, command, expected):
     sh = start(**any_sandbox, timeout="1s" if "timed out" in expected else "60s")
     sh("mkdir a; cd a; echo kept > f; X=plain; export Y=exported")
