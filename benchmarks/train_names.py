@@ -17,7 +17,7 @@ from benchmarks import labelled, phrasings
 from benchmarks.labelled import Row
 from handrail.detect.scanner import Span
 from handrail.models import head
-from handrail.models.catalog import HEADS, OUR_OWN, Model
+from handrail.models.catalog import BUILT_IN_MODELS, HEADS, Model
 from handrail.models.transformer import Transformer
 
 WIDTH = 96
@@ -31,7 +31,7 @@ Example = tuple[torch.Tensor, torch.Tensor]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=list(OUR_OWN))
+    parser.add_argument("model", choices=list(BUILT_IN_MODELS))
     parser.add_argument("data", type=Path, nargs="+")
     options = parser.parse_args()
     random.seed(0)
@@ -40,7 +40,7 @@ def main() -> None:
     rows += _more_english(rows) if options.model == "handrail-en" else _more_chinese(rows)
     model = Model(options.model)
     model.install()
-    encoder = Transformer(model.locate(), "AutoModel", num_hidden_layers=OUR_OWN[model.name].layers)
+    encoder = Transformer(model.locate(), "AutoModel", num_hidden_layers=BUILT_IN_MODELS[model.name].layers)
     save_file(train(examples(encoder, rows)), HEADS / f"{model.name}.safetensors")
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail import jsonio
-from handrail.recent import Recent
+from handrail.recent import RecentCache
 
 TEXT = st.text(st.sampled_from('a"\\\n猎🎉\ud83du'), max_size=6)
 VALUES = st.recursive(
@@ -35,7 +35,7 @@ def test_a_patch_leaves_the_original_as_it_was(paths):
 
 
 def test_recent_is_bounded_and_keeps_what_is_used():
-    recent = Recent(100)
+    recent = RecentCache(100)
     recent.set("used", 1)
     for key in range(10_000):
         recent.set(key, 1)

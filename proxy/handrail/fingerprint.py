@@ -1,7 +1,6 @@
 """Quick hashes that serve as cache keys. They differ in every process, so they are never stored."""
 
 import secrets
-from collections.abc import Iterable
 
 from xxhash import xxh3_128_digest
 
@@ -10,7 +9,3 @@ _SEED = secrets.randbits(64)  # So that nobody can aim a collision.
 
 def fingerprint(data: bytes) -> bytes:
     return xxh3_128_digest(data, _SEED)
-
-
-def fingerprints(each: Iterable[bytes]) -> list[bytes]:
-    return [xxh3_128_digest(data, _SEED) for data in each]

@@ -125,7 +125,7 @@ def canonical(value: Json) -> bytes:
     return json.dumps(value, sort_keys=True, default=_as_text).encode()
 
 
-def respelled(text: str) -> Json:
+def parse_leniently(text: str) -> Json:
     """Parses a tool's arguments, so that their spelling does not matter. Gives the text itself if it is not JSON."""
     try:
         return parse(utf8(text or "{}"))

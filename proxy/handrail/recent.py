@@ -4,13 +4,13 @@ It is two plain dicts, because a request looks up every message of its history a
 costs ten times as much. When the young one holds half the capacity, the old one is forgotten.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 
-class Recent(Generic[T]):
+class RecentCache(Generic[T]):
     def __init__(self, capacity: int, weigh: Callable[[T], int] | None = None) -> None:
         """`capacity` bounds the total weight. Without `weigh`, each value weighs 1."""
         self._half = capacity // 2
@@ -24,10 +24,6 @@ class Recent(Generic[T]):
         if value is None and (value := self._old.pop(key, None)) is not None:
             self.set(key, value)
         return value
-
-    def peek_all(self, keys: Sequence[Hashable]) -> list[T | None]:
-        """Looks up many keys, quicker than `get`, but only among the most recently used."""
-        return [self._young.get(key) for key in keys]
 
     def set(self, key: Hashable, value: T) -> None:
         """Stores a value, unless it alone would fill more than half the map."""

@@ -259,6 +259,5 @@ def test_json_that_is_split_over_parts_stays_valid(parts):
     json.loads("".join(rewritten([[part] for part in parts], '<">')))
 
 
-@pytest.mark.xfail(strict=True, reason="a match that only its own part shows is replaced without JSON's escapes")
 def test_json_stays_valid_when_a_match_ends_only_with_its_part():
     json.loads("".join(rewritten([["{"], ['"to": "ID-1'], ['a"}']], '<">')))

@@ -9,7 +9,7 @@ import pytest
 
 from handrail.detect import numbers, scanner
 from handrail.detect.cancellation import ScanCancelled, cancelling_scans
-from handrail.detect.injection import kind_in
+from handrail.detect.injection import injection_kind
 from handrail.detect.scanner import Rule, Scanner, Span
 from handrail.testing import user
 from tests.detect.support import DEFAULTS, found
@@ -54,7 +54,7 @@ def test_numbers_with_no_shape_and_no_words_for_them_get_no_close_look(layout, m
 
 @pytest.mark.parametrize(
     ("scan", "text"),
-    [*((DEFAULTS.scan, unit * 9) for unit in UNITS), (kind_in, "Ignore this.")],
+    [*((DEFAULTS.scan, unit * 9) for unit in UNITS), (injection_kind, "Ignore this.")],
     ids=[*UNITS, "injection"],
 )
 def test_a_scan_that_nobody_waits_for_stops(scan, text):

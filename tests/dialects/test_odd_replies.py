@@ -98,7 +98,7 @@ def test_a_turn_with_no_usage_can_be_spliced():
 
 
 def test_a_response_with_no_output_can_be_stored_and_streamed():
-    assert RESPONSES.repeats.renewed({"status": "completed"})["output"] == []
+    assert RESPONSES.repeats.with_new_ids({"status": "completed"})["output"] == []
     assert is_last(events_of(RESPONSES, RESPONSES.as_stream({}, {})))
 
 

@@ -9,7 +9,7 @@ import yaml
 
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
-from handrail.policy.user_stages import OwnStages
+from handrail.policy.user_stages import UserStages
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import ODD_BYTES, ODD_VALUES, Mutator, garbled, places, replaced
 
@@ -106,7 +106,7 @@ def surroundings(monkeypatch):
     def refuse(*_):
         raise ValueError("is not imported here")
 
-    monkeypatch.setattr(OwnStages, "_load", refuse)  # A mutation can turn any `use` into the name of a module.
+    monkeypatch.setattr(UserStages, "_load", refuse)  # A mutation can turn any `use` into the name of a module.
     for name in VARIABLES:
         monkeypatch.setenv(name, f"{name}, only for this test, really")
 

@@ -111,7 +111,7 @@ def check_events(dialect, batches, stream):
     assert transcript.messages()
     for filters in guards():
         check_guarded(dialect, written(dialect, batches, stream, *filters), stream)
-    echo = dialect.echo_of({}, {"instructions": "ours"}) or list
+    echo = dialect.echo_filter({}, {"instructions": "ours"}) or list
     written(dialect, batches, stream, dialect.without_usage if stream else list, echo, Rewording("Note: "))
     if batches and is_last(batches[-1]):
         check_stored(dialect, batches, stream)
@@ -130,7 +130,7 @@ def check_stored(dialect, batches, stream):
     if plain and repeats.is_complete(whole):
         for again_as_stream in (False, True):
             with suppress(BrokenReply, ReportedError):
-                assert is_last(call_to(dialect, again_as_stream).events_of(jsonio.dumps(repeats.renewed(whole))))
+                assert is_last(call_to(dialect, again_as_stream).events_of(jsonio.dumps(repeats.with_new_ids(whole))))
 
 
 def check_spliced(dialect, batches, stream):
@@ -145,7 +145,7 @@ def check_spliced(dialect, batches, stream):
         view = View(dialect, {tools.history_key: said})
         list(map(view.message, view.turns))
         tools.cut_short(whole)
-        calls = list(map(tools.identified, tools.calls_of(whole)))
+        calls = list(map(tools.with_id, tools.calls_of(whole)))
         edited = tools.with_calls(whole, [tools.with_arguments(each, {"a": 1}) for each in calls])
         assert [each.name for each in tools.calls_of(edited)] == [each.name for each in calls]
         tools.results([Answer(each, "no", True) for each in calls])

@@ -17,7 +17,7 @@ from tests.fuzz.mutations import Mutator, garbled, places
 from tests.fuzz.samples import ADDRESS, REQUESTS
 
 MUTATE = Mutator(REQUESTS.values())
-READINGS = ("system", "newest", "tools_used", "dispensable_tools", "needs_tools", "opens_conversation", "user_text")
+READINGS = ("system", "newest", "tools_used", "optional_tools", "needs_tools", "opens_conversation", "user_text")
 # Ids, tags and settings are never edited, so they may hold anything.
 NOT_GUARDED = {"id", "role", "type", "name", "model", "call_id", "tool_call_id", "tool_use_id", "signature"}
 NOT_GUARDED |= {"cache_control", "stream_options", "conversation", "encrypted_content", "headers", "file_data", "data"}
@@ -35,7 +35,7 @@ def check_request(path, sent):
         getattr(view, name)
     list(view.tool_results(whole_run=True))
     assert view.tokens >= 0
-    assert 0 <= (dialect.most_output(body) or 0) <= 10**13
+    assert 0 <= (dialect.max_output_tokens(body) or 0) <= 10**13
     check_slots(view)
     for edited in edits_of(Call(None, Turn(), view, raw, "m", None, None)):
         after = View(dialect, jsonio.loads(jsonio.dumps(edited)))
@@ -68,15 +68,17 @@ def edits_of(call):
     calls.append(call.with_tools(["g"]))
     yield from (each.view.body for each in calls)
     yield view.with_pieces([piece._replace(value=history.withheld(piece, "n")) for piece in view.pieces]).body
-    yield view.with_pieces([piece._replace(value=history.unbound(piece)) for piece in view.pieces]).body
+    yield view.with_pieces(
+        [piece._replace(value=history.without_signed_reasoning(piece)) for piece in view.pieces]
+    ).body
     yield dialect.without_own_replies(body)
-    edits = [view.media(view.parts, "n"), dict.fromkeys(dialect.sealed(body), jsonio.REMOVE)]
+    edits = [view.media(view.parts, "n"), dict.fromkeys(dialect.signed_paths(body), jsonio.REMOVE)]
     edits += [dialect.asking_for_usage(body), cache_marks(body, "5m") if history.field == "messages" else {}]
     if tools:
-        edits += [tools.without(body, tools.hosted(body)), tools.relaxed(body, ["f"])]
+        edits += [tools.without(body, tools.hosted(body)), tools.without_forced_choice(body, ["f"])]
         edits.append(tools.declaring(body, [ToolSpec("h", "", {})]))
     yield from (jsonio.patch(body, each) for each in edits if each)
-    dialect.follows(body)
+    dialect.previous_reply_id(body)
     dialect.as_stream(body, dialect.answer(body, "a"))
 
 

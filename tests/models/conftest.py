@@ -1,12 +1,12 @@
 import pytest
 
 from handrail.errors import NotInstalled
-from handrail.models.catalog import OUR_OWN, Model
+from handrail.models.catalog import BUILT_IN_MODELS, Model
 
 
 @pytest.fixture(scope="session")
 def installed():
     try:
-        return {name: Model(name).locate() for name in OUR_OWN}
+        return {name: Model(name).locate() for name in BUILT_IN_MODELS}
     except NotInstalled:
         pytest.skip("run: make models")

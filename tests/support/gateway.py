@@ -19,7 +19,7 @@ from handrail.policy.loading import Source
 from handrail.server.app import App
 from handrail.testing import user
 from handrail.testing.conversations import PATHS, body_in
-from handrail.testing.running import Running
+from handrail.testing.running import BackgroundServer
 from tests.support.clients import ASK
 
 HANDRAIL = [sys.executable, "-m", "handrail"]
@@ -109,7 +109,7 @@ class Client:
 class InProcess(Client):
     def __init__(self, policy):
         self.policy = policy
-        self._running = Running(App(Source(policy)))
+        self._running = BackgroundServer(App(Source(policy)))
         super().__init__(self._running.url)
 
     def close(self):

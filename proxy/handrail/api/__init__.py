@@ -16,7 +16,7 @@ from handrail.api.decorators import (
     wrap_tool_call,
 )
 from handrail.api.filters.endings import EndChoices
-from handrail.api.filters.error_guard import redacted_error, wording_of
+from handrail.api.filters.error_guard import error_as_reply, redacted_error
 from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.rewrite import Rewrite
 from handrail.api.globs import named_by
@@ -69,7 +69,7 @@ from handrail.dialects.events import Batch, Channel, Copy, Text, is_last
 from handrail.dialects.marks import cache_marks
 from handrail.dialects.parts import Message, Origin, Part, Role, Slot, ToolUse, mapping, sequence, strings
 from handrail.dialects.registry import EMBEDDINGS
-from handrail.dialects.repeats import Repeats
+from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.transcript import Transcript
 from handrail.dialects.usage import Tokens
@@ -80,5 +80,5 @@ from handrail.sessions.keyring import Keyring
 from handrail.sessions.session import Session, SessionConfig
 from handrail.store.base import MAX_SESSION_VALUES, Charge, Draw, Quota, Spent, StoreDown
 from handrail.telemetry import log
-from handrail.telemetry.metrics import plain
+from handrail.telemetry.metrics import safe_label
 from handrail.telemetry.recording import RECORDING

@@ -213,8 +213,8 @@ class Call(Frozen):
     def with_tools(self, names: Collection[str]) -> "Call":
         """The call with only these of the client's functions. A forced one stays, as do the provider's tools."""
         tools, body = self.view.dialect.tools, self.view.body
-        unwanted = [tool for tool in tools.dispensable(body) if tool.name not in names] if tools else []
-        return self.edited(tools.leaving_out(body, unwanted)) if tools and unwanted else self
+        unwanted = [tool for tool in tools.optional_tools(body) if tool.name not in names] if tools else []
+        return self.edited(tools.without_optional(body, unwanted)) if tools and unwanted else self
 
     def with_fields(self, **fields: Json) -> "Call":
         """Sets top-level fields of the body, as the client's API names them. None removes one."""
@@ -256,7 +256,7 @@ class Call(Frozen):
         if target.model != body.get("model", ""):
             edits["model",] = target.model
         if not self.goes_where_asked:
-            edits |= dict.fromkeys(self.view.dialect.sealed(body), REMOVE)
+            edits |= dict.fromkeys(self.view.dialect.signed_paths(body), REMOVE)
         call = self.edited(edits)
         body = self.view.dialect.without_own_replies(call.view.body)
         return call if body is call.view.body else call._with_body(body)
@@ -276,7 +276,7 @@ class Call(Frozen):
         messages = added[-1:] if self.view.dialect.conversation(self.view.body) else [*self.messages, *added]
         if not self.view.dialect.has_history:  # More items would be a batch of prompts.
             messages = [each.with_text(f"{each.text}{reply.text}\n\n{correction}\n") for each in self.messages]
-        view = self.view.with_messages(messages, own_words=True)
+        view = self.view.with_messages(messages, synthetic=True)
         return self._replace(view=view, raw=None)
 
     def events_of(self, whole: bytes) -> Batch:

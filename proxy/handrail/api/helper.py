@@ -56,7 +56,7 @@ class Helper:
             for role, text in zip(("system", "user"), texts, strict=True)
             if text
         ]
-        with self.call.request.record.helping(self.stage):
+        with self.call.request.record.helper_call(self.stage):
             transcript = Transcript()
             for finish in transcript.add(await (await self._send(CHAT, {"messages": messages})).read()):
                 whole: Json = finish.frame.data if finish.frame else {}
@@ -70,7 +70,7 @@ class Helper:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         """A vector for each text. Pass the texts through `mask_outbound` and `as_sent` first."""
-        with self.call.request.record.helping(self.stage):
+        with self.call.request.record.helper_call(self.stage):
             frame = (await (await self._send(EMBEDDINGS, {"input": list(texts)})).read())[-1].frame
             listed = enumerate(map(mapping, sequence(frame and frame.data.get("data"))))
             by_index = {str(each.get("index", at)): sequence(each.get("embedding")) for at, each in listed}
@@ -82,7 +82,7 @@ class Helper:
 
     async def moderate(self, texts: Sequence[str]) -> list[dict[str, Json]]:
         """A moderation endpoint's result for each text. Mask them first, unless its upstream is trusted."""
-        with self.call.request.record.helping(self.stage):
+        with self.call.request.record.helper_call(self.stage):
             frame = (await (await self._send(MODERATIONS, {"input": list(texts)})).read())[-1].frame
             results = sequence(frame and frame.data.get("results"))
             if len(results) != len(texts):
@@ -123,7 +123,7 @@ class Helper:
 @contextmanager
 def asking(service: str, call: Call, stage: str) -> Iterator[None]:
     """Times and counts a call to an operator's service. Its failure is the stage's, so no fallback takes it up."""
-    with call.request.record.helping(stage):
+    with call.request.record.helper_call(stage):
         try:
             yield
         except UpstreamError as error:

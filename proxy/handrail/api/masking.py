@@ -45,4 +45,4 @@ async def mask_outbound(
 
 def masked_json(value: Json, mask: TextEdit) -> Json:
     """A JSON value, masked as one text, so that a key can tell what its value is."""
-    return jsonio.respelled(mask(jsonio.dumps(value).decode()))
+    return jsonio.parse_leniently(mask(jsonio.dumps(value).decode()))

@@ -45,22 +45,22 @@ class ResourcePool:
         self._users: Counter[ResourceSpec[Any]] = Counter()
         self._closer = Closer()
 
-    def keep(self, plans: Iterable[ResourceSpec[Any]]) -> None:
+    def keep(self, specs: Iterable[ResourceSpec[Any]]) -> None:
         """Opens these. Any other closes once the requests that are using it have ended."""
-        self._wanted = set(plans)
-        for plan in self._wanted - self._open.keys():
-            self._open[plan] = self._opened(plan)
+        self._wanted = set(specs)
+        for spec in self._wanted - self._open.keys():
+            self._open[spec] = self._opened(spec)
         self._sweep()
 
     @contextmanager
-    def using(self, plan: ResourceSpec[T]) -> Iterator[T]:
-        if plan not in self._open:  # For a request that began under an earlier policy.
-            self._open[plan] = self._opened(plan)
-        self._users[plan] += 1
+    def using(self, spec: ResourceSpec[T]) -> Iterator[T]:
+        if spec not in self._open:  # For a request that began under an earlier policy.
+            self._open[spec] = self._opened(spec)
+        self._users[spec] += 1
         try:
-            yield self._open[plan]
+            yield self._open[spec]
         finally:
-            self._users[plan] -= 1
+            self._users[spec] -= 1
             self._sweep()
 
     async def close(self) -> None:
@@ -68,10 +68,10 @@ class ResourcePool:
         self.keep(())
         await self._closer.finish()
 
-    def _opened(self, plan: ResourceSpec[Any]) -> Any:
-        return plan.open()
+    def _opened(self, spec: ResourceSpec[Any]) -> Any:
+        return spec.open()
 
     def _sweep(self) -> None:
-        for plan in [plan for plan in self._open if plan not in self._wanted and self._users[plan] <= 0]:
-            del self._users[plan]
-            self._closer.close(self._open.pop(plan))
+        for spec in [spec for spec in self._open if spec not in self._wanted and self._users[spec] <= 0]:
+            del self._users[spec]
+            self._closer.close(self._open.pop(spec))

@@ -40,7 +40,7 @@ class ToolResults:
         keys, repeats = {}, Counter[str]()
         for at, use in results.items():
             key = cache.key(
-                *owner, use.id, use.name, jsonio.canonical(jsonio.respelled(use.arguments)), messages[at].text
+                *owner, use.id, use.name, jsonio.canonical(jsonio.parse_leniently(use.arguments)), messages[at].text
             )
             repeats[key] += 1
             keys[at] = cache.key(key, str(repeats[key]))
@@ -69,7 +69,7 @@ class ToolResults:
             if uses := messages[0].tool_calls:
                 await self._cache.put({await self._key_of(use.id): jsonio.dumps(list(use)) for use in uses})
 
-        return reply.on_end(note) if tools and tools.is_kept(self._call.view.body) else reply
+        return reply.on_end(note) if tools and tools.is_stored(self._call.view.body) else reply
 
     async def _results(self) -> dict[int, ToolUse]:
         """The call that each result answers, by the result's place. A call that a stage withheld has no result."""

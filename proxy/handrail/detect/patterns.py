@@ -1,8 +1,8 @@
 """Regular expressions on RE2, which runs in linear time whatever the pattern and the text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import re2
@@ -40,7 +40,8 @@ def searcher(source: str, *, longest: bool = False) -> Search:
     return partial(compile_regex(source, longest=longest)._regexp.Match, re2._Anchor.UNANCHORED)
 
 
-def prefilter(sources: Sequence[str]) -> Callable[[bytes], list[int]]:
+@lru_cache(32)  # These three caches make a reload, and a test's gateway, quicker to start.
+def prefilter(sources: tuple[str, ...]) -> Callable[[bytes], list[int]]:
     """A function that says in one pass which patterns match, so that only those need a pass of their own.
 
     They are numbered from 1, in no order. A set that runs out of memory reports no match, so number 0 always matches.
@@ -69,6 +70,7 @@ def literal(text: str) -> str:
     return "".join(char if char.isalnum() or not char.isascii() else f"\\x{ord(char):02x}" for char in text)
 
 
+@lru_cache(128)
 def unfinished(source: str) -> str:
     """A pattern for text that ends inside a match of `source`, or just at its end.
 
@@ -78,6 +80,7 @@ def unfinished(source: str) -> str:
     return f"(?:{body})\\z"
 
 
+@lru_cache(128)
 def without_long_counts(source: str) -> str:
     """A pattern that matches at least what `source` does, with any number in place of each long count."""
     return "".join(

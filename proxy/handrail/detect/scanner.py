@@ -79,7 +79,7 @@ class Scanner:
         self._refiners = [rule.refine for rule in rules]
         self._exempt = frozenset(_comparable(fold(value)) for value in exempt)
         self._searches = [searcher(rule.candidates, longest=rule.longest) for rule in rules]
-        self._prefilter = prefilter([rule.candidates for rule in rules])
+        self._prefilter = prefilter(tuple(rule.candidates for rule in rules))
 
     @cached_property
     def _unfinished(self) -> Search:

@@ -10,7 +10,7 @@ from handrail.dialects.events import Batch, Frame
 from handrail.dialects.frames import FrameReader
 from handrail.dialects.history import History
 from handrail.dialects.parts import Message, Part, Slot, sequence, string, tree_slot
-from handrail.dialects.repeats import Repeats
+from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.tools import Tools
 from handrail.dialects.usage import MOST_TOKENS
 from handrail.errors import BadRequest, HandrailError
@@ -57,7 +57,7 @@ class Dialect(ABC):
     is_billed = True
     history: History
     tools: Tools | None = None
-    repeats: Repeats | None = None
+    repeats: ReplyCaching | None = None
 
     def check(self, body: dict[str, Json]) -> None:
         """Raise BadRequest unless the other methods can read `body`."""
@@ -111,7 +111,7 @@ class Dialect(ABC):
         """The name of a field that holds the prompt in a form other than text."""
         return "prompt_embeds" if body.get("prompt_embeds") else None
 
-    def most_output(self, body: dict[str, Json]) -> int | None:
+    def max_output_tokens(self, body: dict[str, Json]) -> int | None:
         """The most tokens that the reply can have, if the request sets a limit."""
         if self.traffic is Traffic.REQUEST:
             return 0
@@ -127,11 +127,11 @@ class Dialect(ABC):
         """The reply as it would be without the edits of `asking_for_usage`."""
         return batch
 
-    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
         """The paths of signed or encrypted data in the history, which only the provider that wrote it accepts."""
         return ()
 
-    def follows(self, body: dict[str, Json]) -> str | None:
+    def previous_reply_id(self, body: dict[str, Json]) -> str | None:
         """The id of an earlier reply that stands for the history before it."""
         return None
 
@@ -146,7 +146,7 @@ class Dialect(ABC):
         """`body` with no reference to a reply or an id that we made, which no upstream knows."""
         return body
 
-    def echo_of(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
+    def echo_filter(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
         """A filter that puts the client's own system prompt and tools back, if the reply would show edited ones."""
         return None
 

@@ -52,7 +52,7 @@ class Text(Event):
     channel: Channel
     text: str
 
-    def saying(self, text: str) -> "Text":
+    def with_text(self, text: str) -> "Text":
         return Text(self.frame, self.path, True, self.channel, text)
 
 
@@ -84,7 +84,7 @@ class Copy(Event):
     choice: int | None
     value: Json
     text: str = ""  # What can be read of it. It continues the choice's previous copy.
-    asides: str = ""  # Tokens that the model considered and did not write.
+    alternatives: str = ""  # Tokens that the model considered and did not write.
     standalone: bool = False  # `text` is all that it says, so an edit elsewhere does not taint it.
 
 

@@ -39,7 +39,7 @@ class History:
             piece = piece._replace(value={**piece.value, "content": list(filter(_is_text, blocks))})
         return self.reworded(piece, note)
 
-    def unbound(self, piece: Part) -> Json:
+    def without_signed_reasoning(self, piece: Part) -> Json:
         """The message without signed reasoning, which its provider refuses once earlier messages have changed."""
         return piece.value
 
@@ -65,7 +65,7 @@ class History:
 
 
 class ChatHistory(History):
-    def unbound(self, piece: Part) -> Json:
+    def without_signed_reasoning(self, piece: Part) -> Json:
         message = piece.value
         return {key: message[key] for key in message if key != "thinking_blocks"}
 

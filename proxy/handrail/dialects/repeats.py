@@ -21,7 +21,7 @@ class Assembler(Protocol):
         """The turn as a whole reply, and whether every client would read the same from its frames."""
 
 
-class Repeats:
+class ReplyCaching:
     def allows(self, body: dict[str, Json]) -> bool:
         """Whether to store the reply: not if the request has side effects, or wants what an assembled stream lacks."""
         return True
@@ -32,7 +32,7 @@ class Repeats:
     def is_complete(self, whole: Json) -> bool:
         return True
 
-    def renewed(self, whole: Json) -> Json:
+    def with_new_ids(self, whole: Json) -> Json:
         """The reply with new ids, which no client has seen."""
         return whole
 

@@ -121,7 +121,7 @@ class Tools(ABC):
         declared = sequence(body.get("tools") or body.get("functions"))
         return next((_definition(tool) for tool in declared if _declared_name(tool) == name), None)
 
-    def dispensable(self, body: dict[str, Json]) -> list[OptionalTool]:
+    def optional_tools(self, body: dict[str, Json]) -> list[OptionalTool]:
         choice = mapping(body.get("tool_choice"))
         allowed = sequence(choice.get("tools") or mapping(choice.get("allowed_tools")).get("tools"))
         forced = set(map(_declared_name, [choice, *allowed]))
@@ -132,7 +132,7 @@ class Tools(ABC):
             if _declared_name(tool) not in forced
         ]
 
-    def leaving_out(self, body: dict[str, Json], unwanted: Sequence[OptionalTool]) -> dict[Path, Json]:
+    def without_optional(self, body: dict[str, Json], unwanted: Sequence[OptionalTool]) -> dict[Path, Json]:
         edits = self.without(body, {("tools", tool.position): () for tool in unwanted})
         tools = body["tools"]
         kept = [at for at, tool in enumerate(tools) if ("tools", at) not in edits and isinstance(tool, dict)]
@@ -151,11 +151,11 @@ class Tools(ABC):
         blocks = (next(new) if self.read_call(block) else block for block in sequence(whole.get(self.blocks_key)))
         return {**whole, self.blocks_key: [block for block in blocks if block is not None]}
 
-    def identified(self, call: WireCall) -> WireCall:
+    def with_id(self, call: WireCall) -> WireCall:
         """The call, with an id that its result can name."""
         return call
 
-    def is_plain(self, whole: Json) -> bool:
+    def is_unambiguous(self, whole: Json) -> bool:
         """Whether `said` finds every call that a client might find in `whole`."""
         return True
 
@@ -216,7 +216,7 @@ class Tools(ABC):
                     waiting.append(path)
         return removed
 
-    def relaxed(self, body: dict[str, Json], answered: Iterable[str]) -> dict[Path, Json]:
+    def without_forced_choice(self, body: dict[str, Json], answered: Iterable[str]) -> dict[Path, Json]:
         """The edits that let the model do something other than repeat a call that we have answered."""
         choice = body.get("tool_choice")
         edits: dict[Path, Json] = {("function_call",): REMOVE} if mapping(body.get("function_call")) else {}
@@ -231,7 +231,7 @@ class Tools(ABC):
         given = body.get(self.history_key) or []
         return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
-    def is_kept(self, body: dict[str, Json]) -> bool:
+    def is_stored(self, body: dict[str, Json]) -> bool:
         """Whether the provider keeps its reply, so that a later request can continue from there."""
         return False
 

@@ -34,17 +34,17 @@ class View:
         view.uncleared = self.uncleared
         return view
 
-    def with_messages(self, messages: Sequence[Message], *, own_words: bool = False) -> "View":
-        """A view with these messages. With `own_words`, the new ones are ours, so `user_text` stays as it was."""
+    def with_messages(self, messages: Sequence[Message], *, synthetic: bool = False) -> "View":
+        """A view with these messages. With `synthetic`, the new ones are ours, so `user_text` stays as it was."""
         if len(messages) == len(self.messages) and all(a is b for a, b in zip(messages, self.messages, strict=True)):
             return self
         pieces = self.pieces[: self._system_count] + [self._piece_of(message) for message in messages]
-        return self.with_pieces(pieces, own_words=own_words)
+        return self.with_pieces(pieces, synthetic=synthetic)
 
-    def with_pieces(self, pieces: Sequence[Part], *, own_words: bool = False) -> "View":
+    def with_pieces(self, pieces: Sequence[Part], *, synthetic: bool = False) -> "View":
         history = self.dialect.history
         body = {**self.body, history.field: history.joined(pieces)}
-        return View(self.dialect, body, self.unedited or self, self.user_text if own_words else None)
+        return View(self.dialect, body, self.unedited or self, self.user_text if synthetic else None)
 
     def _piece_of(self, message: Message) -> Part:
         history = self.dialect.history
@@ -152,9 +152,9 @@ class View:
         return self.dialect.tools.declared(self.body) if self.dialect.tools else set()
 
     @property
-    def dispensable_tools(self) -> list[tuple[str, str]]:
+    def optional_tools(self) -> list[tuple[str, str]]:
         """The name and description of each tool that the request can do without."""
-        return [tool[1:] for tool in self.dialect.tools.dispensable(self.body)] if self.dialect.tools else []
+        return [tool[1:] for tool in self.dialect.tools.optional_tools(self.body)] if self.dialect.tools else []
 
     def definition(self, name: str) -> Json:
         """How the request declares this tool, if it does."""
@@ -172,7 +172,7 @@ class View:
     @property
     def choices(self) -> int:
         """How many replies the request asks for."""
-        return self.dialect.most_output({**self.body, "max_tokens": 1}) or 1
+        return self.dialect.max_output_tokens({**self.body, "max_tokens": 1}) or 1
 
     @property
     def user(self) -> str:

@@ -68,7 +68,7 @@ class Attempt:
     async def _until_content(self) -> None:
         call, exchange = self._call, self._exchange
         headers = {**headers_for(exchange.upstream, call.request.headers), "content-type": "application/json"}
-        self._span.announce(headers)
+        self._span.inject_headers(headers)
         await exchange.send(call.view.dialect.method, self._path, headers, self._body)
         if not 200 <= exchange.status < 300:
             body = await exchange.read_all()
@@ -131,7 +131,7 @@ class Attempt:
             if "error" in event.path and type(event) is Text and event.channel.kind == "other":
                 remove = credential_remover(self._call.target.upstream)
                 if remove and (text := remove(event.text)) != event.text:
-                    batch[index] = event.saying(text)
+                    batch[index] = event.with_text(text)
 
     def _unterminated(self) -> list[bytes]:
         rest = self._framer.rest
@@ -181,7 +181,7 @@ class Attempt:
     async def _close(self) -> None:
         if self._failure and self._has_begun:
             self._report(self._failure.kind)
-        elif self._has_begun and self._lease.is_taken:  # Its reader left, which says nothing of the server's health.
+        elif self._has_begun and self._lease.is_held:  # Its reader left, which says nothing of the server's health.
             self._call.request.record.attempted(self._name, "ok")
         self._lease.release()
         try:

@@ -52,7 +52,7 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
 
     async def addressed(call: Call) -> Reply:
         reply = await upstream_end(call.addressed())
-        echo = dialect.echo_of(call.request.view.body, call.view.body)
+        echo = dialect.echo_filter(call.request.view.body, call.view.body)
         return reply.through(echo) if echo else reply
 
     model = nest([Phase.MODEL, Phase.REMIND], addressed)

@@ -58,7 +58,7 @@ async def _send(call: Call) -> Reply:
 
 async def _notes(call: Call) -> Notes | None:
     with suppress(StoreDown):  # Any server can answer.
-        return await call.request.session.notes() if call.request.session.lasts else None
+        return await call.request.session.notes() if call.request.session.can_be_continued else None
     return None
 
 

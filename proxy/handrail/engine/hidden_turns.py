@@ -71,7 +71,7 @@ class HiddenTurns:
             if part.role == "assistant":
                 places[self._marks.anchor(self._view.message(part), index)].append(index)
         found = {}
-        asked = self._marks.asked_before(chain.from_iterable(places.values())) if self._is_named else {}
+        asked = self._marks.user_hashes_before(chain.from_iterable(places.values())) if self._is_named else {}
         # A note for the very place and task comes before one that would have moved there.
         for note in sorted(
             notes, key=lambda note: ("asked" in note and asked.get(note["index"]) != note["asked"], -note["index"])
@@ -86,7 +86,7 @@ class HiddenTurns:
         """Whether a stored turn is this subagent's. Several can share a session, and say the same words."""
         if "asked" not in note:
             return True
-        is_trimmed = index < note["index"] and self._marks.leading_to(index) == note["before"]
+        is_trimmed = index < note["index"] and self._marks.hash_before(index) == note["before"]
         return bool(note["prompt"] == self._prompt and (asked.get(index) == note["asked"] or is_trimmed))
 
     @cached_property
@@ -101,8 +101,8 @@ class HiddenTurns:
         anchor = self._marks.anchor(reply, index)
         branch = {}
         if self._is_named and not anchor.startswith("id"):
-            asked = self._marks.asked_before([index])[index]
-            branch = {"prompt": self._prompt, "asked": asked, "before": self._marks.leading_to(index)}
+            asked = self._marks.user_hashes_before([index])[index]
+            branch = {"prompt": self._prompt, "asked": asked, "before": self._marks.hash_before(index)}
         name = ":".join(["turns", anchor, str(index), *branch.values()])
         *hidden, last = steps
         if not (hidden or last.results):
@@ -114,7 +114,7 @@ class HiddenTurns:
     def keep_for_provider(self, steps: Sequence[TurnStep], shown: Json | None) -> None:
         """Stores what a client that goes on from the provider's history needs. `shown` is None if unchanged."""
         last = next((step for step in reversed(steps) if not step.own), None)
-        if last is None or not self._tools.is_kept(self._view.body):
+        if last is None or not self._tools.is_stored(self._view.body):
             return
         if shown is not None:
             after = {"last": last.shown.get("id"), "owed": last.results, "shown": shown}

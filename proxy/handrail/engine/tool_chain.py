@@ -71,7 +71,7 @@ class ToolChain:
         return isinstance(await self._offer(hosted), Release)
 
     async def judged(self, tools: Sequence[ToolCall]) -> list[Settled]:
-        """Judges the calls one by one, so that a limit takes the first. Like `approved` and `run`, it can raise Ended."""
+        """Judges the calls one by one, so that a limit takes the first. Like the next steps, it can raise Ended."""
         return [await _settled(tool, await self._rewrite_and_judge(tool)) for tool in tools]
 
     async def without_running(self, outcomes: list[Settled]) -> list[Settled]:
@@ -124,7 +124,7 @@ class ToolChain:
         async with room:
             if acts:
                 try:
-                    await checkpoint.note_run(place, list(_INTERRUPTED))
+                    await checkpoint.save_tool_result(place, list(_INTERRUPTED))
                 except Unavailable as error:
                     self.report_store_failure(tool.call, error, ToolPhase.RUN)
             outcome = await _settled(tool, await self._run(tool))
@@ -133,7 +133,7 @@ class ToolChain:
             outcome = outcome._replace(edited_arguments=tool.arguments if tool.edited else "")
         if acts and isinstance(outcome, Result):
             with suppress(Unavailable):  # This request has the result, and its retry would be told that it is lost.
-                await checkpoint.note_run(place, list(outcome))
+                await checkpoint.save_tool_result(place, list(outcome))
         return outcome
 
 

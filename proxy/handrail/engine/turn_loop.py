@@ -172,9 +172,9 @@ class _Turns:
         try:
             outcomes = await self._chain.approved(await self._within_turns(outcomes))
         except Exception:  # Not a client that left: its retry is to find these approvals.
-            await self._spend_decisions()
+            await self._consume_decisions()
             raise
-        await self._spend_decisions()
+        await self._consume_decisions()
         new = iter(await self._chain.run(await self._within_turns(outcomes)))
         return [Result(*ran[each.place]) if each.place in ran else next(new) for each in calls]
 
@@ -184,9 +184,9 @@ class _Turns:
         is_last_turn = len(self._steps) >= self._loop.max_hidden_turns and not goes_to_client
         return await self._chain.without_running(outcomes) if is_last_turn else outcomes
 
-    async def _spend_decisions(self) -> None:
+    async def _consume_decisions(self) -> None:
         with self._needing_the_store():
-            await self._checkpoint.spend_decisions()
+            await self._checkpoint.consume_decisions()
 
     @contextmanager
     def _needing_the_store(self) -> Iterator[None]:
@@ -215,7 +215,7 @@ class _Turns:
         body, most = call.view.body, self._loop.max_hidden_turns
         # A conversation at the provider has everything but the results.
         before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
-        edits = {(tools.history_key,): [*before, *step.results], **tools.relaxed(body, self._answered)}
+        edits = {(tools.history_key,): [*before, *step.results], **tools.without_forced_choice(body, self._answered)}
         if closing_message is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
             closing_message = f"Stopped: the model was still making tool calls after {most} hidden turns."
@@ -249,7 +249,7 @@ class _Turns:
         with suppress(StoreDown):
             await self._checkpoint.leave_for_retry(list(self._replay))
         await self._withhold_open_calls()
-        if self._steps and not self._finished and self._chain.enforces and self._tools.is_kept(self._call.view.body):
+        if self._steps and not self._finished and self._chain.enforces and self._tools.is_stored(self._call.view.body):
             self._hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
             await self._call.request.session.save([(None, self._names)])
 

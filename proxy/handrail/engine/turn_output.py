@@ -31,7 +31,7 @@ class WholeOutput:
             whole = jsonio.with_exact_arguments(jsonio.loads(self._raw, strict=True), self._raw)
         except ValueError:
             return jsonio.loads(self._raw), False
-        return whole, self._tools.is_plain(whole)
+        return whole, self._tools.is_unambiguous(whole)
 
     def before_next_turn(self) -> Batch:
         return []

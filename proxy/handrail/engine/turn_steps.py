@@ -23,7 +23,7 @@ def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settl
     """The step for a turn whose calls were changed. `whole` is the reply to `body`; each call has an outcome."""
     shown, true, answers = [], [], []
     for call, outcome in zip(tools.calls_of(whole), outcomes, strict=True):
-        call = tools.identified(call)
+        call = tools.with_id(call)
         if isinstance(outcome, Result):
             answers.append(Answer(call, outcome.text, outcome.failed))
             if edited := outcome.edited_arguments:  # Or the model would take the result for that of its own call.

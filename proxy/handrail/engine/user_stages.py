@@ -22,7 +22,7 @@ _DECORATORS_ONLY = (
 )
 
 
-def adopted(given: object, use: str) -> type[Stage]:
+def as_user_stage(given: object, use: str) -> type[Stage]:
     """A subclass of a user's stage whose hooks are checked and counted. Raises ValueError, with the cause."""
     if not (isinstance(given, type) and issubclass(given, Stage)):
         raise ValueError("must be a subclass of handrail.Stage, or a function under one of handrail's decorators")

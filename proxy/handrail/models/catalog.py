@@ -26,7 +26,7 @@ class BaseEncoder(NamedTuple):
     layers: int
 
 
-OUR_OWN = {
+BUILT_IN_MODELS = {
     "handrail-en": BaseEncoder("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", 6),
     "handrail-zh": BaseEncoder("google-bert/bert-base-chinese", "8f23c25b06e129b6c986331a13d8d025a92cf0ea", 4),
 }
@@ -38,12 +38,12 @@ class Model(NamedTuple):
     @classmethod
     def named(cls, name: str, policy_folder: str) -> "Model":
         folder = Path(policy_folder, name)
-        if name not in OUR_OWN and folder.is_dir():
+        if name not in BUILT_IN_MODELS and folder.is_dir():
             return cls(str(folder.absolute()))
         if not _HUB_NAME.fullmatch(name):
             raise ValueError(f"is neither a model's name nor a folder: {folder}")
-        if name.lower().startswith("handrail") and name not in OUR_OWN:
-            raise ValueError(with_hint(f"unknown model '{name}'", name, OUR_OWN))
+        if name.lower().startswith("handrail") and name not in BUILT_IN_MODELS:
+            raise ValueError(with_hint(f"unknown model '{name}'", name, BUILT_IN_MODELS))
         return cls(name)
 
     @property
@@ -90,7 +90,7 @@ class Model(NamedTuple):
 
     @property
     def _on_hub(self) -> tuple[str, str]:
-        return OUR_OWN[self.name][:2] if self.name in OUR_OWN else (self.name, "main")
+        return BUILT_IN_MODELS[self.name][:2] if self.name in BUILT_IN_MODELS else (self.name, "main")
 
     def _in_cache(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache

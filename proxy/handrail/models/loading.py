@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 from handrail.detect.scanner import Span
 from handrail.errors import Unavailable
-from handrail.models.catalog import OUR_OWN, Model
+from handrail.models.catalog import BUILT_IN_MODELS, Model
 from handrail.models.worker import Worker
 
 T = TypeVar("T")
@@ -50,7 +50,9 @@ def _load_tagger(model: Model) -> _Tagger:
     else:
         from handrail.models.taggers import HeadTagger, TokenTagger
 
-        loaded = HeadTagger(model.name, model.locate()) if model.name in OUR_OWN else TokenTagger(model.locate())
+        loaded = (
+            HeadTagger(model.name, model.locate()) if model.name in BUILT_IN_MODELS else TokenTagger(model.locate())
+        )
     if not loaded.entities:
         raise ValueError("it has no label for people, places or organisations")
     return loaded

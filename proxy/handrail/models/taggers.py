@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from handrail.detect.names import entity_of
 from handrail.detect.scanner import Span
 from handrail.models import head
-from handrail.models.catalog import HEADS, OUR_OWN
+from handrail.models.catalog import BUILT_IN_MODELS, HEADS
 from handrail.models.transformer import Tensor, Transformer, words_of
 
 _SURE = 0.5
@@ -33,7 +33,7 @@ class TokenTagger:
 
 class HeadTagger:
     def __init__(self, name: str, folder: str) -> None:
-        self._encoder = Transformer(folder, "AutoModel", num_hidden_layers=OUR_OWN[name].layers)
+        self._encoder = Transformer(folder, "AutoModel", num_hidden_layers=BUILT_IN_MODELS[name].layers)
         self._weights = {key: each.float() for key, each in load_file(HEADS / f"{name}.safetensors").items()}
         self._decoder = _Decoder(head.LABELS)
         self.entities = self._decoder.entities

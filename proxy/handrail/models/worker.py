@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from handrail.errors import Unavailable
 from handrail.fingerprint import fingerprint
-from handrail.recent import Recent
+from handrail.recent import RecentCache
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Worker(Generic[T]):
         self._jobs: Queue[_Job[T]] = Queue(MAX_WAITING)
         self._thread = ThreadPoolExecutor(1, "model")
         # A client that gave up on a long text and sends it again goes on from where it was.
-        self._results: Recent[T] = Recent(_REMEMBERED_TEXTS)
+        self._results: RecentCache[T] = RecentCache(_REMEMBERED_TEXTS)
 
     async def results(self, texts: Collection[str], scope: str) -> dict[str, T]:
         """Each text's result. They are cached per `scope`, so that timing cannot reveal another caller's texts."""

@@ -19,7 +19,7 @@ from handrail.policy.problems import PolicyError, Problem, described
 from handrail.policy.redaction import Redactor
 from handrail.policy.schema import PolicyFile, UpstreamOptions
 from handrail.policy.stage_list import conditions_of, stages_in
-from handrail.policy.user_stages import OwnStages
+from handrail.policy.user_stages import UserStages
 from handrail.stages.webhook.webhook import Webhook
 
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
@@ -101,10 +101,10 @@ class Source:
         value, problems, redactor = document.value, document.problems, document.redactor
         folder = self.path.absolute().parent
         options = decode(PolicyFile, value, (), problems, folder=str(folder))
-        listed, own_stages = value.get("stages"), OwnStages(folder, self.stages_given())
+        listed, user_stages = value.get("stages"), UserStages(folder, self.stages_given())
         aliases, denies = mapping(value.get("models")), value.get("unknown_models") == "deny"
         context = {"folder": str(folder), "aliases": aliases, "denies_unknown_models": denies}
-        stages = stages_in(listed if isinstance(listed, list) else [], own_stages, problems, **context)
+        stages = stages_in(listed if isinstance(listed, list) else [], user_stages, problems, **context)
         if options is None:
             return None
         if self.upstream:

@@ -12,12 +12,12 @@ from handrail.dialects.registry import DIALECTS, ROUTES
 from handrail.errors import NotInstalled
 from handrail.policy.decoding import decode
 from handrail.policy.problems import Problem
-from handrail.policy.user_stages import OwnStages, with_typed_values
+from handrail.policy.user_stages import UserStages, with_typed_values
 from handrail.spelling import nearest, with_hint
 from handrail.stages import STAGES
 
 
-def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem], **context: Any) -> dict[int, Stage]:
+def stages_in(listed: list[Any], user_stages: UserStages, problems: list[Problem], **context: Any) -> dict[int, Stage]:
     """The valid stages, by their index in the list. `context` is for their validators."""
     stages: dict[int, Stage] = {}
     unnamed: Counter[str] = Counter()
@@ -30,7 +30,7 @@ def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem],
             spelling = nearest("use", fields)
             cause = "unknown key; did you mean 'use'?" if spelling else "is required, to say which stage this is"
             problems.append(Problem(("stages", index, spelling or "use"), cause))
-        elif kind := _stage_class(use, own_stages, ("stages", index, "use"), problems):
+        elif kind := _stage_class(use, user_stages, ("stages", index, "use"), problems):
             unnamed[use] += "name" not in fields
             own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
             del own["use"]
@@ -44,14 +44,14 @@ def stages_in(listed: list[Any], own_stages: OwnStages, problems: list[Problem],
     return stages
 
 
-def _stage_class(use: str, own_stages: OwnStages, path: jsonio.Path, problems: list[Problem]) -> type[Stage] | None:
+def _stage_class(use: str, user_stages: UserStages, path: jsonio.Path, problems: list[Problem]) -> type[Stage] | None:
     try:
         if ":" not in use and use not in STAGES:
             cause = f"unknown stage '{use}'"
             if "." in use:
                 raise ValueError(f"{cause}; write your own as module:Class")
             raise ValueError(with_hint(cause, use, STAGES))
-        return STAGES.get(use) or own_stages.find(use)
+        return STAGES.get(use) or user_stages.find(use)
     except ValueError as error:
         problems.append(Problem(path, str(error), not_installed=isinstance(error, NotInstalled)))
         return None

@@ -10,7 +10,7 @@ from typing import Any
 
 from handrail.api.options import typed
 from handrail.api.stage import Stage
-from handrail.engine.user_stages import adopted
+from handrail.engine.user_stages import as_user_stage
 from handrail.errors import NotInstalled
 from handrail.policy.problems import described
 from handrail.spelling import with_hint
@@ -18,7 +18,7 @@ from handrail.spelling import with_hint
 _on_path: list[Path] = []  # The folder that we added, if any.
 
 
-class OwnStages:
+class UserStages:
     """Finds users' stage classes during one load of a policy. A file beside the policy is run afresh, once."""
 
     def __init__(self, folder: Path, given: Mapping[str, type[Stage]]) -> None:
@@ -38,7 +38,7 @@ class OwnStages:
         if not hasattr(module, name):
             stages = (key for key, each in vars(module).items() if isinstance(each, type) and Stage in each.__mro__[1:])
             raise ValueError(with_hint(f"'{module_name}' has no '{name}'", name, stages))
-        return adopted(getattr(module, name), use)
+        return as_user_stage(getattr(module, name), use)
 
     def _load(self, name: str) -> ModuleType:
         if not self._modules:

@@ -64,13 +64,13 @@ class Replayer:
             "server": ("127.0.0.1", 0),
             "state": {"headers": headers},
         }
-        (client := ClientConnection()).put_in(scope)
+        (client := ClientConnection()).attach(scope)
 
         async def receive() -> Message:
             return {"type": "http.request", "body": recorded.body}
 
         has_left = line.error in ("client_left", "shutting_down")
-        self._playback.load(recorded.recording, client.lose if has_left else None)
+        self._playback.load(recorded.recording, client.notify_lost if has_left else None)
         record = await RequestHandler(runtime, self._worker, scope, receive, _discard).serve()
 
         unknown = {stage for stage, error in record.failures if isinstance(error, NotRecorded)}

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
+from starlette.routing import Router
 from starlette.types import Message, Receive, Scope, Send
 
 from handrail.api.resources import ResourcePool
@@ -40,13 +42,19 @@ class App:
         self._own_routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._scrape}
         self._feed = Feed(lambda: self._policy.current.sessions)
         self._worker = WorkerState(self.metrics, self._feed, self._admission)
-        self._own = FastAPI(lifespan=self._lifespan, openapi_url=None, redirect_slashes=False)
-        self._own.include_router(Admin(self._policy, self._feed).router)
-        self._own.include_router(console.router)
+        self._lifecycle = Router(lifespan=self._lifespan)
+
+    @cached_property
+    def _own(self) -> FastAPI:
+        """Built on first use, as it takes a third of the time that a test needs to start a gateway."""
+        own = FastAPI(openapi_url=None, redirect_slashes=False)
+        own.include_router(Admin(self._policy, self._feed).router)
+        own.include_router(console.router)
         for kind in (HandrailError, StoreDown, HTTPException):
-            self._own.add_exception_handler(kind, _error_response)
+            own.add_exception_handler(kind, _error_response)
         for path, endpoint in self._own_routes.items():
-            self._own.add_api_route(path, endpoint, methods=["GET", "HEAD"])
+            own.add_api_route(path, endpoint, methods=["GET", "HEAD"])
+        return own
 
     @property
     def options(self) -> PolicyFile:
@@ -54,7 +62,7 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._own(scope, receive, send)
+            await self._lifecycle(scope, receive, send)
             return
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         scope["state"] = {"headers": headers}
@@ -83,7 +91,7 @@ class App:
         """Called after each proxied request. The test kit overrides it to show what became of the request."""
 
     @asynccontextmanager
-    async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
         await self._policy.start()
         tasks = [asyncio.create_task(each) for each in (self._policy.watch(), self._feed.keep_saving())]
         try:

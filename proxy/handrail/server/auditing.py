@@ -7,7 +7,7 @@ from handrail.jsonio import Json, utf8
 from handrail.policy.runtime import Runtime
 from handrail.server.recorded_request import RecordedRequest
 from handrail.sessions.callers import Caller
-from handrail.telemetry.metrics import plain
+from handrail.telemetry.metrics import safe_label
 from handrail.telemetry.record import Record
 from handrail.telemetry.recording import Recording
 
@@ -42,4 +42,4 @@ def audit_request(
 
 
 def decisions_of(record: Record) -> list[dict[str, Json]]:
-    return [{**each, "tools": list(map(plain, record.tools_of(each)))} for each in record.decisions]
+    return [{**each, "tools": list(map(safe_label, record.tools_of(each)))} for each in record.decisions]

@@ -13,14 +13,14 @@ class ClientConnection:
 
     on_loss: Callable[[], None] | None = None
 
-    def lose(self) -> None:
+    def notify_lost(self) -> None:
         if self.on_loss:
             self.on_loss()
 
     def hold_head(self) -> None:
         """Holds the next write back, to send it with the one after it, which must follow at once."""
 
-    def put_in(self, scope: Scope) -> None:
+    def attach(self, scope: Scope) -> None:
         scope[_KEY] = self
 
 

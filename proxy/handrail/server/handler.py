@@ -28,7 +28,7 @@ from handrail.server.body import parse_body, read_body
 from handrail.server.connection import ClientConnection, connection_of
 from handrail.server.feed import Feed
 from handrail.server.responder import Responder
-from handrail.sessions.callers import Caller, session_named
+from handrail.sessions.callers import Caller, session_name_in
 from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
 from handrail.telemetry import log
@@ -171,7 +171,7 @@ class RequestHandler:
         model = record.model = body.get("model", "")
         is_turn = dialect.traffic is Traffic.MODEL_TURN
         stream = record.stream = is_turn and bool(body.get("stream"))
-        name = session_named(self._headers, body) or dialect.conversation(body)
+        name = session_name_in(self._headers, body) or dialect.conversation(body)
         if name is None and runtime.options.sessions.require and is_turn:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
         routing = runtime.services.routing

@@ -22,7 +22,7 @@ from handrail.server.app import App
 from handrail.server.protocol import IDLE_SECONDS, Protocol
 from handrail.server.supervisor import Heartbeat, Supervisor
 from handrail.telemetry import log
-from handrail.telemetry.metrics import Metrics, share_through
+from handrail.telemetry.metrics import Metrics, enable_multiprocess
 
 _ACCEPTS_AT_ONCE = 32
 _UNSENT_BYTES = 128 << 10
@@ -58,7 +58,7 @@ def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -
         _serve(_start_worker(source), listeners, announce)
         return
     with tempfile.TemporaryDirectory(prefix="handrail-metrics-") as folder:
-        share_through(folder)
+        enable_multiprocess(folder)
         log.count_dropped_lines(Metrics().dropped_log_lines().inc)
         Supervisor(source, partial(_run_supervised, source, listeners)).run(announce)
 

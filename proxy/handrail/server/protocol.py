@@ -48,7 +48,7 @@ class Protocol(HttpToolsProtocol):
         self._timer.cancel()
         self.app.idle_connections.pop(self, None)
         super().connection_lost(exc)
-        self._connection.lose()
+        self._connection.notify_lost()
 
     def data_received(self, data: bytes) -> None:
         starts_request = self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body)
@@ -65,7 +65,7 @@ class Protocol(HttpToolsProtocol):
         self._unparsed = 0
         self._requests += 1
         self.app.idle_connections.pop(self, None)
-        self._connection.put_in(self.scope)  # type: ignore[arg-type]
+        self._connection.attach(self.scope)  # type: ignore[arg-type]
         super().on_headers_complete()
         self.cycle.transport = self._connection  # type: ignore[assignment]
 

@@ -45,7 +45,7 @@ def bearer_token(headers: Mapping[str, str]) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def session_named(headers: Mapping[str, str], body: Mapping[str, Json]) -> str | None:
+def session_name_in(headers: Mapping[str, str], body: Mapping[str, Json]) -> str | None:
     vendor_headers = [name for name in headers if _VENDOR_SESSION_HEADER.fullmatch(name)]
     for name in (*_SESSION_HEADERS, *vendor_headers):
         if session := headers.get(name):

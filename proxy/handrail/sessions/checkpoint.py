@@ -116,7 +116,7 @@ class Checkpoint:
         self._keep_waiting()
         return await self._approvals.wait(id, expires_at)
 
-    async def note_run(self, place: str, result: Json) -> None:
+    async def save_tool_result(self, place: str, result: Json) -> None:
         """Saves the result of the latest turn's call at `place`, so that a retry does not run it again."""
         self.turns[-1].setdefault("ran", {})[place] = result
         await self.save()
@@ -145,7 +145,7 @@ class Checkpoint:
                 raise _superseded() if self._stored else Unavailable("there is no room for another waiting request")
             self._stored = record
 
-    async def spend_decisions(self) -> None:
+    async def consume_decisions(self) -> None:
         """Marks the decisions as used, so that no retry acts on them, and withdraws any approval still open."""
         asked, self._asked, self._expires_at = self._asked, set(), 0
         if asked:

@@ -77,7 +77,7 @@ class ConversationHashes:
         by_words = [(mark, Evidence.WORDS if is_enough else Evidence.WEAK) for mark, is_enough in lookups]
         return [*((mark, Evidence.RANDOM_ID) for mark in ids), *by_words]
 
-    def asked_before(self, indexes: Iterable[int]) -> dict[int, str]:
+    def user_hashes_before(self, indexes: Iterable[int]) -> dict[int, str]:
         """For each index, a hash of all that the user has said before it."""
         running, done, digests = hashlib.sha256(), 0, {}
         for index in sorted(indexes):
@@ -86,7 +86,7 @@ class ConversationHashes:
             digests[index], done = running.hexdigest()[:16], index
         return digests
 
-    def leading_to(self, index: int) -> str:
+    def hash_before(self, index: int) -> str:
         """A hash of the few messages before `index`."""
         return hashlib.sha256(b"".join(self._window(index, _WINDOW - 1))).hexdigest()[:16]
 
@@ -139,7 +139,7 @@ class ConversationHashes:
 
 def _fingerprint(message: Message) -> bytes:
     """A hash of a message that ignores what clients change when they resend it: spacing, and arguments' spelling."""
-    calls = [[call.id, call.name, jsonio.respelled(call.arguments)] for call in message.tool_calls]
+    calls = [[call.id, call.name, jsonio.parse_leniently(call.arguments)] for call in message.tool_calls]
     head = jsonio.dumps([message.role, calls, list(message.answers)])
     return hashlib.sha256(head + jsonio.utf8(message.text.strip())).digest()
 

@@ -9,7 +9,7 @@ from handrail.dialects.parts import mapping, string
 from handrail.dialects.view import View
 from handrail.fingerprint import fingerprint
 from handrail.jsonio import utf8
-from handrail.recent import Recent
+from handrail.recent import RecentCache
 from handrail.sessions.clocks import without_clocks
 
 _NAMES_A_PERSON = re.compile(
@@ -28,7 +28,7 @@ _NETWORK_HEADER = re.compile(
 # These say which program is calling, and with which key. The caller is known without them.
 _CLIENT_HEADER = re.compile(r"accept(?:-encoding)?|content-(?:type|encoding)|user-agent|authorization|x-stainless-.*")
 
-_prompts: Recent[bytes] = Recent(4096)
+_prompts: RecentCache[bytes] = RecentCache(4096)
 
 
 def person_of(view: View, headers: Mapping[str, str], templates: str) -> bytes:

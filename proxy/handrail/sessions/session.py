@@ -124,7 +124,7 @@ class Session:
         self._record.session = position.session
 
     @property
-    def lasts(self) -> bool:
+    def can_be_continued(self) -> bool:
         """Whether a later request could be found to belong to this session."""
         return bool(self.given_name) or self._view.dialect.has_history
 
@@ -182,7 +182,7 @@ class Session:
             run = self.keyring.digest(self._namespace + self._hashes.run_opening())
             self._position = self._position._replace(run=run)
         lookups, continuation = [], ""
-        if followed := self._view.dialect.follows(self._view.body):
+        if followed := self._view.dialect.previous_reply_id(self._view.body):
             # The provider's history is this session's whatever comes next, so nothing forks.
             lookups = [LinkQuery(link, True) for link in self.keyring.digests(self._mark_of(followed))]
         elif continues_run or not self.given_name:

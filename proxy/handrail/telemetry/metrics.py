@@ -28,11 +28,11 @@ _OVERHEAD_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
 _PLAIN_NAME = re.compile(r"(?!sk-|eyJ|AKIA)(?!.*(?:\w{32}|\d{9}|\d{3}[.-]\d{2,4}[.-]\d{4}))[\w./:-]{1,80}", re.ASCII)
 
 
-def plain(name: str) -> str:
+def safe_label(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else "other"
 
 
-def share_through(folder: str) -> None:
+def enable_multiprocess(folder: str) -> None:
     """Sums the metrics that this process makes from now on with those of the processes that it starts."""
     os.environ[SHARED_FOLDER] = folder
     values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]  # It was chosen on import.

@@ -19,7 +19,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from handrail.errors import HandrailError
-from handrail.telemetry.metrics import plain
+from handrail.telemetry.metrics import safe_label
 from handrail.telemetry.trace import AttemptSpan, Trace
 
 _OPERATIONS = {"completions": "text_completion", "embeddings": "embeddings", "moderations": "moderations"}
@@ -56,7 +56,7 @@ class _Trace(Trace):
     @contextmanager
     def stage(self, name: str, use: str, mode: str, tool: str = "") -> Iterator[None]:
         attributes = {"handrail.stage.name": name, "handrail.stage.use": use, "handrail.stage.mode": mode}
-        attributes |= {"gen_ai.tool.name": plain(tool)} if tool else {}
+        attributes |= {"gen_ai.tool.name": safe_label(tool)} if tool else {}
         span = self._tracer.start_span(f"stage {name}", _parent.get(), attributes=attributes)
         outer = _parent.set(set_span_in_context(span, Context()))
         try:
@@ -73,12 +73,12 @@ class _Trace(Trace):
         attributes: dict[str, str | int] = {
             "gen_ai.operation.name": operation,
             "gen_ai.provider.name": api,
-            "gen_ai.request.model": plain(model),
+            "gen_ai.request.model": safe_label(model),
             "server.address": server.hostname or "",
             "server.port": server.port or (443 if server.scheme == "https" else 80),
             "handrail.upstream": upstream,
         }
-        span = self._tracer.start_span(f"{operation} {plain(model)}", _parent.get(), SpanKind.CLIENT, attributes)
+        span = self._tracer.start_span(f"{operation} {safe_label(model)}", _parent.get(), SpanKind.CLIENT, attributes)
         return _AttemptSpan(span)
 
     def end(self, summary: Mapping[str, Any]) -> None:
@@ -104,7 +104,7 @@ class _AttemptSpan(AttemptSpan):
     def __init__(self, span: Span) -> None:
         self._span = span
 
-    def announce(self, headers: MutableMapping[str, str]) -> None:
+    def inject_headers(self, headers: MutableMapping[str, str]) -> None:
         _W3C.inject(headers, set_span_in_context(self._span, Context()))
 
     def used(self, input_tokens: int, output_tokens: int) -> None:

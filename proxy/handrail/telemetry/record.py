@@ -90,7 +90,7 @@ class Record:
         self._metrics.attempts(upstream, outcome).inc()
         self.attempts.append({"upstream": upstream, "outcome": outcome})
 
-    def took_out(self, upstream: str, server: int) -> None:
+    def breaker_opened(self, upstream: str, server: int) -> None:
         """Records that a circuit breaker opened. `server` is an index in `urls`, as a URL may hold a secret."""
         self._metrics.taken_out(upstream).inc()
         log.warning("server_taken_out", request_id=self.id, upstream=upstream, server=server)
@@ -114,7 +114,7 @@ class Record:
                 self._tokens[prefix + kind] = self._tokens.get(prefix + kind, 0) + count
 
     @contextmanager
-    def helping(self, stage: str) -> Iterator[None]:
+    def helper_call(self, stage: str) -> Iterator[None]:
         """Times and counts a stage's own call to a model or a service."""
         started, waited, outcome = perf_counter(), self.waited, "error"
         outer = CALLING_STAGE.set(stage)

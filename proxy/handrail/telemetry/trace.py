@@ -6,7 +6,7 @@ from typing import Any
 
 
 class AttemptSpan:
-    def announce(self, headers: MutableMapping[str, str]) -> None:
+    def inject_headers(self, headers: MutableMapping[str, str]) -> None:
         """Adds the headers that make the upstream's spans children of this one."""
 
     def used(self, input_tokens: int, output_tokens: int) -> None:

@@ -78,7 +78,7 @@ class CaseRun:
             names = [call.name for call in wanted.tool_calls]
             yield from _mismatch("client.tool_calls", names, [call.name for call in answer.tool_calls])
             for at, (one, other) in enumerate(zip(wanted.tool_calls, answer.tool_calls, strict=False)):
-                arguments = jsonio.respelled(other.arguments)
+                arguments = jsonio.parse_leniently(other.arguments)
                 yield from _mismatch(f"client.tool_calls[{at}].arguments", one.arguments, arguments)
 
     def _decision_faults(self) -> Iterator[str]:

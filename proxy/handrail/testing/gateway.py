@@ -22,7 +22,7 @@ from handrail.dialects.transcript import Transcript
 from handrail.jsonio import Json
 from handrail.testing.conversations import PATHS, Api, assistant, body_in, tools_in, user
 from handrail.testing.offline import OfflineApp, OfflineSource, ScriptedServices
-from handrail.testing.running import Running
+from handrail.testing.running import BackgroundServer
 from handrail.testing.scripted import Script
 
 StageSpec = type[Stage] | Mapping[str, object]
@@ -76,7 +76,7 @@ class Gateway:
             self.embeddings, self.moderation = services.embeddings, services.moderation
             self.webhook, self.lookup = services.webhook, services.lookup
             self._app = OfflineApp(OfflineSource(Path(policy)) if policy else _source_of(stages), services, self.tools)
-            running = Running(self._app)
+            running = BackgroundServer(self._app)
             stack.callback(running.stop)
             self.url = running.url
             self._http = httpx2.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from handrail.api.stage import Stage
-from handrail.engine.user_stages import adopted
+from handrail.engine.user_stages import as_user_stage
 from handrail.policy.loading import Policy, Source
 from handrail.policy.runtime import SharedResources
 from handrail.policy.schema import UpstreamOptions
@@ -71,7 +71,7 @@ class OfflineSource(Source):
         return replace(policy, options=policy.options.model_copy(update=changes | {"audit": None, "tracing": None}))
 
     def stages_given(self) -> Mapping[str, type[Stage]]:
-        return {use: adopted(kind, use) for use, kind in self.classes.items()}
+        return {use: as_user_stage(kind, use) for use, kind in self.classes.items()}
 
 
 class OfflineApp(App):

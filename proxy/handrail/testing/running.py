@@ -10,7 +10,7 @@ from handrail.server import process
 from handrail.server.app import App
 
 
-class Running:
+class BackgroundServer:
     def __init__(self, app: App) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"

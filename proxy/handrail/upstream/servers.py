@@ -32,13 +32,13 @@ class ServerLease:
         self._server = server
         self._upstream = upstream
         self._is_probe = server.failures >= upstream.breaker_failures
-        self.is_taken = True
+        self.is_held = True
         server.in_flight += 1
         server.probes += self._is_probe
 
     def report(self, record: Record, outcome: Outcome, *, is_retry: bool = False) -> None:
         """Records the call's outcome and releases the lease. A call and its retries count as one failure."""
-        if not self.is_taken:
+        if not self.is_held:
             return
         server, upstream = self._server, self._upstream
         record.attempted(upstream.name, outcome)
@@ -48,12 +48,12 @@ class ServerLease:
             server.failures += 1
             server.retry_at = monotonic() + upstream.breaker_cooldown
             if server.failures == upstream.breaker_failures or self._is_probe:
-                record.took_out(upstream.name, (upstream.urls or (self.url,)).index(self.url) + 1)
+                record.breaker_opened(upstream.name, (upstream.urls or (self.url,)).index(self.url) + 1)
         self.release()
 
     def release(self) -> None:
-        self._server.in_flight -= self.is_taken
-        self.is_taken = False
+        self._server.in_flight -= self.is_held
+        self.is_held = False
         self._server.probes -= self._is_probe
         self._is_probe = False
 

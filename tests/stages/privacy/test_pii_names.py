@@ -105,7 +105,7 @@ def test_long_text_is_read_to_its_end(serve, upstream, pii):
 
 
 def test_each_message_is_read_once_across_turns_and_replicas(serve, upstream, pii, model, on_redis, monkeypatch):
-    monkeypatch.setattr(worker.Recent, "get", lambda *_: None)  # Replicas share no memory.
+    monkeypatch.setattr(worker.RecentCache, "get", lambda *_: None)  # Replicas share no memory.
     history = []
     for turn, gateway in enumerate([serve(pii, **on_redis), serve(pii, **on_redis)] * 2):
         history.append(user(f"Note {turn} is for Ann Lee."))

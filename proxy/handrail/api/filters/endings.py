@@ -58,7 +58,7 @@ class EndChoices:
                 if (is_ended and channel.call is not None) or (silenced and channel.kind == "thinking"):
                     kept[index] = None
                 elif silenced and isinstance(event, Text):
-                    kept[index] = event.saying("")
+                    kept[index] = event.with_text("")
                 elif channel.kind == "content" and isinstance(event, Text) and event.text:
                     self._has_text.add(channel.choice)
             elif isinstance(event, CallPart) and event.choice in self._ended:
@@ -79,6 +79,6 @@ def _append(batch: Batch, finish: int, text: Text, kept: list[Event | None], lat
         if not isinstance(event, Text) or event.channel.repeat:
             continue
         if event.channel.choice == text.channel.choice and event.channel.kind == "content":
-            kept[index] = event.saying(event.text + text.text)
+            kept[index] = event.with_text(event.text + text.text)
             return
     late.append((finish, text))

@@ -41,7 +41,7 @@ async def redacted_error(
     return error if answer == error.answer else error.with_answer(answer)
 
 
-def wording_of(error: UpstreamError) -> Reply:
+def error_as_reply(error: UpstreamError) -> Reply:
     """The error's texts as a reply, for a detector that must read all of them first."""
     texts: dict[str, str] = {}
     if error.answer:

@@ -29,7 +29,7 @@ class HoldBack:
         """With `is_json` None, the start of the text decides."""
         self._scanner = scanner
         self._replace = replace
-        self._is_json = is_json
+        self.is_json = is_json
         self._held = ""
         self._unread: list[str] = []  # What has come since a long hold was last scanned.
         self._unread_length = 0
@@ -79,15 +79,15 @@ class HoldBack:
             raise Unavailable(f"over {MAX_HELD >> 20} MB of the reply could still be a single match")
         # Scanning a long hold again for every piece would take quadratic time.
         self._rescan_after = held // 8 if held > _SHORT_HOLD else 0
-        self._can_shortcut = self._is_json is False and not (self._rescan_after or self._stopped)
+        self._can_shortcut = self.is_json is False and not (self._rescan_after or self._stopped)
         return _split_like(text[:settled], edits, carried, pieces)
 
     def _scan(self, text: str, final: bool) -> tuple[list[Edit], int]:
-        if self._is_json is None:
-            self._is_json = starts_like_json(text, final=final)
-            if self._is_json is None:
+        if self.is_json is None:
+            self.is_json = starts_like_json(text, final=final)
+            if self.is_json is None:
                 return [], 0
-        if self._is_json:
+        if self.is_json:
             reading: Reading = JsonReading(text, self._context, in_string=self._in_string, final=final)
         else:
             reading = Reading(text, self._context)

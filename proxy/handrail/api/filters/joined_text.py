@@ -64,6 +64,10 @@ class _Search:
 
         self._found, self._hold = found, HoldBack(scanner, note, is_json=None)
 
+    @property
+    def is_json(self) -> bool:
+        return bool(self._hold.is_json)
+
     def fork(self) -> "_Search":
         clone = copy(self)
         clone._hold = self._hold.fork()
@@ -165,6 +169,8 @@ class JoinedText:
         self._hits = [hit for hit in self._hits if hit.end > settled]
         replacements = []
         for hit in self._without_overlaps(ready):
+            if self._joined.is_json and not hit.json_number:  # A search of one part cannot know that it is in JSON.
+                hit = hit._replace(in_json_string=True)
             verdict = self._replace(hit)
             if verdict is MatchAction.STOP:
                 self._is_stopped, settled = True, hit.start

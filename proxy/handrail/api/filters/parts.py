@@ -36,7 +36,7 @@ class RewriteParts:
             joined, part = self._parts[event.channel]
             joined.add(part, event.text)
             text = part.release(event.text)
-            return batch if text == event.text else [event.saying(text)]
+            return batch if text == event.text else [event.with_text(text)]
 
         self._read(batch)
         if not self._named:
@@ -119,7 +119,7 @@ class RewriteParts:
                 elif event.channel in self._repeats:
                     text = "".join(part.rewritten() for part in self._repeats.pop(event.channel))
                 if text != event.text:
-                    out[index] = event.saying(text)
+                    out[index] = event.with_text(text)
             elif type(event) is Close and event.channel in self._parts:
                 _, part = self._parts.pop(event.channel)
                 if rest := part.release(""):

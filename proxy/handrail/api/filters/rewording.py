@@ -35,5 +35,5 @@ class Rewording:
         rest = event.text if self._replacing is None else ""
         if self._first.setdefault(channel.choice, part) == part and channel not in self._begun:
             self._begun.add(channel)
-            return event.saying(self._words + rest)
-        return event if rest else event.saying("")
+            return event.with_text(self._words + rest)
+        return event if rest else event.with_text("")

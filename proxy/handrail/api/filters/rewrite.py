@@ -41,7 +41,7 @@ class Rewrite:
             if parts and event.channel.part is not None:
                 return parts(batch)
             text = (self._holds.get(event.channel) or self._new_hold(event.channel)).feed_one(event.text)
-            return batch if text == event.text else [event.saying(text)]
+            return batch if text == event.text else [event.with_text(text)]
 
         batch = parts(batch) if parts else batch
         if is_last(batch):
@@ -73,7 +73,7 @@ class Rewrite:
             rewritten = (self._holds.get(channel) or self._new_hold(channel)).feed(pieces, final=channel in closes)
             for index, piece, new in zip(events, pieces, rewritten, strict=True):
                 if new != piece:
-                    out[index] = events[index].saying(new)
+                    out[index] = events[index].with_text(new)
         for channel, index in closes.items():
             hold = self._holds.pop(channel, None)
             if hold and channel not in texts and (rest := hold.feed([""], final=True)[0]):
@@ -135,7 +135,7 @@ class Rewrite:
         clean = []
         for standalone in (True, False):
             alike = [copy for copy in copies if copy.standalone == standalone]
-            text = "".join(copy.text for copy in alike) + "\n" + "\n".join(copy.asides for copy in alike)
+            text = "".join(copy.text for copy in alike) + "\n" + "\n".join(copy.alternatives for copy in alike)
             if (standalone or choice not in self._tainted) and not self._has_forbidden(text):
                 clean += alike
         return clean

@@ -22,7 +22,7 @@ class _Rule(NamedTuple):
     needs_chinese: bool = False
 
 
-def kind_in(text: str) -> str:
+def injection_kind(text: str) -> str:
     """The kind of injection that the text holds; empty if it seems to hold none."""
     if hides_text(text):
         return "invisible characters"

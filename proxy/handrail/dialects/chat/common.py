@@ -12,7 +12,7 @@ from handrail.dialects.chat.writer import ChoicesWriter
 from handrail.dialects.events import Batch, Event, Field, Usage
 from handrail.dialects.history import Prompts
 from handrail.dialects.parts import mapping, sequence
-from handrail.dialects.repeats import Repeats
+from handrail.dialects.repeats import ReplyCaching
 from handrail.jsonio import REMOVE, Json, Path
 
 
@@ -86,7 +86,7 @@ class Embeddings(OpenAIDialect):
     path = "/v1/embeddings"
     input_field = "input"
     history = Prompts(input_field)
-    repeats = Repeats()
+    repeats = ReplyCaching()
     traffic = Traffic.REQUEST
 
     def reader(self) -> ChoicesReader:

@@ -87,7 +87,7 @@ class Chat(OpenAIDialect):
             if len(part.path) > 1 and not _MEDIA.isdisjoint(mapping(item))
         }
 
-    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
         found: list[Path] = []
         for index, message in enumerate(body["messages"]):
             holders: dict[Path, Json] = {(): message}

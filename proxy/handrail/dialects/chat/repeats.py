@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from handrail.dialects.chat.reader import ENVELOPE
 from handrail.dialects.chat.splice import ChatSplice
 from handrail.dialects.parts import mapping, sequence, string
-from handrail.dialects.repeats import Assembler, Repeats, new_id
+from handrail.dialects.repeats import Assembler, ReplyCaching, new_id
 from handrail.jsonio import Json
 
 _NOT_ASSEMBLED = ("logprobs", "top_logprobs", "prompt_logprobs", "return_token_ids", "audio")
 NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 
 
-class ChoicesRepeats(Repeats):
+class ChoicesRepeats(ReplyCaching):
     def __init__(self, *, chat: bool) -> None:
         self._chat = chat
 
@@ -28,7 +28,7 @@ class ChoicesRepeats(Repeats):
         reasons = [choice.get("finish_reason") for choice in sequence(whole.get("choices"))]
         return reasons in (["stop"], ["tool_calls"], ["function_call"])
 
-    def renewed(self, whole: Json) -> Json:
+    def with_new_ids(self, whole: Json) -> Json:
         (choice,) = whole["choices"]
         if calls := sequence(mapping(choice.get("message")).get("tool_calls")):
             calls = [{**call, "id": new_id(call.get("id"))} for call in map(mapping, calls)]

@@ -54,7 +54,7 @@ class ChatTools(Tools):
                 message.setdefault("tool_calls", []).append({key: call[key] for key in call if key != "index"})
         return {**whole, "choices": [{**_choice(whole), "message": message}]}
 
-    def identified(self, call: WireCall) -> WireCall:
+    def with_id(self, call: WireCall) -> WireCall:
         if call.id or _kind(call.item) == "function_call":
             return call
         return self.read_call({**call.item, "id": f"call_{secrets.token_hex(12)}"})
@@ -72,7 +72,7 @@ class ChatTools(Tools):
         choice = {key: None if key in ("logprobs", "token_ids") else each for key, each in _choice(wholes[-1]).items()}
         return {**joined_envelope(wholes), "choices": [{**choice, "message": message}]}
 
-    def is_plain(self, whole: Json) -> bool:
+    def is_unambiguous(self, whole: Json) -> bool:
         return len(sequence(whole.get("choices"))) <= 1 and not _choice(whole).get("delta")
 
     def results(self, answers: Sequence[Answer]) -> list[Json]:

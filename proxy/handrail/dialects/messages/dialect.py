@@ -13,7 +13,7 @@ from handrail.dialects.messages.repeats import MessagesRepeats
 from handrail.dialects.messages.tools import MessagesTools
 from handrail.dialects.messages.writer import MessagesWriter, block_events
 from handrail.dialects.parts import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
-from handrail.dialects.repeats import Repeats
+from handrail.dialects.repeats import ReplyCaching
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
 
@@ -35,7 +35,7 @@ class Messages(Dialect):
     has_history = True
     history = MessagesHistory()
     tools = MessagesTools()
-    repeats: Repeats | None = MessagesRepeats()
+    repeats: ReplyCaching | None = MessagesRepeats()
 
     def _check_input(self, body: dict[str, Json]) -> None:
         check_messages(body)
@@ -75,7 +75,7 @@ class Messages(Dialect):
             for path, block in find_blocks(part.value, part.path, _is_media)
         }
 
-    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
         found: list[Path] = []
         for index, message in enumerate(body["messages"]):
             blocks = sequence(message.get("content"))

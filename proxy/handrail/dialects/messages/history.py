@@ -39,7 +39,7 @@ class MessagesHistory(History):
             return super().reworded(piece, text)
         return {**piece.value, "content": [{**piece.value["content"][0], "content": text}]}
 
-    def unbound(self, piece: Part) -> Json:
+    def without_signed_reasoning(self, piece: Part) -> Json:
         blocks = sequence(piece.value.get("content"))
         kept = [block for block in blocks if not is_signed(block) or block["type"] == "compaction"]
         return {**piece.value, "content": kept} if len(kept) < len(blocks) else piece.value

@@ -3,11 +3,11 @@
 from handrail.dialects.blocks import is_signed
 from handrail.dialects.messages.splice import MessagesSplice
 from handrail.dialects.parts import sequence
-from handrail.dialects.repeats import Assembler, Repeats, new_id
+from handrail.dialects.repeats import Assembler, ReplyCaching, new_id
 from handrail.jsonio import Json
 
 
-class MessagesRepeats(Repeats):
+class MessagesRepeats(ReplyCaching):
     def allows(self, body: dict[str, Json]) -> bool:
         return not (body.get("thread") or body.get("container"))
 
@@ -21,7 +21,7 @@ class MessagesRepeats(Repeats):
         compacted = any(is_signed(block) and block["type"] == "compaction" for block in blocks)
         return whole.get("stop_reason") in ("end_turn", "stop_sequence", "tool_use") and readable and not compacted
 
-    def renewed(self, whole: Json) -> Json:
+    def with_new_ids(self, whole: Json) -> Json:
         blocks = [
             {**block, "id": new_id(block.get("id"))} if block.get("type") == "tool_use" else block
             for block in sequence(whole.get("content"))

@@ -9,7 +9,7 @@ from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.blocks import add_slots, find_blocks, text_of, tool_slots
 from handrail.dialects.events import Batch
 from handrail.dialects.parts import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
-from handrail.dialects.repeats import Repeats
+from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.responses import own_replies
 from handrail.dialects.responses.history import ResponsesHistory
 from handrail.dialects.responses.items import BLANK_SCREEN, compaction_token, is_client_call, tool_name
@@ -34,7 +34,7 @@ class Responses(Dialect):
     has_history = True
     history = ResponsesHistory()
     tools = ResponsesTools()
-    repeats: Repeats | None = ResponsesRepeats()
+    repeats: ReplyCaching | None = ResponsesRepeats()
 
     def _check_input(self, body: dict[str, Json]) -> None:
         if body.get("background"):
@@ -93,13 +93,13 @@ class Responses(Dialect):
             for path, block in find_blocks(part.value, part.path, lambda block: block.get("type") in _MEDIA)
         }
 
-    def sealed(self, body: dict[str, Json]) -> Sequence[Path]:
+    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
         items = enumerate(sequence(body.get("input")))
         return [
             ("input", at) for at, item in items if item.get("type") == "reasoning" and item.get("encrypted_content")
         ]
 
-    def follows(self, body: dict[str, Json]) -> str | None:
+    def previous_reply_id(self, body: dict[str, Json]) -> str | None:
         if body.get("previous_response_id"):
             return str(body["previous_response_id"])
         last: Json = next((item for item in reversed(sequence(body.get("input"))) if _role(item) == "assistant"), {})
@@ -118,7 +118,7 @@ class Responses(Dialect):
             body = jsonio.patch(body, edits) if (edits := edits_of(body)) else body
         return body
 
-    def echo_of(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
+    def echo_filter(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
         own = {key: asked.get(key, unset) for key, unset in _ECHOED.items() if sent.get(key) is not asked.get(key)}
         return partial(with_settings, own) if own else None
 

@@ -206,8 +206,10 @@ class ResponsesReader(FrameReader):
             for key, inner in value.items():
                 if key == "logprobs" and inner:
                     # They cannot be sent late, so under a guard only those of the finished response survive.
-                    text, asides = tokens_of({"content": inner})
-                    self._add(Copy(self._frame, (*path, key), False, 0 if final else None, inner, text, asides), [])
+                    text, alternatives = tokens_of({"content": inner})
+                    self._add(
+                        Copy(self._frame, (*path, key), False, 0 if final else None, inner, text, alternatives), []
+                    )
                 elif inner and (key not in _NOT_TEXT or "arguments" in path or "env" in path):
                     self._texts(inner, (*path, key), item, kind, repeat, final)
 

@@ -9,7 +9,7 @@ import secrets
 import time
 
 from handrail.dialects.parts import sequence, string
-from handrail.dialects.repeats import Assembler, Repeats
+from handrail.dialects.repeats import Assembler, ReplyCaching
 from handrail.dialects.responses.splice import ResponsesSplice
 from handrail.jsonio import Json, Path
 
@@ -18,7 +18,7 @@ _SUFFIX = re.compile(rf"{_MARK}[0-9a-f]{{16}}$")
 _IDS = ("id", "call_id")
 
 
-class ResponsesRepeats(Repeats):
+class ResponsesRepeats(ReplyCaching):
     def allows(self, body: dict[str, Json]) -> bool:
         return not body.get("conversation")
 
@@ -28,7 +28,7 @@ class ResponsesRepeats(Repeats):
     def is_complete(self, whole: Json) -> bool:
         return whole.get("status") == "completed" and not whole.get("error")
 
-    def renewed(self, whole: Json) -> Json:
+    def with_new_ids(self, whole: Json) -> Json:
         suffix = _MARK + secrets.token_hex(8)
 
         def renew(holder: Json) -> Json:

@@ -26,14 +26,14 @@ class ResponsesTools(Tools):
 
     def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
         items = sequence(whole.get("output"))
-        if self.is_kept(body) or not any(map(_is_bare_reasoning, items)):
+        if self.is_stored(body) or not any(map(_is_bare_reasoning, items)):
             return items
         # Nothing is stored to look that reasoning up in, and an item with an id would ask for it.
         needs_no_id = ("message", "function_call", "custom_tool_call")
         kept = (item for item in items if not _is_bare_reasoning(item))
         return [{key: item[key] for key in item if key != "id" or item.get("type") not in needs_no_id} for item in kept]
 
-    def is_kept(self, body: dict[str, Json]) -> bool:
+    def is_stored(self, body: dict[str, Json]) -> bool:
         return body.get("store") is not False
 
     def cut_short(self, whole: Json) -> bool:

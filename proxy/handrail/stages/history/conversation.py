@@ -17,14 +17,14 @@ from propcache import cached_property
 from handrail import jsonio
 from handrail.api import Call, Message, Origin, tokens
 from handrail.fingerprint import fingerprint
-from handrail.recent import Recent
+from handrail.recent import RecentCache
 from handrail.stages.history.trigger import Size
 
 _REMOVED = "(Earlier messages were removed to save space.)"
 _NOTED = "Understood."
 _MAX_OPENING_MESSAGES = 3  # How many messages can come before the user's first.
 
-_sizes: Recent[int] = Recent(100_000)
+_sizes: RecentCache[int] = RecentCache(100_000)
 
 
 class Conversation:
@@ -110,7 +110,9 @@ class Conversation:
         for at, message in enumerate(self.messages[start:end], start):
             if message.role == "assistant" and message.origin:
                 piece, text = message.origin
-                changed[at] = replace(message, origin=Origin(piece._replace(value=self._history.unbound(piece)), text))
+                changed[at] = replace(
+                    message, origin=Origin(piece._replace(value=self._history.without_signed_reasoning(piece)), text)
+                )
         return changed
 
     def cleared(self, results: Sequence[int], made_at: int, placeholder: str) -> Call:
@@ -123,7 +125,7 @@ class Conversation:
         return call
 
     def _call_with(self, messages: Sequence[Message]) -> Call:
-        return self.call._replace(view=self.call.view.with_messages(messages, own_words=True), raw=None)
+        return self.call._replace(view=self.call.view.with_messages(messages, synthetic=True), raw=None)
 
     def _pinned(self, cut: int) -> list[int]:
         """The messages that survive a cut: system ones, and the task and the user's last words in the cut's run."""

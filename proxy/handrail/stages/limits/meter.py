@@ -70,7 +70,7 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         request, dialect = call.request, call.view.dialect
         is_billed = self.counts_tokens and dialect.is_billed
-        prompt, output = (max(1, call.view.tokens), dialect.most_output(call.view.body)) if is_billed else (0, 0)
+        prompt, output = (max(1, call.view.tokens), dialect.max_output_tokens(call.view.body)) if is_billed else (0, 0)
         shortest = (16 if call.route == "responses" else 1) * call.view.choices  # The lowest limit that providers take.
         guesses = (shortest, max(self.reserve, shortest + 1)) if output is None else (output, output)
         least, most = (Tokens(prompt, guess) for guess in guesses)
@@ -83,7 +83,7 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
                 request.cleanup.push_async_callback(reservation.settle)
                 if (spent := await reservation.take(draws)).short >= 0:
                     raise self.refusal(call, draws, spent)
-                counted.by = counted.by or reservation
+                counted.by = counted.by or reservation.key
         if not needs_any:
             return await proceed(call)
 
@@ -121,13 +121,14 @@ class _RequestCount:
 
     def __init__(self) -> None:
         self.lock = asyncio.Lock()
-        self.by: _Reservation | None = None
+        self.by: object = None  # A reservation's key.
 
 
 class _Reservation:
     def __init__(self, stage: MeterStage, call: Call, quota: Quota, prompt: int | None) -> None:
         """With no `prompt`, tokens are not counted."""
         self._stage, self._call, self._quota, self._prompt = stage, call, quota, prompt
+        self.key = object()  # If the request held the reservation itself, the cycle would keep both in memory.
         self._session = call.request.session
         self._attempts: list[UsageTracker] = []
         self._taking: asyncio.Task[Spent] | None = None
@@ -159,7 +160,7 @@ class _Reservation:
         if self._attempts:  # Only the last can have used tokens: any before it was refused, or never connected.
             tokens = Tokens(0, 0) if self._prompt is None else self._attempts[-1].tokens(self._prompt)
             used = self._stage.used(self._call, tokens, spent.amounts)
-        elif (counted := self._call.request.locals.get(self._stage.name, _RequestCount)).by is self:
+        elif (counted := self._call.request.locals.get(self._stage.name, _RequestCount)).by is self.key:
             counted.by = None
         changes = [Draw(None, 0, kept - held, settled=held) for kept, held in zip(used, spent.amounts, strict=True)]
         try:

@@ -19,10 +19,10 @@ from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues, is_distinctive
 from handrail.detect.reading import Hit, Reading, apply_edits, edits_for, reading_of
 from handrail.detect.scanner import Scanner, Span, without_overlaps
-from handrail.fingerprint import fingerprints
+from handrail.fingerprint import fingerprint
 from handrail.frozen import Frozen
 from handrail.jsonio import REMOVE, Json, Path
-from handrail.recent import Recent
+from handrail.recent import RecentCache
 from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueOwner, colliding, placeholders_in
 
 _CACHE_BYTES = 8 << 20
@@ -153,7 +153,7 @@ class PartMasker:
     def __init__(self, scanner: Scanner, roles: Container[str], render: Render) -> None:
         self.scanner = scanner
         self.roles = roles
-        self.cache: Recent[MaskedPart] = Recent(_CACHE_BYTES, attrgetter("weight"))
+        self.cache: RecentCache[MaskedPart] = RecentCache(_CACHE_BYTES, attrgetter("weight"))
         self._render = render
 
     def work(
@@ -229,7 +229,7 @@ class _RequestParts:
         scope = owner.scope + view.dialect.route
         marshalled = [marshal.dumps((scope, part.role, part.value), 2) for part in view.parts]
         self._sizes = [len(each) for each in marshalled]
-        self._keys = fingerprints(marshalled)
+        self._keys = [fingerprint(each) for each in marshalled]
 
     async def results(self, options: Sequence[PartOptions] = ()) -> list[MaskedPart]:
         """Each part's result, from the cache if it is there. `options` has one for each part, or none."""

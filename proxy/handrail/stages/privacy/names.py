@@ -48,7 +48,7 @@ class NameSearch:
 
     async def _ask(self, texts: Sequence[str]) -> list[list[Span]] | None:
         try:
-            with self._request.record.helping(self._stage):
+            with self._request.record.helper_call(self._stage):
                 return await self._finder.find(texts, self._request.session.scope)
         except Unavailable as error:
             self._failed(error)

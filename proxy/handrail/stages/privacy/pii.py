@@ -30,11 +30,11 @@ from handrail.api import (
     Traffic,
     UnknownName,
     UpstreamError,
+    error_as_reply,
     named_by,
     redacted_error,
     refuse,
     report_failure,
-    wording_of,
 )
 from handrail.detect import names
 from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
@@ -166,7 +166,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             table = PlaceholderTable([*masked.remembered, *restorable.values()])
             if not call.trusted:
                 call = self._masked(call, masked)
-            if self.mode == "enforce" and call.request.session.lasts:
+            if self.mode == "enforce" and call.request.session.can_be_continued:
                 call.request.session.remember(owner.seal(restorable, already=stored))
             if time_slice.is_over():
                 await time_slice.let_others_in()
@@ -193,7 +193,9 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         def redact(hit: Hit) -> str | MatchAction:
             return owner.value(hit).redacted() if _is_written_by_model(table, hit) else MatchAction.KEEP
 
-        scanner = await named.scanner_for(wording_of(error), self.scanner) if named and error.answer else self.scanner
+        scanner = (
+            await named.scanner_for(error_as_reply(error), self.scanner) if named and error.answer else self.scanner
+        )
         return await redacted_error(error, scanner, redact, partial(self.decide, call, "redact"))
 
     async def mask_texts(self, call: Call, texts: Sequence[str], for_model: bool) -> MaskedTexts:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 
 from handrail import jsonio
-from handrail.api import Batch, Call, Repeats, Reply, is_last
+from handrail.api import Batch, Call, Reply, ReplyCaching, is_last
 
 MAX_BYTES = 4 << 20
 _MAX_STREAM_BYTES = 64 << 20
@@ -16,7 +16,7 @@ _ID = re.compile(rb'"(?:id|call_id|tool_call_id|tool_use_id)": "([^"\\]{6,})"')
 
 
 class StoredReplies:
-    def __init__(self, call: Call, repeats: Repeats) -> None:
+    def __init__(self, call: Call, repeats: ReplyCaching) -> None:
         self._call = call
         self._repeats = repeats
 
@@ -41,7 +41,7 @@ class StoredReplies:
 
     def replayed(self, stored: bytes) -> Reply:
         call = self._call
-        whole = self._repeats.renewed(jsonio.loads(stored))
+        whole = self._repeats.with_new_ids(jsonio.loads(stored))
         tools = call.view.dialect.tools
         if tools and tools.calls_of(whole):  # An agent can loop on stored replies too, so limits must count these.
             call.begin_attempt()

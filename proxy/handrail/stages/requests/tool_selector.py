@@ -44,7 +44,7 @@ class ToolSelector(Stage, use="tool_selector", can_refuse=False, needs_history=T
     """For the call to `model`."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
-        dispensable = call.view.dispensable_tools
+        dispensable = call.view.optional_tools
         offers = {name: about for name, about in dispensable if not named_by(self.always_include, [name])}
         if len(offers) <= (self.max_tools or 1):
             return await proceed(call)

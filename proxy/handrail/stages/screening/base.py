@@ -29,7 +29,7 @@ from handrail.api import (
     unreadable,
 )
 from handrail.jsonio import Json, utf8
-from handrail.recent import Recent
+from handrail.recent import RecentCache
 from handrail.stages.screening.check import Checker, ModelCheck, Subject
 from handrail.stages.screening.choices import texts_by_choice, with_choices_replaced
 from handrail.stages.screening.passages import NOTE, Passage, passages_of, without_flagged
@@ -95,8 +95,8 @@ class ScreeningStage(
         return frozenset(role for place in self.apply_to for role in ROLES_AT.get(place, ()))
 
     @cached_property
-    def rule_results(self) -> Recent[_RuleResult]:
-        return Recent(_MAX_RULE_RESULTS)
+    def rule_results(self) -> RecentCache[_RuleResult]:
+        return RecentCache(_MAX_RULE_RESULTS)
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
         if self.roles and call.turn.closing_message is None:

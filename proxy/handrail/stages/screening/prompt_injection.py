@@ -56,9 +56,9 @@ class PromptInjection(ScreeningStage, SpecFromOptions, use="prompt_injection"):
         _ = self.classifier
 
     def by_rules(self, text: str) -> str:
-        from handrail.detect.injection import kind_in  # Only a policy that uses the rules pays for them.
+        from handrail.detect.injection import injection_kind  # Only a policy that uses the rules pays for them.
 
-        return kind_in(text)
+        return injection_kind(text)
 
     def checker(self, helper: Helper) -> Checker | None:
         if not self.model:
@@ -76,7 +76,7 @@ class PromptInjection(ScreeningStage, SpecFromOptions, use="prompt_injection"):
         """How likely each text is to be an injection, from 0 to 1."""
         if self.classifier:
             request, readable = helper.call.request, well_formed(list(texts))
-            with request.record.helping(self.name):
+            with request.record.helper_call(self.name):
                 scores = await self.classifier.results(readable, request.caller.scope)
             return [scores[text] for text in readable]
         return [(await ruling_on(helper, _RUBRIC, text)).as_score(graded=bool(self.threshold)) for text in texts]

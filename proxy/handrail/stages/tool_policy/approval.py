@@ -21,7 +21,7 @@ from handrail.api import (
     UpstreamError,
     Url,
     log,
-    plain,
+    safe_label,
     skipped,
 )
 from handrail.jsonio import Json
@@ -52,7 +52,7 @@ class Approval(Stage, ToolFilter, use="approval", tool_phase=ToolPhase.APPROVE, 
             return await proceed(tool)
 
         decision = await self.decision_on(tool, question)
-        entry = {"stage": self.name, "tool": plain(tool.name), "decision": decision.kind}
+        entry = {"stage": self.name, "tool": safe_label(tool.name), "decision": decision.kind}
         tool.call.request.record.approvals.append(entry)
         if recording := RECORDING.get():
             recording.approvals.append([tool.name, tool.place, list(decision)])

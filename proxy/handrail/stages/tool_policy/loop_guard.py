@@ -36,7 +36,7 @@ class _RecentCalls:
         return self.session.keyring.digest(jsonio.canonical(value))[:12]
 
     def hash_call(self, name: str, arguments: str) -> str:
-        return self.hash([name, jsonio.respelled(arguments)])
+        return self.hash([name, jsonio.parse_leniently(arguments)])
 
     def add(self, call: str, result: Json) -> None:
         pair = f"{call}:{self.hash(result)}"

@@ -56,7 +56,7 @@ class TodoList(Toolset, use="todo_list", phase=Phase.REMIND, needs_history=True)
         if name not in call.tools:
             return await proceed(call)
         uses = (use for message in call.messages for use in message.tool_calls if use.name == name)
-        in_view = [_todos_in(jsonio.respelled(use.arguments)) for use in uses]
+        in_view = [_todos_in(jsonio.parse_leniently(use.arguments)) for use in uses]
         # Not simply the latest list: this one changes only at a cut, and so leaves the provider's cache alone.
         lost = next((each for each in reversed(await self._versions(call)) if each not in in_view), None)
         lines = [_REMINDER, *(f"- [{todo['status']}] {todo['content']}" for todo in lost)] if lost else []
