@@ -155,6 +155,15 @@ def patch(value: Json, edits: Mapping[Path, Json]) -> Json:
     """A copy with each path set, or dropped if its new value is REMOVE. What is not edited is shared."""
     if () in edits:
         return edits[()]
+    # Most edits are to fields of one object. With the guard in `RecentCache.set`, this saves 3% of `history`.
+    if len(parents := {path[:-1] for path in edits}) == 1 and REMOVE not in edits.values():
+        copy = holder = value.copy()
+        for key in parents.pop():
+            holder[key] = inner = holder[key].copy()
+            holder = inner
+        for path, new in edits.items():
+            holder[path[-1]] = new
+        return copy
     copy = value.copy()
     deeper: dict[str | int, dict[Path, Json]] = {}
     for path, new in edits.items():

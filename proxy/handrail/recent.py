@@ -30,7 +30,8 @@ class RecentCache(Generic[T]):
         weight = self._weigh(value) if self._weigh else 1
         if weight > self._half:
             return
-        self.forget(key)
+        if key in self._young or key in self._old:
+            self.forget(key)
         self._weight += weight
         if self._weight > self._half:
             self._old, self._young, self._weight = self._young, {}, weight

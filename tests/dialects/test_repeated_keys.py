@@ -10,7 +10,7 @@ from tests.support.tools import NO_DELETE
 FILTER = {"use": "response_filter", "terms": ["falcon"]}
 
 
-def parse_leniently(say, *changes):
+def respelled(say, *changes):
     def reply(seen):
         raw = say.render(seen)
         steps = raw.steps
@@ -27,7 +27,7 @@ def parse_leniently(say, *changes):
 def test_only_the_judged_text_reaches_the_client(serve, upstream, stream, spell):
     keys = ("content", "text", "delta")
     changes = [(f'"{key}": "fine"', f'"{spell(key)}": "falcon", "{key}": "fine"') for key in keys]
-    upstream.says(parse_leniently(Say(["", "fine"] if not stream else ["So ", "fine"]), *changes))
+    upstream.says(respelled(Say(["", "fine"] if not stream else ["So ", "fine"]), *changes))
     gateway = serve(FILTER)
     text = gateway.post("hi", stream=stream).text
     assert "falcon" not in text and "REDACTED" not in text
@@ -37,22 +37,20 @@ def test_only_the_judged_text_reaches_the_client(serve, upstream, stream, spell)
 @every_dialect
 def test_a_key_in_another_case_is_judged_as_go_reads_it(serve, upstream):
     changes = [(f'"{key}": "con"', f'"{key.title()}": "con"') for key in ("content", "text", "delta")]
-    upstream.says(parse_leniently(Say(["fal", "con"]), *changes))
+    upstream.says(respelled(Say(["fal", "con"]), *changes))
     assert serve(FILTER).ask("hi", stream=True).content == "[REDACTED]"
 
 
 @pytest.mark.parametrize("key", ["name", "Name"])
 @every_dialect
 def test_a_call_has_only_the_name_that_was_judged(serve, upstream, stream, key):
-    upstream.says(
-        parse_leniently(Say(calls=[tool_use("read")]), ('"name": "read"', f'"{key}": "delete", "name": "read"'))
-    )
+    upstream.says(respelled(Say(calls=[tool_use("read")]), ('"name": "read"', f'"{key}": "delete", "name": "read"')))
     text = serve(NO_DELETE).post("hi", stream=stream).text
     assert "read" in text and "delete" not in text
 
 
 def test_calls_under_a_key_in_another_case_are_judged(serve, upstream, stream):
-    upstream.says(parse_leniently(Say(calls=[tool_use("delete")]), ('"tool_calls":', '"Tool_Callſ":')), "No.")
+    upstream.says(respelled(Say(calls=[tool_use("delete")]), ('"tool_calls":', '"Tool_Callſ":')), "No.")
     assert "delete" not in serve(NO_DELETE).post("hi", stream=stream).text
 
 

@@ -11,7 +11,7 @@ class ModelCallLimit(CallLimit, use="model_call_limit", needs_session=True):
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
         # A call that failed has paid for the retry or fallback that takes its place.
-        failed = call.turn.locals.get(self.name, list[str])
+        failed: list[str] = call.turn.locals.get(self.name, list)
         is_repeat = bool(failed and failed.pop())
         if not is_repeat and (used_up := await self.take_one(call, "model call")):
             return (Deny if self.action == "deny" else End)(f"Model call limit reached: {used_up}.")

@@ -173,9 +173,9 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         if self.media != "allow" and not call.trusted:
             call = self._without_media(call)
 
-        on_hit = partial(self._on_reply_hit, call, owner, table, set())
         if not guards_output:
-            return (await proceed(call)).through(Rewrite(PLACEHOLDERS_ONLY, on_hit))
+            return (await proceed(call)).through(Rewrite(PLACEHOLDERS_ONLY, partial(self._restore, call, table)))
+        on_hit = partial(self._on_reply_hit, call, owner, table, set())
         on_error = partial(self._redacted_error, call, owner, table, named)
         try:
             reply = await proceed(call)
@@ -216,7 +216,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 
     def _restored(self, call: Call) -> dict[str, Value]:
         """The values that we have put into the request's replies, where no rule might find them again."""
-        return call.request.locals.get(self.name, dict[str, Value])
+        return call.request.locals.get(self.name, dict)
 
     def _restorable(self, values: Mapping[str, Value]) -> Mapping[str, Value]:
         if not self.actions:
@@ -238,11 +238,12 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
                 f"'{field}' holds token ids or embeddings, which cannot be checked for personal data. Send "
                 "text instead; in LangChain, set check_embedding_ctx_length=False.",
             )
-        counted = call.turn.locals.get(self.name, set[str])  # A retry counts no value again.
-        counts = Counter(value.entity for digest, value in masked.values.items() if digest not in counted)
+        counted: set[str] = call.turn.locals.get(self.name, set)  # A retry counts no value again.
+        entities = Counter([value.entity for value in masked.values.values()])
+        counts = entities - Counter([masked.values[digest].entity for digest in counted & masked.values.keys()])
         counted.update(masked.values)
         call.request.record.found(counts)
-        actions = {entity: self.action_for(entity) for entity in {value.entity for value in masked.values.values()}}
+        actions = {entity: self.action_for(entity) for entity in entities}
         # Refusing an old message too would block its conversation for good.
         if "deny" in actions.values() and (
             denied := sorted(each for each in masked.entities_in(call.view.newest) if actions[each] == "deny")
@@ -272,6 +273,10 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
                 raise refuse(self, call, f"The reply contains data that the policy does not allow: {hit.entity}.")
             self.decide(call, action.replace("pseudonymize", "redact"))
             return value.redacted() if action == "pseudonymize" else self.stand_in(value)
+        return self._restore(call, table, channel, hit)
+
+    def _restore(self, call: Call, table: PlaceholderTable, channel: Channel, hit: Hit) -> str | MatchAction:
+        """The value that a placeholder in the reply stands for. The scanner gives placeholders the entity INERT."""
         # The echo model, a stand-in, is there to show the placeholders.
         if hit.entity != INERT or not hit.value.startswith("[") or call.target.upstream.stand_in:
             return MatchAction.KEEP
