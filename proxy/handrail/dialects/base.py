@@ -20,6 +20,7 @@ MAX_ITEMS = 50_000
 
 # Fields that are not scanned. They hold no text, though the keys of `logit_bias` can look like any number.
 _SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
+_CONTENT = str | list | None
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -181,5 +182,5 @@ def check_messages(body: dict[str, Json]) -> None:
     for index, message in enumerate(messages):
         if not isinstance(message, dict) or not isinstance(message.get("role"), str):
             raise BadRequest(f"'messages[{index}]' must be an object with a 'role'.")
-        if not isinstance(message.get("content"), str | list | None):
+        if not isinstance(message.get("content"), _CONTENT):
             raise BadRequest(f"'messages[{index}].content' must be a string, a list or null.")
