@@ -19,6 +19,7 @@ from handrail.dialects.history import Position
 from handrail.dialects.parts import Message, mapping
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.view import View
+from handrail.errors import Unavailable
 from handrail.frozen import Frozen
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.sessions.callers import Caller
@@ -77,6 +78,23 @@ class StageLocals:
     def is_first_time(self, stage: str) -> bool:
         is_first, self._values[stage] = stage not in self._values, True
         return is_first
+
+
+class Cleanup(AsyncExitStack):
+    """What is given back when a request ends. Nothing can be added after that, as it would be held for good."""
+
+    _has_ended = False
+
+    async def aclose(self) -> None:
+        try:
+            await super().aclose()
+        finally:
+            self._has_ended = True
+
+    def push_async_callback(self, callback: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self._has_ended:
+            raise Unavailable("its request has ended")
+        return super().push_async_callback(callback, *args, **kwargs)
 
 
 class Services(Frozen):

@@ -38,6 +38,7 @@ class Reply:
         self._source = source
         self._steps = steps
         self.on_discard: Sequence[Callable[[], Awaitable[None]]] = ()
+        self.wording = object()  # The same for the replies that are derived from it, but for those that are reworded.
 
     @classmethod
     def of(cls, batch: Batch, headers: Mapping[str, str]) -> "Reply":
@@ -48,11 +49,11 @@ class Reply:
 
     def prefixed(self, text: str) -> "Reply":
         """The reply with `text` before what the model says. A stream keeps flowing, and no text stays no text."""
-        return self.through(Rewording(text))
+        return self._reworded(Rewording(text))
 
     def with_text(self, text: str, choice: int = 0) -> "Reply":
         """The reply with `text` in place of what the model says. Tool calls and reasoning stay."""
-        return self.through(Rewording(text, replacing=choice))
+        return self._reworded(Rewording(text, replacing=choice))
 
     async def message(self) -> Message:
         """All of the reply. The client gets none of a stream until the hook returns."""
@@ -80,9 +81,14 @@ class Reply:
         """The same reply, with `read` in front of its own."""
         return self._derived(read, ())
 
+    def _reworded(self, rewording: Rewording) -> "Reply":
+        reply = self.through(rewording)
+        reply.wording = object()
+        return reply
+
     def _derived(self, source: Callable[[], Awaitable[Batch]], steps: Sequence[_Step]) -> "Reply":
         reply = Reply(source, self.headers, steps)
-        reply.on_discard = self.on_discard
+        reply.on_discard, reply.wording = self.on_discard, self.wording
         return reply
 
     @property

@@ -4,8 +4,10 @@ The engine calls nothing else on it, unless the class also inherits one of the r
 """
 
 from abc import ABC, abstractmethod
+from collections import ChainMap
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict
@@ -28,7 +30,7 @@ WITHOUT_SOURCE = {"model_config": ConfigDict(use_attribute_docstrings=False)}
 class Stage(Options):
     """Fields are options in the policy. One instance serves all requests, so keep nothing of a request on it."""
 
-    __handrail_spec__: ClassVar[StageSpec] = StageSpec()
+    __handrail_keywords__: ClassVar[dict[str, Any]] = {}  # Those that this very class gave.
 
     name: StageName = ""
     """Stands for the stage in metrics, logs and the store. Default: its `use`."""
@@ -41,15 +43,14 @@ class Stage(Options):
     message: NonEmptyText | None = None
     """What the client is told, in place of the stage's own words."""
 
-    def __init_subclass__(cls, **spec: Any) -> None:
-        """Takes the fields of StageSpec. Those that are not given are inherited."""
-        super().__init_subclass__()
-        cls.__handrail_spec__ = replace(
-            cls.__handrail_spec__,
-            has_model_hook=cls.wrap_model_call is not Stage.wrap_model_call,
-            has_tool_hook=cls.wrap_tool_call is not Stage.wrap_tool_call,
-            **spec,
-        )
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Takes the fields of StageSpec, and leaves other keywords to other base classes."""
+        own = {each.name: keywords.pop(each.name) for each in fields(StageSpec) if each.name in keywords}
+        for name, value in own.items():
+            if not isinstance(value, kind := type(getattr(StageSpec, name))):
+                raise TypeError(f"the keyword '{name}' takes a {kind.__name__}")
+        cls.__handrail_keywords__ = own | vars(cls).get("__handrail_keywords__", {})
+        super().__init_subclass__(**keywords)
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
         return await proceed(call)
@@ -93,8 +94,17 @@ class SpecFromOptions(ABC):
 
 
 def spec_of(stage: Stage | type[Stage]) -> StageSpec:
-    spec = stage.__handrail_spec__
+    spec = _declared_spec(stage if isinstance(stage, type) else type(stage))
     return stage.adjust(spec) if isinstance(stage, SpecFromOptions) else spec
+
+
+@lru_cache(256)
+def _declared_spec(kind: type[Stage]) -> StageSpec:
+    """The spec from the keywords of a class and of all its bases, and from the hooks that it has."""
+    keywords = ChainMap(*(vars(each).get("__handrail_keywords__", {}) for each in kind.__mro__))
+    has_model_hook = kind.wrap_model_call is not Stage.wrap_model_call
+    has_tool_hook = kind.wrap_tool_call is not Stage.wrap_tool_call
+    return replace(StageSpec(**keywords), has_model_hook=has_model_hook, has_tool_hook=has_tool_hook)
 
 
 def record_decision(stage: Stage, about: Call | ToolCall, action: str, count: int = 1) -> None:

@@ -20,7 +20,7 @@ MAX_ITEMS = 50_000
 
 # Fields that are not scanned. They hold no text, though the keys of `logit_bias` can look like any number.
 _SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
-_CONTENT = str | list | None
+_CONTENT = (str, list, type(None))
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 

@@ -179,6 +179,9 @@ class Attempt:
         return UpstreamError(self._name, kind, f"answered {meaning}", answer)
 
     async def _close(self) -> None:
+        is_cut_short = self._has_begun and not (self._usage.is_complete or self._failure)
+        if is_cut_short and self._usage.estimates and (unread := self._exchange.arrived()):
+            self._events_in(unread)  # A stage may have dropped the reply, which is billed all the same.
         if self._failure and self._has_begun:
             self._report(self._failure.kind)
         elif self._has_begun and self._lease.is_held:  # Its reader left, which says nothing of the server's health.

@@ -23,12 +23,12 @@ async def release(tool: ToolCall) -> ToolDecision:
 class ToolRunner:
     def __init__(self, loaded: LoadedStage, inner: ToolHandler) -> None:
         self._stage, self._spec, self._condition = loaded
-        self._filter = loaded.stage if isinstance(loaded.stage, ToolFilter) else None
+        self._applies_to = loaded.stage.applies_to if isinstance(loaded.stage, ToolFilter) else lambda _: True
         self._inner = inner
 
     async def run(self, tool: ToolCall) -> ToolDecision:
         stage, request = self._stage, tool.call.request
-        if self._filter and not self._filter.applies_to(tool):
+        if not self._may_apply(tool):
             return await self._inner(tool)
         with request.record.trace.stage(stage.name, self._spec.use, stage.mode, tool.name):
             if stage.mode == "enforce" or self._spec.sees_outcomes_in_shadow:
@@ -39,6 +39,11 @@ class ToolRunner:
                 await self._shadow(tool)
             return await self._inner(tool)
 
+    def _may_apply(self, tool: ToolCall) -> bool:
+        with suppress(Exception):  # `_hook` asks again, where a failure is the stage's.
+            return self._applies_to(tool)
+        return True
+
     async def _shadow(self, tool: ToolCall) -> None:
         with suppress(HandrailError):  # The stage has recorded its decision.
             await enforce(self._hook, tool, release, partial(report_failure, self._stage, tool.call))
@@ -46,7 +51,7 @@ class ToolRunner:
     async def _hook(self, tool: ToolCall, proceed: ToolHandler) -> ToolDecision:
         stage, applies = self._stage, False
         try:
-            applies = self._condition is None or await self._condition(tool.call, tool)
+            applies = self._applies_to(tool) and (self._condition is None or await self._condition(tool.call, tool))
             outcome = await (stage.wrap_tool_call(tool, proceed) if applies else proceed(tool))
         except Unreadable as error:  # The model's fault and not the stage's, so `on_error` has no say.
             record_decision(stage, tool, "skip")

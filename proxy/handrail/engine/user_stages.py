@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
 from handrail import jsonio
 from handrail.api.arguments import read_arguments
 from handrail.api.call import Call
 from handrail.api.decorators import with_state
 from handrail.api.reply import Reply
+from handrail.api.spec import ToolPhase
 from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage, record_decision, spec_of
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.api.verdicts import Deny, End, Skip
@@ -42,20 +46,25 @@ def as_user_stage(given: object, use: str) -> type[Stage]:
         raise ValueError("must define prepare with 'def', as it is never awaited")
     members = {name: _WATCHERS[name](hook) for name, hook in hooks.items()} | {"__module__": given.__module__}
     spec = {"use": spec_of(given).use or use, "needs_session": True, "may_be_slow": True}
-    return type(given.__name__, (given,), members | WITHOUT_SOURCE, **spec)
+    return type(given.__name__, (given,), members | WITHOUT_SOURCE | {"__handrail_keywords__": spec})
 
 
 def _reserved_names_in(given: type[Stage]) -> Iterator[str]:
     """The options and methods of a class that would take the place of something that Handrail relies on."""
-    for name in given.model_fields:
+    for name in dir(BaseModel):
+        is_needed = name.startswith("model_") and name not in ("model_config", "model_post_init")
+        if is_needed and inspect.getattr_static(given, name) is not inspect.getattr_static(Stage, name):
+            yield f"a method '{name}'"
+    for name, field in given.model_fields.items():
         if name == "use" or hasattr(Stage, name):
             yield f"an option '{name}'"
-    for name, field in Stage.model_fields.items():
-        if (own := given.model_fields.get(name)) is None or repr(own) != repr(field):
+        elif name in Stage.model_fields and not _is_like(field, Stage.model_fields[name]):
             yield f"an option or a method '{name}'"
-    for name in ("model_copy", "model_dump", "model_validate"):
-        if inspect.getattr_static(given, name) is not inspect.getattr_static(Stage, name):
-            yield f"a method '{name}'"
+
+
+def _is_like(field: FieldInfo, ours: FieldInfo) -> bool:
+    """Whether a field differs from ours only in its default. pydantic takes a method of its name for a default."""
+    return field.annotation == ours.annotation and isinstance(field.default, str | None)
 
 
 def _watch_model_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -72,7 +81,7 @@ def _watch_model_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
         async with with_state(self, call) as own:
             outcome: ModelOutcome = await hook(self, own, go_on)
         _expect(outcome, (Reply, End, Deny), "returned", "a Reply, End or Deny")
-        if isinstance(outcome, Reply) and outcome not in replies:
+        if isinstance(outcome, Reply) and all(outcome.wording is not each.wording for each in replies):
             record_decision(self, call, "rewrite" if replies else "respond")
         return outcome
 
@@ -90,6 +99,8 @@ def _watch_tool_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
             if args is not None and jsonio.dumps(args) != jsonio.dumps(read_arguments(passed_on.arguments)):
                 passed_on = passed_on.with_args(args)
             if passed_on.arguments != tool.arguments:
+                if spec_of(self).tool_phase > ToolPhase.INSPECT:
+                    raise Unavailable("it changed a call that other stages have already checked")
                 record_decision(self, tool, "rewrite")
             inner.append(await proceed(replace(tool, arguments=passed_on.arguments)))
             return inner[-1]

@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 from collections import Counter
-from contextlib import AsyncExitStack
 from functools import partial
 from time import perf_counter
 from urllib.parse import parse_qsl, urlencode
@@ -11,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from handrail.api.call import Call, RequestContext, Turn
+from handrail.api.call import Call, Cleanup, RequestContext, Turn
 from handrail.api.scheduling import TimeSlice
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
 from handrail.dialects.events import Preamble, is_last
@@ -66,7 +65,7 @@ class RequestHandler:
         # An answer to HEAD has no body for its head to wait for.
         connection = ClientConnection() if scope["method"] == "HEAD" else self._connection
         self._responder = Responder(send, connection, self._record)
-        self._resources = AsyncExitStack()
+        self._resources = Cleanup()
 
     async def serve(self, refusal: HandrailError | None = None) -> Record:
         runtime, record, responder = self._runtime, self._record, self._responder

@@ -127,6 +127,12 @@ class Exchange:
             chunks.append(chunk)
         return b"".join(chunks)
 
+    def arrived(self) -> bytes:
+        """What has come and is still unread, without waiting for more."""
+        with suppress(aiohttp.ClientError, HttpProcessingError, OSError, RuntimeError):
+            return self._body.read_nowait() if isinstance(self._body, aiohttp.StreamReader) else b""
+        return b""
+
     async def drain(self) -> None:
         """Wait briefly for the end of a finished reply, since only then can its connection be used again."""
         self._deadline = monotonic() + 0.2
