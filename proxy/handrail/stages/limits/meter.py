@@ -71,10 +71,9 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
         request, dialect = call.request, call.view.dialect
         is_billed = self.counts_tokens and dialect.is_billed
         prompt, output = (max(1, call.view.tokens), dialect.max_output_tokens(call.view.body)) if is_billed else (0, 0)
-        shortest = (16 if call.route == "responses" else 1) * call.view.choices  # The lowest limit that providers take.
-        guesses = (shortest, max(self.reserve, shortest + 1)) if output is None else (output, output)
+        guesses = self._output_range(call) if output is None else (output, output)
         least, most = (Tokens(prompt, guess) for guess in guesses)
-        quota = Quota(f"{spec_of(self).use}:{self.name}:{await self._quota_owner(call)}", self.window)
+        quota = Quota(f"{spec_of(type(self)).use}:{self.name}:{await self._quota_owner(call)}", self.window)
         reservation = _Reservation(self, call, quota, prompt if is_billed else None)
         counted = request.locals.get(self.name, _RequestCount)
         async with counted.lock:
@@ -104,6 +103,11 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
             return batch
 
         return reply.read_by(read)
+
+    def _output_range(self, call: Call) -> tuple[int, int]:
+        """The least and the most to reserve for a call that has no output limit of its own."""
+        shortest = (16 if call.route == "responses" else 1) * call.view.choices  # The lowest limit that providers take.
+        return shortest, max(self.reserve, shortest + 1)
 
     async def _quota_owner(self, call: Call) -> str:
         if self.per == "session":
