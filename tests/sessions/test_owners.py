@@ -201,6 +201,17 @@ def test_a_key_that_fills_the_shells_loses_only_its_own(serve, upstream):
     assert "Every shell is in use" in run("fourth", "s", "echo ok")
 
 
+def test_a_key_with_50_000_values_in_250_sessions_evicts_nothing_of_anothers(serve, upstream, any_store):
+    gateway = serve({"use": "model_call_limit", "per_session": 2, "action": "deny"}, PII, **any_store)
+    gateway.ask("I am ann@example.org", session="s")
+    for session in range(250):
+        addresses = " ".join(f"u{session}x{each}@example.org" for each in range(200))
+        assert gateway.post(addresses, {"authorization": "Bearer busy", "x-session-id": str(session)}).is_success
+    upstream.says(upstream.seen[0].placeholders[0])
+    assert gateway.ask("Who am I?", session="s").content == "ann@example.org"
+    assert gateway.post("Again.", {"x-session-id": "s"}).status_code == 403
+
+
 async def test_a_busy_caller_evicts_nothing_of_anothers_from_memory():
     store, own = MemoryStore(), SessionPosition("s", "r", {}, {})
     await store.load_session("quiet", own, None, Charge("calls"), 60)
