@@ -13,7 +13,7 @@ from benchmarks import labelled
 from benchmarks.labelled import Row
 from benchmarks.stock import MODELS, Stock
 from handrail.detect import injection, names
-from handrail.detect.entities import all_entities
+from handrail.detect.entities import all_entities, expanded
 from handrail.detect.scanner import Span
 from handrail.jsonio import utf8
 from handrail.policy import preview
@@ -85,8 +85,9 @@ def report(path: Path, rows: Sequence[Row], policy: Policy, given: Pii) -> None:
     texts = [row.text for row in rows]
     kilobytes = sum(len(utf8(text)) for text in texts) / 1000 or 1
     kinds = {span.entity for row in rows for span in row.spans}
-    findable = {*all_entities(), *(names.ENTITIES if given.ner else ())}
-    entities = sorted({*given.entities, *given.patterns, *(kinds & findable)})
+    findable = {*all_entities(), *names.ENTITIES}
+    entities = sorted({*expanded(given.entities), *given.patterns, *(kinds & findable)})
+    entities = entities if given.ner else [each for each in entities if each not in names.ENTITIES]
     whole, stage = with_entities(entities)
 
     started = process_time()  # The models run first, as they remember what they have read.

@@ -1,11 +1,11 @@
 import re
 
 from handrail.api.filters.holdback import HoldBack
-from handrail.detect.entities import DEFAULT_ENTITIES, INERT, rules_for
+from handrail.detect.entities import DEFAULT, INERT, rules_for
 from handrail.detect.reading import reading_of
 from handrail.detect.scanner import Scanner
 
-DEFAULTS = Scanner(rules_for(DEFAULT_ENTITIES, {}))
+DEFAULTS = Scanner(rules_for([DEFAULT], {}), skips_colours=True)
 
 
 def found(text, scanner=DEFAULTS):

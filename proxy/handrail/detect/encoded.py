@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
-from handrail.detect.scanner import Rule, Scanner, Span
+from handrail.detect.scanner import Reader, Rule, Scanner, Span
 from handrail.detect.surroundings import before
 
 _PLAIN = r"[\w.~+@()%-]"
@@ -19,7 +19,7 @@ _ESCAPE = re.compile(r"%(?:25)?[0-7][0-9a-f]|%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1
 _QUERY_FIELD = re.compile(r"[\w\]]=\Z")
 
 
-def decoding_rule(rules: Sequence[Rule]) -> Rule:
+def decoding_rule(rules: Sequence[Rule | Reader]) -> Rule:
     return Rule(_ENCODED, partial(_decoded_spans, Scanner(rules)))
 
 

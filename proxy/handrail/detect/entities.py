@@ -2,21 +2,18 @@
 
 from collections.abc import Collection, Mapping
 
-from handrail.detect import credentials, encoded
+from handrail.detect import credentials, encoded, tokens
 from handrail.detect.patterns import operator_pattern
-from handrail.detect.scanner import Rule, labelled
+from handrail.detect.scanner import Reader, Rule, labelled
 
-DEFAULT_ENTITIES = (
-    "EMAIL_ADDRESS",
-    "PHONE_NUMBER",
-    "CREDIT_CARD",
-    "IBAN_CODE",
-    "US_SSN",
-    "CN_RESIDENT_ID",
-    "SECRET",
-)
+# These show by their own shape,
+SHAPED_ENTITIES = ("EMAIL_ADDRESS", "PHONE_NUMBER", "CREDIT_CARD", "IBAN_CODE", "US_SSN", "CN_RESIDENT_ID", "SECRET")
+# and these only by a label, unless a policy asks for more.
+LABELLED_ENTITIES = ("PERSON", "STREET_ADDRESS", "DATE_OF_BIRTH", "ID_NUMBER")
+DEFAULT_ENTITIES = (*SHAPED_ENTITIES, *LABELLED_ENTITIES)
+DEFAULT = "default"  # In a list of entities, it stands for those.
 
-_ALWAYS_CANDIDATES = frozenset(DEFAULT_ENTITIES) - {"SECRET"}
+_ALWAYS_CANDIDATES = frozenset(SHAPED_ENTITIES) - {"SECRET"}
 
 # The entity of text that must stay as it is, whatever other rules would find inside it.
 INERT = ""
@@ -34,17 +31,24 @@ def is_missed_by_rules(entity: str, value: str) -> bool:
 def all_entities() -> list[str]:
     from handrail.detect import presidio
 
-    return sorted({*DEFAULT_ENTITIES, "STREET_ADDRESS", *presidio.recognizers()})
+    return sorted({*DEFAULT_ENTITIES, *presidio.recognizers()})
 
 
-def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Rule]:
+def expanded(listed: Collection[str]) -> list[str]:
+    """The entities that a list stands for."""
+    return list(dict.fromkeys(each for name in listed for each in (DEFAULT_ENTITIES if name == DEFAULT else [name])))
+
+
+def rules_for(listed: Collection[str], patterns: Mapping[str, str]) -> list[Rule | Reader]:
+    """The rules for a list of entities. One that is listed by its own name is also looked for without a label."""
     from handrail.detect import emails, ibans, numbers, suffixes, urls
 
     # Of two equal spans the first wins, and an operator's own name for a value should.
-    rules = [Rule(operator_pattern(source), labelled(name), longest=False) for name, source in patterns.items()]
-    rules.append(_DATA_URL)
+    own = [Rule(operator_pattern(source), labelled(name), longest=False) for name, source in patterns.items()]
+    rules: list[Rule | Reader] = [*own, _DATA_URL]
+    entities = expanded(listed)
     if "SECRET" in entities:
-        rules += credentials.RULES
+        rules += (*tokens.RULES, *credentials.RULES)
     if "EMAIL_ADDRESS" in entities:
         suffixes.has_public_suffix("example.com")  # Loads the suffix list now, not during a request.
         rules.append(emails.RULE)
@@ -52,14 +56,14 @@ def rules_for(entities: Collection[str], patterns: Mapping[str, str]) -> list[Ru
         rules.append(ibans.RULE)
     if wanted := numbers.ENTITIES.intersection(entities):
         rules += numbers.rules_for(wanted)
-    for entity in entities:
+    for entity in listed:
         if entity == "URL":
             rules.append(urls.RULE)
         elif entity == "STREET_ADDRESS":
             from handrail.detect import addresses, addresses_zh
 
             rules += (*addresses.RULES, addresses_zh.RULE)
-        elif entity not in DEFAULT_ENTITIES:
+        elif entity not in (*DEFAULT_ENTITIES, DEFAULT):
             from handrail.detect import presidio
 
             rules += presidio.rules_for(entity)

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from propcache import cached_property
 
+from handrail.detect import colours
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import INVISIBLE, fold
 from handrail.detect.scanner import CONTEXT, Span
@@ -29,6 +30,8 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _BETWEEN_STRINGS = re.compile(rf"(?:[\s,:\[\]{{}}]|(?:{_NUMBER.pattern}|true|false|null)(?=\s*(?:[,\]}}]|\Z)))*+")
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + ".+-"
 _BEFORE_VALUE = re.compile(r"(?:\n\s*:|[\[,]|\A)\s*\Z")
+
+_INVISIBLE_OR_COLOUR = re.compile(f"{INVISIBLE.pattern}|{colours.CODE.pattern}")
 
 Edit = tuple[int, int, str]
 
@@ -94,10 +97,16 @@ class _OffsetMap:
 class Reading:
     """A text prepared for scanning. Scan `plain` from `start`; the methods take offsets in `plain`."""
 
-    def __init__(self, written: str, context: str = "") -> None:
-        folded = written if written.isascii() else fold(written)
-        self._decoded = written
-        self._invisible = _OffsetMap(written, INVISIBLE, 0) if len(folded) < len(written) else None
+    def __init__(self, written: str, context: str = "", *, final: bool = True, skips_colours: bool = True) -> None:
+        self._decoded = shown = written
+        self._has_colours = False
+        if skips_colours and colours.may_have_codes(written):
+            written = written if final else colours.without_unfinished_code(written)
+            shown = colours.CODE.sub("", written)
+            self._has_colours = len(shown) < len(written)
+        folded = fold(shown)
+        hidden = _INVISIBLE_OR_COLOUR if self._has_colours else INVISIBLE
+        self._invisible = _OffsetMap(written, hidden, 0) if len(folded) < len(written) else None
         self.plain = context + folded
         self.start = len(context)
 
@@ -109,9 +118,12 @@ class Reading:
             start, end = start - offset, end - offset
             if self._invisible:
                 start, end = self._invisible.start(start), self._invisible.end(end)
-            value = self._decoded[start:end]
+            value = self._without_colours(self._decoded[start:end])
             hits.append(Hit(start, end, entity, value, value, after_quote=after_quote))
         return hits
+
+    def _without_colours(self, text: str) -> str:
+        return colours.CODE.sub("", text) if self._has_colours else text
 
     def written_offset(self, offset: int) -> int:
         return self._invisible.start(offset - self.start) if self._invisible else offset - self.start
@@ -120,7 +132,15 @@ class Reading:
 class JsonReading(Reading):
     """A reading of JSON. It is lenient: text that only looks like JSON is still scanned whole."""
 
-    def __init__(self, written: str, context: str = "", *, in_string: bool = False, final: bool = True) -> None:
+    def __init__(
+        self,
+        written: str,
+        context: str = "",
+        *,
+        in_string: bool = False,
+        final: bool = True,
+        skips_colours: bool = True,
+    ) -> None:
         # With escaped backslashes and quotes blanked, every quote that is left is structure.
         self._skeleton = written
         if "\\" in written:
@@ -129,7 +149,7 @@ class JsonReading(Reading):
                 written = written[: tail.start()]
         self._written = written
         self._in_string_at_start = in_string
-        super().__init__(_decode(written), context)
+        super().__init__(_decode(written), context, final=final, skips_colours=skips_colours)
 
     def written_offset(self, offset: int) -> int:
         decoded = super().written_offset(offset)
@@ -154,7 +174,7 @@ class JsonReading(Reading):
             in_string ^= skeleton.count('"', counted, start) % 2 == 1
             counted = end
             if in_string and skeleton.find('"', start, end) < 0:
-                written = self._written[start:end]
+                written = self._without_colours(self._written[start:end])
                 hits.append(Hit(start, end, hit.entity, hit.value, written, True, None, hit.after_quote))
                 continue
             for index, piece in enumerate(skeleton[start:end].split('"')):

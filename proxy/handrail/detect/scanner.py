@@ -5,7 +5,7 @@ A scan of unfinished text also says how much of it is settled, which is all that
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from urllib.parse import unquote
 
 from propcache import cached_property
@@ -13,6 +13,7 @@ from propcache import cached_property
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
 from handrail.detect.patterns import Search, any_of, literal, prefilter, searcher, unfinished, without_long_counts
+from handrail.detect.source import LOOKBACK, Source, Unfinished
 from handrail.frozen import Frozen
 from handrail.jsonio import utf8
 
@@ -48,6 +49,35 @@ class Rule:
     opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
 
 
+class Found(NamedTuple):
+    spans: Sequence[Span] = ()
+    resume: int = 0  # The reader has dealt with its anchors before this offset.
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A pattern that finds an anchor, such as a label or a table's header, and `read`, which reads on from it.
+
+    The spans may lie any way after the anchor's start. A stream is held from there to the last of them.
+    """
+
+    candidates: str
+    read: Callable[[Source, int, int], Found]
+
+
+class Finder(Protocol):
+    """Finds values by other means than a pattern. It may read CONTEXT characters before `start`."""
+
+    def find(self, text: str, start: int) -> Iterable[Span]: ...
+
+    def settled(self, text: str, start: int) -> int:
+        """The first offset at which more text could add a span or change one."""
+
+
+_Candidate = tuple[int, int, int]  # Its start and end, and the number of its rule or reader.
+_Region = tuple[int, int, Sequence[Span]]  # Text that is settled all at once, and its spans.
+
+
 class Scan(Frozen):
     spans: Sequence[Span]
     settled: int  # No text that may follow can change the spans before this offset.
@@ -73,26 +103,45 @@ def without_overlaps(spans: Iterable[Span]) -> list[Span]:
 
 
 class Scanner:
-    def __init__(self, rules: Sequence[Rule], exempt: Iterable[str] = ()) -> None:
-        """A match that equals one of `exempt`, apart from letter case and separators, is ignored."""
-        self._rules = rules
-        self._refiners = [rule.refine for rule in rules]
+    def __init__(
+        self,
+        rules: Sequence[Rule | Reader],
+        exempt: Iterable[str] = (),
+        finders: Sequence[Finder] = (),
+        *,
+        skips_colours: bool = False,
+    ) -> None:
+        """A match that equals one of `exempt`, apart from letter case and separators, is ignored.
+
+        Of equal spans, a finder's wins, then the first rule's, then the first reader's.
+        """
+        self._rules = [rule for rule in rules if isinstance(rule, Rule)]
+        self._readers = [rule for rule in rules if isinstance(rule, Reader)]
+        self._finders = finders
+        self.skips_colours = skips_colours
+        self.lookback = LOOKBACK if self._readers else CONTEXT
+        self._refiners = [rule.refine for rule in self._rules]
         self._exempt = frozenset(_comparable(fold(value)) for value in exempt)
-        self._searches = [searcher(rule.candidates, longest=rule.longest) for rule in rules]
-        self._prefilter = prefilter(tuple(rule.candidates for rule in rules))
+        self._searches = [searcher(rule.candidates, longest=rule.longest) for rule in self._rules]
+        self._searches += [searcher(reader.candidates, longest=True) for reader in self._readers]
+        self._prefilter = prefilter((*(rule.candidates for rule in self._rules), *self._anchors()))
+
+    def _anchors(self) -> list[str]:
+        return [reader.candidates for reader in self._readers]
 
     @cached_property
     def _unfinished(self) -> Search:
-        return searcher(unfinished(any_of(map(_holdback_pattern, self._rules))))
+        return searcher(unfinished(any_of([*map(_holdback_pattern, self._rules), *self._anchors()])))
 
     @cached_property
-    def _unfinished_once_opened(self) -> list[tuple[str, Search]]:
-        return [(rule.opening, searcher(unfinished(rule.candidates))) for rule in self._rules if rule.opening]
+    def _unfinished_once_opened(self) -> list[tuple[bytes, Search]]:
+        return [(utf8(rule.opening), searcher(unfinished(rule.candidates))) for rule in self._rules if rule.opening]
 
     @cached_property
     def keeping_tokens_whole(self) -> "Scanner":
         """A scanner that settles only whole tokens, for streamed JSON, where a matched number is put in quotes."""
-        return Scanner([*self._rules, Rule("[A-Za-z0-9.+-]+", lambda *_: ())], self._exempt)
+        rules: list[Rule | Reader] = [*self._rules, *self._readers, Rule("[A-Za-z0-9.+-]+", lambda *_: ())]
+        return Scanner(rules, self._exempt, self._finders)
 
     def warm_up(self) -> None:
         """Has RE2 compile its reverse programs now. It does so on first use, which is slow for many terms."""
@@ -101,21 +150,53 @@ class Scanner:
 
     def scan(self, text: str, start: int = 0, *, final: bool = True) -> Scan:
         """Scan `text[start:]`; what stands before `start` is context."""
-        data = utf8(text)
+        found, settled = self._candidates(text, start, final)
+        if not (found or self._finders):
+            return Scan((), settled)
+
+        listed: list[_Region] = []
+        for finder in self._finders:
+            listed += [(span.start, span.end, (span,)) for span in finder.find(text, start)]
+            settled = settled if final else min(settled, finder.settled(text, start))
+        read, settled = self._read(Source(text, final=final), found, settled)
+        if not final:
+            for low, high, _ in sorted([*found, *listed, *read], key=lambda each: -each[1]):
+                if low < settled < high:
+                    settled = low
+
+        spans = self._settled_spans(text, listed, settled)
+        near_misses: list[str] = []
+        refiners = [_remembering(each) for each in self._refiners] if len(found) >= _MANY_CANDIDATES else self._refiners
+        for low, high, rule in found:
+            if rule >= len(refiners) or not low < high <= settled:
+                continue
+            stop_if_cancelled()
+            refined = self._not_exempt(text, refiners[rule](text, low, high))
+            spans += refined
+            if not refined:
+                near_misses.append(text[low:high])
+            elif refined[0].end - refined[0].start < high - low - 1:  # More is left than a full stop.
+                near_misses += _between(text, low, high, refined)
+        spans += self._settled_spans(text, read, settled)
+        return Scan(without_overlaps(spans) if len(spans) > 1 else spans, settled, near_misses)
+
+    def _candidates(self, text: str, start: int, final: bool) -> tuple[list[_Candidate], int]:
+        """What RE2 finds, rule by rule, and how far more text cannot change that."""
+        offset = start and start - 1  # One character of context is all that a pattern can see.
+        data = utf8(text[offset:])
         size = settled = len(data)
-        is_ascii = size == len(text)
-        begin = start if is_ascii else len(utf8(text[:start]))
+        is_ascii = size == len(text) - offset
+        begin = start - offset if is_ascii else len(utf8(text[offset:start]))
         if not final:
             settled = self._unfinished(data, begin, size)[0][0]
             for opening, search in self._unfinished_once_opened:
-                if opening in text:
+                if opening in data:
                     settled = min(settled, search(data, begin, size)[0][0])
-        # One byte of context is all that a pattern can see.
-        if settled <= begin or (present := self._prefilter(data[begin - 1 :] if begin else data)) == _NONE_PRESENT:
-            return Scan((), settled if is_ascii else len(text) - _character_count(data[settled:]))
+        if settled <= begin or (present := self._prefilter(data)) == _NONE_PRESENT:
+            return [], offset + settled if is_ascii else len(text) - _character_count(data[settled:])
 
-        found: list[tuple[int, int, int]] = []
-        for number in sorted(present)[1:] if present else range(1, len(self._rules) + 1):
+        found: list[_Candidate] = []
+        for number in sorted(present)[1:] if present else range(1, len(self._searches) + 1):
             rule, position = number - 1, begin
             while position < size:
                 low, high = self._searches[rule](data, position, size)[0]
@@ -126,32 +207,34 @@ class Scanner:
                     if not len(found) % _MANY_CANDIDATES:
                         stop_if_cancelled()
                 position = high if high > position else position + 1
-        if not final:
-            for low, high, _ in sorted(found, key=lambda candidate: -candidate[1]):
-                if low < settled < high:
-                    settled = low
-        if not is_ascii:
-            at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])})
-            settled = at[settled]
-            found = [(at[low], at[high], rule) for low, high, rule in found]
+        if is_ascii and not offset:
+            return found, settled
+        at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])}, offset)
+        return [(at[low], at[high], rule) for low, high, rule in found], at[settled]
 
-        spans: list[Span] = []
-        near_misses: list[str] = []
-        refiners = [_remembering(each) for each in self._refiners] if len(found) >= _MANY_CANDIDATES else self._refiners
+    def _read(self, source: Source, found: Sequence[_Candidate], settled: int) -> tuple[list[_Region], int]:
+        """Runs the readers on their anchors. One that needs more text leaves its anchor unsettled."""
+        regions: list[_Region] = []
+        first, resume = len(self._rules), [0] * len(self._readers)
         for low, high, rule in found:
-            if not low < high <= settled:
+            if rule < first or high > settled or low < resume[rule - first]:
                 continue
             stop_if_cancelled()
-            refined = list(refiners[rule](text, low, high))
-            if self._exempt:
-                refined = [span for span in refined if _comparable(text[span.start : span.end]) not in self._exempt]
-            spans += refined
-            if not refined:
-                near_misses.append(text[low:high])
-            elif refined[0].end - refined[0].start < high - low - 1:  # More is left than a full stop.
-                near_misses += _between(text, low, high, refined)
-        may_overlap = len(spans) > 1 and len(present) != 2  # One rule, beside number 0, gives its spans in order.
-        return Scan(without_overlaps(spans) if may_overlap else spans, settled, near_misses)
+            try:
+                spans, resume[rule - first] = self._readers[rule - first].read(source, low, high)
+            except Unfinished:
+                settled = low
+            else:
+                regions.append((low, max([high, resume[rule - first], *(span.end for span in spans)]), spans))
+        return regions, settled
+
+    def _settled_spans(self, text: str, regions: Sequence[_Region], settled: int) -> list[Span]:
+        return self._not_exempt(text, (span for _, high, spans in regions if high <= settled for span in spans))
+
+    def _not_exempt(self, text: str, spans: Iterable[Span]) -> list[Span]:
+        if not self._exempt:
+            return list(spans)
+        return [span for span in spans if _comparable(text[span.start : span.end]) not in self._exempt]
 
 
 def _remembering(refine: Refine) -> Refine:
@@ -192,9 +275,9 @@ def _character_count(data: bytes) -> int:
     return len(data.decode("utf-8", "surrogatepass"))
 
 
-def _character_offsets(data: bytes, byte_offsets: Iterable[int]) -> dict[int, int]:
+def _character_offsets(data: bytes, byte_offsets: Iterable[int], characters: int) -> dict[int, int]:
     offsets = {}
-    previous = characters = 0
+    previous = 0
     for offset in sorted(byte_offsets):
         offsets[offset] = characters = characters + _character_count(data[previous:offset])
         previous = offset

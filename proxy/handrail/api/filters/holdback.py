@@ -8,11 +8,13 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from copy import copy
 from enum import Enum, auto
+from functools import partial
 from itertools import accumulate, groupby
 
+from handrail.detect.colours import may_have_codes
 from handrail.detect.folding import fold
 from handrail.detect.reading import Edit, Hit, JsonReading, Reading, apply_edits, edits_for, starts_like_json
-from handrail.detect.scanner import CONTEXT, Scanner
+from handrail.detect.scanner import Scanner
 from handrail.errors import Unavailable
 
 MAX_HELD = 8 << 20
@@ -48,12 +50,12 @@ class HoldBack:
     def feed_one(self, piece: str) -> str:
         """As `feed`, for a stream's next few characters. The shortcut saves 1% of `paced` for each filter."""
         if self._can_shortcut:
-            text, start = f"{self._context}{self._held}{piece}", len(self._context)
-            if len(text) <= _SHORT_HOLD and (text.isascii() or fold(text) == text):
-                scan = self._scanner.scan(text, start, final=False)
+            new, start = self._held + piece, len(self._context)
+            if len(new) <= _SHORT_HOLD and (new.isascii() or fold(new) == new) and not may_have_codes(new):
+                scan = self._scanner.scan(text := self._context + new, start, final=False)
                 if not scan.spans:
                     done, self._held = text[: scan.settled], text[scan.settled :]
-                    self._context = done[-CONTEXT:]
+                    self._context = done[-self._scanner.lookback :]
                     return done[start:]
         return self.feed((piece,), final=False)[0]
 
@@ -87,10 +89,8 @@ class HoldBack:
             self.is_json = starts_like_json(text, final=final)
             if self.is_json is None:
                 return [], 0
-        if self.is_json:
-            reading: Reading = JsonReading(text, self._context, in_string=self._in_string, final=final)
-        else:
-            reading = Reading(text, self._context)
+        read = partial(JsonReading, in_string=self._in_string) if self.is_json else Reading
+        reading = read(text, self._context, final=final, skips_colours=self._scanner.skips_colours)
         scan = self._scanner.scan(reading.plain, reading.start, final=final)
         if final:
             settled = len(text)
@@ -100,7 +100,7 @@ class HoldBack:
                     scan = self._scanner.keeping_tokens_whole.scan(reading.plain, reading.start, final=False)
                 self._in_string = reading.in_string_at(reading.written_offset(scan.settled))
             settled = reading.written_offset(scan.settled)
-            self._context = reading.plain[max(0, scan.settled - CONTEXT) : scan.settled]
+            self._context = reading.plain[max(0, scan.settled - self._scanner.lookback) : scan.settled]
         if not scan.spans:
             return [], settled
 

@@ -145,5 +145,5 @@ class Rewrite:
         return any(map(self._forbids, self._hits(text)))
 
     def _hits(self, text: str) -> list[Hit]:
-        reading = Reading(text)
+        reading = Reading(text, skips_colours=self._scanner.skips_colours)
         return reading.hits(self._scanner.scan(reading.plain).spans)

@@ -63,6 +63,7 @@ class _WithNames(Scanner):
         self._patterns = patterns
         self._names = KnownValues(names)
         self.keeping_tokens_whole = self
+        self.skips_colours, self.lookback = patterns.skips_colours, patterns.lookback
 
     def scan(self, text: str, start: int = 0, *, final: bool = True) -> Scan:
         if not final:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -37,7 +37,7 @@ from handrail.api import (
     report_failure,
 )
 from handrail.detect import names
-from handrail.detect.entities import DEFAULT_ENTITIES, INERT, all_entities, rules_for
+from handrail.detect.entities import DEFAULT, DEFAULT_ENTITIES, INERT, all_entities, expanded, rules_for
 from handrail.detect.prose import Language
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
@@ -51,14 +51,14 @@ _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
 EntityName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
 
-_WITH_NER = (*DEFAULT_ENTITIES, "PERSON", "LOCATION", "STREET_ADDRESS")
+_NER_ADDS = ("PERSON", "LOCATION", "STREET_ADDRESS")
 
 
 class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_session=True, runs_on=Traffic.REQUEST):
     """Keeps personal data and secrets from upstreams that are not `trusted`."""
 
-    entities: list[str] = list(DEFAULT_ENTITIES)
-    """What to find, by Presidio's names. With `ner`, the default also has PERSON, LOCATION and STREET_ADDRESS."""
+    entities: list[str] = [DEFAULT]
+    """What to find, by Presidio's names. The word `default` stands for the default set."""
     action: Action = "pseudonymize"
     """What becomes of a value. Only `pseudonymize` is undone in the reply."""
     actions: dict[str, Action] = {}
@@ -76,36 +76,38 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
     ner: dict[Language, LocalModel] = {}
     """The model that finds names in each language: spaCy's or Hugging Face's, by name or folder."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _ner_brings_entities(cls, given: Any) -> Any:
-        return {"entities": _WITH_NER, **given} if isinstance(given, dict) and given.get("ner") else given
-
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         if not self.entities and not self.patterns and self.media == "allow":
             raise ValueError("has nothing to find: list entities or patterns")
-        for entity in self.entities:
+        entities = expanded(self._listed)
+        for entity in entities:
             if entity not in (*DEFAULT_ENTITIES, *names.ENTITIES, *self.patterns) and entity not in all_entities():
-                raise UnknownName("entity", entity, [*all_entities(), *names.ENTITIES, *self.patterns])
+                raise UnknownName("entity", entity, [DEFAULT, *all_entities(), *names.ENTITIES, *self.patterns])
         if not self.ner and (unfound := sorted(self._for_models - self.patterns.keys())):
             raise ValueError(f"needs a model to find {unfound[0]}; add ner: {{en: handrail-en, zh: handrail-zh}}")
         if self.ner and not self._for_models:
             raise ValueError(f"has nothing for 'ner' to find; add one of {', '.join(names.ENTITIES)} to 'entities'")
         for entity in self.actions:
-            if entity not in (*self.entities, *self.patterns):
+            if entity not in (*entities, *self.patterns):
                 if entity in (*all_entities(), *names.ENTITIES):
                     raise ValueError(f"has an action for {entity}; add it to 'entities' too")
-                raise UnknownName("entity", entity, [*self.entities, *self.patterns])
+                raise UnknownName("entity", entity, [*entities, *self.patterns])
         return self
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner([PLACEHOLDERS, *rules_for(self.entities, self.patterns)], exempt=self.allow)
+        return Scanner([PLACEHOLDERS, *rules_for(self._listed, self.patterns)], self.allow, skips_colours=True)
+
+    @property
+    def _listed(self) -> list[str]:
+        """The entities as listed. With `ner`, the default set also has names, places and streets in prose."""
+        adds = _NER_ADDS if self.ner and DEFAULT in self.entities else ()
+        return list(dict.fromkeys([*self.entities, *adds]))
 
     @property
     def _for_models(self) -> set[str]:
-        return set(names.ENTITIES).intersection(self.entities)
+        return set(names.ENTITIES).intersection(self._listed)
 
     @cached_property
     def name_finder(self) -> NameFinder | None:
