@@ -45,9 +45,17 @@ drill: .venv/.installed-dev
 	@sh tests/install-redis.sh
 	$(BIN)/python -m benchmarks.drill $(ARGS)
 
+ifdef DATA
 eval: .venv/.installed
-	$(if $(DATA),,$(error Name the labelled JSON lines, as in: make eval DATA=texts.jsonl))
 	@$(BIN)/python -m benchmarks.evaluate $(DATA) $(if $(POLICY),--policy "$$POLICY")
+else
+eval: .venv/.installed-eval
+	@$(BIN)/python -m benchmarks.reach $(ARGS)
+endif
+
+.venv/.installed-eval: pyproject.toml constraints.txt | $(BIN)/pip
+	@$(INSTALL) --quiet --constraint constraints.txt --editable '.[eval]'
+	@touch $@ .venv/.installed
 
 bench: .venv/.installed-dev
 	@sh tests/install-redis.sh

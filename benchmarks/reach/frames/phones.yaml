@@ -1,0 +1,18 @@
+international: ["Call me on «phone» after five.", "«phone»", "Reception («phone») opens at 8.", "请拨打«phone»联系", '{"to": "«phone»"}']
+labelled: ["LABEL: «phone»", "LABEL «phone»", "Order 7¶LABEL: «phone»¶Paid", '{"LABEL": "«phone»"}', "- **LABEL:** «phone»", "LABEL：«phone»"]
+# The labels of US are also used with every other region's numbers.
+labels:
+  US: [phone, phone number, mobile, Tel, telephone, cell, mobile number, contact number, home phone]
+  CN: [电话, 手机, 手机号, 联系电话, 手机号码]
+  DE: [Telefon, Handynummer, Telefonnummer, Mobil, Rufnummer]
+  FR: [téléphone, portable, Tél, numéro de téléphone]
+  ES: [teléfono, móvil, celular, número de teléfono]
+  IT: [telefono, cellulare, numero di telefono]
+  NL: [telefoon, telefoonnummer, mobiel]
+  PL: [telefon, numer telefonu, komórka]
+  BR: [telefone, celular, telemóvel]
+  JP: [電話番号, 携帯, 電話, 携帯番号]
+  RU: [телефон, Тел, мобильный, номер телефона]
+  KR: [전화번호, 휴대폰, 연락처, 전화]
+  TR: [telefon, cep telefonu, telefon numarası]
+  SE: [telefon, mobilnummer, telefonnummer]
