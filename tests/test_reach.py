@@ -1,6 +1,10 @@
 """The sets of `make eval` are repeatable and rightly marked, and its scores can fail."""
 
 import json
+import os
+import pickle
+import subprocess
+import sys
 from random import Random
 
 import pytest
@@ -20,7 +24,14 @@ def rows():
 
 
 def test_a_seed_gives_the_same_sets_and_another_gives_others(rows):
-    assert make_rows(FRAMES, 1, CODE) == rows
+    # In another process, where sets have another order.
+    script = (
+        "import pickle, sys; from benchmarks.reach import rows, samples; folder = samples.FRAMES;"
+        "pickle.dump([row.samples for row in rows.make_rows(folder, 1, [folder.parent])], sys.stdout.buffer)"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "random"}
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=FRAMES.parents[2], env=environment)
+    assert pickle.loads(output) == [row.samples for row in rows]
     assert make_rows(FRAMES, 2, CODE)[0] != rows[0]
 
 

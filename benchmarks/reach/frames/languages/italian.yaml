@@ -1,5 +1,7 @@
 locale: it_IT
 dates: ["%d/%m/%Y", "%Y-%m-%d"]
+# Faker keeps its Italian cities in an order that changes from run to run.
+shapes: {city: "{Roma|Milano|Torino|Reggio Emilia|Bari}"}
 labels:
   given: [nome]
   family: [cognome]
