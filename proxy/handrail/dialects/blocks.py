@@ -3,16 +3,21 @@
 The walk knows what to skip, not what to read, so a type of block that is new to us is still guarded.
 """
 
+import re
 from collections.abc import Callable, Iterator
 
-from handrail.dialects.parts import OPAQUE, Role, Slot, mapping, sequence, string, tree_slot, unknown_slots
+from handrail.dialects.parts import OPAQUE, Role, Slot, is_data, mapping, sequence, string, tree_slot, unknown_slots
 from handrail.jsonio import Json, Path
 
 SIGNED_TYPES = ("thinking", "redacted_thinking", "compaction")
 TOOL_NAMES = frozenset({"name", "namespace", "server_label", "server_name"})
 
+_ACTIONS = frozenset({"action", "actions", "operation"})
+
 _NOT_TEXT = OPAQUE | {"cache_control", "file_data", "fingerprint"}
-_MORE_BLOCKS = frozenset({"content", "source", "output", "summary", "action", "actions", "operation"})
+_MORE_BLOCKS = frozenset({"content", "source", "output", "summary"})
+_CLIENTS_RESULTS = ("tool_result", "mcp_tool_result")
+_TAG = re.compile("[a-z_]*")
 _ENCODED_IN = {"base64": "data", "redacted_thinking": "data", "image_generation_call": "result"}
 # Fields that are not scanned: the provider logs in to the MCP server with them.
 _CREDENTIALS = frozenset({"authorization", "authorization_token", "headers"})
@@ -43,7 +48,11 @@ def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Pa
             if not item or key in _NOT_TEXT or key == encoded or (call and key in TOOL_NAMES):
                 continue
             if not isinstance(item, str):
-                if key in _MORE_BLOCKS:
+                if key in _ACTIONS:
+                    _add_items(slots, item, (*path, key), role, _has_own_keys)
+                elif key == "output" or (key == "content" and kind in _CLIENTS_RESULTS):
+                    _add_items(slots, item, (*path, key), role, is_data)
+                elif key in _MORE_BLOCKS:
                     add_slots(slots, item, (*path, key), role, signed)
                 elif key in ("arguments", "input"):  # All of it is the model's own, whatever its keys are called.
                     slots.append(tree_slot((*path, key), role, item))
@@ -51,6 +60,32 @@ def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Pa
                     slots += (each._replace(signed_block=signed) for each in unknown_slots(item, (*path, key), role))
             elif not (key.endswith("url") and item.startswith("data:")):
                 slots.append(Slot((*path, key), role, item, "json" if key == "arguments" else "text", signed))
+
+
+def _add_items(slots: list[Slot], value: Json, path: Path, role: Role, is_own: Callable[[Json], bool]) -> None:
+    """Adds the slots of a call's input or a result, in which the user's own data may stand beside blocks."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            _add_items(slots, item, (*path, index), role, is_own)
+    elif is_own(value) or not isinstance(value, dict):
+        slots += unknown_slots(value, path, role)
+    else:
+        add_slots(slots, value, path, role)
+
+
+def _has_own_keys(action: Json) -> bool:
+    """Whether an action has fields that a walk of blocks would take for the protocol's."""
+    fields = mapping(action).items()
+    return any(key in _MORE_BLOCKS or (key in _NOT_TEXT and not _is_tag(key, value)) for key, value in fields)
+
+
+def _is_tag(key: str, value: Json) -> bool:
+    return key == "type" and isinstance(value, str) and _TAG.fullmatch(value) is not None
+
+
+def is_input(path: Path, key: str, value: Json) -> bool:
+    """Whether a field of the object at `path` belongs to a call's input, even if the protocol uses its key too."""
+    return "arguments" in path or "env" in path or not (_ACTIONS.isdisjoint(path) or _is_tag(key, value))
 
 
 def tool_slots(tools: Json) -> list[Slot]:

@@ -77,8 +77,28 @@ OPAQUE = frozenset(
 )
 
 
+_LONG_NUMBER = 10**6
 _SEALED_KEY = re.compile("signature|^encrypted_|^(?:file_)?data$")
+_DATA_URL = re.compile(r"data:[^,]{0,256};base64,")
+_ID = re.compile(r"(?:[A-Za-z][\w-]*)?", re.ASCII)
 _ENCODED = re.compile(r"(?=.*[A-Za-z])[\w+/=-]{16,}", re.ASCII)
+
+
+_PART_TYPE = re.compile(
+    r"(?:input_|output_)?(?:text|image|audio|video|file)(?:_url|_embeds)?"
+    r"|refusal|document|search_result|tool_reference|browser_state|computer_screenshot"
+)
+# vLLM's parts and a shell's output have no type.
+_PART_KEYS = re.compile(r"text|(?:input_)?(?:image|audio|video)(?:_url|_embeds)?|uuid|stdout|stderr|outcome|created_by")
+
+
+def is_data(item: Json) -> bool:
+    """Whether an item of a tool's result is the tool's own data, in which `id` or `type` is a field like any other."""
+    if not isinstance(item, dict):
+        return False
+    if "type" in item:
+        return not (_PART_TYPE.fullmatch(string(item["type"])) and _ID.fullmatch(str(item.get("id") or "")))
+    return not all(map(_PART_KEYS.fullmatch, item))
 
 
 def unknown_slots(value: Json, path: Path, role: Role) -> list[Slot]:
@@ -86,7 +106,7 @@ def unknown_slots(value: Json, path: Path, role: Role) -> list[Slot]:
     if isinstance(value, str):
         return [Slot(path, role, value)]
     if not isinstance(value, dict | list):
-        return []
+        return [tree_slot(path, role, value)] if type(value) is int and abs(value) >= _LONG_NUMBER else []
     if not _holds_sealed(value):
         return [tree_slot(path, role, value)]
     inner = ((key, item) for key, item in _items(value) if not _is_sealed(key, item))
@@ -100,7 +120,11 @@ def _holds_sealed(value: Json) -> bool:
 
 
 def _is_sealed(key: str | int, value: Json) -> bool:
-    if not isinstance(key, str) or not _SEALED_KEY.search(key):
+    if not isinstance(key, str):
+        return False
+    if key.endswith(("url", "data")) and _DATA_URL.match(string(value)):
+        return True
+    if not _SEALED_KEY.search(key):
         return False
     return all(_ENCODED.fullmatch(string(each)[:256]) for each in sequence(value) or [value])
 

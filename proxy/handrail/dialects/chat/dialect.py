@@ -18,6 +18,7 @@ from handrail.dialects.parts import (
     Role,
     Slot,
     ToolUse,
+    is_data,
     mapping,
     sequence,
     string,
@@ -109,10 +110,10 @@ class Chat(OpenAIDialect):
 
 
 def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
-    if _is_signed(item):
-        yield from _reasoning_slots(item, path, role)
-    elif not isinstance(item, dict):
+    if not isinstance(item, dict) or (role == "tool" and is_data(item)):
         yield from unknown_slots(item, path, role)
+    elif _is_signed(item):
+        yield from _reasoning_slots(item, path, role)
     elif _MEDIA.isdisjoint(item) or mapping(item.get("source")).get("type") == "text":
         for key in (key for key in item if key not in OPAQUE):
             yield from unknown_slots(item[key], (*path, key), role)
@@ -134,6 +135,8 @@ def _call_slots(call: Json, path: Path, role: Role) -> list[Slot]:
             slots += _call_slots(value, where, role)
         elif key == "arguments" and value:
             slots.append(Slot(where, role, value, "json") if isinstance(value, str) else tree_slot(where, role, value))
+        elif key == "input" and isinstance(value, dict | list):
+            slots.append(tree_slot(where, role, value))
         else:
             slots += unknown_slots(value, where, role)
     return slots

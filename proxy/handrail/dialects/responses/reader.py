@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from handrail.dialects.blocks import TOOL_NAMES, is_call
+from handrail.dialects.blocks import TOOL_NAMES, is_call, is_input
 from handrail.dialects.events import Batch, CallPart, Channel, ChannelKind, Copy, End, Finish, Frame, Text
 from handrail.dialects.frames import FrameReader, objects
 from handrail.dialects.logprobs import tokens_of
@@ -210,7 +210,7 @@ class ResponsesReader(FrameReader):
                     self._add(
                         Copy(self._frame, (*path, key), False, 0 if final else None, inner, text, alternatives), []
                     )
-                elif inner and (key not in _NOT_TEXT or "arguments" in path or "env" in path):
+                elif inner and (key not in _NOT_TEXT or is_input(path, key, inner)):
                     self._texts(inner, (*path, key), item, kind, repeat, final)
 
 
