@@ -64,6 +64,7 @@ from handrail.api.toolset import Toolset
 from handrail.api.usage import UsageTracker
 from handrail.api.verdicts import VERDICTS, Deny, End, Skip, ToolAction, unreadable
 from handrail.dialects import tokens
+from handrail.dialects.attachments import TextFile
 from handrail.dialects.base import Traffic
 from handrail.dialects.events import Batch, Channel, Copy, Text, is_last
 from handrail.dialects.marks import cache_marks

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Protocol
 
 from handrail import jsonio
+from handrail.dialects.attachments import Attachment, attachments_in
 from handrail.dialects.events import Batch, Frame
 from handrail.dialects.frames import FrameReader
 from handrail.dialects.history import History
@@ -100,6 +101,16 @@ class Dialect(ABC):
     def slots(self, part: Part) -> Sequence[Slot]:
         role, value = part.role, part.value
         return [Slot((), role, value) if isinstance(value, str) else tree_slot((), role, value)]
+
+    def attachments(self, part: Part) -> Sequence[Attachment]:
+        """The files that the part carries inline. They are no slots, so only a stage that asks pays to decode them."""
+        value = part.value
+        if isinstance(value, dict):
+            if isinstance(value.get("content"), str):
+                return ()
+            if part.role == "tool" and value.get("role") == "user":  # Only some of its blocks are results.
+                return list(attachments_in(value, (), "user"))
+        return () if part.path == ("tools",) else list(attachments_in(value, (), part.role))
 
     def message(self, part: Part) -> Message:
         return Message(part.role, string(part.value))

@@ -3,53 +3,27 @@
 Each part, such as a message, is masked by itself and its result is cached, so a resent history is not scanned again.
 """
 
-import json
 import marshal
 from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from functools import partial
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec import Struct
-
-from handrail import jsonio
-from handrail.api import EMBEDDINGS, MaskedTexts, Part, Slot, TimeSlice, View, scan_in_thread
-from handrail.detect.cancellation import stop_if_cancelled
+from handrail.api import EMBEDDINGS, MaskedTexts, Part, TimeSlice, View, scan_in_thread
 from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues, is_distinctive
-from handrail.detect.reading import Hit, Reading, apply_edits, edits_for, reading_of
+from handrail.detect.reading import Hit, reading_of
 from handrail.detect.scanner import Scanner, Span, without_overlaps
 from handrail.fingerprint import fingerprint
 from handrail.frozen import Frozen
-from handrail.jsonio import REMOVE, Json, Path
-from handrail.recent import RecentCache
+from handrail.jsonio import Json, Path
+from handrail.stages.privacy.part_masking import MaskedPart, NamesIn, PartMasker, PartOptions, Render
 from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueOwner, colliding, placeholders_in
+from handrail.stages.privacy.seams import CONTINUED
 
-_CACHE_BYTES = 8 << 20
 _HEAVY_PART = 32_000
-
-Render = Callable[[Value, Container[str]], str]
-NamesIn = Mapping[str, Sequence[Span]]
-FindNames = Callable[[Sequence[str]], Awaitable[NamesIn | None]]  # None if its model has failed.
-
-
-class PartOptions(NamedTuple):
-    """What a part's result depends on, besides the part. Most requests need none of it."""
-
-    known: frozenset[tuple[str, str]] = frozenset()  # Values to mask even where no rule finds them.
-    ambiguous: frozenset[str] = frozenset()
-    keep_all_text: bool = False
-
-
-class MaskedPart(Struct, frozen=True, gc=False):
-    masked: Json
-    values: Mapping[str, Value]  # By digest.
-    unmasked_text: str  # The unmasked text in which a value found elsewhere could stand.
-    weight: int  # Bytes, roughly.
-
-
 _USUAL = PartOptions()
-_CLEAN = MaskedPart(None, {}, "", 150)
+
+FindNames = Callable[[Sequence[str]], Awaitable[NamesIn | None]]  # None if its model has failed.
 
 
 class MaskedRequest(Frozen):
@@ -99,7 +73,8 @@ class RequestMasker:
         if parts.time_slice.is_over():
             await parts.time_slice.let_others_in()
         found = {part.path: result for part, result in zip(view.parts, results, strict=True) if result.values}
-        return MaskedRequest({path: result.masked for path, result in found.items()}, found, values, remembered)
+        edits = {path: result.masked for path, result in found.items()}
+        return MaskedRequest(edits, found, values, [*remembered, CONTINUED])
 
     async def mask_texts(
         self,
@@ -143,76 +118,15 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
         return []
     # Most values are addresses, and most unmasked candidates are numbers.
     values = values if "@" in joined else [value for value in values if "@" not in value.folded]
-    entities = {value.folded: value.entity for value in values if value.masked_everywhere}
+    entities = {value.folded: value.entity for value in values if value.masked_everywhere and _is_whole(value)}
     if not entities or not (known := KnownValues(entities)).find(joined):
         return []
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]
 
 
-class PartMasker:
-    def __init__(self, scanner: Scanner, roles: Container[str], render: Render) -> None:
-        self.scanner = scanner
-        self.roles = roles
-        self.cache: RecentCache[MaskedPart] = RecentCache(_CACHE_BYTES, attrgetter("weight"))
-        self._render = render
-
-    def work(
-        self,
-        slots: Sequence[Slot],
-        part: Part,
-        size: int,
-        owner: ValueOwner,
-        options: PartOptions,
-        names: NamesIn | None,
-    ) -> MaskedPart:
-        known = KnownValues(dict(options.known)) if options.known else None
-        edits: dict[Path, Json] = {}
-        values: dict[tuple[str, str], Value] = {}
-        unmasked_text: list[str] = []
-        for slot in slots:
-            stop_if_cancelled()
-            reading = _reading(slot)
-            if slot.role in self.roles:
-                scan = self.scanner.scan(reading.plain)
-                spans = without_overlaps([*scan.spans, *names[reading.plain]]) if names else scan.spans
-                unmasked_text += scan.between_spans(reading.plain) if options.keep_all_text else scan.near_misses
-            else:
-                spans = ()
-                unmasked_text.append(reading.plain)
-            if known:
-                spans = without_overlaps([*spans, *known.find(reading.plain)])
-            if spans and not options.keep_all_text:
-                edits |= self._edits(slot, reading, spans, owner, options.ambiguous, values)
-        if not (edits or unmasked_text):
-            return _CLEAN
-        rest = "\n".join(unmasked_text)
-        weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(values) if edits else 0)
-        by_digest = {value.digest: value for value in values.values()}
-        return MaskedPart(jsonio.patch(part.value, edits) if edits else None, by_digest, rest, weight)
-
-    def _edits(
-        self,
-        slot: Slot,
-        reading: Reading,
-        spans: Sequence[Span],
-        owner: ValueOwner,
-        ambiguous: Container[str],
-        values: dict[tuple[str, str], Value],
-    ) -> dict[Path, Json]:
-        """The edits that mask one text. It adds the values that it replaces to `values`."""
-        replacements = []
-        for hit in reading.hits(spans):
-            stop_if_cancelled()
-            if hit.entity != INERT:
-                if (key := (hit.entity, hit.value)) not in values:
-                    values[key] = owner.value(hit)
-                replacements.append((hit, self._render(values[key], ambiguous)))
-        if not replacements:
-            return {}
-        if slot.signed_block:
-            return {slot.signed_block: REMOVE}
-        text = apply_edits(slot.text, edits_for(replacements))
-        return {slot.path: json.loads(text, object_pairs_hook=_with_every_key) if slot.form == "tree" else text}
+def _is_whole(value: Value) -> bool:
+    """Whether a value is more than what a seam cut off an address, which may be an everyday word."""
+    return "@" in value.folded or "%" in value.folded if value.entity == "EMAIL_ADDRESS" else bool(value.folded)
 
 
 class _RequestParts:
@@ -222,7 +136,7 @@ class _RequestParts:
         self.time_slice = TimeSlice()
         self._masker = masker
         self._parts = view.parts
-        self._slots_of = view.dialect.slots
+        self._view = view
         self._owner = owner
         self._find_names = find_names
         # Marshalled only to be hashed, as that is quicker than JSON. The scope keeps callers apart.
@@ -241,8 +155,9 @@ class _RequestParts:
         missing = [index for index, result in enumerate(results) if result is None]
         names: NamesIn | None = {}
         if self._find_names:
-            slots = (slot for index in missing for slot in self._slots_of(parts[index]) if slot.role in masker.roles)
-            names = await self._find_names([_reading(each).plain for each in slots])
+            read = partial(masker.texts, self._view, [parts[index] for index in missing])
+            is_heavy = sum(self._sizes[index] for index in missing) > _HEAVY_PART
+            names = await self._find_names(await scan_in_thread(read) if is_heavy else read())
         time_slice = self.time_slice
         for index in missing:
             if time_slice.is_over():
@@ -258,16 +173,4 @@ class _RequestParts:
 
     def _work(self, index: int, options: PartOptions, names: NamesIn | None) -> MaskedPart:
         part = self._parts[index]
-        return self._masker.work(self._slots_of(part), part, self._sizes[index], self._owner, options, names)
-
-
-def _reading(slot: Slot) -> Reading:
-    return reading_of(slot.text, is_json=slot.form != "text")
-
-
-def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
-    """An object in which a repeated key gets a number. Two keys can be redacted alike."""
-    fields: dict[str, Json] = {}
-    for place, (key, value) in enumerate(pairs, 1):
-        fields[f"{key}#{place}" if key in fields else key] = value
-    return fields
+        return self._masker.work(self._view, part, self._sizes[index], self._owner, options, names)

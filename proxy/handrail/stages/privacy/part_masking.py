@@ -1,0 +1,182 @@
+"""Masks one part of a request, such as a message: its texts, its text parts read together, and its attachments."""
+
+import json
+from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from handrail import jsonio
+from handrail.api import Part, Slot, TextFile, View
+from handrail.detect.cancellation import stop_if_cancelled
+from handrail.detect.entities import INERT
+from handrail.detect.known import KnownValues
+from handrail.detect.reading import Edit, Hit, Reading, apply_edits, edits_for, reading_of
+from handrail.detect.scanner import Scanner, Span, without_overlaps
+from handrail.jsonio import REMOVE, Json, Path
+from handrail.recent import RecentCache
+from handrail.stages.privacy.placeholders import Value, ValueOwner
+from handrail.stages.privacy.seams import Run, runs_in
+
+_CACHE_BYTES = 8 << 20
+
+Render = Callable[[Value, Container[str]], str]
+NamesIn = Mapping[str, Sequence[Span]]
+
+
+class PartOptions(NamedTuple):
+    """What a part's result depends on, besides the part. Most requests need none of it."""
+
+    known: frozenset[tuple[str, str]] = frozenset()  # Values to mask even where no rule finds them.
+    ambiguous: frozenset[str] = frozenset()
+    keep_all_text: bool = False
+
+
+class MaskedPart(Struct, frozen=True, gc=False):
+    masked: Json
+    values: Mapping[str, Value]  # By digest.
+    unmasked_text: str  # The unmasked text in which a value found elsewhere could stand.
+    weight: int  # Bytes, roughly.
+
+
+_CLEAN = MaskedPart(None, {}, "", 150)
+
+
+class PartMasker:
+    def __init__(self, scanner: Scanner, roles: Container[str], render: Render) -> None:
+        self.scanner = scanner
+        self.roles = roles
+        self.render = render
+        self.cache: RecentCache[MaskedPart] = RecentCache(_CACHE_BYTES, attrgetter("weight"))
+
+    def texts(self, view: View, parts: Sequence[Part]) -> list[str]:
+        """The texts for which `work` needs the names."""
+        slots: list[Slot] = []
+        for part in parts:
+            own, files = _contents(view, part)
+            slots += (*own, *(slot for slot, _ in files.values()))
+        return [_reading(slot).plain for slot in slots if slot.role in self.roles]
+
+    def work(
+        self, view: View, part: Part, size: int, owner: ValueOwner, options: PartOptions, names: NamesIn | None
+    ) -> MaskedPart:
+        job = _Job(self, owner, options, names)
+        slots, files = _contents(view, part)
+        edits = job.edits(slots)
+        masked = jsonio.patch(part.value, edits) if edits else part.value
+        if files and (written := {at: new for at, file in files.items() if (new := job.masked_file(*file))}):
+            # They are looked up again, as masking can rename a key or drop a block on the way to one.
+            moved = view.dialect.attachments(part._replace(value=masked))
+            masked = jsonio.patch(masked, {moved[at].path: new for at, new in written.items()})
+        if not (job.values or job.unmasked_text):
+            return _CLEAN
+        rest = "\n".join(job.unmasked_text)
+        weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(job.values) if job.values else 0)
+        by_digest = {value.digest: value for value in job.values.values()}
+        return MaskedPart(masked if job.values else None, by_digest, rest, weight)
+
+
+class _Job:
+    """The masking of one part. It collects the values that it replaces, and the text that it leaves."""
+
+    def __init__(self, masker: PartMasker, owner: ValueOwner, options: PartOptions, names: NamesIn | None) -> None:
+        self.values: dict[tuple[str, str], Value] = {}
+        self.unmasked_text: list[str] = []
+        self._masker = masker
+        self._owner = owner
+        self._options = options
+        self._names = names
+        self._known = KnownValues(dict(options.known)) if options.known else None
+
+    def edits(self, slots: Sequence[Slot]) -> dict[Path, Json]:
+        edits: dict[Path, Json] = {}
+        found = [self._hits(slot, self._names) for slot in slots]
+        if len(slots) == 1 and not found[0]:
+            return edits
+        for indexes in runs_in(slots) if len(slots) > 1 else ():
+            edits |= self._run_edits([slots[at] for at in indexes], [found[at] for at in indexes])
+            for at in indexes:
+                found[at] = ()
+        for at, hits in enumerate(found):
+            if not (hits and (replacements := self._replacements(hits))):
+                continue
+            slot = slots[at]
+            if slot.signed_block:
+                edits[slot.signed_block] = REMOVE
+            else:
+                text = apply_edits(slot.text, replacements)
+                edits[slot.path] = json.loads(text, object_pairs_hook=_with_every_key) if slot.form == "tree" else text
+        return edits
+
+    def masked_file(self, slot: Slot, file: TextFile) -> str | None:
+        """The attachment's new data, if it has anything to mask."""
+        hits = [hit if hit.written.isascii() else _well_formed(hit) for hit in self._hits(slot, self._names)]
+        replacements = self._replacements(hits)
+        return file.written(apply_edits(slot.text, replacements)) if replacements else None
+
+    def _run_edits(self, slots: Sequence[Slot], own: Sequence[Sequence[Hit]]) -> dict[Path, Json]:
+        run, role = Run([slot.text for slot in slots]), slots[0].role
+        if self._options.keep_all_text:
+            self.unmasked_text.append(reading_of(run.around_seams()).plain)
+        elif replacements := self._replacements(run.hits(own, partial(self._joined_hits, Slot((), role, "")))):
+            pairs = zip(slots, run.edited(replacements), strict=True)
+            return {slot.path: new for slot, new in pairs if new != slot.text}
+        return {}
+
+    def _joined_hits(self, slot: Slot, text: str) -> Sequence[Hit]:
+        return self._hits(slot._replace(text=text), None)
+
+    def _hits(self, slot: Slot, names: NamesIn | None) -> Sequence[Hit]:
+        stop_if_cancelled()
+        reading, keep_all_text = _reading(slot), self._options.keep_all_text
+        if slot.role in self._masker.roles:
+            scan = self._masker.scanner.scan(reading.plain)
+            spans = without_overlaps([*scan.spans, *names[reading.plain]]) if names else scan.spans
+            self.unmasked_text += scan.between_spans(reading.plain) if keep_all_text else scan.near_misses
+        else:
+            spans = ()
+            self.unmasked_text.append(reading.plain)
+        if self._known:
+            spans = without_overlaps([*spans, *self._known.find(reading.plain)])
+        return reading.hits(spans) if spans and not keep_all_text else ()
+
+    def _replacements(self, hits: Sequence[Hit]) -> list[Edit]:
+        replacements = []
+        values, render, ambiguous = self.values, self._masker.render, self._options.ambiguous
+        for hit in hits:
+            stop_if_cancelled()
+            if hit.entity != INERT:
+                if (key := (hit.entity, hit.value)) not in values:
+                    values[key] = self._owner.value(hit)
+                replacements.append((hit, render(values[key], ambiguous)))
+        return edits_for(replacements)
+
+
+def _contents(view: View, part: Part) -> tuple[Sequence[Slot], dict[int, tuple[Slot, TextFile]]]:
+    """A part's slots, and its text files by their place among its attachments."""
+    slots, attachments = view.dialect.slots(part), view.dialect.attachments(part)
+    if not attachments:
+        return slots, {}
+    opened = ((at, each, each.opened()) for at, each in enumerate(attachments))
+    files = {at: (Slot(each.path, each.role, file.text), file) for at, each, file in opened if file}
+    paths = {slot.path for slot, _ in files.values()}
+    return [slot for slot in slots if slot.path not in paths], files
+
+
+def _reading(slot: Slot) -> Reading:
+    return reading_of(slot.text, is_json=slot.form != "text")
+
+
+def _well_formed(hit: Hit) -> Hit:
+    """The hit without the surrogates that stand for unreadable bytes, which a client could not print."""
+    return hit._replace(value=jsonio.well_formed(hit.value), written=jsonio.well_formed(hit.written))
+
+
+def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    """An object in which a repeated key gets a number. Two keys can be redacted alike."""
+    fields: dict[str, Json] = {}
+    for place, (key, value) in enumerate(pairs, 1):
+        fields[f"{key}#{place}" if key in fields else key] = value
+    return fields
