@@ -15,14 +15,14 @@ SHAPES = [
 ]
 
 _COMMON = re.compile(
-    r"4(?:\d{12}|\d{15})"  # Visa
+    r"4\d{15}"  # Visa
     r"|(?:5\d|2[2-7]|35|6\d|8[12])\d{14}"  # Mastercard, Maestro, Mir, JCB, Discover, RuPay
     r"|62\d{15,17}"  # UnionPay
     r"|(?:3[47]\d\d|1800|2131)\d{11}"  # American Express, old JCB
     r"|3[0689]\d{12}"  # Diners Club
 )
 _RARE = re.compile(
-    r"4\d{18}|9792\d{12}|3[0689]\d{14}"  # Visa, Troy, Diners Club
+    r"4\d{12}|4\d{18}|9792\d{12}|3[0689]\d{14}"  # Visa, Troy, Diners Club
     r"|(?:220[0-4]|35[2-8]\d|36\d\d|6011|64[4-9]\d|65\d\d|81\d\d)\d{13,15}"  # Mir, JCB, Diners, Discover, UnionPay
     r"|(?:50\d\d|5[6-8]\d\d|6304|639\d|67\d\d|0604)\d{8,15}"  # Maestro
 )

@@ -42,6 +42,7 @@ def expanded(listed: Collection[str]) -> list[str]:
 def rules_for(listed: Collection[str], patterns: Mapping[str, str]) -> list[Rule | Reader]:
     """The rules for a list of entities. One that is listed by its own name is also looked for without a label."""
     from handrail.detect import emails, ibans, numbers, suffixes, urls
+    from handrail.detect.structure.readers import readers_for
 
     # Of two equal spans the first wins, and an operator's own name for a value should.
     own = [Rule(operator_pattern(source), labelled(name), longest=False) for name, source in patterns.items()]
@@ -67,4 +68,5 @@ def rules_for(listed: Collection[str], patterns: Mapping[str, str]) -> list[Rule
             from handrail.detect import presidio
 
             rules += presidio.rules_for(entity)
+    rules += readers_for(frozenset(entities))
     return [*rules, encoded.decoding_rule(rules)]

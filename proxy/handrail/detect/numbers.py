@@ -56,7 +56,9 @@ _LISTED_NUMBER = re.compile(r"[^ /]{7,}")
 _SHORT_RUN = 48
 _LONGEST_PREFIX = 5  # A country code before a national number.
 _IN_HASHES = string.hexdigits + "-Ln"  # With the suffixes of long integers.
-_QUANTITY = re.compile(r"[=:*额计] ?\Z")
+_QUANTITY = re.compile(r"(?:[=:*]|(?:[额计价值款]|预算|收入|营收|利润|成本|资产|资本|投资|费用|价格)[约达为是了到：]{0,3}) ?\Z")
+_CURRENCIES = ("¥", "￥", "$", "€", "£", "¥ ", "￥ ", "RMB", "CNY", "RMB ", "CNY ", "人民币")
+_UNITS = ("元", "块", "圆", "美", "港")
 _PERSONAL = (Label.CARD, Label.SSN, Label.PHONE)
 _MAYBE_PERSONAL = (*_PERSONAL, Label.MAYBE_PHONE)
 # Too few digits for any shape, so that only words can make it personal. Skipping these bounds hostile text.
@@ -73,6 +75,8 @@ def rules_for(entities: Collection[str]) -> list[Rule]:
 
 def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[Span]:
     context = before(text, start)
+    if text[start] == "+" and phones.is_short_international(text[start:end], context):
+        return [Span(start, end, "PHONE_NUMBER")] if "PHONE_NUMBER" in entities else []
     shapeless = _SHAPELESS.fullmatch(text, start, end)
     if shapeless and context and not has_words(context):
         return []
@@ -118,7 +122,7 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str, context: s
     is_named = label in _PERSONAL
     if not run:
         return
-    if not is_named and run.endswith("000000") and run.isdigit() and _QUANTITY.search(context[-4:]):
+    if not is_named and run.isdigit() and _is_amount(run, context, text[end : end + 1]):
         return
     # Digits that touch a letter may belong to a hash or an id.
     touches_start = not (is_named or run[0] in "+(" or starts_word(text, start)) or _UUID_SO_FAR.search(context[-6:])
@@ -144,6 +148,14 @@ def _numbers(text: str, start: int, end: int, label: Label, gap: str, context: s
 
     if reached < len(run) and not touches_end and (is_named if reached else not touches_start):
         yield from _by_label(start + reached, run[reached:], label, gap, context)
+
+
+def _is_amount(digits: str, context: str, following: str) -> bool:
+    """Whether it is money. Short of a currency's sign it takes two clues, as a phone number may stand by a price."""
+    if context.endswith(_CURRENCIES):
+        return len(digits) < 15
+    clues = digits.endswith("000000"), bool(_QUANTITY.search(context[-8:])), following in _UNITS
+    return sum(clues) > 1
 
 
 def _may_be_personal(digits: str, label: Label) -> bool:

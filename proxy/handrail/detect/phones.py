@@ -51,6 +51,9 @@ TIMESTAMP = re.compile(r"1[4-9]\d{8}(?:\d{3})?")
 _NEXT_FIELD = re.compile(r",|\A\n\Z|at|on", re.IGNORECASE)
 _EXTENSION_AT_END = re.compile(rf"{EXTENSION}\Z")
 NOT_DIGITS = re.compile(r"\D")
+_SHORT_INTERNATIONAL = re.compile(r"\+[2-9]\d\d[ -]?\d{4,6}")
+# Not after an operand, nor where a diff adds a line. In JSON, a line break stands for a quote.
+_OPENS_VALUE = re.compile(r"(?:\A|[\"'(:：,|\t一-鿿] ?|[A-Za-z]{2} |[:,\[] ?\n)\Z")
 _STARTS_WITH_DATE = re.compile(_DATE)
 
 
@@ -109,6 +112,15 @@ def international_length(number: str) -> int:
             return len(attempt)
         attempt = attempt.rpartition(" ")[0].rstrip(" -/")
     return 0
+
+
+def is_short_international(number: str, context: str) -> bool:
+    """Whether it is a number of a small country. That could be a sum, so it must be one that the country issues."""
+    if not _SHORT_INTERNATIONAL.fullmatch(number) or not _OPENS_VALUE.search(context[-3:]):
+        return False
+    digits = NOT_DIGITS.sub("", number)
+    is_possible = _has_possible_length(digits) and _fits_numbering_plan(digits) and not digits.endswith("000")
+    return is_possible and phonenumbers.is_valid_number(phonenumbers.parse(number))
 
 
 def _without_extension(written: str) -> tuple[str, str]:

@@ -1,6 +1,13 @@
 """The text that a reader of structure works on. It gives the same answers for a whole text and for a stream."""
 
+import re
+
+from propcache import cached_property
+
 LOOKBACK = 2048
+
+_ESCAPE_OR_QUOTE = re.compile(r'\\{1,4}[nrt"]|"')
+_UNESCAPED = {"n": "\n", "r": " ", "t": "\t", '"': '"'}
 
 
 class Unfinished(Exception):
@@ -8,7 +15,7 @@ class Unfinished(Exception):
 
 
 class Source:
-    """A reader looks back only through `before`, and ahead only as far as `line_end` or `ahead` has said."""
+    """A reader looks back only through `before`, and ahead only as far as `line_end`, `ahead` or `match` goes."""
 
     def __init__(self, text: str, *, final: bool) -> None:
         self.text = text
@@ -31,3 +38,24 @@ class Source:
         if start + count > len(self.text) and not self._final:
             raise Unfinished
         return min(start + count, len(self.text))
+
+    def match(self, pattern: re.Pattern[str], start: int, limit: int = 1 << 30) -> re.Match[str]:
+        """The match of a pattern that always matches, and that runs on to the end of a text that is cut short."""
+        match = pattern.match(self.text, start, start + limit)
+        assert match
+        self.ahead(match.end(), 2)
+        return match
+
+    def unescaped_at(self, anchor: int) -> "Source":
+        """The text to read at an anchor: `unescaped` if its line is in a string that has lines of its own."""
+        is_in_string = "\\n" in self.text[max(self.line_start(anchor), anchor - 200) : anchor + 1]
+        return self.unescaped if is_in_string else self
+
+    @cached_property
+    def unescaped(self) -> "Source":
+        """The text as the inside of a string: escapes are decoded, and padded so that offsets stay as they are."""
+        return Source(_ESCAPE_OR_QUOTE.sub(_padded, self.text), final=self._final)
+
+
+def _padded(escape: re.Match[str]) -> str:
+    return "\n" if escape[0] == '"' else _UNESCAPED[escape[0][-1]].rjust(len(escape[0]))

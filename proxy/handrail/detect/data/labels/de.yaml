@@ -1,0 +1,19 @@
+password: [passwort, kennwort]
+secret: [api schlüssel, geheimnis, zugangsdaten]
+person: [vorname, vornamen, nachname, familienname, zuname, geburtsname, vollständiger name, voller name, ansprechpartner,
+  kontoinhaber]
+street: [straße, anschrift, wohnadresse, lieferadresse, rechnungsadresse, postadresse]
+address: [adresse, wohnsitz]
+birth: [geburtsdatum, geburtstag, geb datum, geboren am, geboren, geb]
+id: [reisepass, pass nummer, pass nr, personalausweis, ausweis, steuer id, steuer nummer, steuer nr,
+  steuer identifikationsnummer, steuerliche identifikationsnummer, identifikationsnummer, id nr, ust id nr, führerschein,
+  sozialversicherungsnummer, sv nummer, rentenversicherungsnummer, versichertennummer, konto nummer, konto nr, bankkonto,
+  ahv nummer, ahv nr]
+phone: [telefon, handy, mobil, mobiltelefon, mobilfunk, rufnummer, festnetz]
+detail: [e mail adresse, gehalt, staatsangehörigkeit, beruf]
+trait: [alter, geschlecht]
+people: [kunde, kunden, mitarbeiter, empfänger, patienten]
+fillers: [nummer, und, hausnummer, privat, geschäftlich, dienstlich]
+prepositions: [für, des, von]
+links: [ist, lautet]
+stand_ins: [unbekannt, keine, kein, geheim]

@@ -1,0 +1,3 @@
+password: [lösenord]
+phone: [tfn nr, telnr]
+links: [är]

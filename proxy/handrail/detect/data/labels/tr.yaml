@@ -1,0 +1,3 @@
+password: [şifre]
+phone: [cep, faks]
+fillers: [numarası, numara, numaram]

@@ -1,0 +1,1 @@
+"""Reads files, tables and commands far enough to know the label of each value, and judges the two together."""

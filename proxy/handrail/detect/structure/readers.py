@@ -1,0 +1,27 @@
+"""The readers that a set of entities needs."""
+
+from collections.abc import Callable, Collection
+from functools import lru_cache, partial
+
+from handrail.detect.scanner import Found, Reader
+from handrail.detect.source import Source
+from handrail.detect.structure import commands, fields, manifests, tables, tuples, vcards
+from handrail.detect.structure.values import ENTITIES
+
+
+@lru_cache(8)
+def readers_for(entities: frozenset[str]) -> list[Reader]:
+    kinds = [kind for kind, entity in ENTITIES.items() if entity in entities]
+    if not kinds:
+        return []
+    readers = [fields.reader(kinds), tables.reader(kinds), *tuples.readers(kinds), vcards.READER]
+    if "SECRET" in entities:
+        readers += [*commands.READERS, manifests.READER]
+    return [Reader(each.candidates, partial(_only, entities, each.read)) for each in readers]
+
+
+def _only(
+    entities: Collection[str], read: Callable[[Source, int, int], Found], source: Source, start: int, end: int
+) -> Found:
+    found = read(source, start, end)
+    return found._replace(spans=[span for span in found.spans if span.entity in entities]) if found.spans else found
