@@ -46,6 +46,7 @@ from handrail.api.options import (
     check_model_name,
     check_url,
     either_or_both,
+    files_of,
     folder_of,
     local_model_in,
 )

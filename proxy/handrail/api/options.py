@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Protocol, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -24,6 +24,8 @@ from handrail.spelling import nearest, with_hint
 
 # Whose words each choice of `apply_to` covers in a request.
 ROLES_AT = {"input": ("system", "user", "assistant", "tool", "other"), "user": ("user",), "tool_results": ("tool",)}
+
+Decoded = TypeVar("Decoded", bound=BaseModel)
 
 _KINDS = list(get_args(FailureKind))
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)", re.ASCII)
@@ -97,6 +99,20 @@ def check_header_value(value: str) -> str:
 def folder_of(info: ValidationInfo) -> str:
     """The folder of the policy that is being loaded."""
     return str((info.context or {}).get("folder", "."))
+
+
+class NamedFiles(Protocol):
+    """Reads the files that a policy names, so that a change to one reloads the policy. Both raise ValueError."""
+
+    def lines(self, name: str) -> list[str]: ...
+
+    def decoded(self, name: str, model: type[Decoded]) -> Decoded:
+        """A YAML file, checked as the policy itself is."""
+
+
+def files_of(info: ValidationInfo) -> NamedFiles:
+    files: NamedFiles = (info.context or {})["files"]
+    return files
 
 
 def _folder(path: str, info: ValidationInfo) -> str:

@@ -4,7 +4,7 @@ import inspect
 import logging
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -13,6 +13,7 @@ import tldextract.tldextract
 from handrail.detect import suffixes
 from handrail.detect.patterns import any_of, re2_superset
 from handrail.detect.scanner import Rule, Span, without_overlaps
+from handrail.detect.scoring import CONFIDENT, Scoring
 from handrail.detect.surroundings import before
 
 # Where handrail[ner] is installed, Presidio and spaCy would import these for recognizers that we never use,
@@ -29,14 +30,12 @@ finally:
 logging.getLogger("presidio-analyzer").disabled = True
 tldextract.tldextract.TLD_EXTRACTOR = suffixes.OFFLINE
 
-_CONFIDENT = 0.4  # Presidio scores weaker patterns to be believed only beside a context word.
 _PLAUSIBLE = 0.1
 
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-ZÄÖÜ\d -]{6,}")
 _SLICE = re.compile(r"[\w)\]]\[\d*::\d*[\]-]")
 _LABEL_END = re.compile(r"[g-zG-Z]:\Z")
 _IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]")
-_WORD_JOINS = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 
 
 @cache
@@ -51,36 +50,27 @@ def recognizers() -> dict[str, list[Any]]:
 
 
 def rules_for(entity: str) -> list[Rule]:
-    return [
-        Rule(
-            f"(?ims:{any_of(re2_superset(each.regex) for each in recognizer.patterns)})",
-            partial(_analyze, recognizer, _context_words(recognizer)),
-        )
-        for recognizer in recognizers().get(entity, ())
-    ]
+    return [rule_of(recognizer, entity) for recognizer in recognizers().get(entity, ())]
 
 
-def _context_words(recognizer: Any) -> re.Pattern[str]:
-    """A pattern for the recognizer's context words and entity name. Short ones must be whole: "sin" is in "using"."""
-    name = re.sub("^[A-Z]{2}_", "", recognizer.supported_entities[0])
-    phrases = {_as_words(phrase) for phrase in (*(recognizer.context or ()), name)}
-    whole_words = [rf"(?<![a-z]){re.escape(phrase)}s?(?![a-z])" for phrase in sorted(phrases) if len(phrase) <= 3]
-    anywhere = [re.escape(phrase) for phrase in sorted(phrases) if len(phrase) > 3]
-    return re.compile(any_of(whole_words + anywhere))
+def predefined() -> dict[str, Any]:
+    """Presidio's pattern recognizers, by the name of their class."""
+    return {type(each).__name__: each for own in recognizers().values() for each in own}
 
 
-def _as_words(text: str) -> str:
-    return _WORD_JOINS.sub(" ", text).lower()
+def rule_of(recognizer: Any, entity: str, context_words: Sequence[str] = (), threshold: float = CONFIDENT) -> Rule:
+    """The rule for one of Presidio's recognizers. The entity's name is a context word too."""
+    scoring = Scoring([*(context_words or recognizer.context or ()), re.sub("^[A-Z]{2}_", "", entity)], threshold)
+    candidates = f"(?ims:{any_of(re2_superset(each.regex) for each in recognizer.patterns)})"
+    return Rule(candidates, partial(_analyze, recognizer, entity, scoring))
 
 
-def _analyze(recognizer: Any, context_words: re.Pattern[str], text: str, start: int, end: int) -> Iterator[Span]:
-    entity = recognizer.supported_entities[0]
+def _analyze(recognizer: Any, entity: str, scoring: Scoring, text: str, start: int, end: int) -> Iterator[Span]:
     # Presidio's patterns backtrack, so they get a bounded window; a longer candidate is masked unchecked.
     if end - start > 512:
         yield Span(start, end, entity)
         return
     context = before(text, start)
-    named = context_words.search(_as_words(context)) or context_words.search(context.lower())
     if _SLICE.fullmatch(text, max(0, start - 2), end + 1):
         return
     looks_back = any("(?<=" in each.regex for each in recognizer.patterns)
@@ -90,10 +80,11 @@ def _analyze(recognizer: Any, context_words: re.Pattern[str], text: str, start: 
     # Presidio's word boundaries count Chinese characters as letters.
     window = _IDEOGRAPHS.sub(" ", text[offset : end + 1])
     spans = []
-    for result in recognizer.analyze(window, [entity]):
+    for result in recognizer.analyze(window, recognizer.supported_entities):
         low, high = max(start, offset + result.start), min(end, offset + result.end)
         value = text[low:high].rstrip(" _")
         # Capitals among digits are a shape of their own, which a bare number lacks.
-        if value and (named or result.score >= (_PLAUSIBLE if _CODE.fullmatch(value) else _CONFIDENT)):
+        is_code = result.score >= _PLAUSIBLE and _CODE.fullmatch(value)
+        if value and scoring.counts(max(result.score, CONFIDENT) if is_code else result.score, text, start):
             spans.append(Span(low, low + len(value), entity))
     yield from without_overlaps(spans)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from handrail.errors import NotInstalled
 from handrail.policy import checks
 from handrail.policy.decoding import decode
 from handrail.policy.document import MAX_BYTES, Document
+from handrail.policy.files import FileReader, Stamps
 from handrail.policy.problems import PolicyError, Problem, described
 from handrail.policy.redaction import Redactor
 from handrail.policy.schema import PolicyFile, UpstreamOptions
@@ -60,6 +61,8 @@ class Source:
     workers: int = 1
     host: str = "127.0.0.1"
     checks_machine: bool = True
+    # The files that `parse` has read or looked for, whether or not it succeeded.
+    files: Stamps = field(default_factory=dict, init=False, compare=False)
 
     @property
     def name(self) -> str:
@@ -104,7 +107,8 @@ class Source:
         listed, user_stages = value.get("stages"), UserStages(folder, self.stages_given())
         aliases, denies = mapping(value.get("models")), value.get("unknown_models") == "deny"
         context = {"folder": str(folder), "aliases": aliases, "denies_unknown_models": denies}
-        stages = stages_in(listed if isinstance(listed, list) else [], user_stages, problems, **context)
+        files = FileReader(folder, self.files)
+        stages = stages_in(listed if isinstance(listed, list) else [], user_stages, problems, files=files, **context)
         if options is None:
             return None
         if self.upstream:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from handrail.detect.reading import Hit, apply_edits, edits_for
+from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
 from handrail.jsonio import Json
 from handrail.policy.loading import Policy
 from handrail.sessions.callers import Callers
@@ -36,7 +36,13 @@ def spans(policy: Policy, text: str) -> list[Json]:
 
 def _hits(stage: Pii, text: str) -> list[Hit]:
     finder = stage.name_finder
-    return stage.masker.hits(text, lambda plain: asyncio.run(finder.find([plain]))[0] if finder else ())
+    hits = stage.masker.hits(text, lambda plain: asyncio.run(finder.find([plain]))[0] if finder else ())
+    if not stage.list_finder:
+        return hits
+    # As in a request, a listed value counts only as whole words, even once it has been found.
+    reading = reading_of(text)
+    starts = {hit.start for hit in reading.hits(stage.scanner.scan(reading.plain).spans)}
+    return [hit for hit in hits if hit.start in starts or not stage.list_finder.always_finds(hit.value)]
 
 
 def _on_input(policy: Policy) -> list[Pii]:

@@ -1,6 +1,7 @@
 """Keeps the policy in step with its file.
 
 The file is polled by content, which sees an editor's rename and Kubernetes' swap of a symlink alike.
+The files that it names can be large, so they are polled by their stamps.
 """
 
 import asyncio
@@ -8,6 +9,7 @@ import time
 from contextlib import suppress
 
 from handrail.policy.access import Access
+from handrail.policy.files import Stamps, stamp_of
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 from handrail.policy.runtime import Runtime, SharedResources
@@ -40,16 +42,16 @@ class LivePolicy:
         self.current = await self._with_stored_names(self.current)
 
     async def watch(self) -> None:
-        previous = self._content
+        previous = self._content, dict(self._source.files)
         self._shared.keep_resources_of(self.current.policy)
         while True:
             await asyncio.sleep(_POLL)
-            content = await asyncio.to_thread(self._read)
+            state = await asyncio.to_thread(self._read)
             # Half a save can be a valid policy with fewer stages, so wait until two reads agree.
-            if content == previous != self._content:
-                self._content = content
-                await self._reload(content)
-            previous = content
+            if state == previous != (self._content, self._source.files):
+                self._content = state[0]
+                await self._reload(self._content)
+            previous = state
             await self._keep_names()
 
     async def close(self) -> None:
@@ -71,13 +73,15 @@ class LivePolicy:
             with suppress(StoreDown):
                 await self._names.renew(self.current.sessions.store)
 
-    def _read(self) -> bytes | None:
+    def _read(self) -> tuple[bytes | None, Stamps]:
+        stamps = {path: stamp_of(path) for path in self._source.files}
         try:
-            return self._source.read()
+            return self._source.read(), stamps
         except PolicyError:
-            return None
+            return None, {}
 
     def _build(self, content: bytes | None) -> Runtime:
+        self._source.files.clear()
         policy = self._source.load() if content is None else self._source.parse(content)
         for warning in policy.warnings:
             log.warning("policy_warning", warning=warning)

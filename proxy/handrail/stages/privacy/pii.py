@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -36,7 +36,7 @@ from handrail.api import (
     refuse,
     report_failure,
 )
-from handrail.detect import names
+from handrail.detect import encoded, names
 from handrail.detect.entities import DEFAULT, DEFAULT_ENTITIES, INERT, all_entities, expanded, rules_for
 from handrail.detect.prose import Language
 from handrail.detect.reading import Hit
@@ -45,11 +45,14 @@ from handrail.models.catalog import Model
 from handrail.models.names import NameFinder
 from handrail.stages.privacy.masking import MaskedRequest, RequestMasker
 from handrail.stages.privacy.names import NameSearch
+from handrail.stages.privacy.own_files import EntityName, ListOption, RegistryOption
 from handrail.stages.privacy.placeholders import PLACEHOLDERS, PLACEHOLDERS_ONLY, PlaceholderTable, Value, ValueOwner
+
+if TYPE_CHECKING:
+    from handrail.detect.lists import ListFinder
 
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
-EntityName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
 
 _NER_ADDS = ("PERSON", "LOCATION", "STREET_ADDRESS")
 
@@ -69,6 +72,10 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
     """What becomes of images, audio and files, which are not scanned."""
     patterns: dict[EntityName, Pattern] = {}
     """Entities of your own, as RE2 regular expressions."""
+    lists: dict[EntityName, ListOption] = {}
+    """Entities of your own, as files with one value on each line."""
+    recognizers: RegistryOption | None = None
+    """A Presidio recognizer registry file."""
     allow: list[NonEmptyText] = []
     """Values to leave alone."""
     restore_in_tools: bool | list[NonEmptyText] = True
@@ -78,32 +85,47 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        if not self.entities and not self.patterns and self.media == "allow":
+        own = [*self.patterns, *self.lists, *(self.recognizers.finds.entities if self.recognizers else ())]
+        if not self.entities and not own and self.media == "allow":
             raise ValueError("has nothing to find: list entities or patterns")
         entities = expanded(self._listed)
         for entity in entities:
-            if entity not in (*DEFAULT_ENTITIES, *names.ENTITIES, *self.patterns) and entity not in all_entities():
-                raise UnknownName("entity", entity, [DEFAULT, *all_entities(), *names.ENTITIES, *self.patterns])
-        if not self.ner and (unfound := sorted(self._for_models - self.patterns.keys())):
+            if entity not in (*DEFAULT_ENTITIES, *names.ENTITIES, *own) and entity not in all_entities():
+                raise UnknownName("entity", entity, [DEFAULT, *all_entities(), *names.ENTITIES, *own])
+        if not self.ner and (unfound := sorted(self._for_models.difference(own))):
             raise ValueError(f"needs a model to find {unfound[0]}; add ner: {{en: handrail-en, zh: handrail-zh}}")
         if self.ner and not self._for_models:
             raise ValueError(f"has nothing for 'ner' to find; add one of {', '.join(names.ENTITIES)} to 'entities'")
         for entity in self.actions:
-            if entity not in (*entities, *self.patterns):
+            if entity not in (*entities, *own):
                 if entity in (*all_entities(), *names.ENTITIES):
                     raise ValueError(f"has an action for {entity}; add it to 'entities' too")
-                raise UnknownName("entity", entity, [*entities, *self.patterns])
+                raise UnknownName("entity", entity, [*entities, *own])
         return self
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner([PLACEHOLDERS, *rules_for(self._listed, self.patterns)], self.allow, skips_colours=True)
+        own = self.recognizers.finds.rules if self.recognizers else []
+        rules = [PLACEHOLDERS, *own, *rules_for(self._listed, self.patterns)]
+        rules += [encoded.decoding_rule(own)] if own else []
+        return Scanner(rules, self.allow, [self.list_finder] if self.list_finder else [], skips_colours=True)
+
+    @cached_property
+    def list_finder(self) -> "ListFinder | None":
+        denied = self.recognizers.finds.deny_lists if self.recognizers else []
+        if not (self.lists or denied):
+            return None
+        from handrail.detect.lists import ListFinder, ValueList
+
+        return ListFinder([*(ValueList(entity, file.values) for entity, file in self.lists.items()), *denied])
 
     @property
     def _listed(self) -> list[str]:
         """The entities as listed. With `ner`, the default set also has names, places and streets in prose."""
         adds = _NER_ADDS if self.ner and DEFAULT in self.entities else ()
-        return list(dict.fromkeys([*self.entities, *adds]))
+        return list(
+            dict.fromkeys([*self.entities, *adds, *(self.recognizers.finds.built_in if self.recognizers else ())])
+        )
 
     @property
     def _for_models(self) -> set[str]:
@@ -156,7 +178,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         if call.trusted and not guards_output:
             return await proceed(call)
 
-        owner = ValueOwner(call.request.session.keyring, call.request.session.scope)
+        owner = self._owner(call)
         table, named = PlaceholderTable(), self._names(call)
         find_names = named.spans if named else None
         if self.masks_requests:
@@ -201,13 +223,17 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         return await redacted_error(error, scanner, redact, partial(self.decide, call, "redact"))
 
     async def mask_texts(self, call: Call, texts: Sequence[str], for_model: bool) -> MaskedTexts:
-        owner = ValueOwner(call.request.session.keyring, call.request.session.scope)
+        owner = self._owner(call)
         stored = await self._stored_values(call)
         find_names = named.spans if (named := self._names(call)) else None
         seen = await self.masker.mask(call.view.unedited or call.view, owner, stored, {}, find_names)
         return await self.masker_for_helpers.mask_texts(
             texts, owner, stored, {**seen.values, **self._restored(call)}, find_names, for_model
         )
+
+    def _owner(self, call: Call) -> ValueOwner:
+        session, is_listed = call.request.session, self.list_finder.always_finds if self.list_finder else None
+        return ValueOwner(session.keyring, session.scope, is_listed, "input" in self.apply_to)
 
     def _names(self, call: Call) -> NameSearch | None:
         return (

@@ -5,7 +5,7 @@ A placeholder is a keyed hash of caller and value, so every turn and every repli
 
 import re
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 from propcache import cached_property
 
@@ -72,11 +72,13 @@ class ValueOwner(Frozen):
 
     keyring: Keyring
     scope: str
+    is_listed: Callable[[str], bool] | None = None  # Whether the scanner finds this value wherever it looks,
+    scans_all_roles: bool = True  # and whether that is everywhere.
 
     def value(self, hit: Hit) -> Value:
         digest = self.keyring.digest(jsonio.utf8(f"value:{self.scope}:{hit.entity}:{hit.value}"))
         # With quotes of its own around it, the JSON was only an envelope, and its escapes are not the value's.
-        return Value.of(hit.entity, hit.value, hit.value if hit.after_quote else hit.written, digest)
+        return self._value(hit.entity, hit.value, hit.value if hit.after_quote else hit.written, digest)
 
     def seal(self, values: Mapping[str, Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the session has yet to store: new values, and those that a secret on its way out has sealed."""
@@ -94,8 +96,14 @@ class ValueOwner(Frozen):
         for digest in (digest for digest in stored if digest not in skip):
             if fields := self.keyring.open_json(stored[digest], self._purpose(digest)):
                 entity, text, written = fields
-                values.append(Value.of(entity, text, written, digest))
+                values.append(self._value(entity, text, written, digest))
         return values
+
+    def _value(self, entity: str, text: str, written: str, digest: str) -> Value:
+        value = Value.of(entity, text, written, digest)
+        if self.is_listed and value.needs_full_search and self.is_listed(text):
+            return value._replace(masked_everywhere=not self.scans_all_roles, needs_full_search=False)
+        return value
 
     def _sealed_again(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
         """Values encrypted anew after a rotation. Each keeps its digest, as a provider may hold its placeholder."""
