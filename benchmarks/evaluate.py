@@ -14,7 +14,7 @@ from benchmarks.labelled import Row
 from benchmarks.stock import MODELS, Stock
 from handrail.detect import injection, names
 from handrail.detect.entities import all_entities, expanded
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.jsonio import utf8
 from handrail.policy import preview
 from handrail.policy.loading import Policy, Source

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 
 # Other sets' names for our entities.
 _SYNONYMS = {"PER": "PERSON", "LOC": "LOCATION", "GPE": "LOCATION", "ORG": "ORGANIZATION"}

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchmarks.labelled import Row
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 
 _ENGLISH = """
 Hi {P}, | Thanks, {P}! | Good morning {P} | Dear {P}: | -- {P} | {P} | {P}, can you take a look? | cc {P} and {P}

@@ -8,7 +8,7 @@ from presidio_analyzer import AnalyzerEngine
 from presidio_analyzer.nlp_engine import NoOpNlpEngine, SpacyNlpEngine
 
 from handrail.detect import presidio  # noqa: F401  It keeps the e-mail recognizer off the network.
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 
 MODELS = {"en": "en_core_web_lg", "zh": "zh_core_web_sm"}
 

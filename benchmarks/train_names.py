@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import labelled, phrasings
 from benchmarks.labelled import Row
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.models import head
 from handrail.models.catalog import BUILT_IN_MODELS, HEADS, Model
 from handrail.models.transformer import Transformer

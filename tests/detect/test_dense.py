@@ -10,7 +10,8 @@ import pytest
 from handrail.detect import numbers, scanner
 from handrail.detect.cancellation import ScanCancelled, cancelling_scans
 from handrail.detect.injection import injection_kind
-from handrail.detect.scanner import Rule, Scanner, Span
+from handrail.detect.rules import Rule, Span
+from handrail.detect.scanner import Scanner
 from handrail.testing import user
 from tests.detect.support import DEFAULTS, found
 from tests.server.test_staying_up import HEAD

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from handrail.detect import names
 from handrail.detect.prose import passages
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 
 CODE = '''\
 import os

@@ -8,7 +8,7 @@ from unittest import mock
 
 import httpx2
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.models import loading
 from handrail.models.worker import Worker
 from handrail.policy.loading import Source

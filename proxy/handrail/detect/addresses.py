@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from handrail.detect import address_words as words
 from handrail.detect.cancellation import stop_if_cancelled
-from handrail.detect.scanner import Rule, Span, labelled
+from handrail.detect.rules import Rule, Span, labelled
 from handrail.detect.surroundings import before, is_word_character, skip_escape, starts_word
 
 ENTITY = "STREET_ADDRESS"

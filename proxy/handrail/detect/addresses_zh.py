@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from handrail.detect.addresses import ENTITY
 from handrail.detect.cancellation import stop_if_cancelled
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.rules import Rule, Span
 
 _HAN = "[一-鿿]"
 _FIGURE = "[0-9一二三四五六七八九十百零〇]"

@@ -12,7 +12,7 @@ import regex
 
 from handrail.detect.folding import fold
 from handrail.detect.patterns import compile_regex, literal, re2_superset
-from handrail.detect.scanner import CONTEXT, Found, Reader, Span
+from handrail.detect.rules import CONTEXT, Found, Reader, Span
 from handrail.detect.source import Source
 
 FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "": regex.UNICODE}

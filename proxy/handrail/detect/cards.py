@@ -27,7 +27,7 @@ _RARE = re.compile(
     r"|(?:50\d\d|5[6-8]\d\d|6304|639\d|67\d\d|0604)\d{8,15}"  # Maestro
 )
 # Where tables, paths and expressions keep their numbers.
-_IN_DATA = re.compile(r"""(?:[\d)\]]["'\n]?[,;]?\s+|[,|\t/_\[-]|[,\[]\s\s+|[+*^%<>&] |\w\(| = )["'\n]?\Z""")
+_IN_DATA = re.compile(r"""(?:[\d)\]]["'\n]?[,;]?\s+|[,;|\t/_\[-]|[|│] +|[,\[]\s\s+|[+*^%<>&] |\w\(| = )["'\n]?\Z""")
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")  # The sum of the digits of twice each digit.
 _SNOWFLAKE = 17
 

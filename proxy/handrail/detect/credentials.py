@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from handrail.detect.patterns import any_of
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.rules import Rule, Span
 
 _KEY_NAME = (
     r"(?i:(?:api|secret|access|account|subscription)[_ -]?key|(?:client|app|api|access_?key)[_-]?secret"

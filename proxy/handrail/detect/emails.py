@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.credentials import PORT
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.rules import Rule, Span
 from handrail.detect.suffixes import has_public_suffix
 from handrail.detect.surroundings import before, skip_escape
 

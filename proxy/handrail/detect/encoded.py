@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
-from handrail.detect.scanner import Reader, Rule, Scanner, Span
+from handrail.detect.rules import Reader, Rule, Span
+from handrail.detect.scanner import Scanner
 from handrail.detect.surroundings import before
 
 _PLAIN = r"[\w.~+@()%-]"

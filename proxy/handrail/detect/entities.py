@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from handrail.detect import credentials, encoded, tokens
 from handrail.detect.patterns import operator_pattern
-from handrail.detect.scanner import Reader, Rule, labelled
+from handrail.detect.rules import Reader, Rule, labelled
 
 # These show by their own shape,
 SHAPED_ENTITIES = ("EMAIL_ADDRESS", "PHONE_NUMBER", "CREDIT_CARD", "IBAN_CODE", "US_SSN", "CN_RESIDENT_ID", "SECRET")

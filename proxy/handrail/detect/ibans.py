@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 
 from handrail.detect.cancellation import stop_if_cancelled
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.rules import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, starts_word
 
 _COUNTRIES = {

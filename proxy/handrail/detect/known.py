@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from handrail.detect import names
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.detect.surroundings import is_word_character, starts_word
 from handrail.jsonio import utf8
 

@@ -15,7 +15,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import fold
 from handrail.detect.names import HAN
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.jsonio import utf8
 
 # What belongs to the character before it: accents, vowel signs, the tails of Korean syllables, half-width voicing.

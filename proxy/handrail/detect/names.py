@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 
 ENTITIES = ("PERSON", "LOCATION", "ORGANIZATION")
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"

@@ -13,7 +13,7 @@ from handrail.detect import cards, identities, phones
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.labels import AFTER, Label, has_words, label_after, label_before
 from handrail.detect.patterns import any_of
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.rules import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, skip_escape, starts_word
 
 ENTITIES = frozenset({"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "CN_RESIDENT_ID"})
@@ -56,7 +56,9 @@ _LISTED_NUMBER = re.compile(r"[^ /]{7,}")
 _SHORT_RUN = 48
 _LONGEST_PREFIX = 5  # A country code before a national number.
 _IN_HASHES = string.hexdigits + "-Ln"  # With the suffixes of long integers.
-_QUANTITY = re.compile(r"(?:[=:*]|(?:[额计价值款]|预算|收入|营收|利润|成本|资产|资本|投资|费用|价格)[约达为是了到：]{0,3}) ?\Z")
+_QUANTITY = re.compile(
+    r"(?:[=:*]|(?:[额计价值款]|预算|收入|营收|利润|成本|资产|资本|投资|费用|价格)[约达为是了到：]{0,3}) ?\Z"
+)
 _CURRENCIES = ("¥", "￥", "$", "€", "£", "¥ ", "￥ ", "RMB", "CNY", "RMB ", "CNY ", "人民币")
 _UNITS = ("元", "块", "圆", "美", "港")
 _PERSONAL = (Label.CARD, Label.SSN, Label.PHONE)

@@ -35,9 +35,10 @@ def compile_regex(source: str, *, longest: bool = False, max_memory: int = _MAX_
         raise ValueError(error.args[0].decode(errors="replace")) from None
 
 
-def searcher(source: str, *, longest: bool = False) -> Search:
+def searcher(source: str, *, longest: bool = False, anchored: bool = False) -> Search:
     """A compiled pattern's native search. Skipping the binding's Python wrapper saves 4% of the `history` workload."""
-    return partial(compile_regex(source, longest=longest)._regexp.Match, re2._Anchor.UNANCHORED)
+    anchor = re2._Anchor.ANCHOR_START if anchored else re2._Anchor.UNANCHORED
+    return partial(compile_regex(source, longest=longest)._regexp.Match, anchor)
 
 
 @lru_cache(32)  # These three caches make a reload, and a test's gateway, quicker to start.

@@ -12,7 +12,7 @@ import tldextract.tldextract
 
 from handrail.detect import suffixes
 from handrail.detect.patterns import any_of, re2_superset
-from handrail.detect.scanner import Rule, Span, without_overlaps
+from handrail.detect.rules import Rule, Span, without_overlaps
 from handrail.detect.scoring import CONFIDENT, Scoring
 from handrail.detect.surroundings import before
 

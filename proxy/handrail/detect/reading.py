@@ -15,7 +15,7 @@ from propcache import cached_property
 from handrail.detect import colours
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.folding import INVISIBLE, fold
-from handrail.detect.scanner import CONTEXT, Span
+from handrail.detect.rules import CONTEXT, Span
 from handrail.frozen import Frozen
 from handrail.jsonio import escape
 

@@ -3,78 +3,23 @@
 A scan of unfinished text also says how much of it is settled, which is all that streaming needs.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
 from propcache import cached_property
 
 from handrail.detect.cancellation import stop_if_cancelled
+from handrail.detect.candidates import Candidate, CandidateSearch
 from handrail.detect.folding import fold
-from handrail.detect.patterns import Search, any_of, literal, prefilter, searcher, unfinished, without_long_counts
+from handrail.detect.rules import CONTEXT, Finder, Reader, Refine, Rule, Span, without_overlaps
 from handrail.detect.source import LOOKBACK, Source, Unfinished
 from handrail.frozen import Frozen
-from handrail.jsonio import utf8
 
-CONTEXT = 64
-
-_NONE_PRESENT = [0]
 _MANY_CANDIDATES = 256
 _REMEMBERED_CANDIDATES = 4096
 _SEPARATORS = dict.fromkeys(map(ord, " -()"))
 
 
-class Span(NamedTuple):
-    start: int
-    end: int
-    entity: str
-
-
-Refine = Callable[[str, int, int], Iterable[Span]]
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A pattern that finds candidates, and `refine`, which turns a candidate into spans inside it, in order.
-
-    `refine` may read CONTEXT characters before the candidate and one after. A stream keeps no more than that.
-    """
-
-    candidates: str
-    refine: Refine
-    longest: bool = True
-    # Long counts multiply the states that RE2 builds for streams. Without them, this rule still holds little back.
-    ends_soon: bool = False
-    opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
-
-
-class Found(NamedTuple):
-    spans: Sequence[Span] = ()
-    resume: int = 0  # The reader has dealt with its anchors before this offset.
-
-
-@dataclass(frozen=True)
-class Reader:
-    """A pattern that finds an anchor, such as a label or a table's header, and `read`, which reads on from it.
-
-    The spans may lie any way after the anchor's start. A stream is held from there to the last of them.
-    """
-
-    candidates: str
-    read: Callable[[Source, int, int], Found]
-
-
-class Finder(Protocol):
-    """Finds values by other means than a pattern. It may read CONTEXT characters before `start`."""
-
-    def find(self, text: str, start: int) -> Iterable[Span]: ...
-
-    def settled(self, text: str, start: int) -> int:
-        """The first offset at which more text could add a span or change one."""
-
-
-_Candidate = tuple[int, int, int]  # Its start and end, and the number of its rule or reader.
 _Region = tuple[int, int, Sequence[Span]]  # Text that is settled all at once, and its spans.
 
 
@@ -85,21 +30,6 @@ class Scan(Frozen):
 
     def between_spans(self, text: str) -> list[str]:
         return _between(text, 0, len(text), self.spans)
-
-
-def labelled(entity: str) -> Refine:
-    return lambda _, start, end: [Span(start, end, entity)]
-
-
-def without_overlaps(spans: Iterable[Span]) -> list[Span]:
-    """Spans that do not overlap. The earliest, then longest, wins; the rest of a loser stays, so it cannot leak."""
-    kept: list[Span] = []
-    reached = 0
-    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-        if span.end > reached:
-            kept.append(span if span.start >= reached else span._replace(start=reached))
-            reached = span.end
-    return kept
 
 
 class Scanner:
@@ -122,20 +52,7 @@ class Scanner:
         self.lookback = LOOKBACK if self._readers else CONTEXT
         self._refiners = [rule.refine for rule in self._rules]
         self._exempt = frozenset(_comparable(fold(value)) for value in exempt)
-        self._searches = [searcher(rule.candidates, longest=rule.longest) for rule in self._rules]
-        self._searches += [searcher(reader.candidates, longest=True) for reader in self._readers]
-        self._prefilter = prefilter((*(rule.candidates for rule in self._rules), *self._anchors()))
-
-    def _anchors(self) -> list[str]:
-        return [reader.candidates for reader in self._readers]
-
-    @cached_property
-    def _unfinished(self) -> Search:
-        return searcher(unfinished(any_of([*map(_holdback_pattern, self._rules), *self._anchors()])))
-
-    @cached_property
-    def _unfinished_once_opened(self) -> list[tuple[bytes, Search]]:
-        return [(utf8(rule.opening), searcher(unfinished(rule.candidates))) for rule in self._rules if rule.opening]
+        self._candidates = CandidateSearch([*self._rules, *self._readers])
 
     @cached_property
     def keeping_tokens_whole(self) -> "Scanner":
@@ -168,7 +85,7 @@ class Scanner:
         near_misses: list[str] = []
         refiners = [_remembering(each) for each in self._refiners] if len(found) >= _MANY_CANDIDATES else self._refiners
         for low, high, rule in found:
-            if rule >= len(refiners) or not low < high <= settled:
+            if not (0 <= rule < len(refiners) and low < high <= settled):
                 continue
             stop_if_cancelled()
             refined = self._not_exempt(text, refiners[rule](text, low, high))
@@ -180,39 +97,7 @@ class Scanner:
         spans += self._settled_spans(text, read, settled)
         return Scan(without_overlaps(spans) if len(spans) > 1 else spans, settled, near_misses)
 
-    def _candidates(self, text: str, start: int, final: bool) -> tuple[list[_Candidate], int]:
-        """What RE2 finds, rule by rule, and how far more text cannot change that."""
-        offset = start and start - 1  # One character of context is all that a pattern can see.
-        data = utf8(text[offset:])
-        size = settled = len(data)
-        is_ascii = size == len(text) - offset
-        begin = start - offset if is_ascii else len(utf8(text[offset:start]))
-        if not final:
-            settled = self._unfinished(data, begin, size)[0][0]
-            for opening, search in self._unfinished_once_opened:
-                if opening in data:
-                    settled = min(settled, search(data, begin, size)[0][0])
-        if settled <= begin or (present := self._prefilter(data)) == _NONE_PRESENT:
-            return [], offset + settled if is_ascii else len(text) - _character_count(data[settled:])
-
-        found: list[_Candidate] = []
-        for number in sorted(present)[1:] if present else range(1, len(self._searches) + 1):
-            rule, position = number - 1, begin
-            while position < size:
-                low, high = self._searches[rule](data, position, size)[0]
-                if low < 0:
-                    break
-                if low < high:
-                    found.append((low, high, rule))
-                    if not len(found) % _MANY_CANDIDATES:
-                        stop_if_cancelled()
-                position = high if high > position else position + 1
-        if is_ascii and not offset:
-            return found, settled
-        at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])}, offset)
-        return [(at[low], at[high], rule) for low, high, rule in found], at[settled]
-
-    def _read(self, source: Source, found: Sequence[_Candidate], settled: int) -> tuple[list[_Region], int]:
+    def _read(self, source: Source, found: Sequence[Candidate], settled: int) -> tuple[list[_Region], int]:
         """Runs the readers on their anchors. One that needs more text leaves its anchor unsettled."""
         regions: list[_Region] = []
         first, resume = len(self._rules), [0] * len(self._readers)
@@ -255,12 +140,6 @@ def _remembering(refine: Refine) -> Refine:
     return remembered
 
 
-def _holdback_pattern(rule: Rule) -> str:
-    if rule.opening:
-        return literal(rule.opening)
-    return without_long_counts(rule.candidates) if rule.ends_soon else rule.candidates
-
-
 def _between(text: str, start: int, end: int, spans: Sequence[Span]) -> list[str]:
     edges = [start, *(edge for span in spans for edge in span[:2]), end]
     return [text[low:high] for low, high in zip(edges[::2], edges[1::2], strict=True) if low < high]
@@ -269,16 +148,3 @@ def _between(text: str, start: int, end: int, spans: Sequence[Span]) -> list[str
 def _comparable(value: str) -> str:
     value = unquote(value)
     return (value if "@" in value else value.translate(_SEPARATORS)).casefold()
-
-
-def _character_count(data: bytes) -> int:
-    return len(data.decode("utf-8", "surrogatepass"))
-
-
-def _character_offsets(data: bytes, byte_offsets: Iterable[int], characters: int) -> dict[int, int]:
-    offsets = {}
-    previous = 0
-    for offset in sorted(byte_offsets):
-        offsets[offset] = characters = characters + _character_count(data[previous:offset])
-        previous = offset
-    return offsets

@@ -4,7 +4,7 @@ import re
 
 from propcache import cached_property
 
-LOOKBACK = 2048
+LOOKBACK = 4096
 
 _ESCAPE_OR_QUOTE = re.compile(r'\\{1,4}[nrt"]|"')
 _UNESCAPED = {"n": "\n", "r": " ", "t": "\t", '"': '"'}

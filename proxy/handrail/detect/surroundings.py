@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.detect.scanner import CONTEXT
+from handrail.detect.rules import CONTEXT
 
 _ESCAPE = r"\\[nrt]|\\u[0-9a-fA-F]{4}|%(?:0[9AaDd]|2[0-27-9BbCcFf]|3[AaDd])"
 _ESCAPES = re.compile(_ESCAPE)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from handrail.detect.folding import fold
 from handrail.detect.patterns import literal, operator_pattern
-from handrail.detect.scanner import Rule, labelled
+from handrail.detect.rules import Rule, labelled
 
 _BETWEEN_CHINESE = re.compile("(?<=[一-鿿])(?=[一-鿿])")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from handrail.detect.patterns import any_of, literal
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.rules import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, starts_word
 
 _JWT = r"eyJ[\w-]{8,}\.(?:e[yw][\w-]{5,}|e30)\.[\w-]*"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from handrail.detect.scanner import Rule, Span
+from handrail.detect.rules import Rule, Span
 from handrail.detect.suffixes import has_public_suffix
 from handrail.detect.surroundings import is_word_character, skip_escape
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.errors import Unavailable
 from handrail.models.catalog import BUILT_IN_MODELS, Model
 from handrail.models.worker import Worker

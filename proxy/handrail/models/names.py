@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from handrail.detect import names
 from handrail.detect.folding import fold
 from handrail.detect.prose import Language, Passage, passages
-from handrail.detect.scanner import Span, without_overlaps
+from handrail.detect.rules import Span, without_overlaps
 from handrail.models import loading
 from handrail.models.catalog import Model
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import spacy
 
 from handrail.detect.names import entity_of
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 
 # These components take as long as entity recognition, which does not depend on them.
 _UNUSED = ["tagger", "morphologizer", "parser", "attribute_ruler", "lemmatizer", "senter"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from safetensors.torch import load_file
 
 from handrail.detect.names import entity_of
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.models import head
 from handrail.models.catalog import BUILT_IN_MODELS, HEADS
 from handrail.models.transformer import Tensor, Transformer, words_of

@@ -1,21 +1,27 @@
 """The columns of a table, and what their headers say about the cells below."""
 
+import re
 from collections.abc import Sequence
 
 from handrail.detect.cancellation import stop_if_cancelled
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.detect.structure.syntax import Syntax
 from handrail.detect.structure.values import ENTITIES, judged
-from handrail.detect.structure.vocabulary import Kind, is_about_person, is_label, kind_of
+from handrail.detect.structure.vocabulary import Kind, is_about_person, is_label, is_prose, kind_of
 
 Cell = tuple[int, int]
 
 _LONGEST_HEADER = 64
+_FILE_OR_CALL = re.compile(r"\d\.[a-z]{1,4}$|[a-z_]\([a-z_]*\)[;:]?$|^[#*/]")
+
+
+def _is_header(text: str) -> bool:
+    return len(text) <= _LONGEST_HEADER and not _FILE_OR_CALL.search(text) and (is_label(text) or not is_prose(text))
 
 
 class Columns:
     def __init__(self, headers: Sequence[str]) -> None:
-        kinds = [kind_of(each) if len(each) <= _LONGEST_HEADER else None for each in headers]
+        kinds = [kind_of(each) if _is_header(each) else None for each in headers]
         self.count = len(headers)
         self.labelled = [(at, kind) for at, kind in enumerate(kinds) if kind in ENTITIES and kind]
         # A product's `supplier_phone` says nothing about its name.
@@ -24,6 +30,7 @@ class Columns:
             for kind, header in zip(kinds, headers, strict=True)
             if kind is Kind.PERSON or (kind and is_label(header))
         ]
+        self.known = len(own)
         self._is_about_people = is_about_person(own)
         self._addresses = [at for at, kind in self.labelled if kind is Kind.ADDRESS]
 

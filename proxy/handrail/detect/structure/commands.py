@@ -3,7 +3,7 @@
 import re
 
 from handrail.detect.patterns import any_of
-from handrail.detect.scanner import Found, Reader, Span
+from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
 from handrail.detect.structure.scalars import scalar
 from handrail.detect.structure.syntax import Syntax
@@ -58,14 +58,14 @@ _BETWEEN = [
     r"""(?:echo|printf)(?: -n| '%s')? ["']?([^\s"'|]+)["']? ?\| ?(?:sudo -\w*S|kinit|[^\n|]*--(?:password-stdin|with-token|stdin))""",
     r"""\w:([^\s"':]+)@(?:tcp|unix)\(""",
     r"""(?:sqlplus(?: -\w+)*|expdp|impdp|rman target|oracle:thin:) ?\w+/([^\s"'/]+)(?:@|\s)""",
-    r"""[\w*]:(?:5432|5433|6432|\*):[\w*-]+:[\w*.-]+:(\S+)""",  # .pgpass
+    r""":(?:5432|5433|6432|\*):[\w*-]+:[A-Za-z][\w.-]*:(\S+)""",  # .pgpass
     r"""(\$(?:2[aby]\$\d\d|apr1|[156y]|argon2id?)\$[\w./$=,+]{20,})""",  # A hash, as in .htpasswd.
 ]
 
 _BLANKS = re.compile(r"[ =]*")
 _USER = re.compile(r"""["']?[^\s:%,"']*[:%,]""")
 _EACH_BETWEEN = [re.compile(each) for each in _BETWEEN]
-_COMMAND_START = re.compile(r"(?<!\\)(?<!\\\r)\n|&&|\| |; ")
+_COMMAND_START = re.compile(r"&&|\| |; ")
 _COOKIE = re.compile(r"""([^\s=;,"']+)="?([^\s;"'\\]+)""")
 _SESSION = re.compile(r"(?i:sess|sid$|remember|login|logged)")
 
@@ -75,10 +75,12 @@ def _ran(programs: str | None, command: str) -> bool:
 
 
 def _after_option(source: Source, anchor: int, after: int) -> Found:
-    text, option = source.text, source.text[anchor:after]
+    text, option = source.text, source.text[anchor:after].rstrip(" =")
+    after = anchor + len(option)
     if not source.before(anchor, 1).isspace():
         return Found()
-    command = _COMMAND_START.split(source.before(anchor, 512))[-1]
+    before = source.before(anchor, 1024).replace("\\\n", " ").replace("\\\r\n", " ")
+    command = _COMMAND_START.split(before.rpartition("\n")[2])[-1]
     is_user = _ran(_USER_OPTIONS.get(option), command)
     is_attached = option == "-p" and _ran(_ATTACHED, command)
     if not (is_user or is_attached or _ran(_OPTIONS.get(option), command)):
@@ -101,12 +103,15 @@ def _in_place(source: Source, anchor: int, after: int) -> Found:
     text = source.text
     if text[after - 1] in "\"'":
         return Found(scalar(source, Kind.PASSWORD, after - 1, Syntax.LOOSE, Syntax.ARGUMENT))
+    if text[anchor:after].lower().startswith("identified") and text[after : source.ahead(after, 1)] not in "\"'":
+        is_statement = re.search(r"(?i:(?:create|alter) user|grant) ", source.before(anchor, 120))
+        return Found(_word(source, after) if is_statement else ())
     spans = _word(source, after)
-    # These words turn up in sentences too: "use --password instead", "identified by name".
+    # These words turn up in sentences too, as in "use --password instead".
     is_bare_word = any(text[span.start : span.end].isalpha() and span.start == after for span in spans)
     if is_bare_word:
         rest = text[spans[0].end : source.line_end(spans[0].end)]
-        is_sentence = re.match(r" [^\W\d]", rest) or text[anchor:after].lower().startswith("identified")
+        is_sentence = re.match(r" [^\W\d]", rest)
         return Found(() if is_sentence or text[spans[0].start : spans[0].end].isupper() else spans)
     return Found(
         [span for span in spans if not text[span.start : span.end].rstrip(".,:)").isalpha() or span.start > after]
@@ -133,7 +138,7 @@ def _cookies(source: Source, anchor: int, after: int) -> Found:
 
 
 READERS = [
-    Reader(rf"\B(?:{any_of(sorted({*_OPTIONS, *_USER_OPTIONS}))})", _after_option),
+    Reader(rf"\B(?:{any_of(sorted({*_OPTIONS, *_USER_OPTIONS} - {'-p', '-P'}))})[ =]|\B-[pP]", _after_option),
     Reader(any_of([*_PLACES, _ARGUMENTS]), _in_place),
     Reader(any_of(_BETWEEN), _between),
     Reader(r"""(?i:cookie)(?:(?:\\?["']|\n)? ?[:=,] ?| )(?:\\?["']|\n)?[\w.-]|\B-b ["']?\w""", _cookies),

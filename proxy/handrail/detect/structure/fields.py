@@ -1,18 +1,19 @@
 """Reads a value that follows its label: `name: value`, `<name>value`, `--name value` or "the name is value"."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 
-from handrail.detect.scanner import Found, Reader, Span
+from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
+from handrail.detect.structure.anchors import is_frequent
 from handrail.detect.structure.margins import Margin
 from handrail.detect.structure.nested import element_or_scalar, in_brackets, on_next_lines, parts_of
 from handrail.detect.structure.scalars import QUOTE, json_string, scalar
 from handrail.detect.structure.siblings import is_in_persons_record
 from handrail.detect.structure.syntax import Syntax
 from handrail.detect.structure.values import judged
-from handrail.detect.structure.vocabulary import ALPHABETS, CJK, SECRETS, Kind, is_label, kind_of, pattern_for
+from handrail.detect.structure.vocabulary import ALPHABETS, CJK, SECRETS, Kind, is_label, kind_of
 
 _QUOTE = r"""\\*["'`]"""
 _CLOSE = rf"(?:{_QUOTE}|\n|[\]*.#)】]|\[\d*\]|%5D){{0,3}}"
@@ -20,18 +21,25 @@ _CLOSE = rf"(?:{_QUOTE}|\n|[\]*.#)】]|\[\d*\]|%5D){{0,3}}"
 _TAILS = "|".join(
     f"(?P<{name}>{tail})"
     for name, tail in {
-        "sibling": r"""(?:</\w+>)?[\s\d,:→+"'\\-]+<?(?:Parameter|Option)?(?:[vV]alue|VALUE)(?:["'\\\n]*[ \t]*[:=]|>)""",
+        "sibling": r"""(?:</\w+>)?[\s\d,:→+"'\\-]+<?(?:Parameter|Option|android:)?(?:[vV]alue|VALUE)"""
+        r"""(?:["'\\\n]*[ \t]*[:=]|>)|</key>[\s\d→+-]*<string>""",
         "assigned": rf"(?: \d| \{{ get; (?:set; |init; )?\}})?{_CLOSE}[ \t]*(?:[:：]|[:?!=]?==?|=>|->|<-|→)",
-        "element": rf"(?:{_QUOTE})?>",
+        "element": rf"""(?:{_QUOTE})?(?: [\w:]+={_QUOTE}[\w:]*{_QUOTE})*>""",
         "argument": rf"(?:\(|(?:{_QUOTE})?[)\]]? ?(?:\|\||\?\?|\?:|or) |{_QUOTE} ?,) *{_QUOTE}",
         "block": r'" \{',
         "row": r"[*`]* *[|│]",
-        "heading": r'(?:[*`]*|\\?") *(?:\r?\n|\\[rn])' ,
+        "heading": r'(?:[*`]*|\\?") *(?:\r?\n|\\[rn])',
     }.items()
 )
 _SPACED = rf"""[*`"']{{0,2}}(?:[.#]| -| #)?[ \t]*(?:{_QUOTE}|[“「]|\(?[A-Za-z_.-]*[0-9!@#$%^&*+])"""
-_REST = rf"[{ALPHABETS}0-9_-]*(?:(?: ?\(|\)? |[./'’])[{ALPHABETS}]+){{0,5}}(?:[ (]?[{CJK}]{{1,6}})?"
-_TAIL = re.compile(rf"(?:{_TAILS})\Z")
+_REST = rf"(?:[{ALPHABETS}0-9_.-]*)(?:(?: ?\(|\)? |[/'’])[{ALPHABETS}.]+){{0,5}}(?:[ (]?[{CJK}]{{1,6}})?"
+# How a value starts that is worth a look after a frequent label. Code has too many others.
+_LIKELY_VALUE = (
+    rf"""[ \t*]*(?:(?:{_QUOTE}|\n|[bu]["'])?(?:[A-Z]|[a-z. ]{{0,4}}[^\x00-\x7f]|[^\s"'(\[]*[0-9])"""
+    rf"""|(?:{_QUOTE}|\n)[a-z.]+ |[{{\[]\s*["'\n{{]|[|>][+-]?\r?\n"""
+    r"""|\r?\n[\s\d→+]*(?:first|last|given|family|line|value|[<-]))"""
+)
+_TAIL = re.compile(rf"(?:{_TAILS})(?:{_LIKELY_VALUE})?\Z")
 _VALUE_START = re.compile(rf"""[^\s{CJK}]*\Z""")
 _LABEL_BACKWARDS = re.compile(r"(?:[\w./-]|(?<=\w)['’](?=\w)|\)(?=\w)|\((?= ?\w)| (?=\w))*")
 _LONGEST_LABEL = 64
@@ -45,6 +53,9 @@ _BLOCK_SCALAR = re.compile(r"[|>][+-]?\s*")
 _LINE_END = re.compile(r"[(\\]?\s*")
 _ENVIRONMENT = re.compile(r"(?:[A-Z][A-Z0-9_]*|--?[\w.-]+|[\w-]+(?:\.[\w-]+){2,})")
 _IN_CALL = re.compile(r"^\s+\w*\Z|\([^)]*\Z|, \w*\Z")
+_STATEMENT = re.compile(r"\b(?:if|elif|def|for|while|with|case|class|lambda) |\w\(")
+_MINIFIED = re.compile(r"\)\{|\}\)|[a-z]&&|;\w+\(|\},?[a-z]|,this\.|,\w+:[!\w].*,\w+:")
+_COMPARISON = ("==", "!=")
 _DIRECTIVE = re.compile(
     r"(?:^|\s)(?:--?[A-Za-z][\w.-]*|ENV \w+|requirepass|masterauth|rootpw|login \S+\s+password)\s+\Z"
 )
@@ -54,13 +65,16 @@ _TOWN = re.compile(
 _IN_SENTENCES = SECRETS | {Kind.BIRTH, Kind.ID, Kind.SSN, Kind.PHONE}
 
 
-def reader(kinds: Collection[Kind]) -> Reader:
-    lists = [*kinds, *(["people"] if Kind.NAME in kinds else [])]
-    return Reader(f"{pattern_for(lists)}{_REST}(?:{_TAILS}|{_SPACED})", _read)
+def readers(labels: str) -> list[Reader]:
+    return [
+        Reader(labels, _read, f"{_REST}(?:{_TAILS}|{_SPACED})", lambda label: not is_frequent(label)),
+        Reader(labels, _read, f"{_REST}(?:(?:{_TAILS}){_LIKELY_VALUE}|{_SPACED})", is_frequent),
+    ]
 
 
 def _read(source: Source, start: int, end: int) -> Found:
-    form, length = _form_of(source.text[start:end])
+    form, length, with_tail = _form_of(source.text[start:end])
+    end = start + with_tail
     if "\\" in source.before(start, _LONGEST_LABEL) or "\\" in source.text[start:end]:
         source = source.unescaped_at(start)
     if form == "spaced":
@@ -70,6 +84,8 @@ def _read(source: Source, start: int, end: int) -> Found:
     if kind is None:
         return Found()
     tail = source.text[start + length : end]
+    if ")" in tail and form == "assigned" and "(" not in label[1:].replace("(self", ""):  # The end of a signature.
+        return Found()
     found = list(_values(source, kind, form, label, start, tail, end))
     if any(own is Kind.NAME for own, _ in found):
         in_json = tail.startswith("\n") and form == "assigned"
@@ -79,14 +95,14 @@ def _read(source: Source, start: int, end: int) -> Found:
 
 
 @lru_cache(1024)
-def _form_of(anchor: str) -> tuple[str, int]:
-    """How the label is joined to its value, and where the label ends."""
-    tail = _TAIL.search(anchor, max(1, len(anchor) - 200))
+def _form_of(anchor: str) -> tuple[str, int, int]:
+    """How the label is joined to its value, where the label ends, and where that joint ends."""
+    tail = _TAIL.search(anchor, 1) if len(anchor) < 400 else None
     if tail and tail.lastgroup:
-        return tail.lastgroup, tail.start()
+        return tail.lastgroup, *tail.span(tail.lastgroup)
     value = _VALUE_START.search(anchor, max(0, len(anchor) - 200))
     assert value
-    return "spaced", value.start()
+    return "spaced", value.start(), len(anchor)
 
 
 def _label(source: Source, anchor: int, end: int) -> str:
@@ -145,13 +161,17 @@ def _assigned(
         return on_next_lines(source, anchor, end + 1, parts_of(kind), Syntax.SETTING)
     if _LINE_END.fullmatch(text, start, end):
         following = text[end : source.line_end(end + 1)].strip()
-        is_continued = not is_equals or QUOTE.match(following)
+        is_statement = _STATEMENT.search(text[source.line_start(anchor) : start][-200:]) and kind not in SECRETS
+        is_continued = QUOTE.match(following) if is_equals else not is_statement
         return on_next_lines(source, anchor, end + 1, parts_of(kind), Syntax.LOOSE) if is_continued else ()
     if start == after and text[start] in "-=" and "${" in source.before(anchor, _LONGEST_LABEL):  # ${NAME:-default}
         closing = text.find("}", start, end)
         return [(kind, span) for span in judged(kind, text, start + 1, max(start, closing), Syntax.ENVIRONMENT)]
     if skipped := (None if is_equals else _TYPE.match(text, start, end)) or _WRAPPER.match(text, start, end):
         start = skipped.end()
+    is_code = tail.endswith(_COMPARISON) or _MINIFIED.search(source.before(anchor, 100).rpartition("\n")[2])
+    if is_code and start == after and not QUOTE.match(text, start, end):
+        return ()
     spans = scalar(source, kind, start, _syntax(source, label, anchor, is_tight, is_equals))
     if spans and kind in (Kind.STREET, Kind.ADDRESS) and not text[spans[-1].end : end].strip(", \r"):
         following_end = source.line_end(end + 1, 80)
@@ -166,7 +186,7 @@ def _syntax(source: Source, label: str, anchor: int, is_tight: bool, is_equals: 
     before = line[Margin(line).end(line, 0, len(line)) :]
     name = label.rpartition(" ")[2]
     if is_tight:
-        is_argument = _IN_CALL.search(before) or "(" in name
+        is_argument = (_IN_CALL.search(before) or "(" in name) and not name.startswith("--")
         return Syntax.LOOSE if is_argument and not _ENVIRONMENT.fullmatch(name) else Syntax.ENVIRONMENT
     is_code = is_equals and (" " in before or "\t" in before or name.startswith(("self.", "this.")))
     return Syntax.LOOSE if is_code and not name.isupper() else Syntax.SETTING
@@ -174,6 +194,7 @@ def _syntax(source: Source, label: str, anchor: int, is_tight: bool, is_equals: 
 
 def _argument(source: Source, kind: Kind, anchor: int, label: str, tail: str, after: int) -> list[Span]:
     """The string in `setPassword("…")`, `put("password", "…")` or `env.PASSWORD || "…"`."""
+    is_sure = "|" in tail or label.rpartition(".")[2].startswith(("set", "with"))
     opening = after - len(tail) + len(tail.rstrip("\"'`").rstrip("\\"))
     if "," in tail:
         before = (source.before(anchor, 2 * _LONGEST_LABEL) + source.text[anchor : after - len(tail)]).removesuffix(
@@ -181,7 +202,7 @@ def _argument(source: Source, kind: Kind, anchor: int, label: str, tail: str, af
         )
         if not (label.startswith("-") or before.rstrip("\"'\\").endswith("(")):
             return []
-    return scalar(source, kind, opening, Syntax.LOOSE, Syntax.QUOTED if "|" in tail else Syntax.ARGUMENT)
+    return scalar(source, kind, opening, Syntax.LOOSE, Syntax.QUOTED if is_sure else Syntax.ARGUMENT)
 
 
 def _row(source: Source, kind: Kind, label: str, anchor: int, start: int) -> list[Span]:
@@ -209,6 +230,8 @@ def _in_sentence(source: Source, anchor: int, start: int) -> list[Span]:
             is_directive = _DIRECTIVE.search((source.before(anchor) + text[anchor:at])[-200:])
             is_statement = QUOTE.match(text, at, at + 1) and label.rpartition(" ")[2].isupper()
             assert kind
+            if _VERB.search(label) and not is_directive:
+                kind = Kind.KEY
             quoted = Syntax.QUOTED if is_directive or is_statement else Syntax.ARGUMENT
             return scalar(source, kind, at, Syntax.ENVIRONMENT if is_directive else Syntax.LOOSE, quoted)
         if kind in _IN_SENTENCES and not _is_everyday_word(label):
@@ -224,4 +247,5 @@ def _is_everyday_word(label: str) -> bool:
     return (kind_of(last) is Kind.ID and len(last) <= 3 and last.islower()) or bool(_BORN.search(label))
 
 
+_VERB = re.compile(r"(?<![\w.-])(?:[Pp]ass|[Pp]in|auth)(?! (?:is|was))(?: \w+)*\Z")
 _BORN = re.compile(r"(?i:(?<!of )\b(?:born|birth|geboren|née?|nat[oa]|urodzon[ay])(?: \w{2})?|出生)\s*\Z")

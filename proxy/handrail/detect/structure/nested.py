@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from handrail.detect.cancellation import stop_if_cancelled
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.detect.source import Source
 from handrail.detect.structure.literals import CLOSERS, OPENERS, tokens
 from handrail.detect.structure.margins import Margin
@@ -103,7 +103,7 @@ def _lone_value(source: Source, kind: Kind, start: int, end: int, syntax: Syntax
     text = source.text
     if kind in SECRETS:
         return scalar(source, kind, start, syntax) if _LONE_WORD.fullmatch(text, start, end) else []
-    spans = scalar(source, kind, start, Syntax.SETTING)
+    spans = scalar(source, kind, start, Syntax.SETTING, Syntax.ARGUMENT)
     return spans if spans and (QUOTE.match(text, start, end) or not text[spans[-1].end : end].strip()) else []
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from handrail.detect import cards, phones
 from handrail.detect.structure.secret_values import TEMPLATE
 from handrail.detect.structure.syntax import DELIMITED, Syntax
-from handrail.detect.structure.vocabulary import CJK, Kind, is_label, is_prose, is_stand_in
+from handrail.detect.structure.vocabulary import CJK, Kind, is_label, is_prose, is_stand_in, kind_of
 
 Extent = tuple[int, int] | None
 
@@ -22,12 +22,14 @@ _BARE_NAME = re.compile(
 _SURNAME_FIRST = re.compile(r"[^\s,]+, [^\s,]+(?: \w\.?)?")
 _AFTER_BARE_NAME = re.compile(rf"""$|\s*[,|#/&，；。、)}}"']|;.| +[(<\d+-]|\t|  | [\w{CJK}]+ ?[:=：]|[.!?](?: |$)""")
 _NEXT_LABEL = re.compile(r"[:=：]")
-_IDENTIFIER = re.compile(r"[a-z]+[A-Z]\w*|(?:[A-Z][a-z]{3,}){2,}|[a-z]+\.[a-z.]+")
+_IDENTIFIER = re.compile(r"[a-z]+[A-Z]\w*|(?:[A-Z][a-z]{3,}){2,}|\S*[a-z]{3}\.[A-Za-z]{2}\S*")
 _COMPANY = re.compile(r"\b(?:Inc|LLC|Ltd|Corp|GmbH|AG|PLC|Co|Team|Support|Group|Foundation|Authors|Developers)\b")
 _HAS_CJK = re.compile(f"[{CJK}]|\\\\u[3-9]")
 _LONGEST_NAME, _LONGEST_CJK_NAME = 80, 5
 
-_NOT_A_STREET = re.compile(r"://|@|\b0x[0-9a-fA-F]|\d\.\d+\.\d+\.\d|\w:[\w:]|[={}<>\[\]$%_]|\w\(\w*[,)'\"]|^[/.~]")
+_NOT_A_STREET = re.compile(
+    r"://|@|\b0x[0-9a-fA-F]|\d\.\d+\.\d+\.\d|\w:[\w:]|[={}<>\[\]$%_]|`|/\*|\w\(\w*[ ,)'\"]|^[/.~]"
+)
 _BARE_STREET_END = re.compile(
     rf"""[|\t；。"&]| #\s|  |;|[,，]? (?:[A-Z]\w* )?[^\W\d]+ ?[:=：]|[,，][{CJK}]|(?<=\w{{5}})\.(?= [A-Z]|$)|[,，]?\s*$"""
 )
@@ -77,11 +79,18 @@ def _name(kind: Kind, text: str, syntax: Syntax) -> Extent:
         name = _bare_name(text)
     if not name or len(name) > _LONGEST_NAME or is_stand_in(name) or _IDENTIFIER.fullmatch(name):
         return None
-    if is_prose(name) or (is_label(name) and (" " in name or not name.istitle() or name.endswith("ame"))):
+    if is_prose(name) or _is_heading(name):
         return None
-    if kind is Kind.NAME and (_COMPANY.search(name) or (name.islower() and " " not in name)):
+    is_unsure = kind is Kind.NAME or syntax is Syntax.ARGUMENT
+    if is_unsure and (_COMPANY.search(name) or (name.islower() and " " not in name)):
         return None
-    return 0, len(name)
+    is_sentence = name.endswith(".") and name.count(" ") > 1 and name.rpartition(" ")[2].islower() and name[0].isupper()
+    return None if is_sentence else (0, len(name))
+
+
+def _is_heading(name: str) -> bool:
+    """Whether it is a label. "Rue" and "Key" are labels of other things, and surnames too."""
+    return kind_of(name) in (Kind.NAME, Kind.PERSON) or (is_label(name) and (" " in name or not name.istitle()))
 
 
 def _bare_name(text: str) -> str:
@@ -96,7 +105,7 @@ def _bare_name(text: str) -> str:
     if _HAS_CJK.match(name) and name.isalpha() and len(name) > _LONGEST_CJK_NAME:
         return ""
     is_whole = _AFTER_BARE_NAME.match(text, len(name)) or (" " in name and text[len(name)] == " ")
-    return name if is_whole and not re.search(r"[a-z]\.[A-Za-z]{2}", name) else ""
+    return name if is_whole else ""
 
 
 def _street(kind: Kind, text: str, syntax: Syntax) -> Extent:

@@ -1,11 +1,13 @@
 """The readers that a set of entities needs."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import lru_cache, partial
 
-from handrail.detect.scanner import Found, Reader
+from handrail.detect.rules import Found, Reader
 from handrail.detect.source import Source
 from handrail.detect.structure import commands, fields, manifests, tables, tuples, vcards
+from handrail.detect.structure.anchors import labels_for
 from handrail.detect.structure.values import ENTITIES
 
 
@@ -14,10 +16,11 @@ def readers_for(entities: frozenset[str]) -> list[Reader]:
     kinds = [kind for kind, entity in ENTITIES.items() if entity in entities]
     if not kinds:
         return []
-    readers = [fields.reader(kinds), tables.reader(kinds), *tuples.readers(kinds), vcards.READER]
+    labels = labels_for(kinds)
+    readers = [*fields.readers(labels), tables.reader(labels), tuples.READER, vcards.READER]
     if "SECRET" in entities:
         readers += [*commands.READERS, manifests.READER]
-    return [Reader(each.candidates, partial(_only, entities, each.read)) for each in readers]
+    return [replace(each, read=partial(_only, entities, each.read)) for each in readers]
 
 
 def _only(

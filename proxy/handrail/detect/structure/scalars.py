@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.detect.source import Source
 from handrail.detect.structure.syntax import Syntax
 from handrail.detect.structure.values import SCHEME, judged

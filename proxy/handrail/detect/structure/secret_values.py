@@ -24,13 +24,14 @@ _OTHER_THING = re.compile(
 _PATTERN = re.compile(r"\(\?(?:[:=!]|P<|i\))|\[\^?(?:[aA]-[zZ]|0-9)|\\[dsw][+*]|\(\.[*+]|\\x[0-9a-f]{2}|%[sd](?![\w%])")
 _INVITATION = re.compile(
     r"(?i:(?<![a-z])(?:your|insert|enter|replace|example|placeholder|dummy|redacted|change[_-]?(?:me|this))(?![a-z])"
-    r"|^your[a-z]+$|[_ -]here$|x{5})|EXAMPLE"
+    r"|^your[a-z]+$)"
 )
+_FILLED_IN = re.compile(r"(?i:^your[_ -]|[_ -]here$|x{5})|EXAMPLE")
 
 # A key changes between letters and digits, or between cases, more often than a name in code does.
 _CHANGE = re.compile(r"[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])|[a-z](?=[A-Z]{2})|[A-Z][a-z](?=[A-Z])")
 _KEY = re.compile(r"[!-~]{12,}")
-_SYLLABLES = re.compile(r"[A-Z][a-z]{3,}|[a-z]{4,}")
+_SYLLABLES = re.compile(r"[A-Z][a-z]{3,}|[a-z]{4,}|(?<![^_.])[A-Za-z]{3,}\d{0,3}(?![^_.])")
 _ONE_CASE = re.compile(r"[a-z]{20,}|[A-Z]{20,}")
 _NO_LANGUAGE = re.compile("[b-df-hj-np-tv-xz]{6}|[jqxz][b-df-hj-np-tv-xz]{2}.*[jqz][^aeiouy]", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -46,9 +47,13 @@ _TECHNICAL = re.compile(
 )
 
 _NAME = r"[A-Za-z_$][\w$]*"
-_VARIABLE = re.compile(rf"[&*!@:+~-]{{0,2}}(?P<name>{_NAME}(?:(?:[?!]?\.|->|::){_NAME})*)(?P<rest>[(\[<{{].*|[!?*+-]{{0,2}})")
+_VARIABLE = re.compile(
+    rf"[&*!@:+~-]{{0,2}}(?P<name>{_NAME}(?:(?:[?!]?\.|->|::){_NAME})*)(?P<rest>[(\[<{{].*|[!?*+-]{{0,2}})"
+)
 _ATTRIBUTE = re.compile(r"[a-z_]\d?(?:[?!]?\.|->|::)[A-Za-z_]{2}")
-_CALL = re.compile(r"[A-Za-z_.]{3,}[(\[].*[(\[\])]")
+_ASSIGNMENT = re.compile(r"-{0,2}[A-Za-z_-]{4,}=.")
+_STATEMENT = re.compile(r"[A-Za-z]{3}[(`]|[)}][{;,.]|&&|\|\||[;,][a-z]{2}|::|:!|\w/\d|_t\*|[a-z]\.[a-z]{3}")
+_CALL = re.compile(r"[A-Za-z_.]{3,}(?:\([\w'\",.=]*\)*|\[[\w'\"]*\])(?:\..*)?")
 _EXPRESSION = re.compile(r"[(\[{<|&*\\/].*[)\]}>(,/]|[a-z_.]+(?:[=+*/%|&<>?:]{1,3}(?:[a-z_.()]+|\d))+")
 _LONGEST_JUDGED = 200
 
@@ -59,10 +64,12 @@ def is_secret(kind: Kind, value: str, syntax: Syntax) -> bool:
         return False
     if " " in value:
         looks_it = kind is Kind.PASSWORD and syntax not in UNSURE and _is_passphrase(value)
-    elif syntax not in DELIMITED and _is_code(value, syntax):
+    elif (syntax not in DELIMITED and _is_code(kind, value, syntax)) or (syntax in UNSURE and _ASSIGNMENT.match(value)):
         return False
     elif is_random(value):
-        looks_it = kind is not Kind.KEY or (len(value) >= 16 and (syntax is Syntax.ENVIRONMENT or not _UUID.search(value)))
+        looks_it = kind is not Kind.KEY or (
+            len(value) >= 16 and (syntax is Syntax.ENVIRONMENT or not _UUID.search(value))
+        )
     elif value.isdigit():
         looks_it = kind is Kind.PASSWORD and (len(value) >= 6 or syntax not in UNSURE)
     elif _PLAIN.fullmatch(value):
@@ -77,16 +84,20 @@ def is_random(value: str) -> bool:
         return bool(_NO_LANGUAGE.search(value))
     if not _KEY.fullmatch(value) or len(_CHANGE.findall(value)) < 4 or _SLUG.fullmatch(value):
         return False
-    return value.islower() or 3 * sum(map(len, _SYLLABLES.findall(value))) < 2 * len(value)
+    return (value.islower() and value.isalnum()) or not _is_made_of_words(value)
+
+
+def _is_made_of_words(value: str) -> bool:
+    return sum(map(len, _SYLLABLES.findall(value))) >= 0.6 * len(value)
 
 
 def is_reference(value: str) -> bool:
     """Whether the value says where the secret is, or where to put it, or is a thing of another kind."""
     if TEMPLATE.search(value) or _ELSEWHERE.match(value) or _OTHER_THING.match(value):
         return True
-    if _INVITATION.search(value) or _PATTERN.search(value):
+    if _PATTERN.search(value) or _FILLED_IN.search(value):
         return True
-    return not any(map(str.isdigit, value)) and (is_stand_in(value) or is_label(value))
+    return not any(map(str.isdigit, value)) and bool(is_stand_in(value) or is_label(value) or _INVITATION.search(value))
 
 
 def _is_passphrase(value: str) -> bool:
@@ -110,21 +121,23 @@ def _is_plain_password(kind: Kind, value: str, syntax: Syntax) -> bool:
 
 def _is_mixed_password(kind: Kind, value: str, syntax: Syntax) -> bool:
     """Whether a value with digits or signs among its letters is a secret."""
-    if len(value) < 24 and _TECHNICAL.fullmatch(value):
+    if (len(value) < 24 and _TECHNICAL.fullmatch(value)) or (kind is not Kind.PASSWORD and value.startswith("__")):
         return False
     if kind is Kind.PASSWORD and syntax not in UNSURE:
         return True
     has_digit, is_chosen = any(map(str.isdigit, value)), _AS_PEOPLE_CHOOSE.fullmatch(value)
     if kind is Kind.KEY and not (syntax is Syntax.ENVIRONMENT and is_chosen):
-        return has_digit and len(value) >= 8 and bool(_SIGN.search(value)) and "=" not in value[:-1]
+        return has_digit and len(value) >= 8 and bool(_SIGN.search(value) and (is_chosen or syntax not in UNSURE))
     is_name = _SLUG.fullmatch(value) and not is_chosen and syntax is not Syntax.ENVIRONMENT
     is_long = len(value) >= (6 if kind is Kind.PASSWORD else 8)
     return is_long and not is_name and (has_digit or bool(_SIGN.search(value[1:-1])))
 
 
-def _is_code(value: str, syntax: Syntax) -> bool:
+def _is_code(kind: Kind, value: str, syntax: Syntax) -> bool:
     if syntax is Syntax.ENVIRONMENT:
         return bool(_CALL.fullmatch(value))
+    if _STATEMENT.search(value) and (_is_made_of_words(value) or len(_STATEMENT.findall(value)) > 1):
+        return True
     variable = _VARIABLE.fullmatch(value)
     if not variable:
         return bool(_EXPRESSION.fullmatch(value))
@@ -136,4 +149,6 @@ def _is_code(value: str, syntax: Syntax) -> bool:
         return False
     if _AS_PEOPLE_CHOOSE.fullmatch(name):
         return not name[-2].isdigit() and not rest and kind_of(name) in SECRETS  # As `password2` is.
+    if (kind is not Kind.PASSWORD or syntax is Syntax.LOOSE) and _is_made_of_words(name) and not name[-2:].isdigit():
+        return not rest or kind is not Kind.PASSWORD
     return bool(_ATTRIBUTE.search(name)) or (name != value and name.isalpha() and not rest)

@@ -1,15 +1,16 @@
 """Reads tables that have a row a line: CSV with any usual separator, markdown, and what databases print."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from handrail.detect.scanner import Found, Reader, Span
+from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
+from handrail.detect.structure.anchors import may_head_column
 from handrail.detect.structure.columns import Cell, Columns
 from handrail.detect.structure.margins import Margin
 from handrail.detect.structure.syntax import Syntax
-from handrail.detect.structure.vocabulary import ALPHABETS, CJK, Kind, is_label, pattern_for
+from handrail.detect.structure.vocabulary import ALPHABETS, CJK, is_label
 
 _SEPARATORS = "|│┃\t;,，"
 _WORD = rf"""(?:[{ALPHABETS}0-9_.'’/()#%*`"?&€$°º\[\]-]|\\")+"""
@@ -23,7 +24,10 @@ _STRAY_LINES = 2  # Empty rows, or "…" where rows were left out.
 _LINES_IN_CELL = 32
 _RULE = re.compile(r"[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*[=─━═-]{2}[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*")
 _JSON_AGAIN = re.compile(r"\s*[}\]][\s}\],]*|: ?")
-_NOT_A_HEADER = re.compile(r"=|[{}]|^\s*(?:import|from|def|return|class|select|SELECT|for|if|with|yield|assert) ")
+_NOT_A_HEADER = re.compile(
+    r"=|[{}]|/\*|#define|INSERT INTO|\);\s*$|^(?:import|from|def|return|class|select|SELECT|for|if|with|yield|assert) "
+)
+_SEPARATOR = re.compile(f"[{_SEPARATORS}]|  ")
 _INTRODUCTION = re.compile(r".*(?:: |：)")
 _WORDS = re.compile(r"\S+")
 _ALIGNED = re.compile(r"\S+(?: \S+)*")
@@ -35,10 +39,9 @@ _CELLS = {
 }
 
 
-def reader(kinds: Collection[Kind]) -> Reader:
-    # A bare name counts only beside another label, which will do as the anchor.
-    labels = pattern_for({*kinds, *((Kind.DETAIL, Kind.TRAIT) if Kind.NAME in kinds else ())} - {Kind.NAME})
-    return Reader(rf"{labels}(?: ?{_HEADER})(?:{_GAP}{_HEADER})*{_LINE_END}", _read)
+def reader(labels: str) -> Reader:
+    rest = rf"""(?:[ (/"*`{CJK}-]{_HEADER}|\\"|[._](?:[a-z]{{1,8}}|\d))?"""
+    return Reader(labels, _read, f"{rest}(?:{_GAP}{_HEADER})*{_LINE_END}", may_head_column)
 
 
 class _Table:
@@ -60,9 +63,11 @@ class _Table:
         # After ", " the line may be a sentence or a list of variables, so there a value must show that it is none.
         is_loose = self.separator in (",", ";") and f"{self.separator} " in header
         self.syntax = Syntax.SETTING if is_loose else Syntax.CELL
-        is_code = _NOT_A_HEADER.search(header) or header.count("(") != header.count(")") or (is_loose and not headers[-1])
+        is_code = header.count("(") != header.count(")") or (is_loose and not headers[-1])
         count = sum(map(bool, headers))
         self.columns = Columns([] if is_code or count < 2 else headers)
+        if (is_loose or not self.separator) and self.columns.known < 1 + (is_loose or count == 2):
+            self.columns = Columns([])
         self.needs_rule = count == 2 and " | " in header  # Without one, the labels are in the first column.
 
     def cells(self, text: str, start: int, end: int) -> list[Cell]:
@@ -110,7 +115,11 @@ def _read(source: Source, anchor: int, after: int) -> Found:
     if source.text[after - 1] != "\n":
         source = source.unescaped
     text = source.text
-    table = _Table(text, source.line_start(anchor + 1), after - 1)
+    line_start = source.line_start(anchor)
+    header = text[line_start:after].strip(" \t\r\n,;")
+    if not _SEPARATOR.search(header) or _NOT_A_HEADER.search(header):
+        return Found()
+    table = _Table(text, line_start, after - 1)
     spans: list[Span] = []
     start, resume, strays, is_proven = after, 0, 0, False
     while table.columns.labelled and strays <= _STRAY_LINES and source.ahead(start, 1) > start:

@@ -1,13 +1,12 @@
 """Reads tables whose rows are tuples: SQL inserts and dumps, and lists of lists under a list of headers."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-from handrail.detect.scanner import Found, Reader, Span
+from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
 from handrail.detect.structure.columns import Cell, Columns
 from handrail.detect.structure.literals import CLOSERS, OPENERS, Token, tokens
-from handrail.detect.structure.vocabulary import Kind
 
 _VALUES = r"\)[\s\d→+-]*(?i:values)[\s\d→+-]*\("
 _WITHOUT_COLUMNS = r"(?i:insert into [^\s(]+ values\s*)\("
@@ -20,15 +19,15 @@ _DEFINITION = re.compile(
     r"""(?:^|,)\s*(?:\d+[\t→]\s*)?(?!(?i:primary|unique|key|constraint|foreign|index|check)\b)["`\[]?(\w+)"""
 )
 _NAME = re.compile(r"[^\W\d](?:[\w'’. /-]*\w)?")
+_QUOTED_NAME = re.compile(r"""\s*\\?["'\n][^\W\d][\w '’/().-]*(?:\\?["'\n]\s*)?\Z""")
+_HAS_STRINGS = re.compile(r"""["'\n],\s*\\?["'\n][^"'\n]*\Z""")
 _ANOTHER_INSERT = re.compile(r"(?:\d+[\t→])?\s*(?i:insert into (\S+) values)\s*")
 _ANY_LENGTH = 1 << 30
 
 
-def readers(kinds: Collection[Kind]) -> list[Reader]:
-    return [Reader(f"{_VALUES}|{_WITHOUT_COLUMNS}|{_COPY}|{_LISTS}", _read)]
-
-
 def _read(source: Source, anchor: int, after: int) -> Found:
+    if source.text[anchor] in "\"'\n" and not _HAS_STRINGS.search(source.before(anchor, 80)):
+        return Found()
     if "\\n" in source.before(anchor, 200) or '\\"' in source.before(anchor, 200):
         source = source.unescaped_at(anchor)
     text, before = source.text, source.before(anchor)
@@ -42,6 +41,8 @@ def _read(source: Source, anchor: int, after: int) -> Found:
         in_json = text[anchor] == "\n" and text[after - 1] == "["
         opener = max(before.rfind("["), before.rfind("("))
         listed = before[opener + 1 :].split(",") if opener >= 0 else []
+        if not all(_QUOTED_NAME.match(each) for each in listed):
+            return Found()
     columns = Columns([name[0] if (name := _NAME.search(each)) and len(each) < 100 else "" for each in listed])
     if not columns.labelled:
         return Found()
@@ -102,3 +103,6 @@ def _copied_rows(source: Source, start: int) -> Iterator[list[Cell]]:
             cells.append((start, start + len(cell)))
             start += len(cell) + 1
         yield cells
+
+
+READER = Reader(f"{_VALUES}|{_WITHOUT_COLUMNS}|{_COPY}|{_LISTS}", _read)

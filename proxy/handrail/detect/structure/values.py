@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.detect.structure.personal_values import extents
 from handrail.detect.structure.secret_values import is_secret
 from handrail.detect.structure.syntax import Syntax

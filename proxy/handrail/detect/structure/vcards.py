@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.detect.scanner import Found, Reader, Span
+from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
 from handrail.detect.structure.margins import Margin
 from handrail.detect.structure.syntax import Syntax

@@ -10,8 +10,6 @@ from importlib.resources import files
 
 import yaml
 
-from handrail.detect.patterns import literal
-
 CJK = "぀-ヺー-ヿ㐀-鿿가-힣"  # Scripts without spaces between words. Each character counts as a word.
 ALPHABETS = "A-Za-zÀ-ÖØ-öø-ɏЀ-ӿ"
 
@@ -47,9 +45,13 @@ _LONGEST_PHRASE = 10
 _LONG_WORD = 5  # A label of this length is known inside a longer word too, as in PGPASSWORD.
 
 
+def unaccented(text: str) -> str:
+    return text if text.isascii() else text.translate(_UNACCENTED)
+
+
 def words_of(label: str) -> list[str]:
     """The words of `first_name`, `firstName` or "Prénom", in lower case and without accents or digits."""
-    return [word.lower() for word in _WORD.findall(label if label.isascii() else label.translate(_UNACCENTED))]
+    return [word.lower() for word in _WORD.findall(unaccented(label))]
 
 
 def _load() -> dict[str, list[str]]:
@@ -60,11 +62,11 @@ def _load() -> dict[str, list[str]]:
     return lists
 
 
-_LISTS = _load()
+LISTS = _load()
 
 
 def _joined(name: str) -> frozenset[str]:
-    return frozenset("".join(words_of(phrase)) for phrase in _LISTS[name])
+    return frozenset("".join(words_of(phrase)) for phrase in LISTS[name])
 
 
 _KINDS = {phrase: kind for kind in Kind for phrase in _joined(kind)}
@@ -73,8 +75,8 @@ _FILLERS = _joined("fillers") | _PEOPLE
 _OTHER_BEFORE, _OTHER_AFTER = _joined("other_before"), _joined("other_after")
 _PARTS, _NAME_PARTS, _STAND_INS = _joined("parts"), _joined("name_parts"), _joined("stand_ins")
 _LABEL_WORDS = _FILLERS | _KINDS.keys() | _PREPOSITIONS | _NAME_PARTS
-_PROSE = frozenset(word for word in _LISTS["prose"] if word.isascii())
-_PROSE_WITHOUT_SPACES = re.compile("|".join(word for word in _LISTS["prose"] if not word.isascii()))
+_PROSE = frozenset(word for word in LISTS["prose"] if word.isascii())
+_PROSE_WITHOUT_SPACES = re.compile("|".join(word for word in LISTS["prose"] if not word.isascii()))
 
 
 @lru_cache(4096)
@@ -162,25 +164,3 @@ def is_stand_in(value: str) -> bool:
 
 def is_prose(value: str) -> bool:
     return not _PROSE.isdisjoint(value.lower().split()) or bool(_PROSE_WITHOUT_SPACES.search(value))
-
-
-def pattern_for(lists: Collection[str]) -> str:
-    """An RE2 pattern for the labels of these lists, in any spelling. It may leave out a label's first words."""
-    phrases = sorted({phrase for name in lists for phrase in _LISTS[name]})
-    long = [phrase for phrase in phrases if len(phrase) >= _LONG_WORD or not phrase[0].isascii()]
-    needed = [phrase for phrase in long if not any(phrase != other and phrase.endswith(other) for other in long)]
-    short = [phrase for phrase in phrases if phrase not in long]
-    whole = "|".join(map(_any_spelling, short))
-    in_camel_case = "|".join(literal(each.capitalize()) for each in short if each.isascii())
-    alone = rf"|(?:\b|_)(?i:{whole})|{in_camel_case}" if short else ""
-    return f"(?:(?i:{'|'.join(map(_any_spelling, needed))}){alone})"
-
-
-def _any_spelling(phrase: str) -> str:
-    def either(char: str) -> str:
-        if char in " '":
-            return "[ _.'’()-]?"
-        plain = char.translate(_UNACCENTED)
-        return literal(char) if plain == char else f"(?:{char}|{plain})"
-
-    return "".join(map(either, phrase))

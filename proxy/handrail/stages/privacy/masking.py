@@ -12,7 +12,8 @@ from handrail.api import EMBEDDINGS, MaskedTexts, Part, TimeSlice, View, scan_in
 from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues, is_distinctive
 from handrail.detect.reading import Hit, reading_of
-from handrail.detect.scanner import Scanner, Span, without_overlaps
+from handrail.detect.rules import Span, without_overlaps
+from handrail.detect.scanner import Scanner
 from handrail.fingerprint import fingerprint
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path

@@ -8,7 +8,8 @@ from handrail import jsonio
 from handrail.api import Call, Channel, Reply, StageCache, StoreDown, Text, Unavailable
 from handrail.detect.known import KnownValues
 from handrail.detect.reading import reading_of
-from handrail.detect.scanner import Scan, Scanner, Span, without_overlaps
+from handrail.detect.rules import Span, without_overlaps
+from handrail.detect.scanner import Scan, Scanner
 from handrail.models.names import NameFinder
 
 

@@ -14,7 +14,8 @@ from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.entities import INERT
 from handrail.detect.known import KnownValues
 from handrail.detect.reading import Edit, Hit, Reading, apply_edits, edits_for, reading_of
-from handrail.detect.scanner import Scanner, Span, without_overlaps
+from handrail.detect.rules import Span, without_overlaps
+from handrail.detect.scanner import Scanner
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.recent import RecentCache
 from handrail.stages.privacy.placeholders import Value, ValueOwner

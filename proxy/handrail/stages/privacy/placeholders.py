@@ -15,7 +15,8 @@ from handrail.detect.entities import INERT, is_missed_by_rules
 from handrail.detect.folding import fold
 from handrail.detect.known import is_distinctive
 from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
-from handrail.detect.scanner import Rule, Scanner, labelled
+from handrail.detect.rules import Rule, labelled
+from handrail.detect.scanner import Scanner
 from handrail.frozen import Frozen
 
 _PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")

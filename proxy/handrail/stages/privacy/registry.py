@@ -11,7 +11,7 @@ from handrail.api import NonEmptyText, Options, UnknownName
 from handrail.detect.backtracking import FLAGS, check_pattern, reader_for
 from handrail.detect.folding import fold
 from handrail.detect.lists import ValueList
-from handrail.detect.scanner import Reader, Rule
+from handrail.detect.rules import Reader, Rule
 from handrail.detect.scoring import CONFIDENT, Scoring
 from handrail.spelling import nearest
 from handrail.stages.privacy.own_files import MAX_VALUE_LENGTH, EntityName

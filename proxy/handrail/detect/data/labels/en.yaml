@@ -7,12 +7,13 @@ password: [password, passwords, passwd, passphrase, pass phrase, passcode, pass,
 secret: [secret, secrets, token, credential, credentials, creds, auth, authorization, bearer, jwt, pat, pin, pin code,
   api key, api keys, access key, account key, app key, application key, auth key, admin key, client key, deploy key,
   encryption key, hmac key, license key, licence key, master key, private key, recovery key, recovery code, service key,
-  signing key, subscription key, unseal key, write key, wifi key, key data, access code, pepper]
+  signing key, subscription key, unseal key, write key, wifi key, key data, key material, api tokens,
+  access tokens, auth tokens, access code, pepper]
 key: [key, salt, sig, sessionid, jsessionid, phpsessid]
-person: [first name, last name, given name, given names, family name, middle name, full name, surname, forename,
+person: [first names, last names, surnames, first name, last name, given name, given names, family name, middle name, full name, surname, forename,
   fname, lname, maiden name, birth name, legal name, real name, preferred name, name first, name last, name on card,
   cardholder, card holder, account holder, next of kin, contact person, emergency contact, passenger]
-name: [name, names]
+name: [name, names, display name, user name]
 street: [street, street name, street address, address line, addr line, home address, postal address, mailing address,
   shipping address, billing address, delivery address, residential address]
 address: [address, addresses, addr, residence, ship to]
@@ -43,6 +44,11 @@ fillers: [number, numbers, num, no, nr, nbr, n, s, e, home, work, office, busine
   str, string, text, plain, list, user, member, client, owner, sender, display, account, prod, production, staging,
   stage, dev, test, live, base, b, hex, confirm, confirmation, again, repeat, national, international, intl, formatted,
   dd, mm, yyyy, cn, zh, en, kana]
+# What may be written as one word with the label before it.
+endings: [number, numbers, num, no, nr, line, name]
+# Labels that code is full of. Beside them, and beside those of `key`, `name`, `address` and `people`, a value must
+# start with a capital or have a digit.
+frequent: [pass, pin, pat, auth, cell, born, birth]
 # What follows one of these says whose it is: "password for the staging server".
 prepositions: [for, of, on]
 # What stands between a label and its value in a sentence.
@@ -62,7 +68,8 @@ other_after: [file, filename, path, dir, directory, location, url, uri, endpoint
   prompt, label, hint, placeholder, message, msg, error, ttl, timeout, expiry, expires, expiration, lifetime, at, date,
   time, version, algorithm, alg, enabled, env, var, variable, prefix, suffix, command, cmd, class, provider, manager,
   store, scheme, usage, chars, characters, alphabet, encoding, encryption, index, rate, fingerprint, audience, issuer,
-  scope, domain, user, username, name, status, style, color, template, selector, source, column]
+  scope, domain, user, username, name, status, style, color, template, selector, source, column,
+  py, js, ts, go, md, txt, csv, log, pdf, png, zip]
 
 # Values that stand in for a real one, or name a type.
 stand_ins: [changeme, change me, changeit, changethis, change this, replace me, replace this, placeholder, example, sample,

@@ -1,6 +1,7 @@
 password: [mot de passe, mdp]
 secret: [clé api, clé secrète, clé d'api, jeton]
-person: [prénom, prénoms, nom de famille, nom famille, nom complet, nom de naissance, nom d'usage, nom et prénom]
+person: [prénom, prénoms, nom de famille, nom famille, nom complet, nom de naissance, nom d'usage, nom et prénom,
+  nom du client, nom client]
 name: [nom]
 street: [rue, adresse postale, adresse de livraison, adresse de facturation]
 address: [domicile]

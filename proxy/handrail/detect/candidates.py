@@ -1,0 +1,135 @@
+"""The first tier of a scan: RE2 finds the candidates of all rules and readers, in linear time."""
+
+from collections.abc import Iterable, Sequence
+
+from propcache import cached_property
+
+from handrail.detect.cancellation import stop_if_cancelled
+from handrail.detect.patterns import Search, any_of, literal, prefilter, searcher, unfinished, without_long_counts
+from handrail.detect.rules import Reader, Rule
+from handrail.detect.source import LOOKBACK
+from handrail.jsonio import utf8
+
+Candidate = tuple[int, int, int]  # Its start and end, and the number of its rule or reader.
+
+NO_RULE = -1
+
+_NONE_PRESENT = [0]
+_BETWEEN_CHECKS = 256
+
+
+class _Pattern:
+    """One pattern, and the numbers of the rules and readers that share it."""
+
+    def __init__(self, source: str, longest: bool) -> None:
+        self.source = source
+        self.search = searcher(source, longest=longest)
+        self.numbers: list[int] = []
+        self.followed: list[tuple[int, Reader, Search, Search]] = []  # With what must follow, whole and unfinished.
+
+    def matches(self, data: bytes, position: int) -> list[tuple[int, int]]:
+        search, size, found = self.search, len(data), []
+        while position < size:
+            low, high = search(data, position, size)[0]
+            if low < 0:
+                break
+            if low < high:
+                found.append((low, high))
+                if not len(found) % _BETWEEN_CHECKS:
+                    stop_if_cancelled()
+            position = high if high > position else position + 1
+        return found
+
+
+class CandidateSearch:
+    def __init__(self, rules: Sequence[Rule | Reader]) -> None:
+        self._rules = rules
+        patterns: dict[tuple[str, bool], _Pattern] = {}
+        for number, rule in enumerate(rules):
+            key = rule.candidates, isinstance(rule, Reader) or rule.longest
+            pattern = patterns[key] = patterns.get(key) or _Pattern(*key)
+            if isinstance(rule, Reader) and rule.follows:
+                whole, begun = (
+                    searcher(each, longest=True, anchored=True) for each in (rule.follows, unfinished(rule.follows))
+                )
+                pattern.followed.append((number, rule, whole, begun))
+            else:
+                pattern.numbers.append(number)
+        # Beside other patterns, one with hundreds of labels has so many states that RE2 takes 100 MB to cache them.
+        self._apart = [pattern for pattern in patterns.values() if pattern.followed]
+        self._together = [pattern for pattern in patterns.values() if not pattern.followed]
+        self._prefilter = prefilter(tuple(pattern.source for pattern in self._together))
+
+    @cached_property
+    def _unfinished(self) -> list[Search]:
+        together = [_holdback_pattern(self._rules[number]) for each in self._together for number in each.numbers]
+        groups = (together, [pattern.source for pattern in self._apart])
+        return [searcher(unfinished(any_of(group))) for group in groups if group]
+
+    @cached_property
+    def _unfinished_once_opened(self) -> list[tuple[bytes, Search]]:
+        opened = (rule for rule in self._rules if isinstance(rule, Rule) and rule.opening)
+        return [(utf8(rule.opening), searcher(unfinished(rule.candidates))) for rule in opened]
+
+    def __call__(self, text: str, start: int, final: bool) -> tuple[list[Candidate], int]:
+        """The candidates from `start` on, each rule's in order, and how far more text cannot change them."""
+        offset = start and start - 1  # One character of context is all that a pattern can see.
+        data = utf8(text[offset:])
+        size = settled = len(data)
+        is_ascii = size == len(text) - offset
+        begin = start - offset if is_ascii else len(utf8(text[offset:start]))
+        if not final:
+            for search in self._unfinished:
+                settled = min(settled, search(data, begin, size)[0][0])
+            for opening, search in self._unfinished_once_opened:
+                if opening in data:
+                    settled = min(settled, search(data, begin, size)[0][0])
+        patterns = self._apart if settled > begin else []
+        if settled > begin and (present := self._prefilter(data)) != _NONE_PRESENT:
+            together = [self._together[number - 1] for number in sorted(present)[1:]] if present else self._together
+            patterns = together + patterns
+
+        found: list[Candidate] = []
+        for pattern in patterns:
+            matches = pattern.matches(data, begin)
+            if not matches:
+                continue
+            found += [(low, high, number) for number in pattern.numbers for low, high in matches]
+            for number, reader, whole, begun in pattern.followed:
+                reached = 0
+                for low, high in matches:
+                    if low < reached or (reader.only_if and not reader.only_if(data[low:high])):
+                        continue
+                    if not final and size - high < LOOKBACK and begun(data, high, size)[0][0] >= 0:
+                        settled = min(settled, low)
+                    if (end := whole(data, high, min(size, high + LOOKBACK))[0][1]) >= 0:
+                        found.append((low, reached := end, number))
+            if pattern.followed and not final:  # A stream must not go on from the middle of a label.
+                found += [(low, high, NO_RULE) for low, high in matches]
+        if not found:
+            return found, offset + settled if is_ascii else len(text) - _character_count(data[settled:])
+        if is_ascii and not offset:
+            return found, settled
+        at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])}, offset)
+        return [(at[low], at[high], rule) for low, high, rule in found], at[settled]
+
+
+def _holdback_pattern(rule: Rule | Reader) -> str:
+    if isinstance(rule, Reader):
+        return rule.candidates
+    if rule.opening:
+        return literal(rule.opening)
+    return without_long_counts(rule.candidates) if rule.ends_soon else rule.candidates
+
+
+def _character_count(data: bytes) -> int:
+    return len(data.decode("utf-8", "surrogatepass"))
+
+
+def _character_offsets(data: bytes, byte_offsets: Iterable[int], characters: int) -> dict[int, int]:
+    offsets = {}
+    previous = 0
+    for offset in sorted(byte_offsets):
+        offsets[offset] = characters = characters + _character_count(data[previous:offset])
+        previous = offset
+    return offsets
