@@ -23,7 +23,7 @@ def is_distinctive(entity: str, value: str) -> bool:
         return len(value) >= _LONG_PHRASE or (len(value) >= 6 and _NOT_A_WORD.search(value) is not None)
     if entity in names.ENTITIES:  # Nor is `max` or 李 a name everywhere.
         return len(value) > 1 and len(utf8(value)) >= 3 and not (value.isalpha() and value.islower())
-    return len(utf8(value)) >= 3
+    return len(utf8(value)) >= (6 if entity == "PHONE_NUMBER" else 3)
 
 
 class KnownValues:

@@ -77,8 +77,9 @@ def rules_for(entities: Collection[str]) -> list[Rule]:
 
 def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[Span]:
     context = before(text, start)
-    if text[start] == "+" and phones.is_short_international(text[start:end], context):
-        return [Span(start, end, "PHONE_NUMBER")] if "PHONE_NUMBER" in entities else []
+    plus = start + (text[start] == "(")
+    if text[plus] == "+" and phones.is_short_international(text[plus:end], before(text, plus)):
+        return [Span(plus, end, "PHONE_NUMBER")] if "PHONE_NUMBER" in entities else []
     shapeless = _SHAPELESS.fullmatch(text, start, end)
     if shapeless and context and not has_words(context):
         return []

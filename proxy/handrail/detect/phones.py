@@ -53,7 +53,7 @@ _EXTENSION_AT_END = re.compile(rf"{EXTENSION}\Z")
 NOT_DIGITS = re.compile(r"\D")
 _SHORT_INTERNATIONAL = re.compile(r"\+[2-9]\d\d[ -]?\d{4,6}")
 # Not after an operand, nor where a diff adds a line. In JSON, a line break stands for a quote.
-_OPENS_VALUE = re.compile(r"(?:\A|[\"'(:：,|\t一-鿿] ?|[A-Za-z]{2} |[:,\[] ?\n)\Z")
+_OPENS_VALUE = re.compile(r"(?:\A|[\"'(:：,|\t一-鿿] ?|\w[=>]|[A-Za-z]{2} |[:,\[] ?\n)\Z")
 _STARTS_WITH_DATE = re.compile(_DATE)
 
 

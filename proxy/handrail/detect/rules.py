@@ -33,6 +33,10 @@ class Rule:
     opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
 
 
+# A reader gives this entity to a value that is harmless. It cancels a rule's span on the same text.
+HARMLESS = "-"
+
+
 class Found(NamedTuple):
     spans: Sequence[Span] = ()
     resume: int = 0  # The reader has dealt with its anchors before this offset.

@@ -11,10 +11,11 @@ from propcache import cached_property
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.candidates import Candidate, CandidateSearch
 from handrail.detect.folding import fold
-from handrail.detect.rules import CONTEXT, Finder, Reader, Refine, Rule, Span, without_overlaps
+from handrail.detect.rules import CONTEXT, HARMLESS, Finder, Reader, Refine, Rule, Span, without_overlaps
 from handrail.detect.source import LOOKBACK, Source, Unfinished
 from handrail.frozen import Frozen
 
+_DOUBTFUL = ("PHONE_NUMBER", "CREDIT_CARD", "US_SSN")  # Other numbers have their shapes by chance.
 _MANY_CANDIDATES = 256
 _REMEMBERED_CANDIDATES = 4096
 _SEPARATORS = dict.fromkeys(map(ord, " -()"))
@@ -27,9 +28,6 @@ class Scan(Frozen):
     spans: Sequence[Span]
     settled: int  # No text that may follow can change the spans before this offset.
     near_misses: Sequence[str] = ()  # The candidates, or parts of them, that gave no span.
-
-    def between_spans(self, text: str) -> list[str]:
-        return _between(text, 0, len(text), self.spans)
 
 
 class Scanner:
@@ -75,13 +73,16 @@ class Scanner:
         for finder in self._finders:
             listed += [(span.start, span.end, (span,)) for span in finder.find(text, start)]
             settled = settled if final else min(settled, finder.settled(text, start))
-        read, settled = self._read(Source(text, final=final), found, settled)
+        anchors = [candidate for candidate in found if candidate[2] >= len(self._rules)]
+        read, settled = self._read(Source(text, final=final), anchors, settled) if anchors else ([], settled)
         if not final:
             for low, high, _ in sorted([*found, *listed, *read], key=lambda each: -each[1]):
                 if low < settled < high:
                     settled = low
 
         spans = self._settled_spans(text, listed, settled)
+        labelled = self._settled_spans(text, read, settled)
+        harmless = {span[:2] for span in labelled if span.entity == HARMLESS}
         near_misses: list[str] = []
         refiners = [_remembering(each) for each in self._refiners] if len(found) >= _MANY_CANDIDATES else self._refiners
         for low, high, rule in found:
@@ -89,20 +90,22 @@ class Scanner:
                 continue
             stop_if_cancelled()
             refined = self._not_exempt(text, refiners[rule](text, low, high))
+            if harmless:
+                refined = [span for span in refined if span[:2] not in harmless or span.entity not in _DOUBTFUL]
             spans += refined
             if not refined:
                 near_misses.append(text[low:high])
             elif refined[0].end - refined[0].start < high - low - 1:  # More is left than a full stop.
                 near_misses += _between(text, low, high, refined)
-        spans += self._settled_spans(text, read, settled)
+        spans += [span for span in labelled if span.entity != HARMLESS]
         return Scan(without_overlaps(spans) if len(spans) > 1 else spans, settled, near_misses)
 
-    def _read(self, source: Source, found: Sequence[Candidate], settled: int) -> tuple[list[_Region], int]:
+    def _read(self, source: Source, anchors: Sequence[Candidate], settled: int) -> tuple[list[_Region], int]:
         """Runs the readers on their anchors. One that needs more text leaves its anchor unsettled."""
         regions: list[_Region] = []
         first, resume = len(self._rules), [0] * len(self._readers)
-        for low, high, rule in found:
-            if rule < first or high > settled or low < resume[rule - first]:
+        for low, high, rule in anchors:
+            if high > settled or low < resume[rule - first]:
                 continue
             stop_if_cancelled()
             try:
@@ -114,7 +117,8 @@ class Scanner:
         return regions, settled
 
     def _settled_spans(self, text: str, regions: Sequence[_Region], settled: int) -> list[Span]:
-        return self._not_exempt(text, (span for _, high, spans in regions if high <= settled for span in spans))
+        spans = [span for _, high, own in regions if high <= settled for span in own]
+        return spans and self._not_exempt(text, spans)
 
     def _not_exempt(self, text: str, spans: Iterable[Span]) -> list[Span]:
         if not self._exempt:

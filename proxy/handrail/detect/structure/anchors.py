@@ -8,7 +8,7 @@ from operator import itemgetter
 from handrail.detect.patterns import literal, searcher
 from handrail.detect.structure.vocabulary import LISTS, Kind, unaccented
 
-_BETWEEN_WORDS = "[ _.'’()-]?"
+_BETWEEN_WORDS = "[ _.'’()-]{0,2}"
 _BARE_NAMES = frozenset({"name", "names"})
 
 
@@ -41,7 +41,7 @@ def _label_pattern(phrases: Collection[str]) -> str:
     needed = {phrase for phrase in phrases if not any(phrase[cut:] in long for cut in range(1, len(phrase)))}
     # RE2 knows word boundaries only beside ASCII.
     unbounded = {phrase for phrase in needed if not phrase[-1].isascii()}
-    rest = rf"(?i:{_tree(['', *LISTS['endings']])})(?:(?:[0-9_]|[A-Z][a-z0-9])\w*)?\b"
+    rest = rf"(?i:{_tree(['', *LISTS['endings']])})(?:(?:[0-9_]|[A-Z][A-Z]?[a-z0-9])\w*)?\b"
     return "|".join(_starts(own) + end for own, end in ((needed - unbounded, rest), (unbounded, "")) if own)
 
 
@@ -74,5 +74,5 @@ def _any_spelling(char: str) -> str:
     return literal(char) if plain == char else f"(?:{char}|{plain})"
 
 
-_FREQUENT = _phrases_of(["frequent", "people", Kind.KEY, Kind.NAME, Kind.ADDRESS, Kind.DETAIL, Kind.TRAIT])
+_FREQUENT = _phrases_of(["frequent", "people", Kind.KEY, Kind.NAME, Kind.ADDRESS, Kind.DETAIL, Kind.TRAIT, Kind.GOODS])
 _RARER_LABELS = searcher(_label_pattern(_phrases_of(Kind) - _FREQUENT))

@@ -12,7 +12,8 @@ from handrail.detect.structure.vocabulary import Kind, is_about_person, is_label
 Cell = tuple[int, int]
 
 _LONGEST_HEADER = 64
-_FILE_OR_CALL = re.compile(r"\d\.[a-z]{1,4}$|[a-z_]\([a-z_]*\)[;:]?$|^[#*/]")
+_NUMBERS = (Kind.PHONE, Kind.ID, Kind.SSN, Kind.CARD, Kind.BIRTH, Kind.GOODS)
+_FILE_OR_CALL = re.compile(r"\d\.[a-z]{1,4}$|^\d+\.\d|[a-z_]\([a-z_]*\)[;:]?$|^[#*/]")
 
 
 def _is_header(text: str) -> bool:
@@ -33,6 +34,10 @@ class Columns:
         self.known = len(own)
         self._is_about_people = is_about_person(own)
         self._addresses = [at for at, kind in self.labelled if kind is Kind.ADDRESS]
+
+    def keep_numbers_only(self) -> None:
+        """For a line that may be no header. Under it, words could be anything, while such numbers could not."""
+        self.labelled = [(at, kind) for at, kind in self.labelled if kind in _NUMBERS]
 
     def spans(self, text: str, cells: Sequence[Cell], syntax: Syntax = Syntax.CELL) -> list[Span]:
         stop_if_cancelled()

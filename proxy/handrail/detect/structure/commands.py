@@ -8,7 +8,7 @@ from handrail.detect.source import Source
 from handrail.detect.structure.scalars import scalar
 from handrail.detect.structure.syntax import Syntax
 from handrail.detect.structure.values import judged
-from handrail.detect.structure.vocabulary import SECRETS, Kind, kind_of
+from handrail.detect.structure.vocabulary import SECRETS, Kind, is_prose, kind_of
 
 # The programs that take a password after each option.
 _OPTIONS = {
@@ -44,7 +44,7 @@ _PLACES = [
     rf"|wpa_passphrase|net user|mosquitto_passwd(?: -c)? -b \S+|mc alias set \S+ \S+) {_WORD} ",
     r"\blogin \S+\s+password[ \t]+",
     r"(?:--[a-z-]*(?:password|passwd|passphrase|-pass|-secret)|-(?:store|key)pass|\bENV \w*(?:PASSWORD|PASS|SECRET)) +",
-    r"(?:> AUTH|(?i:acl setuser|\buser) \w+ on) >?",
+    r"(?:> AUTH|(?:(?i:acl setuser)|\buser) \w+ on >) ?",
 ]
 # Each ends at the quote before a password.
 _ARGUMENTS = (
@@ -56,6 +56,7 @@ _ARGUMENTS = (
 _BETWEEN = [
     r"""(?:echo|printf)(?: -n| '%s')? ["']?\w+:([^\s"'|]+)["']? ?\| ?(?:sudo )?(?:chpasswd|base64)""",
     r"""(?:echo|printf)(?: -n| '%s')? ["']?([^\s"'|]+)["']? ?\| ?(?:sudo -\w*S|kinit|[^\n|]*--(?:password-stdin|with-token|stdin))""",
+    r"""\b[Uu]se ["'`]?([^\s"'`]*[0-9!@#$%][^\s"'`]*)["'`]? (?:as|for) (?:the|your|my) (?:\w+ )?password""",
     r"""\w:([^\s"':]+)@(?:tcp|unix)\(""",
     r"""(?:sqlplus(?: -\w+)*|expdp|impdp|rman target|oracle:thin:) ?\w+/([^\s"'/]+)(?:@|\s)""",
     r""":(?:5432|5433|6432|\*):[\w*-]+:[A-Za-z][\w.-]*:(\S+)""",  # .pgpass
@@ -88,6 +89,12 @@ def _after_option(source: Source, anchor: int, after: int) -> Found:
     start = source.match(_BLANKS, after).end()
     if is_user:
         user = _USER.match(text, start, source.line_end(start))
+        if (
+            user
+            and text[start] in "\"'"
+            and (closing := text.find(text[start], user.end(), source.line_end(start))) > 0
+        ):
+            return Found(judged(Kind.PASSWORD, text, user.end(), closing, Syntax.QUOTED))
         return Found(scalar(source, Kind.PASSWORD, user.end(), Syntax.ENVIRONMENT) if user else ())
     if start > after and not _ran(_OPTIONS.get(option), command):
         return Found()
@@ -111,7 +118,7 @@ def _in_place(source: Source, anchor: int, after: int) -> Found:
     is_bare_word = any(text[span.start : span.end].isalpha() and span.start == after for span in spans)
     if is_bare_word:
         rest = text[spans[0].end : source.line_end(spans[0].end)]
-        is_sentence = re.match(r" [^\W\d]", rest)
+        is_sentence = re.match(r" [^\W\d]", rest) or is_prose(text[source.line_start(anchor) : anchor][-80:])
         return Found(() if is_sentence or text[spans[0].start : spans[0].end].isupper() else spans)
     return Found(
         [span for span in spans if not text[span.start : span.end].rstrip(".,:)").isalpha() or span.start > after]

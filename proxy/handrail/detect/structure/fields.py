@@ -16,14 +16,14 @@ from handrail.detect.structure.values import judged
 from handrail.detect.structure.vocabulary import ALPHABETS, CJK, SECRETS, Kind, is_label, kind_of
 
 _QUOTE = r"""\\*["'`]"""
-_CLOSE = rf"(?:{_QUOTE}|\n|[\]*.#)】]|\[\d*\]|%5D){{0,3}}"
+_CLOSE = rf"(?:{_QUOTE}|\n|[\]*.#)]| #|\[\d*\]|%5D){{0,3}}"
 # What joins a label to its value. RE2 finds these, and Python tells them apart by their names.
 _TAILS = "|".join(
     f"(?P<{name}>{tail})"
     for name, tail in {
-        "sibling": r"""(?:</\w+>)?[\s\d,:→+"'\\-]+<?(?:Parameter|Option|android:)?(?:[vV]alue|VALUE)"""
+        "sibling": r"""(?:</[\w-]+>)?[\s\d,:→+"'\\-]+<?(?:Parameter|Option|[a-z]+[:-])?(?:[vV]alue|VALUE)"""
         r"""(?:["'\\\n]*[ \t]*[:=]|>)|</key>[\s\d→+-]*<string>""",
-        "assigned": rf"(?: \d| \{{ get; (?:set; |init; )?\}})?{_CLOSE}[ \t]*(?:[:：]|[:?!=]?==?|=>|->|<-|→)",
+        "assigned": rf"(?: \d| \{{ get; (?:set; |init; )?\}})?{_CLOSE}[ \t]*(?:[:：】]|[:?!=]?==?|=>|->|<-|→)",
         "element": rf"""(?:{_QUOTE})?(?: [\w:]+={_QUOTE}[\w:]*{_QUOTE})*>""",
         "argument": rf"(?:\(|(?:{_QUOTE})?[)\]]? ?(?:\|\||\?\?|\?:|or) |{_QUOTE} ?,) *{_QUOTE}",
         "block": r'" \{',
@@ -31,18 +31,26 @@ _TAILS = "|".join(
         "heading": r'(?:[*`]*|\\?") *(?:\r?\n|\\[rn])',
     }.items()
 )
-_SPACED = rf"""[*`"']{{0,2}}(?:[.#]| -| #)?[ \t]*(?:{_QUOTE}|[“「]|\(?[A-Za-z_.-]*[0-9!@#$%^&*+])"""
-_REST = rf"(?:[{ALPHABETS}0-9_.-]*)(?:(?: ?\(|\)? |[/'’])[{ALPHABETS}.]+){{0,5}}(?:[ (]?[{CJK}]{{1,6}})?"
+_SPACED = (
+    rf"""[*`"']{{0,2}}(?:[.#]| -| #(?: is)?)?[ \t]*(?:{_QUOTE}|[“「]|\(?[A-Za-z_.-]*[0-9!@#$%^&*+]|[A-Za-z]{{16}})"""
+)
+_REST = rf"(?:[{ALPHABETS}0-9_.-]*)(?:(?: ?\(|\)? |[/'’])[{ALPHABETS}.º°]+){{0,5}}(?:[ (]?[{CJK}]{{1,6}})?"
 # How a value starts that is worth a look after a frequent label. Code has too many others.
 _LIKELY_VALUE = (
-    rf"""[ \t*]*(?:(?:{_QUOTE}|\n|[bu]["'])?(?:[A-Z]|[a-z. ]{{0,4}}[^\x00-\x7f]|[^\s"'(\[]*[0-9])"""
-    rf"""|(?:{_QUOTE}|\n)[a-z.]+ |[{{\[]\s*["'\n{{]|[|>][+-]?\r?\n"""
+    rf"""[ \t*]*(?:(?:{_QUOTE}|\n|[bu]["'])?(?:[A-Z]|[a-z. ]{{0,4}}[^\x00-\x7f]|[^\s"'(\[]*[0-9]|[a-z]+[A-Z]{{2}}|[a-z]{{1,3}}[A-Z][^a-z])"""
+    rf"""|(?:{_QUOTE}|\n)[a-z.]+ |[a-z.]+ [A-Z]|[{{\[]\s*["'\n{{]|[|>][+-]?\r?\n"""
     r"""|\r?\n[\s\d→+]*(?:first|last|given|family|line|value|[<-]))"""
 )
 _TAIL = re.compile(rf"(?:{_TAILS})(?:{_LIKELY_VALUE})?\Z")
 _VALUE_START = re.compile(rf"""[^\s{CJK}]*\Z""")
-_LABEL_BACKWARDS = re.compile(r"(?:[\w./-]|(?<=\w)['’](?=\w)|\)(?=\w)|\((?= ?\w)| (?=\w))*")
+_LABEL_BACKWARDS = re.compile(r"(?:[\w./°-]|(?<=\w)['’](?=\w)|\)(?=\w)|\((?= ?\w)| (?=[\w.°]))*")
 _LONGEST_LABEL = 64
+
+_VALUE_FIRST = re.compile(
+    r"""\b[vV]alue["'\n]?[:=] ?["'\n]?(?P<value>[^\s"',]+)["'\n]?,?(?:\s|\d+[\t→]|\n[+-]  )+["'\n]?"""
+    r"""(?:[nN]ame|[kK]ey)["'\n]?[:=] ?["'\n]?(?P<label>[\w.-]+)""",
+    re.ASCII,
+)
 
 _BLANKS = re.compile(r"(?:[ \t]|\*\*(?=[\s\w`]|\Z)|\*\Z)*")
 _TYPE = re.compile(r"""&?(?:'static )?[\w.\[\]| ?]{1,32}(?<![ =]) ?= ?(?:\w+\((?:default=)?)?(?=["'`])""")
@@ -55,6 +63,7 @@ _ENVIRONMENT = re.compile(r"(?:[A-Z][A-Z0-9_]*|--?[\w.-]+|[\w-]+(?:\.[\w-]+){2,}
 _IN_CALL = re.compile(r"^\s+\w*\Z|\([^)]*\Z|, \w*\Z")
 _STATEMENT = re.compile(r"\b(?:if|elif|def|for|while|with|case|class|lambda) |\w\(")
 _MINIFIED = re.compile(r"\)\{|\}\)|[a-z]&&|;\w+\(|\},?[a-z]|,this\.|,\w+:[!\w].*,\w+:")
+_CELLS = re.compile(r"\S[|;,\t]\S")
 _COMPARISON = ("==", "!=")
 _DIRECTIVE = re.compile(
     r"(?:^|\s)(?:--?[A-Za-z][\w.-]*|ENV \w+|requirepass|masterauth|rootpw|login \S+\s+password)\s+\Z"
@@ -69,6 +78,7 @@ def readers(labels: str) -> list[Reader]:
     return [
         Reader(labels, _read, f"{_REST}(?:{_TAILS}|{_SPACED})", lambda label: not is_frequent(label)),
         Reader(labels, _read, f"{_REST}(?:(?:{_TAILS}){_LIKELY_VALUE}|{_SPACED})", is_frequent),
+        Reader(_VALUE_FIRST.pattern, _read_value_first),
     ]
 
 
@@ -94,6 +104,17 @@ def _read(source: Source, start: int, end: int) -> Found:
     return Found([span for _, span in found])
 
 
+def _read_value_first(source: Source, start: int, end: int) -> Found:
+    """Reads an entry that has its `value` before its `name`."""
+    entry = _VALUE_FIRST.fullmatch(source.text, start, end)
+    kind = kind_of(entry["label"]) if entry else None
+    has_own_name = re.search(r"(?i:name|key)\W[^{}<>]*\Z", source.before(start, 80).rpartition("- ")[2])
+    if not entry or kind not in SECRETS or has_own_name:
+        return Found()
+    assert kind
+    return Found(judged(kind, source.text, *entry.span("value"), Syntax.QUOTED))
+
+
 @lru_cache(1024)
 def _form_of(anchor: str) -> tuple[str, int, int]:
     """How the label is joined to its value, where the label ends, and where that joint ends."""
@@ -107,7 +128,11 @@ def _form_of(anchor: str) -> tuple[str, int, int]:
 
 def _label(source: Source, anchor: int, end: int) -> str:
     """The whole label that ends at `end`. The anchor may have only its last word."""
-    text = (source.before(anchor, _LONGEST_LABEL) + source.text[anchor:end])[-2 * _LONGEST_LABEL :].rstrip(" \t*`\"'#-")
+    text = (
+        (source.before(anchor, _LONGEST_LABEL) + source.text[anchor:end])[-2 * _LONGEST_LABEL :]
+        .removesuffix("# is ")
+        .rstrip(" \t*`\"'#-")
+    )
     backwards = _LABEL_BACKWARDS.match(text[::-1])
     assert backwards
     label = backwards[0][::-1]
@@ -135,7 +160,9 @@ def _values(
         return on_next_lines(source, anchor, source.line_end(start) + 1, parts_of(kind), Syntax.LOOSE)
     if form == "heading":
         line = text[source.line_start(anchor) : start]
-        is_alone = "form-data" in line if '"' in tail else kind in SECRETS or is_label(line)
+        is_alone = (
+            "form-data" in line if '"' in tail else is_label(line) or (kind in SECRETS and not _CELLS.search(line))
+        )
         return on_next_lines(source, anchor, start, parts_of(kind), Syntax.LOOSE) if is_alone else ()
     if label == "PASS" and ":" in tail:  # The line of a test that has passed.
         return ()
@@ -146,7 +173,7 @@ def _assigned(
     source: Source, kind: Kind, label: str, anchor: int, tail: str, after: int
 ) -> Iterable[tuple[Kind, Span]]:
     text, start = source.text, source.match(_BLANKS, after).end()
-    in_json = tail.rstrip(" ").endswith("\n:")
+    in_json = tail.startswith("\n")
     if in_json and text[start : start + 1] == "\n":
         end = json_string(source, start + 1, 6 if kind in (Kind.STREET, Kind.ADDRESS) else 1)
         return [(kind, span) for span in judged(kind, text, start + 1, end, Syntax.QUOTED)]
@@ -160,8 +187,9 @@ def _assigned(
     if _BLOCK_SCALAR.fullmatch(text, start, end):
         return on_next_lines(source, anchor, end + 1, parts_of(kind), Syntax.SETTING)
     if _LINE_END.fullmatch(text, start, end):
-        following = text[end : source.line_end(end + 1)].strip()
-        is_statement = _STATEMENT.search(text[source.line_start(anchor) : start][-200:]) and kind not in SECRETS
+        line, following_end = text[source.line_start(anchor) : start], source.line_end(end + 1)
+        following = text[Margin(line).end(text, end + 1, following_end) : following_end].strip()
+        is_statement = _STATEMENT.search(line[-200:]) and kind not in SECRETS
         is_continued = QUOTE.match(following) if is_equals else not is_statement
         return on_next_lines(source, anchor, end + 1, parts_of(kind), Syntax.LOOSE) if is_continued else ()
     if start == after and text[start] in "-=" and "${" in source.before(anchor, _LONGEST_LABEL):  # ${NAME:-default}
@@ -186,6 +214,8 @@ def _syntax(source: Source, label: str, anchor: int, is_tight: bool, is_equals: 
     before = line[Margin(line).end(line, 0, len(line)) :]
     name = label.rpartition(" ")[2]
     if is_tight:
+        if re.match(r"(?:\w|this)\.", name):
+            return Syntax.LOOSE
         is_argument = (_IN_CALL.search(before) or "(" in name) and not name.startswith("--")
         return Syntax.LOOSE if is_argument and not _ENVIRONMENT.fullmatch(name) else Syntax.ENVIRONMENT
     is_code = is_equals and (" " in before or "\t" in before or name.startswith(("self.", "this.")))

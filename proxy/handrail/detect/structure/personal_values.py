@@ -12,27 +12,30 @@ Extent = tuple[int, int] | None
 
 # JSON inside other text keeps its escapes.
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f]|\\+u[0-9a-fA-F]{4})"
-_NAME_WORD = rf"{_LETTER}++(?:(?:[·・’.-]|\\?'{{1,2}}){_LETTER}++){{0,4}}+(?:\.|(?<=[a-z])\([a-z]+\)\.?)?"
-_NAME = re.compile(rf"{_NAME_WORD}(?:(?:,? |,|\+|%20| '{{1,2}}){_NAME_WORD}){{0,7}}")
-_PARTICLE = "(?:[dv][aeiou]s?|de[lnr]|della|van|von|zu|ten?|ter|l[ae]s?|los|e|y|al|el|bin|het|'t|in|op)"
-_CAPITALISED = rf"(?:d['’])?(?![a-zß-ÿ]){_NAME_WORD}"
+_NAME_WORD = (
+    rf"{_LETTER}++(?:(?:[·・’.-]|\\?'{{1,2}}){_LETTER}++){{0,4}}+(?:\.|\\?'{{1,2}}(?= )|(?<=[a-z])\([a-z]\)\.?)?"
+)
+_NAME = re.compile(rf"{_NAME_WORD}(?:(?:,? {{1,2}}|,|\+|%20| '{{1,2}}){_NAME_WORD}){{0,7}}")
+_PARTICLE = "(?:[dv][aeiou]s?|de[lnr]|della|van|von|zu|ten?|ter|l[ae]s?|los|e|y|al|el|bin|het|die|'t|in|op)"
+_CAPITALISED = rf"(?:d['’] ?)?(?![a-zß-ÿ]){_NAME_WORD}"
 _BARE_NAME = re.compile(
     rf"(?:{_PARTICLE} ){{0,3}}{_CAPITALISED}(?:(?: |\+|%20)(?:{_PARTICLE} ){{0,3}}{_CAPITALISED}){{0,6}}"
 )
 _SURNAME_FIRST = re.compile(r"[^\s,]+, [^\s,]+(?: \w\.?)?")
 _AFTER_BARE_NAME = re.compile(rf"""$|\s*[,|#/&，；。、)}}"']|;.| +[(<\d+-]|\t|  | [\w{CJK}]+ ?[:=：]|[.!?](?: |$)""")
 _NEXT_LABEL = re.compile(r"[:=：]")
-_IDENTIFIER = re.compile(r"[a-z]+[A-Z]\w*|(?:[A-Z][a-z]{3,}){2,}|\S*[a-z]{3}\.[A-Za-z]{2}\S*")
+_IDENTIFIER = re.compile(r"[a-z]+[A-Z]\w*|(?:[A-Z][a-z]{2,}){3,}|(?:[A-Z][a-z]{3,}){2,}|\S*[a-z]{3}\.[A-Za-z]{2}\S*")
 _COMPANY = re.compile(r"\b(?:Inc|LLC|Ltd|Corp|GmbH|AG|PLC|Co|Team|Support|Group|Foundation|Authors|Developers)\b")
 _HAS_CJK = re.compile(f"[{CJK}]|\\\\u[3-9]")
 _LONGEST_NAME, _LONGEST_CJK_NAME = 80, 5
 
 _NOT_A_STREET = re.compile(
-    r"://|@|\b0x[0-9a-fA-F]|\d\.\d+\.\d+\.\d|\w:[\w:]|[={}<>\[\]$%_]|`|/\*|\w\(\w*[ ,)'\"]|^[/.~]"
+    r"^[#*]|://|@|\b0x[0-9a-fA-F]|\d\.\d+\.\d+\.\d|\w:[\w:]|[={}<>\[\]$%_]|`|/\*|\w\(\w*[ ,)'\"]|^[/.~]"
 )
 _BARE_STREET_END = re.compile(
     rf"""[|\t；。"&]| #\s|  |;|[,，]? (?:[A-Z]\w* )?[^\W\d]+ ?[:=：]|[,，][{CJK}]|(?<=\w{{5}})\.(?= [A-Z]|$)|[,，]?\s*$"""
 )
+_ENDS_IN_NAME = re.compile(r"^\w[^\WA-Z]*[ .].*\b[^\Wa-z][^\WA-Z]+$")
 _CJK_STREET = re.compile("[省市区區县縣镇鎮乡村路街道巷号號都府町丁]|\\\\u[3-9]")
 
 _MONTH = r"[^\W\d_]{3,12}\.?"
@@ -49,7 +52,7 @@ _DATE = re.compile(
 
 _GROUP = r"[A-Za-z0-9]++(?:[./*-][A-Za-z0-9]++)*+"
 _ID = re.compile(
-    rf"#? ?(?P<id>(?:[A-Z]{{1,4}} ){{0,2}}{_GROUP}(?: (?=[A-Z]*\d)[A-Z0-9]++(?:[./-][A-Z0-9]++)*+(?![a-z:])){{0,8}}"
+    rf"#? ?(?!0x|[a-z]+ )(?P<id>(?:[A-Z]{{1,4}} ){{0,2}}{_GROUP}(?: (?=[A-Z]*\d)[A-Z0-9]++(?:[./-][A-Z0-9]++)*+(?![a-z:])){{0,8}}"
     r"(?:(?<=\d) [A-Z]{1,2}(?=$|[.,;)]| [a-z])|\([\dA]\))?)(?![A-Za-z0-9_(\[])"
 )
 _PHONE = re.compile(
@@ -57,6 +60,7 @@ _PHONE = re.compile(
     r"(?![A-Za-z0-9_%]|:\d)"
 )
 _FIGURE = re.compile(r"[1-9]\d*\.\d{1,2}|0\.\d+|(?:19|20)\d\d|[1-9]\d?0{3,}")
+_ARTICLE_NUMBER = re.compile(r"\d[\d.-]+\d")
 _ANOTHER = re.compile(r" ?(?:[,;/、，；]| or | and |或) ?")
 
 
@@ -119,12 +123,12 @@ def _street(kind: Kind, text: str, syntax: Syntax) -> Extent:
         is_street = (kind is Kind.STREET or _CJK_STREET.search(plain)) and (has_number or not is_prose(plain))
     elif has_number:
         is_written_out = plain[0].isdigit() or not plain.islower() or kind is Kind.STREET
-        is_street = has_words and is_written_out and re.search(r"[^\W\d_]{3}|Box", plain) and not _is_sentence(plain)
+        is_street = has_words and is_written_out and re.search(r"[^\W\d_]{2}", plain) and not _is_sentence(plain)
     elif kind is Kind.STREET:
         is_word = syntax is not Syntax.LOOSE and plain.istitle()
         is_street = (is_word or (has_words and not plain[1:].islower())) and not is_prose(plain)
     else:
-        is_street = has_words and syntax in DELIMITED and not plain[1:].islower() and not is_prose(plain)
+        is_street = has_words and syntax is not Syntax.LOOSE and _ENDS_IN_NAME.search(plain) and not is_prose(plain)
     return (0, len(text)) if is_street and not (is_label(plain) or is_stand_in(plain)) else None
 
 
@@ -171,6 +175,10 @@ def _phone(kind: Kind, text: str, syntax: Syntax) -> Extent:
     return None if is_short or is_date or is_figure or digits > 22 else (start, end)
 
 
+def _article_number(kind: Kind, text: str, syntax: Syntax) -> Extent:
+    return (0, len(text)) if _ARTICLE_NUMBER.fullmatch(text) else None
+
+
 _FINDERS: dict[Kind, Callable[[Kind, str, Syntax], Extent]] = {
     Kind.PERSON: _name,
     Kind.NAME: _name,
@@ -181,4 +189,5 @@ _FINDERS: dict[Kind, Callable[[Kind, str, Syntax], Extent]] = {
     Kind.SSN: _id_number,
     Kind.CARD: _card,
     Kind.PHONE: _phone,
+    Kind.GOODS: _article_number,
 }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from handrail.detect.rules import Found, Reader
+from handrail.detect.rules import HARMLESS, Found, Reader
 from handrail.detect.source import Source
 from handrail.detect.structure import commands, fields, manifests, tables, tuples, vcards
 from handrail.detect.structure.anchors import labels_for
@@ -13,9 +13,10 @@ from handrail.detect.structure.values import ENTITIES
 
 @lru_cache(8)
 def readers_for(entities: frozenset[str]) -> list[Reader]:
-    kinds = [kind for kind, entity in ENTITIES.items() if entity in entities]
-    if not kinds:
+    if entities.isdisjoint(ENTITIES.values()):
         return []
+    entities |= {HARMLESS}
+    kinds = [kind for kind, entity in ENTITIES.items() if entity in entities]
     labels = labels_for(kinds)
     readers = [*fields.readers(labels), tables.reader(labels), tuples.READER, vcards.READER]
     if "SECRET" in entities:

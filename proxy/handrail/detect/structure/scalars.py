@@ -13,12 +13,14 @@ _PAIRS = {"“": "”", "‘": "’", "「": "」", "«": "»"}
 QUOTE = re.compile(r"""(?:[bruLNE@]{1,2}(?=["']))?(?P<quote>\"\"\"|'''|\\*["'`]|[“‘「«])""")
 _CLOSED = {quote: re.compile(rf"(?:[^\\{quote}]|\\.|{quote}{quote}(?=\w))*+(?={quote})") for quote in "\"'"}
 _KEY_CHARACTERS = re.compile(r"[\w+/=.~-]*")
+_CREDENTIALS = re.compile(r"[\w+/=.~:!@#$%^&*-]*[\w+/=!@#$%^&*-]")
 _WORD = re.compile(rf"[^\s{CJK}，。；：、！？“”]*")
 _NEXT_FIELD = re.compile(
     r"&(?:amp;)?[A-Za-z_][\w.%\[\]-]+=|[;,][A-Za-z][\w.-]+=|;[A-Z][a-z]+$|</\w|\\+[rn](?:$|\\|\w+[=:])|<br"
 )
 _LINE_ENDS = re.compile(r"\s*(?:$|#|//|; |\\\s*$)")
 _FIELD_FOLLOWS = re.compile(r"[;&]|\s+(?:[\w.-]+=|-|&&|\|)")
+_IN_LINK = re.compile(r"[?&][\w.%-]+=\Z")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
 
@@ -38,7 +40,8 @@ def scalar(source: Source, kind: Kind, start: int, syntax: Syntax, quoted: Synta
     if kind not in SECRETS:
         return judged(kind, text, start, end, syntax)
     if scheme := SCHEME.match(text, start, end):
-        start, kind, syntax = scheme.end(), Kind.SECRET, Syntax.ENVIRONMENT
+        credentials = _CREDENTIALS.match(text, scheme.end(), end)
+        return judged(Kind.SECRET, text, *credentials.span(), Syntax.ENVIRONMENT) if credentials else []
     stop = start + len(_bare_secret(text[start:end], before, syntax))
     if not (
         _LINE_ENDS.match(text, stop, end) or (syntax is Syntax.ENVIRONMENT and _FIELD_FOLLOWS.match(text, stop, end))
@@ -76,10 +79,12 @@ def _bare_secret(rest: str, before: str, syntax: Syntax) -> str:
     value = word[0] if word else ""
     if following := _NEXT_FIELD.search(value):
         value = value[: following.start()]
-    if re.search(r"=[^=\s]*;[\w ]+=\Z", before) or re.match(r";[A-Z]\w* \w+=", rest[value.find(";") :]):
+    if re.search(r"=[^=\s]*;[\w ]+=\Z", before) or re.search(r"=;|;[A-Z]\w* \w+=", rest):
         value = value.partition(";")[0]  # A connection string.
-    if before.endswith("**") or before.startswith("**"):
+    if before.count("**") % 2:
         value = value.removesuffix("**")
+    if _IN_LINK.search(before):
+        value = value.partition("#")[0].rstrip(".,;:")
     unclosed = {closer for closer, opener in _BRACKETS.items() if before.count(opener) > before.count(closer)}
     while value and (value[-1] in (",;." if syntax is not Syntax.ENVIRONMENT else ",;") or value[-1] in unclosed):
         if value[-1] in unclosed and value.count(_BRACKETS[value[-1]]) >= value.count(value[-1]):

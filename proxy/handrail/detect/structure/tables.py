@@ -25,7 +25,7 @@ _LINES_IN_CELL = 32
 _RULE = re.compile(r"[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*[=─━═-]{2}[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*")
 _JSON_AGAIN = re.compile(r"\s*[}\]][\s}\],]*|: ?")
 _NOT_A_HEADER = re.compile(
-    r"=|[{}]|/\*|#define|INSERT INTO|\);\s*$|^(?:import|from|def|return|class|select|SELECT|for|if|with|yield|assert) "
+    r"=|[{}]|/\*|#define|INSERT INTO|\);\s*$|\t\w+;$|^(?:import|from|def|return|class|select|SELECT|for|if|with|yield|assert) "
 )
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]|  ")
 _INTRODUCTION = re.compile(r".*(?:: |：)")
@@ -61,13 +61,13 @@ class _Table:
         self._edges = [(low - start, high - start) for low, high in cells]
         headers = [text[low:high].strip() for low, high in cells]
         # After ", " the line may be a sentence or a list of variables, so there a value must show that it is none.
-        is_loose = self.separator in (",", ";") and f"{self.separator} " in header
+        is_loose = self.separator in (",", ";") and (f"{self.separator} " in header or "\t" in header)
         self.syntax = Syntax.SETTING if is_loose else Syntax.CELL
         is_code = header.count("(") != header.count(")") or (is_loose and not headers[-1])
         count = sum(map(bool, headers))
         self.columns = Columns([] if is_code or count < 2 else headers)
         if (is_loose or not self.separator) and self.columns.known < 1 + (is_loose or count == 2):
-            self.columns = Columns([])
+            self.columns.keep_numbers_only()
         self.needs_rule = count == 2 and " | " in header  # Without one, the labels are in the first column.
 
     def cells(self, text: str, start: int, end: int) -> list[Cell]:
@@ -116,7 +116,7 @@ def _read(source: Source, anchor: int, after: int) -> Found:
         source = source.unescaped
     text = source.text
     line_start = source.line_start(anchor)
-    header = text[line_start:after].strip(" \t\r\n,;")
+    header = text[line_start:after].strip(" \t\r\n,")
     if not _SEPARATOR.search(header) or _NOT_A_HEADER.search(header):
         return Found()
     table = _Table(text, line_start, after - 1)

@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.detect.rules import Span
+from handrail.detect.rules import HARMLESS, Span
 from handrail.detect.structure.personal_values import extents
 from handrail.detect.structure.secret_values import is_secret
 from handrail.detect.structure.syntax import Syntax
@@ -19,6 +19,7 @@ ENTITIES = {
     Kind.SSN: "US_SSN",
     Kind.CARD: "CREDIT_CARD",
     Kind.PHONE: "PHONE_NUMBER",
+    Kind.GOODS: HARMLESS,
 }
 
 # What stands before the credentials in an Authorization header.

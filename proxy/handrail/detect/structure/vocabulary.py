@@ -29,6 +29,7 @@ class Kind(StrEnum):
     PHONE = auto()
     DETAIL = auto()  # It shows that a record is a person's,
     TRAIT = auto()  # and so do two of these.
+    GOODS = auto()  # Its number is nobody's.
     OTHER = auto()
 
 
@@ -95,7 +96,7 @@ def _in_context(before: list[str], phrase: str, after: list[str]) -> Kind | None
     kind = _KINDS[phrase]
     own = next((after[:at] for at, word in enumerate(after) if word in _PREPOSITIONS), after)
     if kind in SECRETS:
-        is_other = _ends_in(before, _OTHER_BEFORE) and (kind is not Kind.PASSWORD or phrase == "pass")
+        is_other = _ends_in(before, _OTHER_BEFORE) and len(phrase) <= _LONG_WORD
         if is_other or _ends_in(own, _OTHER_AFTER) or not _OTHER_AFTER.isdisjoint(own):
             return None
         if _consists_of(own, _FILLERS):
@@ -110,7 +111,7 @@ def _in_context(before: list[str], phrase: str, after: list[str]) -> Kind | None
         return kind if not before or _ends_in(before, _FILLERS) else None
     if len(phrase) == 1 and before:  # 姓 ends other words too.
         return None
-    return kind if _consists_of(own, _FILLERS) and not _ends_in(before, _OTHER_BEFORE) else None
+    return kind if _consists_of(own, _FILLERS) and (kind is Kind.GOODS or not _ends_in(before, _OTHER_BEFORE)) else None
 
 
 def _parts_of_compound(word: str) -> Sequence[str]:
@@ -148,7 +149,7 @@ def kind_of_part(kind: Kind, key: str) -> Kind | None:
 
 def is_about_person(kinds: Collection[Kind | None]) -> bool:
     """Whether a record with labels of these kinds is a person's. An ADDRESS shows it only by its value."""
-    shown = set(kinds) - {None, Kind.NAME, Kind.ADDRESS, Kind.TRAIT, Kind.OTHER, *SECRETS}
+    shown = set(kinds) - {None, Kind.NAME, Kind.ADDRESS, Kind.TRAIT, Kind.GOODS, Kind.OTHER, *SECRETS}
     return bool(shown) or sum(kind is Kind.TRAIT for kind in kinds) > 1
 
 

@@ -5,6 +5,7 @@ Each part, such as a message, is masked by itself and its result is cached, so a
 
 import marshal
 from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -62,8 +63,9 @@ class RequestMasker:
         known = [*remembered, *values.values(), *earlier.values()]
         options = [_USUAL] * len(results)
         needs_all_text = any(value.needs_full_search for value in known)
-        searched = await parts.results([PartOptions(keep_all_text=True)] * len(results)) if needs_all_text else results
+        searched = await parts.all_text(results) if needs_all_text else results
         if present := _known_in([result.unmasked_text for result in searched], known):
+            present = [_not_everyday(*each) for each in zip(present, view.parts, searched, strict=True)]
             options = [PartOptions(each) if each else _USUAL for each in present]
             results = await parts.results(options)
             values = _distinct(results)
@@ -125,6 +127,18 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]
 
 
+def _not_everyday(known: frozenset[tuple[str, str]], part: Part, result: MaskedPart) -> frozenset[tuple[str, str]]:
+    """The values, without names that instructions use as words. A customer called Read must not rewrite them."""
+    if not known or part.role not in ("system", "other"):
+        return known
+    words = set(result.unmasked_text.split())
+    return frozenset(each for each in known if each[1] != "PERSON" or not _is_word_of(each[0], words))
+
+
+def _is_word_of(name: str, words: Container[str]) -> bool:
+    return name.istitle() and name.lower() in words
+
+
 def _is_whole(value: Value) -> bool:
     """Whether a value is more than what a seam cut off an address, which may be an everyday word."""
     return "@" in value.folded or "%" in value.folded if value.entity == "EMAIL_ADDRESS" else bool(value.folded)
@@ -145,6 +159,14 @@ class _RequestParts:
         marshalled = [marshal.dumps((scope, part.role, part.value), 2) for part in view.parts]
         self._sizes = [len(each) for each in marshalled]
         self._keys = [fingerprint(each) for each in marshalled]
+
+    async def all_text(self, results: Sequence[MaskedPart]) -> list[MaskedPart]:
+        """For each part, all the text that its result leaves unmasked."""
+        masked = copy(self)
+        masked._find_names = None
+        pairs = zip(self._parts, results, strict=True)
+        masked._parts = [part._replace(value=result.masked) if result.values else part for part, result in pairs]
+        return await masked.results([PartOptions(keep_all_text=True)] * len(results))
 
     async def results(self, options: Sequence[PartOptions] = ()) -> list[MaskedPart]:
         """Each part's result, from the cache if it is there. `options` has one for each part, or none."""

@@ -32,7 +32,7 @@ class PartOptions(NamedTuple):
 
     known: frozenset[tuple[str, str]] = frozenset()  # Values to mask even where no rule finds them.
     ambiguous: frozenset[str] = frozenset()
-    keep_all_text: bool = False
+    keep_all_text: bool = False  # Collect the text, and mask nothing.
 
 
 class MaskedPart(Struct, frozen=True, gc=False):
@@ -131,17 +131,17 @@ class _Job:
 
     def _hits(self, slot: Slot, names: NamesIn | None) -> Sequence[Hit]:
         stop_if_cancelled()
-        reading, keep_all_text = _reading(slot), self._options.keep_all_text
-        if slot.role in self._masker.roles:
+        reading = _reading(slot)
+        if slot.role in self._masker.roles and not self._options.keep_all_text:
             scan = self._masker.scanner.scan(reading.plain)
             spans = without_overlaps([*scan.spans, *names[reading.plain]]) if names else scan.spans
-            self.unmasked_text += scan.between_spans(reading.plain) if keep_all_text else scan.near_misses
+            self.unmasked_text += scan.near_misses
         else:
             spans = ()
             self.unmasked_text.append(reading.plain)
         if self._known:
             spans = without_overlaps([*spans, *self._known.find(reading.plain)])
-        return reading.hits(spans) if spans and not keep_all_text else ()
+        return reading.hits(spans) if spans else ()
 
     def _replacements(self, hits: Sequence[Hit]) -> list[Edit]:
         replacements = []

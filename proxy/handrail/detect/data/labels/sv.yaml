@@ -1,3 +1,3 @@
 password: [lösenord]
-phone: [tfn nr, telnr]
+phone: [tfn nr, telnr, mobilnr, kontaktnummer]
 links: [är]

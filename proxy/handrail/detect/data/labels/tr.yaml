@@ -1,3 +1,3 @@
 password: [şifre]
-phone: [cep, faks]
+phone: [cep, faks, irtibat, iletişim numarası]
 fillers: [numarası, numara, numaram]
