@@ -1,4 +1,6 @@
+import random
 import re
+import string
 
 from handrail.api.filters.holdback import HoldBack
 from handrail.detect.entities import DEFAULT, INERT, rules_for
@@ -6,6 +8,8 @@ from handrail.detect.reading import reading_of
 from handrail.detect.scanner import Scanner
 
 DEFAULTS = Scanner(rules_for([DEFAULT], {}), skips_colours=True)
+PASSWORD = "Falcon" + "42!"
+KEY = "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=32))
 
 
 def found(text, scanner=DEFAULTS):
@@ -21,6 +25,7 @@ def streamed(pieces, scanner=DEFAULTS):
 
 def check_marked(marked, entity, scanner=DEFAULTS):
     """The values between ‹ and › are all that is found, whole or a character at a time."""
+    marked = marked.replace("«v»", f"‹{PASSWORD}›").replace("«k»", f"‹{KEY}›")
     text = re.sub("[‹›]", "", marked)
     assert found(text, scanner) == [(entity, value) for value in re.findall("‹([^›]*)›", marked)]
     assert streamed(text, scanner) == streamed([text], scanner)

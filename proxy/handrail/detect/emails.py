@@ -12,6 +12,8 @@ from handrail.detect.surroundings import before, skip_escape
 # Latin, Greek and Cyrillic, but not Chinese, whose sentences run straight into an address.
 _LETTER = "A-Za-zÀ-ÖØ-öø-ɏΆ-ӿ"
 _NAME = f"[{_LETTER}0-9._%+-]"
+# After most letters a straight one opens a string, as in `b'ann@x.org'`. SQL doubles it, and source code escapes it.
+_UP_TO_APOSTROPHE = rf"{_NAME}*(?:(?:[OoDdLl]|\.[{_LETTER}])(?:''?|\\')|[{_LETTER}][’ʼ])"
 _AT = re.compile("@")
 _DOMAIN = re.compile(f"(?:[{_LETTER}0-9][{_LETTER}0-9-]{{0,62}}\\.){{1,8}}(?:xn--[a-z0-9-]+|[{_LETTER}]{{2,24}})")
 _LONGEST_DOMAIN = 253
@@ -58,4 +60,4 @@ def _domain_length(text: str) -> int:
     return 0
 
 
-RULE = Rule(f"(?:{_NAME}*[OoDd]')?{_NAME}+(?:@{_NAME}+)+\\.[{_LETTER}]{_NAME}+", _addresses)
+RULE = Rule(f"(?:{_UP_TO_APOSTROPHE})?{_NAME}+(?:@{_NAME}+)+\\.[{_LETTER}]{_NAME}+", _addresses)

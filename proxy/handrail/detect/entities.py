@@ -42,7 +42,7 @@ def expanded(listed: Collection[str]) -> list[str]:
 def rules_for(listed: Collection[str], patterns: Mapping[str, str]) -> list[Rule | Reader]:
     """The rules for a list of entities. One that is listed by its own name is also looked for without a label."""
     from handrail.detect import emails, ibans, numbers, suffixes, urls
-    from handrail.detect.structure.readers import readers_for
+    from handrail.detect.structure.readers import BORN_ON, readers_for
 
     # Of two equal spans the first wins, and an operator's own name for a value should.
     own = [Rule(operator_pattern(source), labelled(name), longest=False) for name, source in patterns.items()]
@@ -64,6 +64,8 @@ def rules_for(listed: Collection[str], patterns: Mapping[str, str]) -> list[Rule
             from handrail.detect import addresses, addresses_zh
 
             rules += (*addresses.RULES, addresses_zh.RULE)
+        elif entity == "DATE_OF_BIRTH":
+            rules.append(BORN_ON)
         elif entity not in (*DEFAULT_ENTITIES, DEFAULT):
             from handrail.detect import presidio
 

@@ -28,7 +28,7 @@ def is_frequent(label: bytes) -> bool:
 @lru_cache(4096)
 def may_head_column(label: bytes) -> bool:
     """Whether a match is reason to look for a table. These words count only beside a label that is."""
-    return label.strip(b"_").lower().decode() not in (*_BARE_NAMES, "key", "pass")
+    return label.strip(b"_").lower().decode() not in (*_BARE_NAMES, "key")
 
 
 def _phrases_of(lists: Iterable[str]) -> set[str]:

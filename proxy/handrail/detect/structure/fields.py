@@ -34,7 +34,7 @@ _TAILS = "|".join(
 _SPACED = (
     rf"""[*`"']{{0,2}}(?:[.#]| -| #(?: is)?)?[ \t]*(?:{_QUOTE}|[“「]|\(?[A-Za-z_.-]*[0-9!@#$%^&*+]|[A-Za-z]{{16}})"""
 )
-_REST = rf"(?:[{ALPHABETS}0-9_.-]*)(?:(?: ?\(|\)? |[/'’])[{ALPHABETS}.º°]+){{0,5}}(?:[ (]?[{CJK}]{{1,6}})?"
+_REST = rf"[{ALPHABETS}0-9_.-]*(?: (?:for|of|on)(?: [\w.-]+){{2}})?(?:(?: ?\(|\)? |[/'’])[{ALPHABETS}.º°]+){{0,5}}(?:[ (]?[{CJK}]{{1,6}})?"
 # How a value starts that is worth a look after a frequent label. Code has too many others.
 _LIKELY_VALUE = (
     rf"""[ \t*]*(?:(?:{_QUOTE}|\n|[bu]["'])?(?:[A-Z]|[a-z. ]{{0,4}}[^\x00-\x7f]|[^\s"'(\[]*[0-9]|[a-z]+[A-Z]{{2}}|[a-z]{{1,3}}[A-Z][^a-z])"""
@@ -64,6 +64,7 @@ _IN_CALL = re.compile(r"^\s+\w*\Z|\([^)]*\Z|, \w*\Z")
 _STATEMENT = re.compile(r"\b(?:if|elif|def|for|while|with|case|class|lambda) |\w\(")
 _MINIFIED = re.compile(r"\)\{|\}\)|[a-z]&&|;\w+\(|\},?[a-z]|,this\.|,\w+:[!\w].*,\w+:")
 _CELLS = re.compile(r"\S[|;,\t]\S")
+_TEMPLATE_START = re.compile(r"\{\{|\[[A-Z][A-Z0-9_]*_[0-9a-f]{8,}\]")
 _COMPARISON = ("==", "!=")
 _DIRECTIVE = re.compile(
     r"(?:^|\s)(?:--?[A-Za-z][\w.-]*|ENV \w+|requirepass|masterauth|rootpw|login \S+\s+password)\s+\Z"
@@ -145,6 +146,8 @@ def _values(
     source: Source, kind: Kind, form: str, label: str, anchor: int, tail: str, start: int
 ) -> Iterable[tuple[Kind, Span]]:
     text = source.text
+    if (label, tail) == ("PASS", ":") or (label.lower() == "pass" and form == "heading"):  # A test, or a statement.
+        return ()
     if form == "element" or (form == "sibling" and tail.endswith(">")):
         end = source.line_end(start)
         if not text[start:end].strip() and (
@@ -164,8 +167,6 @@ def _values(
             "form-data" in line if '"' in tail else is_label(line) or (kind in SECRETS and not _CELLS.search(line))
         )
         return on_next_lines(source, anchor, start, parts_of(kind), Syntax.LOOSE) if is_alone else ()
-    if label == "PASS" and ":" in tail:  # The line of a test that has passed.
-        return ()
     return _assigned(source, kind, label, anchor, tail, start)
 
 
@@ -180,7 +181,7 @@ def _assigned(
     end = source.line_end(start)
     is_equals = tail.endswith("=")
     is_tight = is_equals and start == after and tail[-2:-1] != " "
-    if text[start:end].startswith(("[", "{")) and not text[start:end].startswith("{{"):
+    if text[start:end].startswith(("[", "{")) and not _TEMPLATE_START.match(text, start, end):
         nested = list(in_brackets(source, start, parts_of(kind), in_json=in_json))
         if nested or in_json or kind not in SECRETS:
             return nested

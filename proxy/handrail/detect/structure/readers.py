@@ -8,7 +8,9 @@ from handrail.detect.rules import HARMLESS, Found, Reader
 from handrail.detect.source import Source
 from handrail.detect.structure import commands, fields, manifests, tables, tuples, vcards
 from handrail.detect.structure.anchors import labels_for
-from handrail.detect.structure.values import ENTITIES
+from handrail.detect.structure.syntax import Syntax
+from handrail.detect.structure.values import ENTITIES, judged
+from handrail.detect.structure.vocabulary import Kind
 
 
 @lru_cache(8)
@@ -29,3 +31,11 @@ def _only(
 ) -> Found:
     found = read(source, start, end)
     return found._replace(spans=[span for span in found.spans if span.entity in entities]) if found.spans else found
+
+
+def _date_after(source: Source, start: int, end: int) -> Found:
+    return Found(judged(Kind.BIRTH, source.text, end, source.line_end(end, 40), Syntax.LOOSE))
+
+
+# The default set leaves this out, as it is more often history than a customer's record.
+BORN_ON = Reader(r"\b[Bb]orn (?:on )?(?:the )?|生于", _date_after)

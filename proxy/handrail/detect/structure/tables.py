@@ -13,10 +13,11 @@ from handrail.detect.structure.syntax import Syntax
 from handrail.detect.structure.vocabulary import ALPHABETS, CJK, is_label
 
 _SEPARATORS = "|│┃\t;,，"
-_WORD = rf"""(?:[{ALPHABETS}0-9_.'’/()#%*`"?&€$°º\[\]-]|\\")+"""
+_WORD = rf"""(?:(?:[{ALPHABETS}0-9_.'’/()#%*`"?&€$°º\[\]-]|\\")+)"""
 # Few words, so that a stream does not wait for the end of a sentence.
-_HEADER = rf"(?:{_WORD}(?: {_WORD}){{0,4}})?(?:[{CJK}・]{{1,10}}(?:{_WORD}(?:[{CJK}]{{1,6}}\)?)?)?)?"
-_GAP = rf"(?: *(?:[{_SEPARATORS}]|\\t) *|  +)"
+_HEADER = rf"(?:{_WORD}(?: {_WORD}){{0,5}})?(?:[{CJK}・]{{1,10}}(?:{_WORD}(?:[{CJK}]{{1,6}}\)?)?)?)?"
+_GAP = r"(?: *(?:[|│┃\t;]|\\t) *|[,，]|  +)"
+_LOOSE_GAP = ", +"
 _LINE_END = r" *(?:\r*\n|\\[rn])"
 
 _ANY_LENGTH = 1 << 30
@@ -40,8 +41,13 @@ _CELLS = {
 
 
 def reader(labels: str) -> Reader:
-    rest = rf"""(?:[ (/"*`{CJK}-]{_HEADER}|\\"|[._](?:[a-z]{{1,8}}|\d))?"""
-    return Reader(labels, _read, f"{rest}(?:{_GAP}{_HEADER})*{_LINE_END}", may_head_column)
+    rest = rf"""(?:[ (/"*`-]{_WORD}?(?: {_WORD}){{0,2}}|[(]?[{CJK}]{{1,8}}{_WORD}?|\\"|[._](?:[a-z]{{1,8}}|\d))?"""
+    return Reader(
+        labels,
+        _read,
+        f"{rest}(?:{_GAP}{_HEADER}|{_LOOSE_GAP}(?:{_WORD}(?: {_WORD}){{0,3}}|[{CJK}]{{1,10}}))*{_LINE_END}",
+        may_head_column,
+    )
 
 
 class _Table:

@@ -69,7 +69,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
     apply_to: list[Literal["input", "user", "tool_results", "output"]] = Field(["input"], min_length=1)
     """Where to look. `input` is all of the request."""
     media: Literal["allow", "drop", "deny"] = "allow"
-    """What becomes of images, audio and files, which are not scanned."""
+    """What becomes of images, audio and files. Of these, only text files are scanned."""
     patterns: dict[EntityName, Pattern] = {}
     """Entities of your own, as RE2 regular expressions."""
     lists: dict[EntityName, ListOption] = {}

@@ -61,7 +61,7 @@ fillers: [as, number, numbers, num, no, nr, nbr, n, s, e, home, work, office, bu
 endings: [number, numbers, num, no, nr, line, name]
 # Labels that code is full of. Beside them, and beside those of `key`, `name`, `address` and `people`, a value must
 # start with a capital or have a digit.
-frequent: [pass, pin, pat, auth, cell, born, birth]
+frequent: [pin, pat, auth, cell, born, birth]
 # What follows one of these says whose it is: "password for the staging server".
 prepositions: [for, of, on]
 # What stands between a label and its value in a sentence.

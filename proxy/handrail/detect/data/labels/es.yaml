@@ -11,7 +11,7 @@ id: [pasaporte, dni, nie, nif, curp, cuit, cuil, rut, cédula, documento de iden
   permiso de conducir, carnet de conducir, carné de conducir, número de cuenta, número cuenta, cuenta bancaria, clabe,
   identificación, carnet de identidad, número de licencia, núm cuenta, nro cuenta, nro documento, núm documento,
   n de cuenta, ruc, nit, cif]
-phone: [teléfono, móvil, celular, tfno, tlf, telf, telefónico, telefónica, cel, número de contacto, tfn]
+phone: [teléfono, móvil, celular, tfno, tlf, telf, telefónico, telefónica, cel, número de contacto]
 detail: [correo, correo electrónico, nacionalidad, salario]
 trait: [edad, sexo, género]
 people: [cliente, paciente, empleado, destinatario, titular, contacto]
