@@ -9,9 +9,9 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
 
-# PyTorch and 0.9 GB of weights. Without them, `pytest --all` skips the tests of policies/names.yaml.
+# The name models. Without them, `pytest --all` skips the tests of policies/names.yaml.
 models: .venv/.installed
-	$(INSTALL) --quiet --no-compile --constraint constraints.txt --editable '.[ner]'
+	$(INSTALL) --quiet --no-compile --constraint constraints.txt --editable '.[$(or $(EXTRAS),ner)]'
 	$(BIN)/handrail models install policies/names.yaml
 
 test: .venv/.installed-dev test-programs
@@ -19,7 +19,7 @@ test: .venv/.installed-dev test-programs
 
 # One step after another, even under -j, as the drill needs the cores to itself.
 test-all: .venv/.installed-dev test-programs
-	$(MAKE) models
+	$(MAKE) models EXTRAS=ner,torch
 	$(BIN)/pytest -n 4 --dist worksteal --all
 	$(MAKE) drill ARGS="--store redis"
 	$(MAKE) drill ARGS="--store local"

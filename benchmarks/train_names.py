@@ -1,24 +1,28 @@
-"""Trains the head of `handrail-en` or `handrail-zh` on labelled JSON lines. The encoder under it stays as it is.
+"""Trains the heads of `handrail-en` or `handrail-zh` on labelled JSON lines. The encoder stays as it is.
 
 python -m benchmarks.train_names handrail-zh train.jsonl
+
+It needs the extras `ner` and `torch`.
 """
 
 import argparse
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors.torch import save_file
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import labelled, phrasings
 from benchmarks.labelled import Row
-from handrail.detect.rules import Span
-from handrail.models import head
-from handrail.models.catalog import BUILT_IN_MODELS, HEADS, Model
-from handrail.models.transformer import Transformer
+from handrail.detect.scanner import Span
+from handrail.models import built_in, head
+from handrail.models.built_in import BUILT_IN_MODELS
+from handrail.models.encoder import Embedder, compile_layers
 
 WIDTH = 96
 EPOCHS = 6
@@ -33,15 +37,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=list(BUILT_IN_MODELS))
     parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--only", choices=["head", "picker"], help="leave the other one as it is")
     options = parser.parse_args()
     random.seed(0)
     torch.manual_seed(0)
     rows = [row for path in options.data for row in labelled.read(path)]
     rows += _more_english(rows) if options.model == "handrail-en" else _more_chinese(rows)
-    model = Model(options.model)
-    model.install()
-    encoder = Transformer(model.locate(), "AutoModel", num_hidden_layers=BUILT_IN_MODELS[model.name].layers)
-    save_file(train(examples(encoder, rows)), HEADS / f"{model.name}.safetensors")
+    built_in.install(options.model)
+    for part, layers in (("picker", built_in.PICKER_LAYERS), ("head", BUILT_IN_MODELS[options.model].layers)):
+        if options.only in (None, part):
+            weights = train(list(examples(options.model, layers, rows)))
+            save_file({name: each.half() for name, each in weights.items()}, built_in.head_file(options.model, part))
 
 
 def _more_english(rows: Sequence[Row]) -> list[Row]:
@@ -75,9 +81,14 @@ def _renamed(row: Row, names: Sequence[str]) -> Row:
     return Row(text + row.text[reached:], spans)
 
 
-def examples(encoder: Transformer, rows: Sequence[Row]) -> list[Example]:
-    read = head.features(encoder, [row.text for row in rows])
-    return [(features, torch.tensor(list(_labels(words, rows[at].spans)))) for at, words, features in read]
+def examples(model: str, layers: int, rows: Sequence[Row]) -> Iterator[Example]:
+    folder = built_in.encoder_folder(model)
+    with np.load(folder / built_in.WEIGHTS) as weights:
+        embedder, encode = Embedder(folder / built_in.TOKENIZER, weights), compile_layers(weights, range(layers))
+    for row in rows:
+        for window in embedder.windows(row.text):
+            features = np.hstack([encode(window.embeddings)[window.firsts], window.spellings])
+            yield torch.from_numpy(features), torch.tensor(list(_labels(window.words, row.spans)))
 
 
 def _labels(words: Sequence[tuple[int, int]], spans: Sequence[Span]) -> Iterator[int]:
@@ -89,6 +100,21 @@ def _labels(words: Sequence[tuple[int, int]], spans: Sequence[Span]) -> Iterator
         )
         yield head.LABELS.index(label) if label in head.LABELS else 0
         previous = span
+
+
+def scores(weights: Mapping[str, torch.Tensor], rows: torch.Tensor, dropout: float = 0) -> torch.Tensor:
+    """The network of `head.Head`, from batch × words × features to batch × words × labels. Zeros are padding."""
+
+    def linear(name: str, given: torch.Tensor) -> torch.Tensor:
+        return functional.linear(given, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    is_word = rows.any(2)[:, None]
+    hidden = functional.gelu(linear("in", rows * functional.dropout(torch.ones_like(rows[:, :1]), dropout))).mT
+    for dilation in head.DILATIONS:
+        around = weights[f"around{dilation}.weight"], weights[f"around{dilation}.bias"]
+        given = functional.dropout(hidden * is_word, dropout)
+        hidden = hidden + functional.gelu(functional.conv1d(given, *around, padding="same", dilation=dilation))
+    return linear("out", hidden.mT)
 
 
 def train(examples: Sequence[Example]) -> dict[str, torch.Tensor]:
@@ -113,9 +139,9 @@ def train(examples: Sequence[Example]) -> dict[str, torch.Tensor]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=EPOCHS * len(batches))
     for _ in range(EPOCHS):
         for features, labels in random.sample(batches, len(batches)):
-            scores = head.scores(weights, features, DROPOUT)
+            guesses = scores(weights, features, DROPOUT)
             optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(scores.mT, labels, reduction="sum", label_smoothing=0.01).backward()
+            functional.cross_entropy(guesses.mT, labels, reduction="sum", label_smoothing=0.01).backward()
             optimiser.step()
             schedule.step()
     trained = {name: each.detach() for name, each in weights.items()}

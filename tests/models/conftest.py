@@ -1,7 +1,8 @@
 import pytest
 
 from handrail.errors import NotInstalled
-from handrail.models.catalog import BUILT_IN_MODELS, Model
+from handrail.models.built_in import BUILT_IN_MODELS
+from handrail.models.catalog import Model
 
 
 @pytest.fixture(scope="session")

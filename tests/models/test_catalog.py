@@ -38,12 +38,19 @@ def test_a_pattern_may_still_be_called_person(write_policy):
     assert Source(write_policy({"use": "pii", "entities": ["PERSON"], "patterns": {"PERSON": "Ann"}})).load().stages
 
 
-def test_without_the_extra_both_commands_name_it(write_policy, monkeypatch, capsys):
-    monkeypatch.setattr(catalog, "find_spec", lambda _: None)
-    policy = str(write_policy({"use": "pii", "ner": {"en": "handrail-en"}}))
+@pytest.mark.parametrize(
+    ("stage", "absent", "extra"),
+    [
+        ({"use": "pii", "ner": {"en": "handrail-en"}}, "onnxruntime", "ner"),
+        ({"use": "pii", "ner": {"en": "dslim/bert-base-NER"}}, "torch", "torch"),
+        ({"use": "prompt_injection", "model": "nobody/absent"}, "transformers", "torch"),
+    ],
+)
+def test_without_its_extra_both_commands_name_it(write_policy, monkeypatch, capsys, stage, absent, extra):
+    monkeypatch.setattr(catalog, "find_spec", lambda name: name != absent)
     for command in (["check"], ["models", "install"]):
-        assert main([*command, policy]) == 1
-        assert "handrail[ner]" in capsys.readouterr().err
+        assert main([*command, str(write_policy(stage))]) == 1
+        assert f"handrail[{extra}]" in capsys.readouterr().err
 
 
 def test_a_folder_without_its_vocabulary_is_refused(write_policy, tmp_path):
@@ -56,7 +63,8 @@ def test_a_folder_without_its_vocabulary_is_refused(write_policy, tmp_path):
 def test_a_policy_without_models_needs_none_of_their_libraries(write_policy, capsys):
     assert main(["models", "install", str(write_policy({"use": "pii"}))]) == 0
     assert "names no model" in capsys.readouterr().out
-    scan = "import sys, handrail.cli; handrail.cli.main(['scan']); print({'torch', 'transformers'} & set(sys.modules))"
+    libraries = {"onnxruntime", "torch", "transformers"}
+    scan = f"import sys, handrail.cli; handrail.cli.main(['scan']); print({libraries} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", scan], input="ann@x.org", text=True).endswith("]set()\n")
 
 

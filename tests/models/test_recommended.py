@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import random
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,6 @@ from handrail.models import loading
 from handrail.models.catalog import Model
 from handrail.models.names import NameFinder
 from handrail.testing.scripted import PLACEHOLDER
-from tests.support.gateway import HANDRAIL
 
 POLICY = Path(__file__).parents[2] / "policies/names.yaml"
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "Zed", "##ley", "Pwn", "so", "."]
@@ -43,12 +44,12 @@ FOUND = {
 }
 
 
-def test_scan_finds_names_with_no_network_and_no_variables(installed):
+def test_scan_finds_names_with_no_network_no_variables_and_no_pytorch(installed):
     home = {"HF_HUB_CACHE": str(Path(installed["handrail-en"]).parents[2]), "HF_HUB_OFFLINE": "1"}
     lines = "".join(json.dumps({"text": text}) + "\n" for text in FOUND)
-    done = subprocess.run(
-        [*HANDRAIL, "scan", "--policy", POLICY, "--jsonl"], input=lines, text=True, capture_output=True, env=home
-    )
+    script = "import sys; sys.modules['torch'] = None; from handrail.cli import main; sys.exit(main())"
+    scan = [sys.executable, "-c", script, "scan", "--policy", POLICY, "--jsonl"]
+    done = subprocess.run(scan, input=lines, text=True, capture_output=True, env=home, cwd=POLICY.parents[1] / "proxy")
     assert (done.returncode, done.stderr) == (0, "")
     found = {
         text: [(text[span["start"] : span["end"]], span["type"]) for span in json.loads(line)["spans"]]
@@ -64,11 +65,47 @@ def test_a_client_gets_its_names_back(serve, upstream):
     assert PLACEHOLDER.sub("…", upstream.seen[0].last).endswith("day. Then … called …。")
 
 
+@pytest.fixture(scope="module", params=["handrail-en", "handrail-zh"])
+def tagger(request, installed):
+    from handrail.models.head_tagger import HeadTagger
+
+    return HeadTagger(request.param, Path(installed[request.param]))
+
+
+def test_no_score_depends_on_the_other_texts_in_a_batch(tagger, monkeypatch):
+    chance = random.Random(0)
+    words = " ".join(FOUND).replace("\ud83d", "").split()
+    texts = [" ".join(chance.choices(words, k=chance.randrange(12))) for _ in range(40)]
+    monkeypatch.setattr(tagger._decoder, "spans", lambda text, words, chances: [chances.tobytes()])
+    monkeypatch.setattr(tagger, "_threads", 3)
+    alone = [tagger([text])[0] for text in texts]
+    assert sum(map(bool, alone)) > 10
+    assert tagger(texts[::-1]) == alone[::-1]
+
+
+def test_a_name_is_found_past_the_encoders_length(installed):
+    finder = NameFinder({"en": Model("handrail-en")}, ["PERSON"], [])
+    text = "What a day " + "🎉" * 400 + " and then we met Nadia Okafor"
+    assert [text[start:end] for start, end, _ in asyncio.run(finder.find([text]))[0]] == ["Nadia Okafor"]
+
+
+def test_the_runtime_is_told_to_report_nothing_before_it_is_imported():
+    script = """
+import os, sys
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "onnxruntime" and print(os.environ[NAME]))
+NAME = "ORT_DISABLE_TELEMETRY"
+import handrail.detect.presidio, handrail.models.head_tagger
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], text=True, cwd=POLICY.parents[1] / "proxy", env={})
+        == "1\n"
+    )
+
+
 @pytest.fixture
 def tiny(tmp_path):
     """Saves a real model that takes 16 tokens, with weights set so that one word has the last label."""
-    import torch
-    import transformers
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
     def save(kind, labels, word):
         sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 4}

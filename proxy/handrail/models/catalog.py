@@ -7,29 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.errors import NotInstalled
+from handrail.models import built_in
+from handrail.models.built_in import BUILT_IN_MODELS
 from handrail.spelling import with_hint
-
-HEADS = Path(__file__).with_name("heads")
 
 _SPACY_NAME = re.compile(r"[a-z]{2,3}_\w+", re.ASCII)
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first is preferred.
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
-_EXTRA = 'it needs the extra handrail[ner], as in: pip install ".[ner]"'
-
-
-class BaseEncoder(NamedTuple):
-    """The encoder under one of our heads. A head fits only the very weights that it was trained on."""
-
-    repository: str
-    revision: str
-    layers: int
-
-
-BUILT_IN_MODELS = {
-    "handrail-en": BaseEncoder("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", 6),
-    "handrail-zh": BaseEncoder("google-bert/bert-base-chinese", "8f23c25b06e129b6c986331a13d8d025a92cf0ea", 4),
-}
+_EXTRAS = {"ner": ("huggingface_hub", "onnxruntime", "safetensors", "tokenizers"), "torch": ("torch", "transformers")}
 
 
 class Model(NamedTuple):
@@ -62,8 +48,12 @@ class Model(NamedTuple):
             raise self._missing("is not installed")
         if self.folder and (need := _missing_file(self.folder)):
             raise ValueError(f"{self.folder} is no model: it has neither spaCy's config.cfg nor Hugging Face's {need}")
-        if not (find_spec("torch") and find_spec("transformers")):
-            raise self._missing(f"cannot run: {_EXTRA}")
+        if need := self._missing_extra():
+            raise self._missing(f"cannot run: {need}")
+        if self.name in BUILT_IN_MODELS:
+            if not built_in.is_installed(self.name):
+                raise self._missing("is not installed")
+            return str(built_in.encoder_folder(self.name))
         folder = self.folder or self._in_cache()
         if folder is None or _missing_file(folder):
             raise self._missing("is not installed")
@@ -76,27 +66,30 @@ class Model(NamedTuple):
             download(self.name)
             invalidate_caches()
             return
-        if self.folder or not find_spec("huggingface_hub"):
-            raise NotInstalled(_EXTRA)
+        if need := self._missing_extra():
+            raise NotInstalled(need)
+        if self.name in BUILT_IN_MODELS:
+            built_in.install(self.name)
+            return
         from huggingface_hub import list_repo_files, snapshot_download
 
-        repository, revision = self._on_hub
-        files = [Path(name) for name in list_repo_files(repository, revision=revision) if "/" not in name]
+        files = [Path(name) for name in list_repo_files(self.name) if "/" not in name]
         weights = next((kind for kind in _WEIGHTS if any(file.match(kind) for file in files)), None)
         if weights is None:
             raise NotInstalled("it has no safetensors or PyTorch weights")
         wanted = [file.name for file in files if any(map(file.match, (weights, "*.json", "*.txt", "*.model")))]
-        snapshot_download(repository, revision=revision, allow_patterns=wanted)
+        snapshot_download(self.name, allow_patterns=wanted)
 
-    @property
-    def _on_hub(self) -> tuple[str, str]:
-        return BUILT_IN_MODELS[self.name][:2] if self.name in BUILT_IN_MODELS else (self.name, "main")
+    def _missing_extra(self) -> str | None:
+        extra = "ner" if self.name in BUILT_IN_MODELS else "torch"
+        if all(map(find_spec, _EXTRAS[extra])):
+            return None
+        return f'it needs the extra handrail[{extra}], as in: pip install ".[{extra}]"'
 
     def _in_cache(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
 
-        repository, revision = self._on_hub
-        config = try_to_load_from_cache(repository, "config.json", revision=revision)
+        config = try_to_load_from_cache(self.name, "config.json")
         return Path(config).parent if isinstance(config, str) else None
 
     def _missing(self, problem: str) -> NotInstalled:

@@ -1,44 +1,35 @@
 """The small network that turns a pretrained encoder's output for each word into its label."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-import torch
-from torch.nn import functional
+import numpy as np
+from safetensors.numpy import load_file
 
 from handrail.detect.names import ENTITIES
-from handrail.models.transformer import Tensor, Transformer, words_of
+from handrail.models.graph import Graph
+from handrail.models.words import Array
 
 LABELS = ["O", *(f"{place}-{entity}" for entity in ENTITIES for place in "BI")]
 DILATIONS = (1, 2)
 
 
-def features(encoder: Transformer, texts: Sequence[str]) -> Iterator[tuple[int, list[tuple[int, int]], Tensor]]:
-    """For each window: its text's index, its words, and a row for each of those.
+class Head:
+    """Runs what `benchmarks/train_names.py` trained."""
 
-    A row also has the word's embedding with and without a capital, which tells `lisa` from `Regards`.
-    """
-    vectors, tokenizer = encoder.model.get_input_embeddings().weight.detach(), encoder.tokenizer
-    space = tokenizer.tokenize(" a")[0][:-1]
-    for window in encoder.windows(texts):
-        words, outputs = words_of(texts[window.text], window)
-        if not words:
-            continue
-        written = [texts[window.text][start:end] for start, end in words]
-        spelt = [space + case(word) for word in written for case in (str.title, str.lower)]
-        spellings = functional.normalize(vectors[tokenizer.convert_tokens_to_ids(spelt)].float()).view(len(words), -1)
-        yield window.text, words, torch.cat([outputs, spellings], 1)
+    def __init__(self, path: Path) -> None:
+        weights = {name: each.astype(np.float32) for name, each in load_file(path).items()}
+        graph = Graph()
 
+        def linear(name: str, given: str) -> str:
+            return graph.add("Add", graph.add("MatMul", given, weights[f"{name}.weight"].T), weights[f"{name}.bias"])
 
-def scores(weights: Mapping[str, Tensor], rows: Tensor, dropout: float = 0) -> Tensor:
-    """From batch × words × features to batch × words × labels. Rows of zeros are padding."""
+        hidden = graph.add("Transpose", graph.add("com.microsoft.Gelu", linear("in", graph.INPUT)), perm=[0, 2, 1])
+        for dilation in DILATIONS:
+            kernel = weights[f"around{dilation}.weight"], weights[f"around{dilation}.bias"]
+            around = graph.add("Conv", hidden, *kernel, dilations=[dilation], pads=[dilation, dilation])
+            hidden = graph.add("Add", hidden, graph.add("com.microsoft.Gelu", around))
+        self._run = graph.compile(graph.add("Softmax", linear("out", graph.add("Transpose", hidden, perm=[0, 2, 1]))))
 
-    def linear(name: str, given: Tensor) -> Tensor:
-        return functional.linear(given, weights[f"{name}.weight"], weights[f"{name}.bias"])
-
-    is_word = rows.any(2)[:, None]
-    hidden = functional.gelu(linear("in", rows * functional.dropout(torch.ones_like(rows[:, :1]), dropout))).mT
-    for dilation in DILATIONS:
-        around = weights[f"around{dilation}.weight"], weights[f"around{dilation}.bias"]
-        given = functional.dropout(hidden * is_word, dropout)
-        hidden = hidden + functional.gelu(functional.conv1d(given, *around, padding="same", dilation=dilation))
-    return linear("out", hidden.mT)
+    def chances(self, outputs: Array, spellings: Array) -> Array:
+        """For each word, the chance of each of the labels."""
+        return self._run(np.hstack([outputs, spellings]))

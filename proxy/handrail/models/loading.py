@@ -1,12 +1,14 @@
 """Loads each model once. It stays while a policy uses it, so a reload does not load it again."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 from handrail.detect.rules import Span
 from handrail.errors import Unavailable
-from handrail.models.catalog import BUILT_IN_MODELS, Model
+from handrail.models.built_in import BUILT_IN_MODELS
+from handrail.models.catalog import Model
 from handrail.models.worker import Worker
 
 T = TypeVar("T")
@@ -47,12 +49,14 @@ def _load_tagger(model: Model) -> _Tagger:
         from handrail.models.spacy_tagger import SpacyTagger
 
         loaded = SpacyTagger(model.locate())
-    else:
-        from handrail.models.taggers import HeadTagger, TokenTagger
+    elif model.name in BUILT_IN_MODELS:
+        from handrail.models.head_tagger import HeadTagger
 
-        loaded = (
-            HeadTagger(model.name, model.locate()) if model.name in BUILT_IN_MODELS else TokenTagger(model.locate())
-        )
+        loaded = HeadTagger(model.name, Path(model.locate()))
+    else:
+        from handrail.models.token_tagger import TokenTagger
+
+        loaded = TokenTagger(model.locate())
     if not loaded.entities:
         raise ValueError("it has no label for people, places or organisations")
     return loaded
