@@ -36,7 +36,7 @@ class Graph:
         output = f"node{len(self._nodes)}"
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         settings = [_attribute(name, value) for name, value in attributes.items()]
-        self._nodes.append(_message({1: names, 2: output, 4: kind, 5: settings, 7: domain}))
+        self._nodes.append(_message({1: names, 2: output, 3: output, 4: kind, 5: settings, 7: domain}))
         return output
 
     def compile(self, output: str) -> Callable[[Array], Array]:
