@@ -19,7 +19,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import labelled, phrasings
 from benchmarks.labelled import Row
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.models import built_in, head
 from handrail.models.built_in import BUILT_IN_MODELS
 from handrail.models.encoder import Embedder, compile_layers

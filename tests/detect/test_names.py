@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from handrail.detect import names
 from handrail.detect.prose import passages
 from handrail.detect.rules import Span
+from tests.detect.support import found
 
 CODE = '''\
 import os
@@ -92,4 +93,4 @@ def test_what_is_left_of_an_english_match(marked, expected):
     ],
 )
 def test_names_after_a_label(text, expected):
-    assert [text[start:end] for start, end, _ in names.labelled_names(text)] == expected
+    assert [value for _, value in found(text)] == expected

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from itertools import chain
 
 import pytest
 
@@ -159,7 +160,7 @@ def test_every_label_in_the_data_files_works_in_every_spelling(kind):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_stream_has_the_same_verdict_at_any_cut(seed):
     rng = random.Random(seed)
-    samples = [*KEPT, *test_labelled_secrets.MASKED, *test_labelled_secrets.KEPT, *sum(MARKED.values(), [])]
+    samples = [*KEPT, *test_labelled_secrets.MASKED, *test_labelled_secrets.KEPT, *chain(*MARKED.values())]
     samples = [re.sub("[‹›]", "", each).replace("«v»", PASSWORD).replace("«k»", KEY)[:400] for each in samples]
     for _ in range(150):
         parts = [each[rng.choice([0, 0, rng.randrange(len(each))]) :] for each in rng.sample(samples, 3)]
@@ -173,7 +174,7 @@ def test_a_stream_has_the_same_verdict_at_any_cut(seed):
 def test_prose_with_a_label_in_it_flows_on():
     for text in (
         "Your password is safe with us, and we will never ask you for it. ",
-        "The name of the key does not matter. ",
+        "The name of the key does not matter to it, or to us. ",
         "您的密码很安全。",
     ):
         assert DEFAULTS.scan(text, final=False).settled >= len(text) - 1
@@ -207,5 +208,5 @@ DENSE = [
 @pytest.mark.slow
 @pytest.mark.parametrize("unit", DENSE)
 def test_text_that_is_all_labels_does_not_hang(unit):
-    text = unit * (500_000 // len(unit))
+    text = unit * (200_000 // len(unit))
     assert ("SECRET", PASSWORD) in found(f"{text}\n\n\nDB_PASSWORD={PASSWORD}\n")

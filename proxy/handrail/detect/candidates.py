@@ -22,7 +22,6 @@ class _Pattern:
     """One pattern, and the numbers of the rules and readers that share it."""
 
     def __init__(self, source: str, longest: bool) -> None:
-        self.source = source
         self.search = searcher(source, longest=longest)
         self.numbers: list[int] = []
         self.followed: list[tuple[int, Reader, Search, Search]] = []  # With what must follow, whole and unfinished.
@@ -55,16 +54,16 @@ class CandidateSearch:
                 pattern.followed.append((number, rule, whole, begun))
             else:
                 pattern.numbers.append(number)
-        # Beside other patterns, one with hundreds of labels has so many states that RE2 takes 100 MB to cache them.
-        self._apart = [pattern for pattern in patterns.values() if pattern.followed]
-        self._together = [pattern for pattern in patterns.values() if not pattern.followed]
-        self._prefilter = prefilter(tuple(pattern.source for pattern in self._together))
+        held = {rule.candidates: rule.holds for rule in rules if isinstance(rule, Rule)}
+        self._patterns = list(patterns.values())
+        self._prefilter = prefilter(tuple(held.get(source) or source for source, _ in patterns))
 
     @cached_property
     def _unfinished(self) -> list[Search]:
-        together = [_holdback_pattern(self._rules[number]) for each in self._together for number in each.numbers]
-        groups = (together, [pattern.source for pattern in self._apart])
-        return [searcher(unfinished(any_of(group))) for group in groups if group]
+        """Labels have a search of their own. In one with the rest, RE2 takes 50 MB more for its states."""
+        labels = {rule.candidates for rule in self._rules if isinstance(rule, Reader) and rule.follows}
+        others = [pattern for rule in self._rules if (pattern := _holdback_pattern(rule)) not in labels]
+        return [searcher(unfinished(any_of(group))) for group in (others, sorted(labels)) if group]
 
     @cached_property
     def _unfinished_once_opened(self) -> list[tuple[bytes, Search]]:
@@ -84,16 +83,13 @@ class CandidateSearch:
             for opening, search in self._unfinished_once_opened:
                 if opening in data:
                     settled = min(settled, search(data, begin, size)[0][0])
-        patterns = self._apart if settled > begin else []
-        if settled > begin and (present := self._prefilter(data)) != _NONE_PRESENT:
-            together = [self._together[number - 1] for number in sorted(present)[1:]] if present else self._together
-            patterns = together + patterns
+        if settled <= begin or (present := self._prefilter(data)) == _NONE_PRESENT:
+            return [], offset + settled if is_ascii else len(text) - _character_count(data[settled:])
 
         found: list[Candidate] = []
-        for pattern in patterns:
+        for place in sorted(present)[1:] if present else range(1, len(self._patterns) + 1):
+            pattern = self._patterns[place - 1]
             matches = pattern.matches(data, begin)
-            if not matches:
-                continue
             found += [(low, high, number) for number in pattern.numbers for low, high in matches]
             for number, reader, whole, begun in pattern.followed:
                 reached = 0
@@ -106,8 +102,6 @@ class CandidateSearch:
                         found.append((low, reached := end, number))
             if pattern.followed and not final:  # A stream must not go on from the middle of a label.
                 found += [(low, high, NO_RULE) for low, high in matches]
-        if not found:
-            return found, offset + settled if is_ascii else len(text) - _character_count(data[settled:])
         if is_ascii and not offset:
             return found, settled
         at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])}, offset)

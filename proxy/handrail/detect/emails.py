@@ -60,4 +60,8 @@ def _domain_length(text: str) -> int:
     return 0
 
 
-RULE = Rule(f"(?:{_UP_TO_APOSTROPHE})?{_NAME}+(?:@{_NAME}+)+\\.[{_LETTER}]{_NAME}+", _addresses)
+RULE = Rule(
+    f"(?:{_UP_TO_APOSTROPHE})?{_NAME}+(?:@{_NAME}+)+\\.[{_LETTER}]{_NAME}+",
+    _addresses,
+    holds=f"@{_NAME}+\\.[{_LETTER}]",
+)

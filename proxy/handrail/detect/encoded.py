@@ -14,14 +14,15 @@ from handrail.detect.surroundings import before
 _PLAIN = r"[\w.~+@()%-]"
 # Not every pair of digits, since code is full of formats such as %02d.
 _ESCAPED = r"%(?:[2-7][0-9A-Fa-f]|0[9AD]|[C-Fc-f][0-9A-Fa-f]%)"
-_ENCODED = rf"{_PLAIN}*(?:{_ESCAPED}|\d[\d)]\+\d\d){_PLAIN}*"
+_SIGN_OF_ENCODING = rf"{_ESCAPED}|\d[\d)]\+\d\d"
+_ENCODED = rf"{_PLAIN}*(?:{_SIGN_OF_ENCODING}){_PLAIN}*"
 # One character in UTF-8. An escaped percent sign shows that the text was encoded twice.
 _ESCAPE = re.compile(r"%(?:25)?[0-7][0-9a-f]|%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1,3}", re.IGNORECASE)
 _QUERY_FIELD = re.compile(r"[\w\]]=\Z")
 
 
 def decoding_rule(rules: Sequence[Rule | Reader]) -> Rule:
-    return Rule(_ENCODED, partial(_decoded_spans, Scanner(rules)))
+    return Rule(_ENCODED, partial(_decoded_spans, Scanner(rules)), holds=_SIGN_OF_ENCODING)
 
 
 def _decoded_spans(scanner: Scanner, text: str, start: int, end: int) -> Iterator[Span]:

@@ -1,4 +1,4 @@
-"""The rules around a name model: names that a label gives away, and matches that cannot be names."""
+"""The rules around a name model: what its labels mean, and which matches cannot be names."""
 
 import re
 from collections.abc import Iterator
@@ -21,26 +21,11 @@ _SEPARATE = re.compile(r"[^\n\r\t,;，；、|\"]+")
 _JOINED_BEFORE = re.compile(r"(?:[A-Za-z0-9\\$]|[A-Za-z0-9]_|[a-z]\.|::)\Z")
 _JOINED_AFTER = re.compile(r"_*[A-Za-z0-9]|\(\)|\.[a-z_]{2}|::")
 _DOUBLE_BARREL = re.compile(r"-[A-Z][a-zß-ÿ]+\b")
-# In JSON the quotes have been read as line breaks.
-_LABELLED = re.compile(
-    r"(?i:(?<![a-z])(?:(?:full|first|last|given|family|middle|customer|patient|employee|recipient|legal|real)[_-]?|sur)name)"
-    rf"""[\n"']? ?[:=] ?[\n"']([{LATIN}{HAN}][{LATIN}{HAN}·. -]{{1,40}})(?=[\n"'])"""
-    rf"""|(?:姓名|联系人|聯絡人|收件人|收货人|寄件人|负责人|户名)[\n"']? ?[:：] ?[\n"']?([{HAN}]{{2,4}})(?![{HAN}])"""
-)
-_DUMMIES = re.compile(r"(?i:.*name|string|str|text|unknown|none|null|test|required)|.*(?:姓名|必填|未知|信息|输入).*")
 
 
 def entity_of(label: str) -> str | None:
     """Our entity for a label of a model, since every model has its own labels."""
     return _LABELS.get(label.upper())
-
-
-def labelled_names(text: str) -> Iterator[Span]:
-    """Names after a label such as `first_name`. Outside a sentence, a model takes Hope or 高峰 for a plain word."""
-    for match in _LABELLED.finditer(text):
-        if not _DUMMIES.fullmatch(name := match[match.lastindex or 0].rstrip()):
-            start = match.start(match.lastindex or 0)
-            yield Span(start, start + len(name), "PERSON")
 
 
 def plausible(text: str, span: Span, *, chinese: bool, in_code: bool) -> Iterator[Span]:

@@ -16,7 +16,7 @@ from handrail.detect.rules import Rule, Span, without_overlaps
 from handrail.detect.scoring import CONFIDENT, Scoring
 from handrail.detect.surroundings import before
 
-# Where handrail[ner] is installed, Presidio and spaCy would import these for recognizers that we never use,
+# Where handrail[torch] is installed, Presidio and spaCy would import these for recognizers that we never use,
 # which takes seconds and hundreds of megabytes. To them, a None in `sys.modules` is a package that is absent.
 _unused = {name: None for name in ("torch", "transformers") if name not in sys.modules}
 sys.modules.update(_unused)  # type: ignore[arg-type]

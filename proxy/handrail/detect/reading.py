@@ -211,7 +211,7 @@ class JsonReading(Reading):
 
 def reading_of(text: str, *, is_json: bool = False) -> Reading:
     """The reading of a complete text, as JSON if it looks like JSON."""
-    is_json_string = text.startswith('"') and text.endswith('"') and "\n" not in text
+    is_json_string = text[:1] == '"' and text.endswith('"') and "\n" not in text
     return JsonReading(text) if is_json or is_json_string or starts_like_json(text) else Reading(text)
 
 

@@ -31,6 +31,8 @@ class Rule:
     # Long counts multiply the states that RE2 builds for streams. Without them, this rule still holds little back.
     ends_soon: bool = False
     opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
+    # A short pattern that every candidate holds. The first pass looks for it, and so has fewer states to keep at hand.
+    holds: str = ""
 
 
 # A reader gives this entity to a value that is harmless. It cancels a rule's span on the same text.

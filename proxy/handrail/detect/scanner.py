@@ -80,16 +80,18 @@ class Scanner:
                 if low < settled < high:
                     settled = low
 
-        spans = self._settled_spans(text, listed, settled)
-        labelled = self._settled_spans(text, read, settled)
-        harmless = {span[:2] for span in labelled if span.entity == HARMLESS}
+        spans = self._settled_spans(text, listed, settled) if listed else []
+        labelled = self._settled_spans(text, read, settled) if read else ()
+        harmless = labelled and {span[:2] for span in labelled if span.entity == HARMLESS}
         near_misses: list[str] = []
         refiners = [_remembering(each) for each in self._refiners] if len(found) >= _MANY_CANDIDATES else self._refiners
         for low, high, rule in found:
             if not (0 <= rule < len(refiners) and low < high <= settled):
                 continue
             stop_if_cancelled()
-            refined = self._not_exempt(text, refiners[rule](text, low, high))
+            refined = list(refiners[rule](text, low, high))
+            if self._exempt:
+                refined = self._not_exempt(text, refined)
             if harmless:
                 refined = [span for span in refined if span[:2] not in harmless or span.entity not in _DOUBTFUL]
             spans += refined
@@ -97,8 +99,9 @@ class Scanner:
                 near_misses.append(text[low:high])
             elif refined[0].end - refined[0].start < high - low - 1:  # More is left than a full stop.
                 near_misses += _between(text, low, high, refined)
-        spans += [span for span in labelled if span.entity != HARMLESS]
-        return Scan(without_overlaps(spans) if len(spans) > 1 else spans, settled, near_misses)
+        spans += [span for span in labelled if span.entity != HARMLESS] if harmless else labelled
+        is_one_rule = found and found[0][2] == found[-1][2] >= 0 and not (listed or read)  # Its spans are in order.
+        return Scan(spans if is_one_rule else without_overlaps(spans), settled, near_misses)
 
     def _read(self, source: Source, anchors: Sequence[Candidate], settled: int) -> tuple[list[_Region], int]:
         """Runs the readers on their anchors. One that needs more text leaves its anchor unsettled."""
@@ -118,11 +121,9 @@ class Scanner:
 
     def _settled_spans(self, text: str, regions: Sequence[_Region], settled: int) -> list[Span]:
         spans = [span for _, high, own in regions if high <= settled for span in own]
-        return spans and self._not_exempt(text, spans)
+        return self._not_exempt(text, spans) if self._exempt else spans
 
     def _not_exempt(self, text: str, spans: Iterable[Span]) -> list[Span]:
-        if not self._exempt:
-            return list(spans)
         return [span for span in spans if _comparable(text[span.start : span.end]) not in self._exempt]
 
 

@@ -112,6 +112,6 @@ RULES = [
     Rule(_DISTINCT.candidates, _distinct, ends_soon=True),
     Rule(_DOUBTFUL.candidates, _doubtful, ends_soon=True),
     Rule(_AFTER_PREFIX.candidates, _after_prefix, ends_soon=True),
-    Rule(_ENTRA, _whole, ends_soon=True),
+    Rule(_ENTRA, _whole, ends_soon=True, holds=r"\dQ~"),
     Rule(_JWT, _whole),  # It can fail after any length. Among the others, each of their matches would wait for that.
 ]

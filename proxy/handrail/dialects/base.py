@@ -106,7 +106,7 @@ class Dialect(ABC):
         """The files that the part carries inline. They are no slots, so only a stage that asks pays to decode them."""
         value = part.value
         if isinstance(value, dict):
-            if isinstance(value.get("content"), str):
+            if isinstance(value.get("content", ()), str | None):
                 return ()
             if part.role == "tool" and value.get("role") == "user":  # Only some of its blocks are results.
                 return list(attachments_in(value, (), "user"))

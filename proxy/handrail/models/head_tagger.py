@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.models.built_in import BUILT_IN_MODELS, PICKER_LAYERS, TOKENIZER, WEIGHTS, head_file
 from handrail.models.encoder import Embedder, Window, compile_layers
 from handrail.models.head import LABELS, Head

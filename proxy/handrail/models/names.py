@@ -43,7 +43,7 @@ class NameFinder:
     def _spans_in(
         self, text: str, chosen: Sequence[Passage], tagged: Mapping[Language, Mapping[str, list[Span]]]
     ) -> list[Span]:
-        spans = list(names.labelled_names(text))
+        spans: list[Span] = []
         for passage in chosen:
             for start, end, entity in tagged[passage.language][passage.text]:
                 found = Span(passage.start + start, passage.start + end, entity)

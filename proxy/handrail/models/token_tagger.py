@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 from handrail.models.transformer import Transformer
 from handrail.models.words import Decoder, words_of
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, normalizers
 
 from handrail.detect.names import ACCENTS, HAN, entity_of
-from handrail.detect.scanner import Span
+from handrail.detect.rules import Span
 
 Array = NDArray[Any]
 Offsets = Sequence[tuple[int, int]]

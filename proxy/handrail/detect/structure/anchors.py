@@ -9,14 +9,12 @@ from handrail.detect.patterns import literal, searcher
 from handrail.detect.structure.vocabulary import LISTS, Kind, unaccented
 
 _BETWEEN_WORDS = "[ _.'’()-]{0,2}"
-_BARE_NAMES = frozenset({"name", "names"})
 
 
 def labels_for(kinds: Collection[Kind]) -> str:
-    if Kind.NAME not in kinds:
-        return _label_pattern(_phrases_of(kinds))
-    # At the end of an identifier, `name` counts only after a word that is an anchor itself.
-    return _label_pattern(_phrases_of([*kinds, "people", Kind.DETAIL, Kind.TRAIT]) - _BARE_NAMES) + r"|\b(?i:names?)\b"
+    """A pattern for the labels of these kinds, but for `name`. That is too common to stop at each time."""
+    about_names = ("people", Kind.DETAIL, Kind.TRAIT) if Kind.NAME in kinds else ()
+    return _label_pattern(_phrases_of([*kinds, *about_names]) - {"name", "names"})
 
 
 @lru_cache(4096)
@@ -27,8 +25,8 @@ def is_frequent(label: bytes) -> bool:
 
 @lru_cache(4096)
 def may_head_column(label: bytes) -> bool:
-    """Whether a match is reason to look for a table. These words count only beside a label that is."""
-    return label.strip(b"_").lower().decode() not in (*_BARE_NAMES, "key")
+    """Whether a match is reason to look for a table. A column `key` is one only beside another label."""
+    return label.strip(b"_").lower() != b"key"
 
 
 def _phrases_of(lists: Iterable[str]) -> set[str]:
@@ -37,8 +35,8 @@ def _phrases_of(lists: Iterable[str]) -> set[str]:
 
 def _label_pattern(phrases: Collection[str]) -> str:
     """A pattern for the phrases in any spelling, to the end of their identifier. It may start at their last word."""
-    long = {phrase for phrase in phrases if _is_long(phrase)}
-    needed = {phrase for phrase in phrases if not any(phrase[cut:] in long for cut in range(1, len(phrase)))}
+    free = {phrase for phrase in phrases if _starts_anywhere(phrase)}
+    needed = {phrase for phrase in phrases if not any(phrase[cut:] in free for cut in range(1, len(phrase)))}
     # RE2 knows word boundaries only beside ASCII.
     unbounded = {phrase for phrase in needed if not phrase[-1].isascii()}
     rest = rf"(?i:{_tree(['', *LISTS['endings']])})(?:(?:[0-9_]|[A-Z][A-Z]?[a-z0-9])\w*)?\b"
@@ -46,16 +44,16 @@ def _label_pattern(phrases: Collection[str]) -> str:
 
 
 def _starts(phrases: Collection[str]) -> str:
-    long = [phrase for phrase in phrases if _is_long(phrase)]
-    branches = [f"(?i:{_tree(long)})"] if long else []
-    # A short one must start a word, which in camelCase a capital does.
-    for first, own in groupby(sorted(set(phrases).difference(long)), itemgetter(0)):
+    free = [phrase for phrase in phrases if _starts_anywhere(phrase)]
+    branches = [f"(?i:{_tree(free)})"] if free else []
+    # The others must start a word, which in camelCase a capital does.
+    for first, own in groupby(sorted(set(phrases).difference(free)), itemgetter(0)):
         branches.append(rf"(?:(?:\b|_){first}|{first.upper()})(?i:{_tree([phrase[1:] for phrase in own])})")
     return f"(?:{'|'.join(branches)})"
 
 
-def _is_long(phrase: str) -> bool:
-    return not phrase[0].isascii() or len(phrase.partition(" ")[0]) > 4
+def _starts_anywhere(phrase: str) -> bool:
+    return not phrase[0].isascii() or phrase in LISTS["joined"]
 
 
 def _tree(phrases: Collection[str]) -> str:

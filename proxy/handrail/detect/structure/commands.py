@@ -12,12 +12,11 @@ from handrail.detect.structure.vocabulary import SECRETS, Kind, is_prose, kind_o
 
 # The programs that take a password after each option.
 _OPTIONS = {
-    "-p": r"sshpass(?! -[pfe])|(?:docker|podman|buildah|skopeo|oras|nerdctl|az|oc|cf|argocd|registry) login|mongo\w*"
+    "-p": r"sshpass|(?:docker|podman|buildah|skopeo|oras|nerdctl|az|oc|cf|argocd|registry) login|mongo\w*"
     r"|twine|rabbitmqadmin|cqlsh|cypher-shell|couchbase-cli|beeline|evil-winrm|rdesktop|useradd|usermod",
     "-P": r"sqlcmd|bcp|osql|tsql|zip|unzip|ipmitool|mosquitto_[ps]ub",
     "-a": r"(?:redis|valkey|keydb)-(?:cli|benchmark)",
     "-w": r"ldap[a-z]+|add-generic-password",
-    "-s": r"slappasswd",
     "-k": r"openssl",
     "-N": r"ssh-keygen",
     "--body": r"gh secret set",
@@ -38,9 +37,10 @@ _WORD = r"""(?:[^\s"'|;&-][^\s|;&]*|"[^"\n]*"|'[^'\n]*')"""
 _STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|[\w.]+)"""
 # Each ends where a password starts.
 _PLACES = [
-    r"""(?i:identified (?:with \w+ )?by (?:password )?)""",
-    r"(?:requirepass|masterauth|rootpw|-pass(?:in|out)? pass:|ConvertTo-SecureString(?: -String)?|vault login) ?",
-    rf"(?:htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)*(?: [./]\S+| \S+passwd\S*)?|rabbitmqctl (?:add_user|change_password)"
+    r"""\b(?i:identified (?:with \w+ )?by (?:password )?)""",
+    r"\b(?:requirepass|masterauth|rootpw|pass(?:in|out)? pass:"
+    r"|ConvertTo-SecureString(?: -String)?|vault login|slappasswd -s) ?",
+    rf"\b(?:htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)*(?: [./]\S+| \S+passwd\S*)?|rabbitmqctl (?:add_user|change_password)"
     rf"|wpa_passphrase|net user|mosquitto_passwd(?: -c)? -b \S+|mc alias set \S+ \S+) {_WORD} ",
     r"\blogin \S+\s+password[ \t]+",
     r"(?:--[a-z-]*(?:password|passwd|passphrase|-pass|-secret)|-(?:store|key)pass|\bENV \w*(?:PASSWORD|PASS|SECRET)) +",
@@ -49,16 +49,17 @@ _PLACES = [
 # Each ends at the quote before a password.
 _ARGUMENTS = (
     r"(?:(?:BasicAuth|DigestAuth|NetworkCredential|PasswordCredentials|PlainCredentials|PasswordAuthentication"
-    r"|[bB]asic_?[aA]uth|\.login|\.auth|\.authenticate|\.basic|simple_bind_s|\bauth ?= ?)\("
-    rf"|(?:getConnection|mysqli_connect|mysql_connect|new mysqli|new PDO|PlainAuth)\({_STRING}, ?){_STRING}, ?[\"']"
+    r"|\bbasic_?[aA]uth|\.login|\.auth|\.authenticate|\.basic|\.simple_bind_s|\bauth ?= ?)\("
+    rf"|\b(?:getConnection|mysqli_connect|mysql_connect|new mysqli|new PDO|PlainAuth)\({_STRING}, ?){_STRING}, ?[\"']"
 )
 # A password that stands before what shows it to be one. The group is the password.
 _BETWEEN = [
-    r"""(?:echo|printf)(?: -n| '%s')? ["']?\w+:([^\s"'|]+)["']? ?\| ?(?:sudo )?(?:chpasswd|base64)""",
-    r"""(?:echo|printf)(?: -n| '%s')? ["']?([^\s"'|]+)["']? ?\| ?(?:sudo -\w*S|kinit|[^\n|]*--(?:password-stdin|with-token|stdin))""",
+    r"""\b(?:echo|printf)(?: -n| '%s')? ["']?\w+:([^\s"'|]+)["']? ?\| ?(?:sudo )?(?:chpasswd|base64)""",
+    r"""\b(?:echo|printf)(?: -n| '%s')? ["']?([^\s"'|]+)["']? ?\| ?"""
+    r"""(?:sudo -\w*S|kinit|[^\n|]*--(?:password-stdin|with-token|stdin))""",
     r"""\b[Uu]se ["'`]?([^\s"'`]*[0-9!@#$%][^\s"'`]*)["'`]? (?:as|for) (?:the|your|my) (?:\w+ )?password""",
-    r"""\w:([^\s"':]+)@(?:tcp|unix)\(""",
-    r"""(?:sqlplus(?: -\w+)*|expdp|impdp|rman target|oracle:thin:) ?\w+/([^\s"'/]+)(?:@|\s)""",
+    r""":([^\s"':]+)@(?:tcp|unix)\(""",
+    r"""\b(?:sqlplus(?: -\w+)*|expdp|impdp|rman target|oracle:thin:) ?\w+/([^\s"'/]+)(?:@|\s)""",
     r""":(?:5432|5433|6432|\*):[\w*-]+:[A-Za-z][\w.-]*:(\S+)""",  # .pgpass
     r"""(\$(?:2[aby]\$\d\d|apr1|[156y]|argon2id?)\$[\w./$=,+]{20,})""",  # A hash, as in .htpasswd.
 ]
@@ -81,7 +82,7 @@ def _after_option(source: Source, anchor: int, after: int) -> Found:
     if not source.before(anchor, 1).isspace():
         return Found()
     before = source.before(anchor, 1024).replace("\\\n", " ").replace("\\\r\n", " ")
-    command = _COMMAND_START.split(before.rpartition("\n")[2])[-1]
+    command = _COMMAND_START.split(before.rpartition("\n")[2].rpartition(f" {option}")[2])[-1]
     is_user = _ran(_USER_OPTIONS.get(option), command)
     is_attached = option == "-p" and _ran(_ATTACHED, command)
     if not (is_user or is_attached or _ran(_OPTIONS.get(option), command)):
@@ -148,5 +149,5 @@ READERS = [
     Reader(rf"\B(?:{any_of(sorted({*_OPTIONS, *_USER_OPTIONS} - {'-p', '-P'}))})[ =]|\B-[pP]", _after_option),
     Reader(any_of([*_PLACES, _ARGUMENTS]), _in_place),
     Reader(any_of(_BETWEEN), _between),
-    Reader(r"""(?i:cookie)(?:(?:\\?["']|\n)? ?[:=,] ?| )(?:\\?["']|\n)?[\w.-]|\B-b ["']?\w""", _cookies),
+    Reader(r"""(?:\bcookie|Cookie|COOKIE)(?:(?:\\?["']|\n)? ?[:=,] ?| )(?:\\?["']|\n)?[\w.-]|\B-b ["']?\w""", _cookies),
 ]

@@ -53,4 +53,4 @@ def _block_end(source: Source, anchor: int, start: int) -> int:
     return min(start, len(text))
 
 
-READER = Reader(rf"(?:\bdata|stringData){_Q}: ?(?:\{{|\r?\n)", _read)
+READER = Reader(rf"\b(?:data|stringData){_Q}: ?(?:\{{|\r?\n)", _read)

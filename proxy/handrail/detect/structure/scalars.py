@@ -12,8 +12,9 @@ _USUAL, _LONGEST = 256, 1 << 16
 _PAIRS = {"“": "”", "‘": "’", "「": "」", "«": "»"}
 QUOTE = re.compile(r"""(?:[bruLNE@]{1,2}(?=["']))?(?P<quote>\"\"\"|'''|\\*["'`]|[“‘「«])""")
 _CLOSED = {quote: re.compile(rf"(?:[^\\{quote}]|\\.|{quote}{quote}(?=\w))*+(?={quote})") for quote in "\"'"}
-_KEY_CHARACTERS = re.compile(r"[\w+/=.~-]*")
+_KEY_CHARACTERS = re.compile(r"[A-Za-z0-9_+/=.~%-]*")
 _CREDENTIALS = re.compile(r"[\w+/=.~:!@#$%^&*-]*[\w+/=!@#$%^&*-]")
+_LONG_KEY = re.compile(rf"""\\*["'`]?(?:Bearer )?({_KEY_CHARACTERS.pattern})""")
 _WORD = re.compile(rf"[^\s{CJK}，。；：、！？“”]*")
 _NEXT_FIELD = re.compile(
     r"&(?:amp;)?[A-Za-z_][\w.%\[\]-]+=|[;,][A-Za-z][\w.-]+=|;[A-Z][a-z]+$|</\w|\\+[rn](?:$|\\|\w+[=:])|<br"
@@ -27,9 +28,9 @@ _BRACKETS = {")": "(", "]": "[", "}": "{"}
 def scalar(source: Source, kind: Kind, start: int, syntax: Syntax, quoted: Syntax = Syntax.QUOTED) -> list[Span]:
     """The spans of the value at `start`. `syntax` is that of a bare value that ends its line."""
     text, end = source.text, source.line_end(start, _USUAL)
-    if end - start == _USUAL and _KEY_CHARACTERS.fullmatch(text, start + 16, end):
-        end = source.match(_KEY_CHARACTERS, end, _LONGEST).end()
-        end = source.line_end(end, 8)
+    if end - start == _USUAL and kind in SECRETS and (key := _LONG_KEY.fullmatch(text, start, end)):
+        is_secret = judged(kind, text, *key.span(1), Syntax.ENVIRONMENT)
+        return [Span(key.start(1), source.match(_KEY_CHARACTERS, end).end(), "SECRET")] if is_secret else []
     before = text[max(source.line_start(start), start - _USUAL) : start]
     if opening := QUOTE.match(text, start, end):
         is_command = opening["quote"] == "`" and syntax is Syntax.ENVIRONMENT

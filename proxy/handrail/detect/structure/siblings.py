@@ -19,14 +19,15 @@ _BREAK = re.compile(r"\s*$|---|-\[ RECORD|\*{5}|\[[\w .]+\]\s*$|```")
 _GROUPS = frozenset({"contact", "contacts", "contact_info", "contactInfo"})
 
 
-def is_in_persons_record(source: Source, anchor: int, after: int, *, in_json: bool) -> bool:
-    """`anchor` is in the name's label, and `after` is past its value."""
+def is_in_persons_record(source: Source, label: str, anchor: int, after: int, *, in_json: bool) -> bool:
+    """`anchor` is in the name's label, and `after` is past its value. The same label again starts another record."""
+    again = re.compile(rf"(?<!\w){re.escape(label.rpartition(' ')[2])}\W{{0,3}}[:=：|]")
     before = source.before(anchor, _REACH)
     head = _back_to_brace(before)
     if in_json or len(head) < len(before):
-        record = f"{head}\n{_on_to_brace(source, after)}"
+        record = f"{again.split(head)[-1]}\n{again.split(_on_to_brace(source, after), 1)[0]}"
     else:
-        record = _block(source, anchor, before)
+        record = _block(source, anchor, before, again)
     kinds = []
     for match in _LABEL.finditer(record):
         label = match[1] or match[2]
@@ -70,7 +71,7 @@ def _on_to_brace(source: Source, start: int) -> str:
 _NO_BRACE = re.compile("[^{}]*")
 
 
-def _block(source: Source, anchor: int, before: str) -> str:
+def _block(source: Source, anchor: int, before: str, again: re.Pattern[str]) -> str:
     """The lines around the anchor's that are indented as it is, up to the next record."""
     text = source.text
     *earlier, head = before.split("\n")
@@ -85,10 +86,10 @@ def _block(source: Source, anchor: int, before: str) -> str:
         return -1 if _BREAK.match(line, start) else match.end() - start, bool(match["item"])
 
     depth, is_item = indent(own)
-    lines = [own]
+    lines = [again.split(head)[-1], *again.split(text[anchor:end], 2)[:2]]
     for line in reversed(earlier):
         its_depth, starts_item = indent(line)
-        if its_depth < depth or (is_item and not starts_item):
+        if its_depth < depth or (is_item and not starts_item) or (its_depth == depth and again.search(line)):
             break
         if its_depth == depth:
             lines.append(line)
@@ -97,7 +98,7 @@ def _block(source: Source, anchor: int, before: str) -> str:
     while end - anchor < _REACH and source.ahead(end, 2) > end + 1:
         start, end = end + 1, source.line_end(end + 1, _REACH)
         its_depth, starts_item = indent(line := text[start:end])
-        if its_depth < depth or (its_depth == depth and starts_item and not is_item):
+        if its_depth < depth or (its_depth == depth and ((starts_item and not is_item) or again.search(line))):
             break
         if its_depth == depth:
             lines.append(line)

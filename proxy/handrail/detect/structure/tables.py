@@ -26,7 +26,8 @@ _LINES_IN_CELL = 32
 _RULE = re.compile(r"[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*[=─━═-]{2}[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*")
 _JSON_AGAIN = re.compile(r"\s*[}\]][\s}\],]*|: ?")
 _NOT_A_HEADER = re.compile(
-    r"=|[{}]|/\*|#define|INSERT INTO|\);\s*$|\t\w+;$|^(?:import|from|def|return|class|select|SELECT|for|if|with|yield|assert) "
+    r"=|[{}]|/\*|#define|INSERT INTO|\);\s*$|\t\w+;$"
+    r"|^(?:import|from|def|return|class|select|SELECT|for|if|with|yield|assert) "
 )
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]|  ")
 _INTRODUCTION = re.compile(r".*(?:: |：)")

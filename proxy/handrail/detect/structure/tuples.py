@@ -9,7 +9,7 @@ from handrail.detect.structure.columns import Cell, Columns
 from handrail.detect.structure.literals import CLOSERS, OPENERS, Token, tokens
 
 _VALUES = r"\)[\s\d→+-]*(?i:values)[\s\d→+-]*\("
-_WITHOUT_COLUMNS = r"(?i:insert into [^\s(]+ values\s*)\("
+_WITHOUT_COLUMNS = r"\b(?i:insert into [^\s(]+ values\s*)\("
 _COPY = r"\) FROM stdin;\r?\n"
 # The first row of strings, or a list that is called the columns, and then the rows.
 _LISTS = r"""["'\n]\s*[\])],\s*(?:["'\n](?:rows|data|values|records|results?)["'\n]: ?\[\s*)?[\[(]"""

@@ -43,7 +43,7 @@ _UNACCENTED = {
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _WORD = re.compile(f"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[Ѐ-ӿ]+|[{CJK}]")
 _LONGEST_PHRASE = 10
-_LONG_WORD = 5  # A label of this length is known inside a longer word too, as in PGPASSWORD.
+_LONG_WORD = 5  # A longer label has no other sense.
 
 
 def unaccented(text: str) -> str:
@@ -72,6 +72,7 @@ def _joined(name: str) -> frozenset[str]:
 
 _KINDS = {phrase: kind for kind in Kind for phrase in _joined(kind)}
 _PEOPLE, _LINKS, _PREPOSITIONS = _joined("people"), _joined("links"), _joined("prepositions")
+_JOINED = _joined("joined")
 _FILLERS = _joined("fillers") | _PEOPLE
 _OTHER_BEFORE, _OTHER_AFTER = _joined("other_before"), _joined("other_after")
 _PARTS, _NAME_PARTS, _STAND_INS = _joined("parts"), _joined("name_parts"), _joined("stand_ins")
@@ -119,8 +120,7 @@ def _parts_of_compound(word: str) -> Sequence[str]:
         return (word,)
     for cut in range(1, len(word) - 1):
         head, tail = word[:cut], word[cut:]
-        kind = _KINDS.get(tail)
-        if kind and (len(tail) >= _LONG_WORD + (kind not in SECRETS) or (cut > 2 and head in _FILLERS)):
+        if tail in _KINDS and (tail in _JOINED or (cut > 2 and head in _FILLERS)):
             return head, tail
         if cut > 2 and head in _KINDS and tail in _FILLERS:
             return head, tail

@@ -34,7 +34,7 @@ id: [passport, national id, national identity, national identification, national
   bank number, emirates id, voter id, green card, alien number, national code, personal number, personal code]
 ssn: [ssn, social security]
 card: [card number, card no, credit card, debit card, cc number]
-phone: [phone, phones, telephone, cellphone, mobile, cell, tel, fax, telefax, whatsapp, msisdn, landline, mob,
+phone: [homephone, workphone, officephone, phone, phones, telephone, cellphone, mobile, cell, tel, fax, telefax, whatsapp, msisdn, landline, mob,
   contact number, contact no, ph no, phone num, cellular, handphone, contact tel, callback number, phonenumbers,
   mobiles]
 detail: [email, e mail, emails, mail, email address, e mail address, salary, nationality, marital status, occupation,
@@ -48,7 +48,7 @@ other: [i phone]  # It holds a label, and is none.
 
 # Whose name it is. Alone, such a word counts as a bare `name` does.
 people: [customer, patient, employee, student, person, recipient, guest, applicant, candidate, beneficiary, buyer,
-  contact, spouse, mother, father, guardian, traveler, traveller, policyholder, holder, insured, cust, emp, billing,
+  contact, spouse, mother, father, guardian, traveler, traveller, policyholder, insured, cust, emp, billing,
   shipping, tenant, resident, subscriber, attendee, visitor, borrower, payee, donor, witness, lead]
 # What may follow a label and leave its sense as it is.
 fillers: [as, number, numbers, num, no, nr, nbr, n, s, e, home, work, office, business, personal, private, primary,
@@ -57,8 +57,10 @@ fillers: [as, number, numbers, num, no, nr, nbr, n, s, e, home, work, office, bu
   production, staging, stage, dev, test, live, base, b, hex, confirm, confirmation, again, repeat, national,
   international, intl, formatted, dd, mm, yyyy, cn, zh, en, kana, his, her, their, daytime, evening, day, night,
   direct, emergency, backup, preferred, legal, card, document, doc, wife, iso]
+# Labels that count at the end of a longer word too, as in PGPASSWORD.
+joined: [password, passwd, secret, token, api key, access key]
 # What may be written as one word with the label before it.
-endings: [number, numbers, num, no, nr, line, name]
+endings: [number, numbers, num, no, nr, line, name, phone, address]
 # Labels that code is full of. Beside them, and beside those of `key`, `name`, `address` and `people`, a value must
 # start with a capital or have a digit.
 frequent: [pin, pat, auth, cell, born, birth]
