@@ -115,6 +115,8 @@ def _values(
         return on_next_lines(source, anchor, source.line_end(start) + 1, parts_of(kind), Syntax.LOOSE)
     if form == "heading":
         line = text[source.line_start(anchor) : start]
+        if "-----" in line:  # A private key, which has a rule of its own.
+            return ()
         is_alone = (
             "form-data" in line if '"' in tail else (kind in SECRETS or is_label(line)) and not _CELLS.search(line)
         )

@@ -85,7 +85,7 @@ def _bare_secret(rest: str, before: str, syntax: Syntax) -> str:
     if before.count("**") % 2:
         value = value.removesuffix("**")
     if _IN_LINK.search(before):
-        value = value.partition("#")[0].rstrip(".,;:")
+        value = re.split("[#,]", value)[0].rstrip(".,;:")
     unclosed = {closer for closer, opener in _BRACKETS.items() if before.count(opener) > before.count(closer)}
     while value and (value[-1] in (",;." if syntax is not Syntax.ENVIRONMENT else ",;") or value[-1] in unclosed):
         if value[-1] in unclosed and value.count(_BRACKETS[value[-1]]) >= value.count(value[-1]):

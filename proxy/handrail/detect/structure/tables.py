@@ -69,7 +69,7 @@ class _Table:
         headers = [text[low:high].strip() for low, high in cells]
         # After ", " the line may be a sentence or a list of variables, so there a value must show that it is none.
         is_loose = self.separator in (",", ";") and (f"{self.separator} " in header or "\t" in header)
-        self.syntax = Syntax.SETTING if is_loose else Syntax.CELL
+        self.syntax = Syntax.SETTING if is_loose else Syntax.CELL if self.separator else Syntax.ARGUMENT
         is_code = header.count("(") != header.count(")") or (is_loose and not headers[-1])
         count = sum(map(bool, headers))
         self.columns = Columns([] if is_code or count < 2 else headers)
