@@ -37,6 +37,12 @@ MARKED = {
         '{"columns": ["id", "surname"], "rows": [[1, "‹Lee›"], [2, "‹Brandt›"]]}',
         r'Result: {"text": "id,surname\n1,‹Lee›\n2,‹Jos\u00e9›"}',
         "BEGIN:VCARD\r\nN:‹Brandt›;‹Anna›;;Dr.;\r\nFN:‹Anna Brandt›\r\nORG:Acme\r\nEND:VCARD",
+        "last_name,dob,note\n‹Solberg›,\n‹Lee›,,hi, there",
+        "> INSERT INTO t (id, last_name) VALUES\n> (1, '‹Solberg›'),\n> (2, '‹Lee›');",
+        "a.sql:1:INSERT INTO t (id, last_name)\na.sql:2:VALUES (1, '‹Solberg›'),\na.sql:3:(2, '‹Lee›');",
+        r"{'o': 'last_name,id\n‹Solberg›,1\n'}",
+        "<table><tr><th>Id</th><th>Surname</th></tr>\n<tr><td>1</td><td><b>‹Lee›</b></td></tr></table>",
+        "id,last_name\n1,‹M\udcfcller›",
         "id,surname\n1,‹Lee›\nsku,first name,last name\nA,‹Ann›,‹Brandt›",
     ],
     "STREET_ADDRESS": [
@@ -46,6 +52,7 @@ MARKED = {
         'id,address\n1,"‹12 Elm Street›\n‹Salem, OR 97301›"\n2,‹Hauptstraße 5›',
         "Address: ‹12 Elm Street, Cork›, Plan: Pro",
         "收货地址：‹北京市朝阳区建国路88号›，尽快",
+        '{"address":{"city":"Oslo","line1":"‹12 Elm Road›"}}',
         "ADR;TYPE=HOME:;;‹12 Elm Street›;Cork;;T12;Ireland",
     ],
     "DATE_OF_BIRTH": [
@@ -59,6 +66,9 @@ MARKED = {
     "ID_NUMBER": [
         "Passport no: ‹C01X00T47›, issued 2020",
         "My national insurance number is ‹QQ 12 34 56 C›.",
+        "证件号码：‹E48219375›",
+        "Sozialversicherungsnummer: ‹65 170839 J 003›",
+        "口座番号：普通 ‹4821937›",
         "护照号是‹E12345678›。",
         "Il mio codice fiscale è ‹RSSMRA85T10A562S›",
         "cpf,uf\n‹123.456.789-09›,SP",
@@ -98,6 +108,8 @@ KEPT = [
     '{"name": "Primary", "address": "db.internal:5432"}',
     "address: 0x7ffe4c2a in main ()",
     "Marie Curie was born on 7 November 1867",
+    "Name,Mobile,Desktop\nHome Page,4821,1203",
+    '{"name":"Hello-World","full_name":"octocat/Hello-World"}',
     "预算为15000000000元",
     "¥15000000000",
     "销售额15000000000",
@@ -178,6 +190,12 @@ def test_prose_with_a_label_in_it_flows_on():
         "您的密码很安全。",
     ):
         assert DEFAULTS.scan(text, final=False).settled >= len(text) - 1
+
+
+def test_a_stream_goes_on_after_a_table():
+    for table in ("| Last name | Qty |\n|---|---|\n| Lee | 1 |\n\n", "sku,qty\n" + "W1,3\n" * 4):
+        text = table + "and so on " * 40
+        assert DEFAULTS.scan(text, final=False).settled == len(text)
 
 
 DENSE = [

@@ -8,12 +8,12 @@ from handrail.detect.rules import Rule, Span
 from handrail.detect.structure.randomness import is_random
 from handrail.detect.structure.secret_values import is_reference
 
-_URL_PASSWORD = r"""://[^\x00-\x7f]{0,8}[!#-&(-.0-9;=?-~]{0,64}:[!#-&(-.0-;=?-~]{1,128}@"""
+_URL_PASSWORD = r"""://[^\x00-\x7f]{0,8}[!#-&(-.0-9;=?-~]{0,64}:[!#-&(-;=?-~]{1,128}@"""
 
 _MASK = re.compile(r"[{}]|^%[s(]|^[*.xX]+$|^x-oauth-basic$")
 _SHORTEST_TOKEN = 20
 # What follows a host's colon, when an address further on makes it look like a password.
-PORT = r"\d{1,5}[?#,;)|]"
+PORT = r"\d{1,5}[/?#,;)|]"
 
 _BASE64 = "[A-Za-z0-9+/=]"
 _ARMOUR = "[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
@@ -27,7 +27,7 @@ def _url_credentials(text: str, start: int, end: int) -> Iterator[Span]:
     user, colon, password = text[start + 3 : end - 1].partition(":")
     if is_random(user) and len(user) >= _SHORTEST_TOKEN and not is_reference(user):  # A token in the user's place.
         yield Span(start + 3, start + 3 + len(user), "SECRET")
-    is_stand_in = password == user or is_reference(password) or _MASK.search(password)
+    is_stand_in = password == user or "//" in password or is_reference(password) or _MASK.search(password)
     if colon and not is_stand_in and not re.match(PORT, password):
         yield Span(end - 1 - len(password), end - 1, "SECRET")
 

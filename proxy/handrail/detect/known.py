@@ -14,6 +14,7 @@ _LONG_WORD = 7
 _LONG_NUMBER = 11
 _LONG_PHRASE = 12
 _DIGITS_BEFORE = re.compile(r"\d\.?\Z")
+_IN_CODE = re.compile(r"^[.<@]X|X[(\[]|X\.[a-z_]")  # A customer called Field does not make `Field()` a name.
 _NOT_A_WORD = re.compile(r"[^A-Za-z_-]|[a-z][A-Z]")
 
 
@@ -49,6 +50,12 @@ def _counts_here(text: str, start: int, end: int, entity: str) -> bool:
     """Whether a match counts. A short value must stand by itself, as it would turn up inside others by chance."""
     value = text[start:end]
     if entity in names.ENTITIES:
+        if (
+            value.isascii()
+            and " " not in value
+            and _IN_CODE.search(f"{text[max(0, start - 1) : start]}X{text[end : end + 2]}")
+        ):
+            return False
         opens = starts_word(text, start) or not value[0].isascii()
         return opens and not (is_word_character(text[end : end + 1]) and value[-1].isascii())
     if value.isdigit() and len(value) < _LONG_NUMBER:

@@ -46,9 +46,9 @@ class Source:
         self.ahead(match.end(), 2)
         return match
 
-    def unescaped_at(self, anchor: int) -> "Source":
+    def unescaped_at(self, start: int, end: int) -> "Source":
         """The text to read at an anchor: `unescaped` if its line is in a string that has lines of its own."""
-        is_in_string = "\\n" in self.text[max(self.line_start(anchor), anchor - 200) : anchor + 1]
+        is_in_string = "\\n" in self.text[max(self.line_start(start), start - 200) : end]
         return self.unescaped if is_in_string else self
 
     @cached_property

@@ -88,7 +88,11 @@ def _distinct(text: str, start: int, end: int) -> Iterator[Span]:
 def _doubtful(text: str, start: int, end: int) -> Iterator[Span]:
     start, body = _DOUBTFUL.starts(text, start, end)
     after = text[end : end + 1]
-    is_joined = text.endswith(tuple("+/_-."), 0, start) or is_word_character(after) or after in tuple("+/_-(=")
+    is_joined = (
+        (text.endswith(tuple("+/_-."), 0, start) and text[start - 2 : start - 1] != "\n")
+        or is_word_character(after)
+        or after in tuple("+/_-(=")
+    )
     if not is_joined and not _is_name_or_data(text[body:end][:_JUDGED]):
         yield from _secret(text, start, body, end)
 

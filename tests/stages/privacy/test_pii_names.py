@@ -92,10 +92,10 @@ def test_json_stays_valid_and_a_key_is_context(serve, upstream, pii):
 
 
 def test_a_name_spreads_only_as_a_whole_word_and_never_a_common_one(serve, upstream, pii):
-    serve(pii).ask([user("i think max met Johnson\n姓李"), user("y = max(Johnson(), Johnsonville) + 行李2")])
+    serve(pii).ask([user("i think max met Johnson\n姓李"), user("y = max(Johnson, Johnsonville) + 行李2")])
     first, second = (shown(each.text) for each in upstream.seen[0].messages)
     assert first == "i think <PERSON> met <PERSON>\n姓<PERSON>"
-    assert second.startswith("y = max(<PERSON>(), Johnsonville)")
+    assert second.startswith("y = max(<PERSON>, Johnsonville)")
 
 
 def test_long_text_is_read_to_its_end(serve, upstream, pii):

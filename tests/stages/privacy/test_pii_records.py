@@ -58,8 +58,10 @@ def test_a_surname_does_not_rewrite_instructions_or_tools(serve, upstream):
     system = "Read files with the tool, and read them whole. The user is Brandt."
     tools = [{"type": "function", "function": {"name": "Read", "description": "Read a file. It can read images."}}]
     messages = [{"role": "system", "content": system}, user("id,surname\n1,Read\n2,Brandt"), user("Who is Read?")]
+    messages.append(user("x = Read(1) + Read.all"))
     serve({"use": "pii"}).post(messages, tools=tools)
     body = upstream.seen[0].body
     assert body["tools"] == tools
     assert PLACEHOLDER.sub("Brandt", body["messages"][0]["content"]) == system != body["messages"][0]["content"]
-    assert "Read" not in json.dumps(body["messages"][1:])
+    assert "Read" not in json.dumps(body["messages"][1:-1])
+    assert body["messages"][-1] == messages[-1]

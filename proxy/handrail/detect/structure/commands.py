@@ -42,6 +42,7 @@ _PLACES = [
     r"|ConvertTo-SecureString(?: -String)?|vault login|slappasswd -s) ?",
     rf"\b(?:htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)*(?: [./]\S+| \S+passwd\S*)?|rabbitmqctl (?:add_user|change_password)"
     rf"|wpa_passphrase|net user|mosquitto_passwd(?: -c)? -b \S+|mc alias set \S+ \S+) {_WORD} ",
+    r"\b(?:[Ll]ogin|[Cc]red(?:ential)?s)[:：] ?[\w@.-]+ ?/ ?|\bxfreerdp[^\n]* /p:|\bgithub-oauth\.[\w.]+ ",
     r"\blogin \S+\s+password[ \t]+",
     r"(?:--[a-z-]*(?:password|passwd|passphrase|-pass|-secret)|-(?:store|key)pass|\bENV \w*(?:PASSWORD|PASS|SECRET)) +",
     r"(?:> AUTH|(?:(?i:acl setuser)|\buser) \w+ on >) ?",
@@ -49,7 +50,8 @@ _PLACES = [
 # Each ends at the quote before a password.
 _ARGUMENTS = (
     r"(?:(?:BasicAuth|DigestAuth|NetworkCredential|PasswordCredentials|PlainCredentials|PasswordAuthentication"
-    r"|\bbasic_?[aA]uth|\.login|\.auth|\.authenticate|\.basic|\.simple_bind_s|\bauth ?= ?)\("
+    r"|\bbasic_?[aA]uth|\.login|\.auth|\.authenticate|\.basic"
+    r"|\bjwt\.(?:sign|verify|encode|decode)|\.simple_bind_s|\bauth ?= ?)\("
     rf"|\b(?:getConnection|mysqli_connect|mysql_connect|new mysqli|new PDO|PlainAuth)\({_STRING}, ?){_STRING}, ?[\"']"
 )
 # A password that stands before what shows it to be one. The group is the password.
@@ -64,6 +66,7 @@ _BETWEEN = [
     r"""(\$(?:2[aby]\$\d\d|apr1|[156y]|argon2id?)\$[\w./$=,+]{20,})""",  # A hash, as in .htpasswd.
 ]
 
+_IN_JSON_LIST = re.compile(r"\n,\s*\n\Z")
 _BLANKS = re.compile(r"[ =]*")
 _USER = re.compile(r"""["']?[^\s:%,"']*[:%,]""")
 _EACH_BETWEEN = [re.compile(each) for each in _BETWEEN]
@@ -73,15 +76,18 @@ _SESSION = re.compile(r"(?i:sess|sid$|remember|login|logged)")
 
 
 def _ran(programs: str | None, command: str) -> bool:
-    return bool(programs and re.search(rf"(?<!\w)(?<!\w-)(?:{programs})(?:\.exe)?(?:\s|$)", command))
+    return bool(programs and re.search(rf"(?<!\w)(?<!\w-)(?:{programs})(?:\.exe)?(?:[\s\"']|$)", command))
 
 
 def _after_option(source: Source, anchor: int, after: int) -> Found:
     text, option = source.text, source.text[anchor:after].rstrip(" =")
     after = anchor + len(option)
-    if not source.before(anchor, 1).isspace():
+    option = "-u" if option.endswith("u") else option  # As in `curl -su`.
+    if source.before(anchor, 1) not in " \t\n\"'":
         return Found()
     before = source.before(anchor, 1024).replace("\\\n", " ").replace("\\\r\n", " ")
+    if _IN_JSON_LIST.search(before[-16:]):
+        before = before[before.rfind("[") + 1 :].replace("\n", " ")
     command = _COMMAND_START.split(before.rpartition("\n")[2].rpartition(f" {option}")[2])[-1]
     is_user = _ran(_USER_OPTIONS.get(option), command)
     is_attached = option == "-p" and _ran(_ATTACHED, command)
@@ -146,7 +152,9 @@ def _cookies(source: Source, anchor: int, after: int) -> Found:
 
 
 READERS = [
-    Reader(rf"\B(?:{any_of(sorted({*_OPTIONS, *_USER_OPTIONS} - {'-p', '-P'}))})[ =]|\B-[pP]", _after_option),
+    Reader(
+        rf"\B(?:{any_of(sorted({*_OPTIONS, *_USER_OPTIONS} - {'-p', '-P'}))})[ =]|\B-[pP]|\B-[fksSLv]+u ", _after_option
+    ),
     Reader(any_of([*_PLACES, _ARGUMENTS]), _in_place),
     Reader(any_of(_BETWEEN), _between),
     Reader(r"""(?:\bcookie|Cookie|COOKIE)(?:(?:\\?["']|\n)? ?[:=,] ?| )(?:\\?["']|\n)?[\w.-]|\B-b ["']?\w""", _cookies),

@@ -32,7 +32,9 @@ _VALUE_FIRST = re.compile(
 _BLANKS = re.compile(r"(?:[ \t]|\*\*(?=[\s\w`]|\Z)|\*\Z)*")
 # What may stand between the joint and a string: `: str = `, or `SecretStr(`.
 _TYPE = re.compile(r"""&?(?:'static )?[\w.\[\]| ?]{1,32}(?<![ =]) ?= ?(?:\w+\((?:default=)?)?(?=["'`])""")
-_WRAPPER = re.compile(r"""(?:new )?(?:\[\]byte|SecretStr|Secret|String::from|Some|str|bytes|Buffer\.from)\((?=["'])""")
+_WRAPPER = re.compile(
+    r"""!!str |(?:new )?(?:\[\]byte|SecretStr|Secret|String::from|Some|str|bytes|Buffer\.from)\((?=["'])"""
+)
 _BLOCK_SCALAR = re.compile(r"[|>][+-]?\s*")
 _LINE_END = re.compile(r"[(\\]?\s*")
 _ENVIRONMENT = re.compile(r"(?:[A-Z][A-Z0-9_]*|--?[\w.-]+|[\w-]+(?:\.[\w-]+){2,})")
@@ -63,8 +65,7 @@ def _read(source: Source, start: int, end: int) -> Found:
         return Found()  # A statement, or a test's result.
     form, length, with_tail = joint_of(source.text[start:end])
     end = start + with_tail
-    if "\\" in source.before(start, LONGEST_LABEL) or "\\" in source.text[start:end]:
-        source = source.unescaped_at(start)
+    source = source.unescaped_at(start, end)
     if form == "spaced":
         return Found(in_sentence(source, start, start + length))
     label = label_ending_at(source, start, start + length)
@@ -109,6 +110,10 @@ def _values(
         return [(kind, span) for span in element_or_scalar(source, kind, start, True)]
     if form == "argument":
         return [(kind, span) for span in _argument(source, kind, anchor, label, tail, start)]
+    if form == "listed":  # An option and its value, as two strings of a JSON list.
+        is_option = label.startswith("--") and kind in SECRETS
+        spans = judged(kind, text, start, source.line_end(start), Syntax.QUOTED) if is_option else []
+        return [(kind, span) for span in spans]
     if form == "row":
         return [(kind, span) for span in _row(source, kind, label, anchor, start)]
     if form == "block":
@@ -118,7 +123,9 @@ def _values(
         if "-----" in line:  # A private key, which has a rule of its own.
             return ()
         is_alone = (
-            "form-data" in line if '"' in tail else (kind in SECRETS or is_label(line)) and not _CELLS.search(line)
+            "form-data" in line
+            if '"' in tail
+            else (kind in SECRETS or is_label(line)) and not _CELLS.search(line, Margin(line).end(line, 0, len(line)))
         )
         return on_next_lines(source, anchor, start, parts_of(kind), Syntax.LOOSE) if is_alone else ()
     return _assigned(source, kind, label, anchor, tail, start)
@@ -185,7 +192,7 @@ def _argument(source: Source, kind: Kind, anchor: int, label: str, tail: str, af
         before = (source.before(anchor, 2 * LONGEST_LABEL) + source.text[anchor : after - len(tail)]).removesuffix(
             label
         )
-        if not (label.startswith("-") or before.rstrip("\"'\\").endswith("(")):
+        if not (label.startswith("-") or before.rstrip("\"'\\#").endswith("(")):
             return []
     return scalar(source, kind, opening, Syntax.LOOSE, Syntax.QUOTED if is_sure else Syntax.ARGUMENT)
 

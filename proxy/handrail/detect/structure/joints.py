@@ -8,22 +8,26 @@ from functools import lru_cache
 
 from handrail.detect.patterns import any_of
 from handrail.detect.source import Source
-from handrail.detect.structure.vocabulary import ALPHABETS, CJK
+from handrail.detect.structure.margins import BETWEEN_LINES
+from handrail.detect.structure.vocabulary import ALPHABETS, CJK, kind_of
 
 _QUOTE = r"""\\*["'`]"""
-_CLOSE = rf"(?:{_QUOTE}|\n|[\]*.#)]| #|\[\d*\]|%5D){{0,3}}"
+_CLOSE = rf"(?:(?: ?#|[.)])?\n|(?:{_QUOTE}|[\]*.#)]| #|\[\d*\]|%5D){{0,3}})"
+_BETWEEN_FIELDS = rf"""(?:{BETWEEN_LINES}|[,"'\\])+"""
 # What joins a label to its value. RE2 finds these, and Python tells them apart by their names.
 _TAILS = "|".join(
     f"(?P<{name}>{tail})"
     for name, tail in {
-        "sibling": r"""(?:</[\w-]+>)?[\s\d,:→+"'\\-]+<?(?:Parameter|Option|[a-z]+[:-])?(?:[vV]alue|VALUE)"""
-        r"""(?:["'\\\n]*[ \t]*[:=]|>)|</key>[\s\d→+-]*<string>""",
+        "sibling": rf"""(?:</[\w-]+>)?{_BETWEEN_FIELDS}(?:[tT]ype["'\\\n]*: ?["'\\\n]*\w+{_BETWEEN_FIELDS})?"""
+        r"""<?(?:Parameter|Option|[a-z]+[:-])?(?:[vV]alue|VALUE)(?:["'\\\n]*[ \t]*[:=]|>)"""
+        rf"|</key>{BETWEEN_LINES}*<string>",
         "assigned": rf"(?: \d| \{{ get; (?:set; |init; )?\}})?{_CLOSE}[ \t]*(?:[:：】]|[:?!=]?==?|=>|->|<-|→)",
         "element": rf"""(?:{_QUOTE})?(?: [\w:]+={_QUOTE}[\w:]*{_QUOTE})*>""",
         "argument": rf"(?:\(|(?:{_QUOTE})?[)\]]? ?(?:\|\||\?\?|\?:|or) |{_QUOTE} ?,) *{_QUOTE}",
+        "listed": r"\n,\s*\n",
         "block": r'" \{',
         "row": r"[*`]* *[|│]",
-        "heading": r'(?:[*`]*|\\?") *(?:\r?\n|\\[rn])',
+        "heading": r'(?:[*`]*|\\?") *(?:\r?\n|\\+[rn])',
     }.items()
 )
 # In a sentence or a command only a space joins them, so the value must start in a way that no plain word does.
@@ -35,7 +39,7 @@ _REST_OF_LABEL = (
     rf"(?:(?: ?\(|\)? |[/'’])[{ALPHABETS}.º°]+){{0,5}}(?:[ (]?[{CJK}]{{1,6}})?"
 )
 
-_PARTS = "first|last|given|family|title|use|line|value|default|text"
+_PARTS = "first|last|given|family|title|use|line|city|country|state|post|zip|value|default|text"
 _LIKELY_STARTS = [
     rf"""(?:{_QUOTE}|\n|[bu]["'])?(?:[A-Z]|[a-z. ]{{0,4}}[^\x00-\x7f]|[^\s"'(\[]*[0-9])""",  # A capital, or a digit
     rf"(?:{_QUOTE}|\n)?(?:[a-z]+[A-Z]{{2}}|[a-z]{{1,3}}[A-Z][^a-z])",  # Random letters
@@ -77,6 +81,6 @@ def label_ending_at(source: Source, anchor: int, end: int) -> str:
     backwards = _LABEL_BACKWARDS.match(text[::-1])
     assert backwards
     label = backwards[0][::-1]
-    if text[: len(text) - len(label)].rstrip(" ").endswith((":", "=")) and " " in label:
+    if text[: len(text) - len(label)].rstrip(" ").endswith((":", "=")) and " " in label and not kind_of(label):
         return label.partition(" ")[2]  # The first word is the value of the field before.
     return label

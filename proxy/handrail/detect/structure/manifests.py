@@ -4,7 +4,7 @@ import re
 
 from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
-from handrail.detect.structure.margins import Margin
+from handrail.detect.structure.margins import BETWEEN_LINES, Margin
 from handrail.detect.structure.secret_values import is_reference
 from handrail.detect.structure.syntax import Syntax
 from handrail.detect.structure.values import judged
@@ -19,10 +19,11 @@ _LONGEST = 1 << 20  # As Kubernetes has it.
 
 
 def _read(source: Source, anchor: int, after: int) -> Found:
+    source = source.unescaped_at(anchor, after)
     text = source.text
     document = source.before(anchor).rpartition("\n---")[2]
     # kubectl sorts the keys, so that the kind follows the data.
-    is_sorted = re.search(rf"apiVersion{_Q}: ?{_Q}v1[\s\d\"'\\,→+]*\Z", document[-64:])
+    is_sorted = re.search(rf"apiVersion{_Q}: ?{_Q}v1(?:{BETWEEN_LINES}|[\"',])*+\Z", document[-160:])
     if not is_sorted and _KIND.findall(document)[-1:] != ["Secret"]:
         return Found()
     end = (
@@ -53,4 +54,4 @@ def _block_end(source: Source, anchor: int, start: int) -> int:
     return min(start, len(text))
 
 
-READER = Reader(rf"\b(?:data|stringData){_Q}: ?(?:\{{|\r?\n)", _read)
+READER = Reader(rf"(?:data|stringData){_Q}: ?(?:\{{|\r?\n|\\+n)", _read)

@@ -10,8 +10,8 @@ from handrail.detect.structure.vocabulary import CJK, Kind, is_label, is_prose, 
 
 Extent = tuple[int, int] | None
 
-# JSON inside other text keeps its escapes.
-_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f]|\\+u[0-9a-fA-F]{4})"
+# JSON inside other text keeps its escapes, and a byte that is not UTF-8 stands as a surrogate.
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\udc80-\udcff]|\\+u[0-9a-fA-F]{4})"
 _NAME_WORD = (
     rf"{_LETTER}++(?:(?:[·・’.-]|\\?'{{1,2}}){_LETTER}++){{0,4}}+(?:\.|\\?'{{1,2}}(?= )|(?<=[a-z])\([a-z]\)\.?)?"
 )
@@ -37,7 +37,7 @@ _BARE_STREET_END = re.compile(
     rf"""|[,，][{CJK}]|(?<=\w{{5}})\.(?= [A-Z]|$)|[,，]?\s*$"""
 )
 _ENDS_IN_NAME = re.compile(r"^\w[^\WA-Z]*[ .].*\b[^\Wa-z][^\WA-Z]+$")
-_CJK_STREET = re.compile("[省市区區县縣镇鎮乡村路街道巷号號都府町丁]|\\\\u[3-9]")
+_CJK_STREET = re.compile("[省市区區县縣镇鎮乡村路街道巷号號都府町丁]|\\d-\\d|\\\\u[3-9]")
 
 _MONTH = r"[^\W\d_]{3,12}\.?"
 _YEAR = r"(?:1[89]|20)\d\d"
@@ -55,8 +55,8 @@ _DATE = re.compile(
 
 _GROUP = r"[A-Za-z0-9]++(?:[./*-][A-Za-z0-9]++)*+"
 _ID = re.compile(
-    rf"#? ?(?!0x|[a-z]+ )(?P<id>(?:[A-Z]{{1,4}} ){{0,2}}{_GROUP}"
-    rf"(?: (?=[A-Z]*\d)[A-Z0-9]++(?:[./-][A-Z0-9]++)*+(?![a-z:])){{0,8}}"
+    rf"(?:[#第]|普通|当座)? ?(?!0x|[a-z]+ )(?P<id>(?:[A-Z]{{1,4}} ){{0,2}}{_GROUP}"
+    rf"(?: (?=[A-Z]*\d|[A-Z] \d)[A-Z0-9]++(?:[./-][A-Z0-9]++)*+(?![a-z:])){{0,8}}"
     r"(?:(?<=\d) [A-Z]{1,2}(?=$|[.,;)]| [a-z])|\([\dA]\))?)(?![A-Za-z0-9_(\[])"
 )
 _PHONE = re.compile(
@@ -64,7 +64,7 @@ _PHONE = re.compile(
     r"(?![A-Za-z0-9_%]|:\d)"
 )
 _FIGURE = re.compile(r"[1-9]\d*\.\d{1,2}|0\.\d+|(?:19|20)\d\d|[1-9]\d?0{3,}")
-_ARTICLE_NUMBER = re.compile(r"\d[\d.-]+\d")
+_ARTICLE_NUMBER = re.compile(r"\d[\d.-]{7,}\d")
 _ANOTHER = re.compile(r" ?(?:[,;/、，；]| or | and |或) ?")
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 from handrail.detect.rules import HARMLESS, Found, Reader
 from handrail.detect.source import Source
-from handrail.detect.structure import commands, fields, manifests, tables, tuples, vcards
+from handrail.detect.structure import commands, fields, html_tables, manifests, tables, tuples, vcards
 from handrail.detect.structure.anchors import labels_for
 from handrail.detect.structure.syntax import Syntax
 from handrail.detect.structure.values import ENTITIES, judged
@@ -20,7 +20,7 @@ def readers_for(entities: frozenset[str]) -> list[Reader]:
     entities |= {HARMLESS}
     kinds = [kind for kind, entity in ENTITIES.items() if entity in entities]
     labels = labels_for(kinds)
-    readers = [*fields.readers(labels), tables.reader(labels), tuples.READER, vcards.READER]
+    readers = [*fields.readers(labels), tables.reader(labels), tuples.READER, html_tables.READER, vcards.READER]
     if "SECRET" in entities:
         readers += [*commands.READERS, manifests.READER]
     return [replace(each, read=partial(_only, entities, each.read)) for each in readers]

@@ -17,10 +17,11 @@ _CREDENTIALS = re.compile(r"[\w+/=.~:!@#$%^&*-]*[\w+/=!@#$%^&*-]")
 _LONG_KEY = re.compile(rf"""\\*["'`]?(?:Bearer )?({_KEY_CHARACTERS.pattern})""")
 _WORD = re.compile(rf"[^\s{CJK}，。；：、！？“”]*")
 _NEXT_FIELD = re.compile(
-    r"&(?:amp;)?[A-Za-z_][\w.%\[\]-]+=|[;,][A-Za-z][\w.-]+=|;[A-Z][a-z]+$|</\w|\\+[rn](?:$|\\|\w+[=:])|<br"
+    r"&(?:amp;)?[A-Za-z_][\w.%\[\]-]+=|[;,][A-Za-z][\w.-]+=|;[A-Z][a-z]+$|,\\*[\"']|</\w|\\+[rn](?:$|\\|\w+[=:])|<br"
 )
-_LINE_ENDS = re.compile(r"\s*(?:$|#|//|; |\\\s*$)")
+_LINE_ENDS = re.compile(r"\s*(?:$|#|//|; |</|\\\s*$)")
 _FIELD_FOLLOWS = re.compile(r"[;&]|\s+(?:[\w.-]+=|-|&&|\|)")
+_WORDS = re.compile(r"[a-z]+(?: [a-z]+){3,}\s*")
 _IN_LINK = re.compile(r"[?&][\w.%-]+=\Z")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
@@ -49,7 +50,7 @@ def scalar(source: Source, kind: Kind, start: int, syntax: Syntax, quoted: Synta
     ):
         if (
             syntax is not Syntax.LOOSE
-            and "phrase" in before.lower()
+            and ("phrase" in before.lower() or _WORDS.fullmatch(text, start, end))
             and (words := judged(kind, text, start, end, syntax))
         ):
             return words
@@ -85,7 +86,7 @@ def _bare_secret(rest: str, before: str, syntax: Syntax) -> str:
     if before.count("**") % 2:
         value = value.removesuffix("**")
     if _IN_LINK.search(before):
-        value = re.split("[#,]", value)[0].rstrip(".,;:")
+        value = re.split("[#,&]", value)[0].rstrip(".,;:")
     unclosed = {closer for closer, opener in _BRACKETS.items() if before.count(opener) > before.count(closer)}
     while value and (value[-1] in (",;." if syntax is not Syntax.ENVIRONMENT else ",;") or value[-1] in unclosed):
         if value[-1] in unclosed and value.count(_BRACKETS[value[-1]]) >= value.count(value[-1]):

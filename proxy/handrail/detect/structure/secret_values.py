@@ -19,8 +19,8 @@ _ELSEWHERE = re.compile(
     r"|[\w./-]+\.(?:pem|key|crt|json|txt|ya?ml|p12|jks|pfx|py|[jt]sx?|go|html|md|conf|csv|log|png|jpg|pdf|gz)$"
 )
 _OTHER_THING = re.compile(
-    r"""ENC[(\[]|-----BEGIN|ssh-(?:rsa|ed25519)|[\[{]\\*["']|[\^~>=<v]*\d+\.\d+(?:\.[\w.+-]+)?$|\d{4}-\d\d-\d\d"""
-    r"|[\w.+-]+@[a-z0-9-]+\.(?:com|org|net|io)$|--?[a-z][a-z-]+$|#[0-9a-fA-F]{6}$|\d\*[a-z]+$|tag:|=[a-z]+\d?$|<[A-Za-z]+$|\(\d+-[a-z]+$"
+    r"""ENC[(\[]|-----BEGIN|ssh-(?:rsa|ed25519)|[\[{]\\*["']|[\^~>=<v]*\d+\.\d+(?:\.[\w.+-]+)?$|\d{4}-\d\d-\d\d[T ]"""
+    r"|[\w.+-]+@[a-z0-9-]+\.(?:com|org|net|io)$|--?[a-z][a-z-]+$|#[0-9a-fA-F]{6}$|\d\*<?[a-z]+$|tag:|(?i:n?(?:var)?(?:char|binary)2?|string)\(\d+\)|=[a-z]+\d?$|<[A-Za-z]+$|\(\d+-[a-z]+$"
 )
 _PATTERN = re.compile(
     r"\(\?(?:[:=!]|P<|i\))|\[\^?(?:[aA]-[zZ]|0-9)|\\[dsw][+*]|\(\.[*+]|\\x[0-9a-f]{2}|^/\^|^\[.*\][+*]$|0-9a-z"
@@ -35,6 +35,7 @@ _FILLED_IN = re.compile(r"(?i:^your[_ -]|[_ -]here$|x{5})|EXAMPLE")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 _PLAIN = re.compile(r"[._-]*[^\W\d_]+(?:[._:/-]+[^\W\d_]+)*[._-]*")
+_VARIABLE_LIKE = re.compile("[._]|[a-z][A-Z]|^[A-Z]{1,7}$|[A-Z]{2}[a-z]")
 _SIGN = re.compile(r"[!@#$%^&*+=?~]")
 _AS_PEOPLE_CHOOSE = re.compile(r"[^\W\d_]{3,}[\W_]?\d+[\W_]*|\d+[\W_]?[^\W\d_]{4,}[\W_]*|(?:[^\W\d_]+-){2,}\d{2,}")
 _TECHNICAL = re.compile(
@@ -52,7 +53,9 @@ _STATEMENT = re.compile(
     r"[A-Za-z]{3}[(`]|[)}][{;,.]|&&|\|\||[;,][a-z]{2}|::|:!|_t\*|[a-z]{2}\.[a-z]{3}|[a-z]{3}\}|\}[a-z]{3}|\*/$|\+`"
 )
 _NAMES_SECRET = re.compile(r"[a-z0-9](?:Key|Token|Secret|Password)(?![a-z])|(?i:_key|_token)\b")
-_CODE_START = re.compile(r"\*\w+_\w+\(|(?:self|this)\.|![01][,})]|\(\)=>|\(\([a-z]+\)|f[\"']|[a-z_]+\[[a-z_]+\(")
+_CODE_START = re.compile(
+    r"\*\w+_\w+\(|(?:self|this|re)\.|\$\w+\[|[A-Z]+_\w+,|![01][,})]|\(\)=>|\(\([a-z]+\)|f[\"']|[a-z_]+\[[a-z_]+\("
+)
 _CALL = re.compile(r"(?:[A-Za-z_.]{3,}|\w+\.[a-zA-Z_]\w+)(?:\([\w'\",.=]*\)*|\[[\w'\"]*\])(?:\..*)?")
 _EXPRESSION = re.compile(r"[(\[{<|&*\\/].*[)\]}>(,/]|[a-z_.]+(?:[=+*/%|&<>?:]{1,3}(?:[a-z_.()]+|\d))+")
 _LONGEST_JUDGED = 200
@@ -69,7 +72,7 @@ def is_secret(kind: Kind, value: str, syntax: Syntax) -> bool:
         looks_it = kind is not Kind.KEY or syntax is Syntax.ENVIRONMENT or _is_key(value)
     elif (syntax not in DELIMITED and _is_code(kind, value, syntax)) or _FORMAT.search(value):
         return False
-    elif value.isdigit():
+    elif value.replace("-", "").isdigit():
         looks_it = kind is Kind.PASSWORD and (len(value) >= 6 or syntax not in UNSURE)
     elif _PLAIN.fullmatch(value):
         looks_it = syntax not in UNSURE and _is_plain_password(kind, value, syntax)
@@ -112,7 +115,7 @@ def _is_plain_password(kind: Kind, value: str, syntax: Syntax) -> bool:
         return not is_variable and (kind is Kind.PASSWORD or (kind is Kind.SECRET and len(value) >= 10))
     words = re.split(r"[._:/-]|(?<=[a-z])(?=[A-Z])", value)[:8]
     names_itself = len(words) > 1 and any(kind_of(word) in SECRETS for word in words)
-    return kind is Kind.PASSWORD and not names_itself and (syntax in DELIMITED or not re.search("[._A-Z]", value[1:]))
+    return kind is Kind.PASSWORD and not names_itself and (syntax in DELIMITED or not _VARIABLE_LIKE.search(value))
 
 
 def _is_mixed_password(kind: Kind, value: str, syntax: Syntax) -> bool:
@@ -129,7 +132,7 @@ def _is_mixed_password(kind: Kind, value: str, syntax: Syntax) -> bool:
     if kind is Kind.KEY and not (syntax is Syntax.ENVIRONMENT and is_chosen):
         return has_digit and len(value) >= 8 and bool(_SIGN.search(value) and (is_chosen or syntax not in UNSURE))
     is_name = SLUG.fullmatch(value) and not is_chosen and syntax is not Syntax.ENVIRONMENT
-    is_long = len(value) >= (6 if kind is Kind.PASSWORD or (is_chosen and _SIGN.search(value)) else 8)
+    is_long = len(value) >= (6 if kind is Kind.PASSWORD or (has_digit and _SIGN.search(value)) else 8)
     return is_long and not is_name and (has_digit or bool(_SIGN.search(value[1:-1])))
 
 
@@ -141,10 +144,10 @@ def _is_statement(value: str, syntax: Syntax) -> bool:
 
 
 def _is_code(kind: Kind, value: str, syntax: Syntax) -> bool:
-    if _CALL.fullmatch(value) or _CODE_START.match(value):
-        return True
-    if syntax is Syntax.ENVIRONMENT:
+    if syntax is Syntax.ENVIRONMENT and _AS_PEOPLE_CHOOSE.fullmatch(value):
         return False
+    if (is_call := bool(_CALL.fullmatch(value) or _CODE_START.match(value))) or syntax is Syntax.ENVIRONMENT:
+        return is_call
     if _STATEMENT.search(value) and not _AS_PEOPLE_CHOOSE.fullmatch(value):
         return True
     variable = _VARIABLE.fullmatch(value)
@@ -154,7 +157,7 @@ def _is_code(kind: Kind, value: str, syntax: Syntax) -> bool:
     if rest[:1] in ("(", "[", "<", "{"):
         return syntax is Syntax.LOOSE or rest[-1] in ")]>([{,;" or rest[1] in "\"'"
     if _AS_PEOPLE_CHOOSE.fullmatch(name):
-        return not (name[-2].isdigit() or rest) and is_label(name)  # As `password2` is.
+        return not (name[-2].isdigit() or rest) and kind_of(name) in SECRETS and name[0].islower()  # As `password2` is.
     if _ATTRIBUTE.search(name) or (name != value and name.isalpha() and not rest):
         return True
     return kind is not Kind.PASSWORD and not (rest or name[-1].isdigit() or "$" in name)

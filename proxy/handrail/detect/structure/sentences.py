@@ -15,6 +15,7 @@ _IN_SENTENCES = SECRETS | {Kind.BIRTH, Kind.ID, Kind.SSN, Kind.PHONE}
 _DIRECTIVE = re.compile(
     r"(?:^|\s)(?:--?[A-Za-z][\w.-]*|ENV \w+|requirepass|masterauth|rootpw|login \S+\s+password)\s+\Z"
 )
+_OWNER = re.compile(r"[\w.-]+@[\w.-]+: ")  # As in "password for root@localhost: …".
 _VERB = re.compile(r"(?<![\w.-])(?:[Pp]ass|[Pp]in|auth)(?! (?:is|was))(?: \w+)*\Z")
 _BORN = re.compile(r"(?i:(?<!of )\b(?:born|birth|geboren|née?|nat[oa]|urodzon[ay])(?: \w{2})?|出生)\s*\Z")
 
@@ -31,6 +32,8 @@ def in_sentence(source: Source, anchor: int, start: int) -> list[Span]:
             assert kind
             if _VERB.search(label) and not is_directive:
                 kind = Kind.KEY
+            if owner := _OWNER.match(text, at, source.line_end(at, 96)):
+                return scalar(source, kind, owner.end(), Syntax.LOOSE)
             quoted = Syntax.QUOTED if is_directive or is_statement else Syntax.ARGUMENT
             return scalar(source, kind, at, Syntax.ENVIRONMENT if is_directive else Syntax.LOOSE, quoted)
         if kind in _IN_SENTENCES and not _is_everyday_word(label):
@@ -43,4 +46,5 @@ def in_sentence(source: Source, anchor: int, start: int) -> list[Span]:
 def _is_everyday_word(label: str) -> bool:
     """Whether a label says too little in a sentence, as in "born 7 November 1867" or Polish "nie 123456"."""
     last = label.rpartition(" ")[2]
-    return (kind_of(last) is Kind.ID and len(last) <= 3 and last.islower()) or bool(_BORN.search(label))
+    is_no_acronym = (len(last) <= 3 and last.islower()) or last[:1].isdigit()
+    return (kind_of(last) is Kind.ID and is_no_acronym) or bool(_BORN.search(label))

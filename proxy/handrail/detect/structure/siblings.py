@@ -36,6 +36,8 @@ def is_in_persons_record(source: Source, label: str, anchor: int, after: int, *,
             assert value
             if kind is Kind.ADDRESS and (value[1].startswith("{") or judged(kind, record, *value.span(1), Syntax.CELL)):
                 return True
+            if kind is Kind.PERSON and "/" in value[1]:  # A repository's `full_name`.
+                continue
             # A package's `author_email` says nothing about its name.
             is_own = kind is not Kind.DETAIL or is_label(label) or " " in label
             kinds.append(Kind.DETAIL if label in _GROUPS else kind if is_own else None)

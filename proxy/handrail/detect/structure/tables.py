@@ -16,12 +16,13 @@ _SEPARATORS = "|│┃\t;,，"
 _WORD = rf"""(?:(?:[{ALPHABETS}0-9_.'’/()#%*`"?&€$°º\[\]-]|\\")+)"""
 # Few words, so that a stream does not wait for the end of a sentence.
 _HEADER = rf"(?:{_WORD}(?: {_WORD}){{0,5}})?(?:[{CJK}・]{{1,10}}(?:{_WORD}(?:[{CJK}]{{1,6}}\)?)?)?)?"
-_GAP = r"(?: *(?:[|│┃\t;]|\\t) *|[,，]|  +)"
+_GAP = r"(?: *(?:[|│┃\t;]|\\+t) *|[,，]|  +)"
 _LOOSE_GAP = ", +"
-_LINE_END = r" *(?:\r*\n|\\[rn])"
+_LINE_END = r" *(?:\r*\n|\\+[rn])"
 
 _ANY_LENGTH = 1 << 30
 _STRAY_LINES = 2  # Empty rows, or "…" where rows were left out.
+_SHORT_LINE = 80
 _LINES_IN_CELL = 32
 _RULE = re.compile(r"[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*[=─━═-]{2}[\s|:+=─━│┼├┤╞╪╡═┡╇┩-]*")
 _JSON_AGAIN = re.compile(r"\s*[}\]][\s}\],]*|: ?")
@@ -77,6 +78,10 @@ class _Table:
             self.columns.keep_numbers_only()
         self.needs_rule = count == 2 and " | " in header  # Without one, the labels are in the first column.
 
+    def may_be_ragged(self, count: int, is_proven: bool) -> bool:
+        """Whether a line with too few or too many cells is a row all the same."""
+        return count > 1 and (is_proven or self.syntax is Syntax.CELL) and 2 * count >= self.columns.count
+
     def cells(self, text: str, start: int, end: int) -> list[Cell]:
         line = text[start:end]
         if not self.separator:
@@ -119,10 +124,13 @@ def _undecorated(text: str, start: int, end: int) -> Cell:
 
 
 def _read(source: Source, anchor: int, after: int) -> Found:
+    given = source
     if source.text[after - 1] != "\n":
         source = source.unescaped
     text = source.text
     line_start = source.line_start(anchor)
+    if source is not given:  # The table is in a string, which may be in single quotes.
+        line_start = max(line_start, text.rfind("'", line_start, anchor) + 1)
     header = text[line_start:after].strip(" \t\r\n,")
     if not _SEPARATOR.search(header) or _NOT_A_HEADER.search(header):
         return Found()
@@ -130,6 +138,10 @@ def _read(source: Source, anchor: int, after: int) -> Found:
     spans: list[Span] = []
     start, resume, strays, is_proven = after, 0, 0, False
     while table.columns.labelled and strays <= _STRAY_LINES and source.ahead(start, 1) > start:
+        if strays and table.separator not in text[start : source.line_end(start)]:
+            strays += 1 if source.line_end(start) - start < _SHORT_LINE else _STRAY_LINES
+            start = source.line_end(start) + 1
+            continue
         end = _row_end(source, table, start)
         low = table.margin.end(text, start, end)
         cells = table.cells(text, low, end)
@@ -139,7 +151,7 @@ def _read(source: Source, anchor: int, after: int) -> Found:
             strays, table.needs_rule = 0 if is_proven else 1, False
         elif table.needs_rule:
             break
-        elif len(cells) == table.columns.count or (is_proven and not strays and 2 * len(cells) > table.columns.count):
+        elif len(cells) == table.columns.count or (not strays and table.may_be_ragged(len(cells), is_proven)):
             found = table.columns.spans(text, cells, table.syntax)
             if _is_header(text, cells):
                 break

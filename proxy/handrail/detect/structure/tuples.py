@@ -7,30 +7,30 @@ from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
 from handrail.detect.structure.columns import Cell, Columns
 from handrail.detect.structure.literals import CLOSERS, OPENERS, Token, tokens
+from handrail.detect.structure.margins import BETWEEN_LINES, Margin
 
-_VALUES = r"\)[\s\d→+-]*(?i:values)[\s\d→+-]*\("
+_VALUES = rf"\){BETWEEN_LINES}*(?i:values){BETWEEN_LINES}*\("
 _WITHOUT_COLUMNS = r"\b(?i:insert into [^\s(]+ values\s*)\("
 _COPY = r"\) FROM stdin;\r?\n"
 # The first row of strings, or a list that is called the columns, and then the rows.
 _LISTS = r"""["'\n]\s*[\])],\s*(?:["'\n](?:rows|data|values|records|results?)["'\n]: ?\[\s*)?[\[(]"""
 
 _COLUMN_LIST = re.compile(r"\(([^()]*)\)[^()]*\Z")
-_DEFINITION = re.compile(
-    r"""(?:^|,)\s*(?:\d+[\t→]\s*)?(?!(?i:primary|unique|key|constraint|foreign|index|check)\b)["`\[]?(\w+)"""
-)
-_NAME = re.compile(r"[^\W\d](?:[\w'’. /-]*\w)?")
+_DEFINITION = re.compile(r"""(?:^|,)\s*(?!(?i:primary|unique|key|constraint|foreign|index|check)\b)["`\[]?(\w+)""")
+_NAME = re.compile(r"[^\W\d](?:[\w'’. /°-]*\w)?")
 _QUOTED_NAME = re.compile(r"""\s*\\?["'\n][^\W\d][\w '’/().-]*(?:\\?["'\n]\s*)?\Z""")
 _HAS_STRINGS = re.compile(r"""["'\n],\s*\\?["'\n][^"'\n]*\Z""")
-_ANOTHER_INSERT = re.compile(r"(?:\d+[\t→])?\s*(?i:insert into (\S+) values)\s*")
+_ANOTHER_INSERT = re.compile(r"(?i:insert into (\S+) values)\s*")
 _ANY_LENGTH = 1 << 30
 
 
 def _read(source: Source, anchor: int, after: int) -> Found:
     if source.text[anchor] in "\"'\n" and not _HAS_STRINGS.search(source.before(anchor, 80)):
         return Found()
-    if "\\n" in source.before(anchor, 200) or '\\"' in source.before(anchor, 200):
-        source = source.unescaped_at(anchor)
+    source = source.unescaped_at(anchor, after)
     text, before = source.text, source.before(anchor)
+    margin = Margin(text[source.line_start(anchor) : after], is_list=False)
+    before = "\n".join(line[margin.end(line, 0, len(line)) :] for line in before.split("\n"))
     table, in_json = "", False
     if text[anchor] == ")":
         listed = before[before.rfind("(") + 1 :].split(",")
@@ -46,7 +46,7 @@ def _read(source: Source, anchor: int, after: int) -> Found:
     columns = Columns([name[0] if (name := _NAME.search(each)) and len(each) < 100 else "" for each in listed])
     if not columns.labelled:
         return Found()
-    rows = _copied_rows(source, after) if text[after - 1] == "\n" else _rows(source, after - 1, table, in_json)
+    rows = _copied_rows(source, after) if text[after - 1] == "\n" else _rows(source, after - 1, table, in_json, margin)
     spans: list[Span] = []
     resume = 0
     for cells in rows:
@@ -64,11 +64,11 @@ def _defined_columns(before: str, table: str) -> list[str]:
     return _DEFINITION.findall(re.sub(r"\([^()]*\)|'[^']*'", "", created[1])) if created else []
 
 
-def _rows(source: Source, start: int, table: str, in_json: bool) -> Iterator[list[Cell]]:
+def _rows(source: Source, start: int, table: str, in_json: bool, margin: Margin) -> Iterator[list[Cell]]:
     text, depth = source.text, 0
     cells: list[Cell] = []
     inside: list[Token] = []
-    for token in tokens(source, start, in_json=in_json):
+    for token in tokens(source, start, in_json=in_json, margin=margin.pattern.pattern):
         if depth == 1 and token.mark in (",", *CLOSERS):
             cells.append(_value_of(text, inside))
             inside = []

@@ -25,7 +25,6 @@ _COMPONENT = re.compile(r"(?:\\.|[^;\\])*")
 _PIECE = re.compile(r"(?:(?!\\+[nN])[^\n])+")
 _LABEL = re.compile(r'LABEL="([^"]*)"')
 _GROUP = re.compile(r"\s*(?:[\w-]+\.)?")
-_FOLDED_AT = 60
 
 
 def _read(source: Source, anchor: int, after: int) -> Found:
@@ -39,7 +38,7 @@ def _read(source: Source, anchor: int, after: int) -> Found:
     assert name
     kind, count = _PROPERTIES[name[0].upper()]
     end = source.line_end(after, 1024)
-    if end - line_start > _FOLDED_AT and text[end : source.ahead(end, 2)] == "\n ":
+    if text[line_start] != " " and kind is Kind.STREET and text[end : source.ahead(end, 2)] == "\n ":
         end = source.line_end(end + 1, 1024)
     if (name[0].upper() == "N" and ";" not in text[after:end]) or text[after : after + 1] == " ":
         return Found()

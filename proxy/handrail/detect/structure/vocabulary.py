@@ -73,6 +73,7 @@ def _joined(name: str) -> frozenset[str]:
 _KINDS = {phrase: kind for kind in Kind for phrase in _joined(kind)}
 _PEOPLE, _LINKS, _PREPOSITIONS = _joined("people"), _joined("links"), _joined("prepositions")
 _JOINED = _joined("joined")
+_ACTIONS, _DEVICES = _joined("actions"), _joined("devices")
 _FILLERS = _joined("fillers") | _PEOPLE
 _OTHER_BEFORE, _OTHER_AFTER = _joined("other_before"), _joined("other_after")
 _PARTS, _NAME_PARTS, _STAND_INS = _joined("parts"), _joined("name_parts"), _joined("stand_ins")
@@ -98,11 +99,16 @@ def _in_context(before: list[str], phrase: str, after: list[str]) -> Kind | None
     own = next((after[:at] for at, word in enumerate(after) if word in _PREPOSITIONS), after)
     if kind in SECRETS:
         is_other = _ends_in(before, _OTHER_BEFORE) and len(phrase) <= _LONG_WORD
-        if is_other or _ends_in(own, _OTHER_AFTER) or not _OTHER_AFTER.isdisjoint(own):
+        if (
+            is_other
+            or (kind is Kind.PASSWORD and _ends_in(before, _ACTIONS))
+            or _ends_in(own, _OTHER_AFTER)
+            or not _OTHER_AFTER.isdisjoint(own)
+        ):
             return None
         if _consists_of(own, _FILLERS):
             return kind
-        return Kind.SECRET if kind is Kind.PASSWORD and len(phrase) > _LONG_WORD else Kind.KEY
+        return Kind.SECRET if kind is Kind.PASSWORD and len(phrase) >= _LONG_WORD else Kind.KEY
     if kind is Kind.NAME:
         others = [word for word in after if word not in _PREPOSITIONS]
         if not _consists_of(others, _FILLERS):
@@ -157,6 +163,10 @@ def is_label(value: str) -> bool:
     """Whether a value is itself a label, such as "Last name" in a form or a translation."""
     words = words_of(value)
     return bool(_ends_in(words, _KINDS) or kind_of(value)) and _consists_of(words, _LABEL_WORDS)
+
+
+def is_device(label: str) -> bool:
+    return "".join(words_of(label)) in _DEVICES
 
 
 def is_stand_in(value: str) -> bool:

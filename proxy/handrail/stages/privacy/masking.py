@@ -23,6 +23,7 @@ from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueO
 from handrail.stages.privacy.seams import CONTINUED
 
 _HEAVY_PART = 32_000
+_DECLARATIONS = ("tools", "functions", "response_format", "text")
 _USUAL = PartOptions()
 
 FindNames = Callable[[Sequence[str]], Awaitable[NamesIn | None]]  # None if its model has failed.
@@ -131,6 +132,8 @@ def _not_everyday(known: frozenset[tuple[str, str]], part: Part, result: MaskedP
     """The values, without names that instructions use as words. A customer called Read must not rewrite them."""
     if not known or part.role not in ("system", "other"):
         return known
+    if part.path[0] in _DECLARATIONS:
+        return frozenset(each for each in known if each[1] != "PERSON" or not (each[0].isascii() and each[0].isalpha()))
     words = set(result.unmasked_text.split())
     return frozenset(each for each in known if each[1] != "PERSON" or not _is_word_of(each[0], words))
 

@@ -15,7 +15,8 @@ phone: [telefon, handy, mobil, mobiltelefon, mobilfunk, rufnummer, festnetz, dur
 detail: [e mail adresse, gehalt, staatsangehörigkeit, beruf]
 trait: [alter, geschlecht]
 people: [kunde, kunden, mitarbeiter, empfänger, patienten, kundin, mitglied, mieter, versicherter]
-fillers: [nummer, und, hausnummer, privat, geschäftlich, dienstlich, sein, seine, ihr, ihre, meine, büro, arbeit]
+fillers: [nummer, und, hausnummer, privat, geschäftlich, dienstlich, sein, seine, ihr, ihre, meine, büro, arbeit,
+  dein, hier]
 endings: [nummer]
 prepositions: [für, des, von]
 links: [ist, lautet]

@@ -4,7 +4,7 @@ password: [password, passwords, passwd, passphrase, pass phrase, passcode, pass,
   deststorepass, requirepass, masterauth, rediscli auth, bind credentials, pre shared key, mnemonic phrase,
   seed phrase, recovery phrase, client secret, app secret, api secret, jwt secret, shared secret, session secret,
   signing secret, webhook secret, consumer secret, cookie secret, erlang cookie, secret key, secret access key,
-  access key secret]
+  access key secret, authtok]
 secret: [secret, secrets, token, credential, credentials, creds, auth, authorization, bearer, jwt, pat, pin, pin code,
   api key, api keys, access key, account key, app key, application key, auth key, admin key, client key, deploy key,
   encryption key, hmac key, license key, licence key, master key, private key, recovery key, recovery code,
@@ -31,7 +31,8 @@ id: [passport, national id, national identity, national identification, national
   dl number, dl no, bank account, bank acct, account number, account no, account num, acct number, acct no, acct num,
   bban, aadhaar, aadhar, pan number, pan card, nric, hkid, nhs number, medicare number, identity document, id document,
   travel document, social id, fiscal code, tax code, tax ref, tax num, id num, drivers lic, driver lic, drivers permit,
-  bank number, emirates id, voter id, green card, alien number, national code, personal number, personal code]
+  bank number, emirates id, voter id, green card, alien number, national code, personal number, personal code,
+  sin, dl num]
 ssn: [ssn, social security]
 card: [card number, card no, credit card, debit card, cc number]
 phone: [homephone, workphone, officephone, phone, phones, telephone, cellphone, mobile, cell, tel, fax, telefax, whatsapp, msisdn, landline, mob,
@@ -86,6 +87,10 @@ other_after: [file, filename, path, dir, directory, location, url, uri, endpoint
   manager, store, scheme, usage, chars, characters, alphabet, encoding, encryption, index, rate, fingerprint, audience,
   issuer, scope, domain, user, username, name, status, style, color, template, selector, source, column, py, js, ts,
   go, md, txt, csv, log, pdf, png, zip]
+# After one of these, `password` labels the text of a button or a message.
+actions: [show, hide, forgot, forgotten, enter, invalid, wrong, incorrect, toggle, label, placeholder]
+# Beside a column with one of these headers, `mobile` is a kind of device.
+devices: [desktop, tablet, laptop, pc, web, android, ios]
 
 # Values that stand in for a real one, or name a type.
 stand_ins: [changeme, change me, changeit, changethis, change this, replace me, replace this, placeholder, example,

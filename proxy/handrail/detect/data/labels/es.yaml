@@ -15,7 +15,8 @@ phone: [teléfono, móvil, celular, tfno, tlf, telf, telefónico, telefónica, c
 detail: [correo, correo electrónico, nacionalidad, salario]
 trait: [edad, sexo, género]
 people: [cliente, paciente, empleado, destinatario, titular, contacto]
-fillers: [del, y, fijo, paterno, materno, casa, trabajo, núm, nro, particular, suyo, personal, principal, ella]
+fillers: [del, y, fijo, paterno, materno, casa, trabajo, núm, nro, particular, suyo, personal, principal, ella,
+  tu, su, aquí]
 prepositions: [para]
 links: [es, el]
 other_before: [lugar de]

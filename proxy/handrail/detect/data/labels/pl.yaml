@@ -12,7 +12,7 @@ detail: [adres e mail, obywatelstwo]
 trait: [wiek, płeć]
 people: [klient, klienta, pacjent, pacjenta, pracownik, pracownika, odbiorca, odbiorcy]
 fillers: [numer, i, kontaktowy, domowy, domu, służbowy, stacjonarny, kom, komórkowego, bankowego, seria, rodowe,
-  lokalu, jego, jej, główny]
+  lokalu, jego, jej, główny, twoje]
 prepositions: [dla]
 links: [jest]
 stand_ins: [brak, nieznany]
