@@ -20,6 +20,7 @@ from handrail.api import (
     ToolPhase,
 )
 from handrail.jsonio import Json
+from handrail.stages.tool_policy.client_noise import bare_call, bare_result, is_poll
 
 _MAX_REMEMBERED = 32
 
@@ -36,10 +37,10 @@ class _RecentCalls:
         return self.session.keyring.digest(jsonio.canonical(value))[:12]
 
     def hash_call(self, name: str, arguments: str) -> str:
-        return self.hash([name, jsonio.parse_leniently(arguments)])
+        return self.hash(bare_call(name, arguments))
 
     def add(self, call: str, result: Json) -> None:
-        pair = f"{call}:{self.hash(result)}"
+        pair = f"{call}:{self.hash(bare_result(result))}"
         if pair not in self.seen:
             recent = dict.fromkeys(list(self.seen)[1 - _MAX_REMEMBERED :], 0)
             self.seen.clear()
@@ -78,7 +79,7 @@ class LoopGuard(Stage, ToolFilter, ToolObserver, use="loop_guard", tool_phase=To
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         calls = await self._recent_calls(tool.call)
         count = calls.repeats(calls.hash_call(tool.name, tool.arguments))
-        if count < self.repeats:
+        if count < self.repeats or is_poll(tool.name, tool.arguments):
             return await proceed(tool)
         times = "once" if count == 1 else f"{count} times"
         reason = f"Loop detected: this call to '{tool.name}' has given the same result {times}. Try something else."
