@@ -30,6 +30,7 @@ class HiddenTurns:
         self._tools = tools
         self._notes = notes
         self._is_named = bool(call.request.session.given_name)
+        self._subagent = call.request.session.subagent
         self._marks = ConversationHashes(call.view)
         self._conversation = call.view.dialect.conversation(call.view.body)
         self._previous = string(call.view.body.get("previous_response_id"))
@@ -86,6 +87,8 @@ class HiddenTurns:
         """Whether a stored turn is this subagent's. Several can share a session, and say the same words."""
         if "asked" not in note:
             return True
+        if note.get("subagent", "") not in ("", self._subagent):  # It may have a copy of the main agent's history.
+            return False
         is_trimmed = index < note["index"] and self._marks.hash_before(index) == note["before"]
         return bool(note["prompt"] == self._prompt and (asked.get(index) == note["asked"] or is_trimmed))
 
@@ -103,6 +106,7 @@ class HiddenTurns:
         if self._is_named and not anchor.startswith("id"):
             asked = self._marks.user_hashes_before([index])[index]
             branch = {"prompt": self._prompt, "asked": asked, "before": self._marks.hash_before(index)}
+            branch |= {"subagent": self._subagent} if self._subagent else {}
         name = ":".join(["turns", anchor, str(index), *branch.values()])
         *hidden, last = steps
         if not (hidden or last.results):

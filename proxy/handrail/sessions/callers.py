@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from handrail.errors import HandrailError
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, utf8
+from handrail.sessions.subagents import PARENT_HEADERS, parent_name_in
 
 _SESSION_HEADERS = ("x-session-id", "session-id", "session_id", "x-openwebui-chat-id")
 _VENDOR_SESSION_HEADER = re.compile(r"x-[a-z0-9-]+-session-id")
@@ -46,12 +47,14 @@ def bearer_token(headers: Mapping[str, str]) -> str:
 
 
 def session_name_in(headers: Mapping[str, str], body: Mapping[str, Json]) -> str | None:
-    vendor_headers = [name for name in headers if _VENDOR_SESSION_HEADER.fullmatch(name)]
+    vendor_headers = [name for name in headers if _VENDOR_SESSION_HEADER.fullmatch(name) and name not in PARENT_HEADERS]
+    if headers.get("user-agent", "").startswith("opencode/"):  # Others send one such value for many conversations.
+        vendor_headers.append("x-session-affinity")
     for name in (*_SESSION_HEADERS, *vendor_headers):
         if session := headers.get(name):
             return session
     named = body.get("litellm_session_id")
-    return named if isinstance(named, str) and named else None
+    return named if isinstance(named, str) and named else parent_name_in(headers)
 
 
 def _hash(text: str) -> str:

@@ -17,7 +17,17 @@ from handrail.sessions.links import ConversationHashes, Evidence
 from handrail.sessions.notes import Notes
 from handrail.sessions.sender import person_of, system_prompt_of
 from handrail.sessions.state import State
-from handrail.store.base import Charge, LinkQuery, SessionPosition, SessionQuery, SessionUpdate, Store, StoreDown
+from handrail.sessions.subagents import subagent_in, task_received, tasks_given
+from handrail.store.base import (
+    Charge,
+    FamilyQuery,
+    LinkQuery,
+    SessionPosition,
+    SessionQuery,
+    SessionUpdate,
+    Store,
+    StoreDown,
+)
 from handrail.telemetry.record import Record
 
 
@@ -53,9 +63,11 @@ class Session:
         self._account = ""
         self._hashes = ConversationHashes(view)
         self._new_id = os.urandom(16).hex()
-        # Not keyed, so that rotating the secret loses no session.
-        named = hashlib.sha256(utf8(f"{scope}:{name}")).hexdigest()[:32] if name else None
-        self._namespace = f"{scope}:{named or ''}:".encode()
+        named = self._id_of(name or "")
+        subagent, self._parent = map(self._id_of, subagent_in(headers, name))
+        self.subagent = subagent  # Tells apart the agents of one session. It is empty for the main one.
+        self._main: tuple[str, str] | None = None  # The session and run that a subagent's counts go to.
+        self._namespace = f"{scope}:{named}:{subagent}".encode()
         self._position = SessionPosition(named or self._new_id, self._new_id, {}, {})
         self._found = False
         self._came_from = ""
@@ -107,8 +119,13 @@ class Session:
 
     @property
     def account(self) -> str:
-        """Whose rate limits and budgets the session spends. Rewriting the system prompt refills none."""
+        """Whose rate limits and budgets the session spends. A new system prompt or a subagent refills none."""
         return self._account or self._position.session
+
+    @property
+    def agent(self) -> str:
+        """The owner of what agents that work side by side must not share, such as a shell."""
+        return self._position.session + self.subagent
 
     @property
     def person(self) -> bytes:
@@ -140,6 +157,7 @@ class Session:
         for reply, _ in replies:
             own = self._hashes.marks_for(reply, self._sender_mark, named=bool(self.given_name)) if reply else ()
             marks += [self._namespace + mark for mark in own]
+            marks += map(self._task_mark, tasks_given(reply) if reply and not self.given_name else ())
         marks += [self._mark_of(name) for _, names in replies for name in names]
         notes = self._notes.take_changes() if self._notes else {}
         if self.failure or not (marks or notes or self._unsaved):
@@ -164,13 +182,16 @@ class Session:
             if self._found and not charge:
                 return ""
             query = None if self._found else self._query()
+            own = self._position
+            charged = own._replace(session=self._main[0], run=self._main[1]) if self._main else own
             try:
-                entry = await self.store.load_session(self.scope, self._position, query, charge, self.ttl)
+                entry = await self.store.load_session(self.scope, charged, query, charge, self.ttl)
             except StoreDown as error:
                 self._fail(error)
                 raise
-            self._position = entry.position
+            self._position = entry.position._replace(session=own.session, run=own.run) if self._main else entry.position
             if query:
+                self._main = entry.main
                 self._found, self._stored, self._sealed_notes = True, entry.values, entry.notes
                 self._record.session, self._account = entry.position.session, entry.account
                 self._came_from = entry.followed and query.continuation and entry.followed + query.continuation
@@ -192,7 +213,23 @@ class Session:
                     sender = person if evidence is Evidence.RANDOM_ID else person + prompt
                     lookups.append(LinkQuery(link, evidence is not Evidence.WEAK, sender, person))
             continuation = self.keyring.digest(self._hashes.continuation())[:16] if lookups else ""
-        return SessionQuery(lookups, continuation, self._new_id, bool(self.given_name), continues_run)
+        return SessionQuery(lookups, continuation, self._new_id, bool(self.given_name), continues_run, self._family())
+
+    def _family(self) -> FamilyQuery:
+        if self.given_name:
+            has_tools = bool(self._view.body.get("tools"))
+            return FamilyQuery(self._parent, bool(self.subagent), self._id_of(self.person.hex()), has_tools)
+        task = task_received(self._view)
+        return FamilyQuery(tasks=self.keyring.digests(self._task_mark(task)) if task else ())
+
+    def _task_mark(self, task: str) -> bytes:
+        """The mark by which a subagent that names no session finds its parent. Its system prompt is another."""
+        person, _ = self._sender
+        return self._namespace + b"subagent%d:%b%b" % (len(person), person, utf8(task))
+
+    def _id_of(self, name: str) -> str:
+        """The store's id for a name. It is not keyed, so that rotating the secret loses no session."""
+        return name and hashlib.sha256(utf8(f"{self.scope}:{name}")).hexdigest()[:32]
 
     @cached_property
     def _sender(self) -> tuple[bytes, bytes]:

@@ -41,6 +41,20 @@ class LinkQuery(NamedTuple):
     person: str = ""  # If it begins with this all the same, the new session shares the old one's `account`.
 
 
+class FamilyQuery(NamedTuple):
+    """How to find the main agent whose counts a subagent shares.
+
+    A named main agent leaves its position in a record. A subagent's session gets a copy of its parent's record on its
+    first request, and keeps it. So every record leads straight to a main agent, at any depth, and there are no cycles.
+    """
+
+    parent: str = ""  # The session that the request names as its parent.
+    is_inside: bool = False  # It is a subagent, but has the main agent's session.
+    person: str = ""  # A hash. A subagent does not join a main agent that is for someone else.
+    has_tools: bool = False  # A request without tools, as for a title, does not replace the run of one that had them.
+    tasks: Sequence[str] = ()  # Links to a reply that gave this new, unnamed session its task.
+
+
 class SessionQuery(NamedTuple):
     """How to find a request's position from the links that earlier replies left.
 
@@ -57,6 +71,7 @@ class SessionQuery(NamedTuple):
     fresh: str
     named: bool  # The client named its session, so links only tell which run this is.
     continues_run: bool
+    family: FamilyQuery = FamilyQuery()
 
 
 class Charge(NamedTuple):
@@ -75,6 +90,7 @@ class LoadedSession(NamedTuple):
     notes: Mapping[str, bytes]  # and its sealed notes.
     followed: str = ""  # The id of the turn that the query led to.
     account: str = ""  # The earlier session whose rate limits and budgets this one goes on spending.
+    main: tuple[str, str] | None = None  # For a subagent, after a query: the session and run that take its charges.
 
 
 class SessionUpdate(NamedTuple):
@@ -120,7 +136,7 @@ class Store(Protocol):
     async def load_session(
         self, scope: str, position: SessionPosition, query: SessionQuery | None, charge: Charge | None, ttl: float
     ) -> LoadedSession:
-        """Move from `position` to wherever `query` leads, then take `charge` there."""
+        """Move from `position` to wherever `query` leads, then take `charge` there, or at its main agent."""
 
     async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
         """Point the links at `position`, and add to its session's values and notes."""

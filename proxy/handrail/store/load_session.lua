@@ -56,25 +56,81 @@ local function fetch(kind)
   return redis.call('PEXPIRE', key, ttl) == 1 and redis.call('HGETALL', key) or {}
 end
 
-local values, notes, followed, account = {}, {}, '', ''
+local function main_of(session)
+  local record = redis.call('GET', prefix .. 'family:' .. session)
+  return record and cjson.decode(record)
+end
+
+local function set_main(session, main)
+  redis.call('SET', prefix .. 'family:' .. session, cjson.encode(main), 'PX', ttl)
+end
+
+local function main_at(place, account, person, has_tools)
+  local counts = {session = place.session, run = place.run}
+  counts.session_tallies, counts.run_tallies = place.session_tallies or {}, place.run_tallies or {}
+  return {place = counts, account = account, person = person, has_tools = has_tools}
+end
+
+local function take_counts(place)
+  position.session_tallies, position.run_tallies = place.session_tallies, place.run_tallies
+end
+
+-- Returns a subagent's main agent, or records where a named main agent stands.
+local function join_family()
+  local family, is_new = query.family, position.session == query.fresh
+  local here = main_at(position, '', family.person, family.has_tools)
+  local main = not is_new and main_of(position.session)
+  if not main and family.parent ~= '' then
+    main = main_of(family.parent) or main_at({session = family.parent, run = position.run}, '', family.person, false)
+    if main.person ~= '' and family.person ~= '' and main.person ~= family.person then main = nil end
+  elseif is_new then
+    for _, link in ipairs(family.tasks) do
+      local fields = redis.call('HMGET', prefix .. 'link:' .. link, 'turn', 'ambiguous')
+      if fields[1] then
+        local turn = cjson.decode(fields[1])
+        if fields[2] == '1' then return take_counts(turn.place) end
+        main = main_of(turn.place.session) or main_at(turn.place, turn.account or '', '', false)
+        break
+      end
+    end
+  end
+
+  if main and main.place.session ~= position.session then
+    main = main_of(main.place.session) or main
+    if query.named then set_main(main.place.session, main) end
+  elseif family.is_inside then
+    main = main or here
+  else
+    if query.named then set_main(position.session, main and main.has_tools and not here.has_tools and main or here) end
+    return nil
+  end
+  set_main(position.session, main)
+  take_counts(main.place)
+  return main
+end
+
+local values, notes, followed, account, main = {}, {}, '', '', nil
 if query then
   position, followed, account = follow()
   values, notes = fetch('values'), fetch('notes')
+  main = join_family()
+  if main then account = main.account == '' and main.place.session or main.account end
 end
+local charged = main and main.place or position
 
 local exceeded = ''
 if charge then
   local levels = {'session', 'run'}
   for _, level in ipairs(levels) do
     local tallies, limit = position[level .. '_tallies'], charge['per_' .. level]
-    local count = redis.call('HGET', prefix .. level .. ':' .. position[level], charge.name)
+    local count = redis.call('HGET', prefix .. level .. ':' .. charged[level], charge.name)
     tallies[charge.name] = tonumber(count) or tallies[charge.name] or 0
     if exceeded == '' and limit ~= cjson.null and tallies[charge.name] + charge.amount > limit then
       exceeded = level
     end
   end
   for _, level in ipairs(levels) do
-    local tallies, key = position[level .. '_tallies'], prefix .. level .. ':' .. position[level]
+    local tallies, key = position[level .. '_tallies'], prefix .. level .. ':' .. charged[level]
     if exceeded == '' then
       tallies[charge.name] = math.max(0, tallies[charge.name] + charge.amount)
     end
@@ -83,4 +139,4 @@ if charge then
   end
 end
 
-return {cjson.encode(position), exceeded, followed, account, values, notes}
+return {cjson.encode(position), exceeded, followed, account, values, notes, main and {charged.session, charged.run} or {}}

@@ -18,6 +18,7 @@ CAPACITIES: dict[Kind, int] = {
     "next": 30_000,
     "session": 10_000,
     "run": 10_000,
+    "family": 10_000,
     "values": 6 << 20,
     "notes": 32 << 20,
     "item": 128 << 20,

@@ -46,16 +46,18 @@ class RedisStore:
     ) -> LoadedSession:
         step = {"place": position._asdict()}
         if query:
-            step["search"] = {**query._asdict(), "lookups": [list(lookup) for lookup in query.lookups]}
+            lookups = [list(lookup) for lookup in query.lookups]
+            step["search"] = {**query._asdict(), "lookups": lookups, "family": query.family._asdict()}
         if charge:
             step["charge"] = charge._asdict()
         prefix = _prefix(scope)
-        found, exceeded, followed, account, values, notes = await self._script(
+        found, exceeded, followed, account, values, notes, ids = await self._script(
             "load_session", [prefix], [prefix, _millis(ttl), jsonio.dumps(step)]
         )
         position = SessionPosition(**jsonio.loads(found))
         values, notes = _pairs_to_dict(values), _pairs_to_dict(notes)
-        return LoadedSession(position, exceeded.decode(), values, notes, followed.decode(), account.decode())
+        main = (ids[0].decode(), ids[1].decode()) if ids else None
+        return LoadedSession(position, exceeded.decode(), values, notes, followed.decode(), account.decode(), main)
 
     async def save_session(self, scope: str, position: SessionPosition, update: SessionUpdate, ttl: float) -> None:
         prefix = _prefix(scope)

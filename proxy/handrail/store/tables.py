@@ -19,6 +19,7 @@ from handrail.store.base import (
     MAX_SESSION_VALUES,
     Charge,
     Draw,
+    FamilyQuery,
     LoadedSession,
     Quota,
     SessionPosition,
@@ -28,7 +29,7 @@ from handrail.store.base import (
 )
 
 T = TypeVar("T")
-Kind = Literal["link", "next", "session", "run", "quota", "values", "notes", "item", "shared"]
+Kind = Literal["link", "next", "session", "run", "family", "quota", "values", "notes", "item", "shared"]
 Key = tuple[Kind, str, str]  # Its kind, its caller's scope and its id.
 
 _Counts = dict[str, int]
@@ -49,6 +50,15 @@ class Link(Struct, gc=False):
     turn: Turn
     ambiguous: bool
     unspent: int
+
+
+class MainAgent(Struct, gc=False):
+    """A `family` record: where the main agent of a session's family stands."""
+
+    position: SessionPosition
+    account: str = ""
+    person: str = ""
+    has_tools: bool = False
 
 
 class TableStore(ABC):
@@ -89,6 +99,7 @@ class TableStore(ABC):
     ) -> LoadedSession:
         def step() -> LoadedSession:
             loaded = self._find(scope, position, query, ttl) if query else LoadedSession(position, "", {}, {})
+            loaded = self._join_family(scope, loaded, query, ttl) if query else loaded
             return self._charge(scope, loaded, charge, query.fresh if query else "", ttl) if charge else loaded
 
         return await self._atomically(step, scope)
@@ -139,10 +150,48 @@ class TableStore(ABC):
         self._set(("next", scope, turn.id), continuation, ttl)
         return True
 
+    def _join_family(self, scope: str, loaded: LoadedSession, query: SessionQuery, ttl: float) -> LoadedSession:
+        """Gives a subagent its main agent's counts, or records where a named main agent stands."""
+        position, family = loaded.position, query.family
+        own: Key = ("family", scope, position.session)
+        here = MainAgent(position._replace(memo=""), "", family.person, family.has_tools)
+        is_new = position.session == query.fresh
+        main = None if is_new else self._get(own, MainAgent)
+        if not main and family.parent:
+            main = self._named_parent(scope, family, position.run)
+        elif is_new and (link := next(filter(None, (self._link(scope, id) for id in family.tasks)), None)):
+            giver = link.turn.position._replace(memo="")
+            if link.ambiguous:  # Several sessions gave this task. It spends for none of them, but forgets no mark.
+                return loaded._replace(position=giver._replace(session=position.session, run=position.run))
+            main = self._get(("family", scope, giver.session), MainAgent) or MainAgent(giver, link.turn.account)
+
+        if main and main.position.session != position.session:
+            root: Key = ("family", scope, main.position.session)
+            main = self._get(root, MainAgent) or main
+            if query.named:  # An inferred main agent does not keep its record up to date, so it has none.
+                self._set(root, main, ttl)
+        elif family.is_inside:
+            main = main or here
+        else:
+            if query.named:
+                self._set(own, main if main and main.has_tools and not here.has_tools else here, ttl)
+            return loaded
+        self._set(own, main, ttl)
+        session, run, session_tallies, run_tallies, _ = main.position
+        position = position._replace(session_tallies=session_tallies, run_tallies=run_tallies)
+        return loaded._replace(position=position, account=main.account or session, main=(session, run))
+
+    def _named_parent(self, scope: str, family: FamilyQuery, run: str) -> MainAgent | None:
+        main = self._get(("family", scope, family.parent), MainAgent)
+        if not main:
+            return MainAgent(SessionPosition(family.parent, run, {}, {}), person=family.person)
+        return None if main.person and family.person and main.person != family.person else main
+
     def _charge(self, scope: str, loaded: LoadedSession, charge: Charge, fresh: str, ttl: float) -> LoadedSession:
         position, name, amount = loaded.position, charge.name, charge.amount
-        session_key: Key = ("session", scope, position.session)
-        run_key: Key = ("run", scope, position.run)
+        session, run = loaded.main or (position.session, position.run)
+        session_key: Key = ("session", scope, session)
+        run_key: Key = ("run", scope, run)
         of_session, of_run = (
             {} if key[2] == fresh else self._get(key, _Counts) or {} for key in (session_key, run_key)
         )

@@ -92,11 +92,12 @@ class Shell(Toolset, SpecFromOptions, use="shell"):
         if not isinstance(command, str) or "\0" in command or len(command) > _MAX_COMMAND:
             return skipped(f"Its 'command' must be a string of at most {_MAX_COMMAND} characters, with no NUL.")
         notes, request = await session.notes(), tool.call.request
-        owner, limits = (session.scope, session.position.session), (self.timeout, int(self.max_output))
+        owner, limits = (session.scope, session.agent), (self.timeout, int(self.max_output))
         ran, shell = await tool.call.resource(self.shell_spec).run(owner, command, *limits, request.cleanup)
-        earlier, in_new_shell = notes.get(f"shell:{self.name}"), request.locals.get(self.name, set[str])
+        note = f"shell:{self.name}{session.subagent}"
+        earlier, in_new_shell = notes.get(note), request.locals.get(self.name, set[str])
         if shell and shell != earlier:
-            notes.set(f"shell:{self.name}", shell)
+            notes.set(note, shell)
             in_new_shell.update([tool.place] if earlier else [])
         if tool.place in in_new_shell:  # Also on a retry, whose result is the one that the model gets.
             ran = ran._replace(note=f"{ran.note}\n{_NEW_SHELL}".strip())

@@ -81,7 +81,7 @@ class TodoList(Toolset, use="todo_list", phase=Phase.REMIND, needs_history=True)
 
     def _note_name(self, call: Call) -> str:
         """The name of the session's note. A fork copies the notes, and must not see what is written later."""
-        return f"todos:{self.name}:{call.request.session.position.session}"
+        return f"todos:{self.name}:{call.request.session.agent}"
 
 
 def _todos_in(args: Json) -> list[Json] | None:
@@ -104,7 +104,7 @@ async def _publish(call: Call, todos: list[Json]) -> None:
     session = call.request.session
     try:
         entry = {
-            "id": session.keyring.digest(f"{session.scope}:{session.position.session}".encode()),
+            "id": session.keyring.digest(f"{session.scope}:{session.agent}".encode()),
             "session": (await session.name())[:_MAX_NAME_LENGTH],
             "key": call.key_name or None,
             "time": time.time(),
