@@ -5,6 +5,7 @@ These names, and those of `handrail.testing`, are for writing stages, and keep w
 
 from handrail.api import (
     VERDICTS,
+    Ask,
     Call,
     CallLimit,
     Count,
@@ -50,6 +51,7 @@ from handrail.api import (
 
 __all__ = [
     "VERDICTS",
+    "Ask",
     "Call",
     "CallLimit",
     "Count",

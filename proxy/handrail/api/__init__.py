@@ -1,7 +1,8 @@
 """All that a stage may touch."""
 
+from handrail.api.approving import ask_person
 from handrail.api.arguments import exact_arguments, without_rounding
-from handrail.api.call import Call, MaskedTexts, Masker, OfferedTool
+from handrail.api.call import ApprovalTerms, Call, MaskedTexts, Masker, OfferedTool
 from handrail.api.conditions.condition import Condition
 from handrail.api.conditions.variables import NAMES, TOP_NAMES, variables
 from handrail.api.decorators import (
@@ -38,6 +39,7 @@ from handrail.api.options import (
     ModelName,
     Name,
     NonEmptyText,
+    OneOrMore,
     Options,
     OutputSize,
     Pattern,
@@ -63,7 +65,7 @@ from handrail.api.text_filter import TextFilter
 from handrail.api.tool_call import Edited, Result, ToolCall, ToolHandler, ToolOutcome, skipped
 from handrail.api.toolset import Toolset
 from handrail.api.usage import UsageTracker
-from handrail.api.verdicts import VERDICTS, Deny, End, Skip, ToolAction, unreadable
+from handrail.api.verdicts import VERDICTS, Ask, Deny, End, Skip, ToolAction, unreadable
 from handrail.dialects import tokens
 from handrail.dialects.attachments import TextFile
 from handrail.dialects.base import Traffic
@@ -77,7 +79,6 @@ from handrail.dialects.transcript import Transcript
 from handrail.dialects.usage import Tokens
 from handrail.dialects.view import View
 from handrail.errors import HandrailError, NotInstalled, Refusal, Unavailable, UpstreamError, UpstreamSkipped, first_of
-from handrail.sessions.approvals import Decision
 from handrail.sessions.keyring import Keyring
 from handrail.sessions.session import Session, SessionConfig
 from handrail.store.base import MAX_SESSION_VALUES, Charge, Draw, Quota, Spent, StoreDown

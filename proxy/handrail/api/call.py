@@ -19,9 +19,11 @@ from handrail.dialects.history import Position
 from handrail.dialects.parts import Message, mapping
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.view import View
+from handrail.effects.tools import ToolTable
 from handrail.errors import Unavailable
 from handrail.frozen import Frozen
 from handrail.jsonio import REMOVE, Json, Path
+from handrail.sessions.approvals import Decision
 from handrail.sessions.callers import Caller
 from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
@@ -97,6 +99,12 @@ class Cleanup(AsyncExitStack):
         return super().push_async_callback(callback, *args, **kwargs)
 
 
+class ApprovalTerms(NamedTuple):
+    timeout: float
+    notify: str | None
+    known_tools: Sequence[str] = ()  # Names that a notice may show, besides those that the request declares.
+
+
 class Services(Frozen):
     """What all requests under one policy share."""
 
@@ -107,6 +115,9 @@ class Services(Frozen):
     pool: ResourcePool
     maskers: Sequence[Masker]
     send_helper_call: Callable[["Call"], Awaitable[Reply]]  # It passes no stage but the meters.
+    tools: ToolTable
+    approval_terms: ApprovalTerms  # For `action: ask`.
+    recorded_decisions: Callable[[str, str], Decision] | None = None  # By tool and place. A replay asks nobody.
 
 
 class RequestContext(Frozen, kw_only=True):

@@ -188,6 +188,12 @@ Pattern = Annotated[str, AfterValidator(_pattern)]
 Url = Annotated[str, AfterValidator(check_url)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(typed)]
 Globs = Annotated[list[NonEmptyText], Field(min_length=1)]
+OneOrMore = Annotated[
+    Globs,
+    BeforeValidator(
+        lambda given: [given] if isinstance(given, str) else given, json_schema_input_type=NonEmptyText | Globs
+    ),
+]
 HeaderValue = Annotated[str, AfterValidator(check_header_value)]
 Headers = dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue]
 ModelName = Annotated[NonEmptyText, AfterValidator(check_model_name)]

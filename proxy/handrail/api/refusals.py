@@ -18,6 +18,7 @@ def withhold(
     stage: Stage, tool: ToolCall, action: ToolAction, reason: str, message: str | None = None
 ) -> Result | Stop:
     """What Skip, End and Deny do to a tool call. `message` goes before the stage's own."""
+    action = "skip" if action == "ask" else action  # Only the verdict Ask can wait.
     record_decision(stage, tool, action)
     said = message or stage.message or reason
     if action == "skip" or tool.hosted:

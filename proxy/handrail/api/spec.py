@@ -50,6 +50,8 @@ class StageSpec:
     may_be_slow: bool = False  # In shadow, the request does not wait for it.
     sees_hosted_tools: bool = False
     sees_outcomes_in_shadow: bool = False  # Its tool hook gets the real `proceed`, and must change nothing.
+    asks_people: bool = False  # Its tool hook may return Ask. An option `action: ask` says so too.
+    reads_effects: bool = False  # The parsers are then loaded before the first request.
     has_model_hook: bool = False
     has_tool_hook: bool = False
     # These come from its options. Each path says where in them, for error messages.

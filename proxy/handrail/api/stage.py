@@ -95,6 +95,8 @@ class SpecFromOptions(ABC):
 
 def spec_of(stage: Stage | type[Stage]) -> StageSpec:
     spec = _declared_spec(stage if isinstance(stage, type) else type(stage))
+    if spec.has_tool_hook and not isinstance(stage, type) and getattr(stage, "action", None) == "ask":
+        spec = replace(spec, asks_people=True)
     return stage.adjust(spec) if isinstance(stage, SpecFromOptions) else spec
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from propcache import cached_property
@@ -11,11 +12,21 @@ from handrail import jsonio
 from handrail.api.arguments import Unreadable, exact_arguments, read_arguments, with_original_digits
 from handrail.api.call import Call, OfferedTool
 from handrail.api.globs import named_by
-from handrail.api.verdicts import Deny, End, Skip
+from handrail.api.verdicts import Ask, Deny, End, Skip
+from handrail.dialects.parts import strings
+from handrail.effects.model import Effects
+from handrail.effects.reading import effects_of, project_in
 from handrail.jsonio import Json
 from handrail.store.base import StoreDown
 
 NOT_RUN = "The call was not run."
+
+
+class Doubt(NamedTuple):
+    """A stage's reason for having a person decide."""
+
+    stage: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,7 @@ class ToolCall:
     offer: OfferedTool | None = None  # If it is one of ours. `name` is then its own, and an alias the model's.
     edited: bool = False  # By a person.
     approved_by: frozenset[str] = frozenset()
+    doubts: Sequence[Doubt] = ()
     refunds: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
 
     @cached_property
@@ -40,6 +52,15 @@ class ToolCall:
         if self.hosted or self.cut_off:
             raise Unreadable("are at the provider" if self.hosted else "were cut off")
         return read_arguments(self.arguments)
+
+    @cached_property
+    def effects(self) -> Effects:
+        """What the call would run, read, write, delete and reach. Like `args`, it can raise Unreadable."""
+        request = self.call.request
+        if self.hosted or not request.services.tools.knows(self.name):
+            return Effects(())
+        _ = self.args
+        return effects_of(self.name, self.arguments, request.services.tools, _project(self.call))
 
     def matches(self, globs: Sequence[str]) -> bool:
         return named_by(globs, (self.name, *self.aliases))
@@ -88,8 +109,16 @@ class Edited(NamedTuple):
 
 
 ToolDecision = Release | Result | Stop | Edited
-ToolOutcome = ToolDecision | Skip | End | Deny
+ToolOutcome = ToolDecision | Skip | Ask | End | Deny
 ToolHandler = Callable[[ToolCall], Awaitable[ToolDecision]]
+
+
+def _project(call: Call) -> str:
+    """The working directory that the client names before the model's first turn. No tool's result can move it."""
+    view = call.request.view
+    opening = takewhile(lambda part: part.role not in ("assistant", "tool"), view.parts)
+    texts = (text for part in opening if part.role != "other" for _, text in strings(part.value, ()))
+    return next(filter(None, map(project_in, texts)), "")
 
 
 def skipped(reason: str) -> Result:

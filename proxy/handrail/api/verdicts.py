@@ -25,8 +25,15 @@ class Skip:
     message: str
 
 
-ToolAction = Literal["skip", "end", "deny"]
-VERDICTS: dict[ToolAction, type[Skip | End | Deny]] = {"skip": Skip, "end": End, "deny": Deny}
+@dataclass(frozen=True)
+class Ask:
+    """Holds one tool call until a person decides, unless a later stage refuses it. The person is told this."""
+
+    message: str
+
+
+ToolAction = Literal["skip", "ask", "end", "deny"]
+VERDICTS: dict[ToolAction, type[Skip | Ask | End | Deny]] = {"skip": Skip, "ask": Ask, "end": End, "deny": Deny}
 
 
 def unreadable(field: str) -> Deny:

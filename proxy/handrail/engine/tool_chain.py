@@ -7,8 +7,10 @@ from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
+from handrail.api.approving import ask_person
+from handrail.api.arguments import Unreadable
 from handrail.api.call import Call, OfferedTool
-from handrail.api.refusals import report_failure
+from handrail.api.refusals import report_failure, withhold
 from handrail.api.spec import ToolPhase
 from handrail.api.stage import ToolObserver, record_decision
 from handrail.api.tool_call import Edited, Release, Result, Stop, ToolCall, ToolDecision, ToolHandler, skipped
@@ -37,7 +39,8 @@ class ToolChain:
         self._observers = [stage for stage, _, _ in stages if isinstance(stage, ToolObserver)]
         enforced = {spec.tool_phase for stage, spec, _ in stages if stage.mode == "enforce"}
         self.enforces = bool(enforced)
-        self.asks_people = ToolPhase.APPROVE in enforced
+        self._asking = {stage.name: stage for stage, spec, _ in stages if spec.asks_people and stage.mode == "enforce"}
+        self.asks_people = ToolPhase.APPROVE in enforced or bool(self._asking)
         self._acting = {stage.name for stage, _ in self._toolsets if stage.acts and stage.mode == "enforce"}
         self.acts = bool(self._acting)
 
@@ -46,7 +49,7 @@ class ToolChain:
 
         self._judge = nest(ToolPhase.INSPECT, ToolPhase.JUDGE)
         self._rewrite_and_judge = nest(ToolPhase.REWRITE, end=self._judge)
-        self._approve = nest(ToolPhase.APPROVE)
+        self._approve = nest(ToolPhase.APPROVE, end=self._settle_doubts if self._asking else _release_undoubted)
         last = _release_unless_ours if self._toolsets else release
         self._run = nest(ToolPhase.EMULATE, ToolPhase.RETRY, ToolPhase.RUN, end=last)
         self._offer = _nested([each for each in stages if each.spec.sees_hosted_tools], release)
@@ -82,7 +85,12 @@ class ToolChain:
         ]
 
     async def approved(self, outcomes: list[Settled]) -> list[Settled]:
-        return outcomes if self._approve is release else await _together(self._approved, outcomes)
+        has_doubts = any(each.tool.doubts for each in outcomes if isinstance(each, Release))
+        return (
+            outcomes
+            if self._approve is _release_undoubted and not has_doubts
+            else await _together(self._approved, outcomes)
+        )
 
     async def run(self, outcomes: list[Settled]) -> list[Settled]:
         if self._run is release:
@@ -102,8 +110,20 @@ class ToolChain:
     def report_store_failure(self, call: Call, error: Unavailable, phase: ToolPhase | None = None) -> None:
         """Raises unless every stage that depends on it lets the request go on."""
         for stage, spec, _ in self._stages:
-            if phase in (None, spec.tool_phase):
+            if phase in (None, spec.tool_phase) or (phase is ToolPhase.APPROVE and spec.asks_people):
                 report_failure(stage, call, error)
+
+    async def _settle_doubts(self, tool: ToolCall) -> ToolDecision:
+        stage = next((self._asking[each.stage] for each in tool.doubts if each.stage in self._asking), None)
+        if stage is None:
+            return await _release_undoubted(tool)
+        try:
+            return await ask_person(stage, tool, release, tool.call.request.services.approval_terms)
+        except Unreadable as error:
+            return withhold(stage, tool, "skip", f"Its arguments {error}, so a person could not review them.")
+        except Unavailable as error:
+            report_failure(stage, tool.call, error)
+            return Release(tool)
 
     async def _approved(self, tool: ToolCall) -> Settled:
         outcome = await self._approve(tool)
@@ -141,6 +161,11 @@ def _nested(stages: Sequence[LoadedStage], handler: ToolHandler) -> ToolHandler:
     for each in reversed(stages):
         handler = ToolRunner(each, handler).run
     return handler
+
+
+async def _release_undoubted(tool: ToolCall) -> ToolDecision:
+    """Releases a call, unless a stage asks about it without having said in its spec that it would."""
+    return skipped("It needs a person's approval, and there is no way to ask.") if tool.doubts else Release(tool)
 
 
 async def _release_unless_ours(tool: ToolCall) -> ToolDecision:

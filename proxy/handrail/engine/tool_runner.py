@@ -2,16 +2,18 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from handrail.api.arguments import Unreadable
 from handrail.api.refusals import report_failure, withhold
+from handrail.api.spec import ToolPhase
 from handrail.api.stage import ToolFilter, record_decision
-from handrail.api.tool_call import Release, ToolCall, ToolDecision, ToolHandler, skipped
-from handrail.api.verdicts import VERDICTS, Deny, End, Skip
+from handrail.api.tool_call import Doubt, Release, ToolCall, ToolDecision, ToolHandler, skipped
+from handrail.api.verdicts import VERDICTS, Ask, Deny, End, Skip
 from handrail.engine.runner import LoadedStage, enforce
 from handrail.engine.shadow import GRACE
-from handrail.errors import HandrailError
+from handrail.errors import HandrailError, Unavailable
 
 _ACTIONS = {verdict: action for action, verdict in VERDICTS.items()}
 
@@ -58,9 +60,23 @@ class ToolRunner:
             if stage.mode == "shadow" and not applies:  # `proceed` may be the real one.
                 return await proceed(tool)
             return skipped(f"Its arguments {error}, so the policy could not check them.")
-        if isinstance(outcome, Skip | End | Deny):
+        if isinstance(outcome, Ask) and not tool.hosted:
+            return await proceed(self._doubted(tool, outcome.message))
+        if isinstance(outcome, Skip | Ask | End | Deny):
             return withhold(stage, tool, _ACTIONS[type(outcome)], outcome.message)
         return outcome
+
+    def _doubted(self, tool: ToolCall, reason: str) -> ToolCall:
+        """The call with the stage's doubt. A person is asked only once every other stage has let it pass."""
+        stage = self._stage
+        if self._spec.tool_phase > ToolPhase.APPROVE:
+            raise Unavailable("it is too late to ask a person once a call is being run")
+        if stage.mode == "shadow":
+            record_decision(stage, tool, "ask")
+            return tool
+        return (
+            tool if stage.name in tool.approved_by else replace(tool, doubts=(*tool.doubts, Doubt(stage.name, reason)))
+        )
 
 
 async def _finish(shadow: asyncio.Task[None]) -> None:

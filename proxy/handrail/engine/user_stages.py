@@ -16,7 +16,7 @@ from handrail.api.reply import Reply
 from handrail.api.spec import ToolPhase
 from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage, record_decision, spec_of
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
-from handrail.api.verdicts import Deny, End, Skip
+from handrail.api.verdicts import Ask, Deny, End, Skip
 from handrail.errors import Unavailable
 
 _HOOKS = ("wrap_model_call", "wrap_tool_call")
@@ -108,7 +108,8 @@ def _watch_tool_calls(hook: Callable[..., Any]) -> Callable[..., Any]:
         async with with_state(self, tool.call) as call:
             outcome: ToolOutcome = await hook(self, replace(tool, call=call), go_on)
         if not any(outcome is each for each in inner):
-            _expect(outcome, (Result, Skip, End, Deny), "returned", "what proceed gave, or a Result, Skip, End or Deny")
+            wanted = "what proceed gave, or a Result, Skip, Ask, End or Deny"
+            _expect(outcome, (Result, Skip, Ask, End, Deny), "returned", wanted)
             if isinstance(outcome, Result):
                 record_decision(self, tool, "respond")
         return outcome
@@ -126,5 +127,5 @@ def _expect(value: object, kinds: tuple[type, ...], did: str, wanted: str) -> No
     if not isinstance(value, kinds):
         raise Unavailable(f"its hook {did} {type(value).__name__}, not {wanted}")
     words = value.text if isinstance(value, Result) else getattr(value, "message", "")
-    if isinstance(value, Result | Skip | End | Deny) and not isinstance(words, str):
+    if isinstance(value, Result | Skip | Ask | End | Deny) and not isinstance(words, str):
         raise Unavailable(f"its hook {did} {type(value).__name__}({type(words).__name__}); give it a str")

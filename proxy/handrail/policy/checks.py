@@ -99,3 +99,10 @@ def _has_otel() -> bool:
         return find_spec("opentelemetry.exporter.otlp.proto.http") is not None
     except ModuleNotFoundError:
         return False
+
+
+def asking_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+    for index, stage in stages.items():
+        if spec_of(stage).asks_people and stage.mode == "enforce" and not options.admin_key:
+            cause = "asks a person, and without an 'admin_key' nobody could answer; set one, or use `handrail run`"
+            yield Problem(("stages", index), cause)

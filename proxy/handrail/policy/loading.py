@@ -11,6 +11,7 @@ from handrail.api.conditions.condition import Condition
 from handrail.api.spec import ToolPhase
 from handrail.api.stage import Stage, spec_of
 from handrail.dialects.parts import mapping
+from handrail.effects.reading import load_parsers
 from handrail.errors import NotInstalled
 from handrail.policy import checks
 from handrail.policy.decoding import decode
@@ -36,6 +37,12 @@ class Policy:
     digest: str  # Of the file, as `sha256sum` gives it.
     redactor: Redactor  # For whatever shows a part of the policy.
     written: Mapping[str, Any]  # Each stage's options before variables were filled in, by its name.
+
+    @property
+    def reads_effects(self) -> bool:
+        specs = list(map(spec_of, self.stages))
+        conditions = [*self.conditions.values(), *(Condition(each) for spec in specs for _, each in spec.conditions)]
+        return any(spec.reads_effects for spec in specs) or any(each.reads_effects for each in conditions)
 
     @property
     def warnings(self) -> list[str]:
@@ -89,6 +96,8 @@ class Source:
 
         if (audit := policy.options.audit) and not _can_append_to(audit.path):
             raise refusal(Problem(("audit", "path"), f"cannot be written: {audit.path}"))
+        if policy.reads_effects:
+            load_parsers()
         for stage in policy.stages:
             try:
                 stage.prepare()
@@ -123,6 +132,7 @@ class Source:
             *checks.price_problems(options, stages),
             *checks.state_problems(options, self.workers),
             *checks.key_problems(options),
+            *checks.asking_problems(options, stages),
             *checks.exposure_problems(options, self.host),
             *(checks.machine_problems(options, stages) if self.checks_machine else ()),
         ]

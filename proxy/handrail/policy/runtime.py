@@ -9,11 +9,12 @@ from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
 
-from handrail.api.call import Masker, Services
+from handrail.api.call import ApprovalTerms, Masker, Services
 from handrail.api.resources import ResourcePool
 from handrail.api.stage import ModelHandler, spec_of
 from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
+from handrail.effects.tools import ToolTable, ToolUse
 from handrail.engine.chain import Settings, build_chain, build_meters
 from handrail.engine.runner import LoadedStage
 from handrail.policy.loading import Policy
@@ -91,6 +92,13 @@ class SharedResources:
             pool=self._pool,
             maskers=[each for each in enforced if isinstance(each, Masker) and each.masks_requests],
             send_helper_call=build_meters(stages, settings),
+            tools=ToolTable(
+                {
+                    glob: ToolUse(run=each.run, read=each.read, write=each.write, delete=each.delete, fetch=each.fetch)
+                    for glob, each in options.tools.items()
+                }
+            ),
+            approval_terms=ApprovalTerms(options.approvals.timeout, options.approvals.notify),
         )
         return Runtime(
             policy,

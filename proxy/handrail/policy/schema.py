@@ -17,6 +17,7 @@ from handrail.api.options import (
     LargeSize,
     Name,
     NonEmptyText,
+    OneOrMore,
     Options,
     Size,
     Url,
@@ -172,6 +173,28 @@ class SessionOptions(Options):
     """Refuse a request that names no session."""
 
 
+class ToolOptions(Options):
+    """What a tool does. Each key names an argument; a dotted name reaches into nested ones."""
+
+    run: OneOrMore = []
+    """Holds a shell command, or a list of a program and its arguments."""
+    read: OneOrMore = []
+    """Holds a path that is read."""
+    write: OneOrMore = []
+    """Holds a path that is written."""
+    delete: OneOrMore = []
+    """Holds a path that is deleted."""
+    fetch: OneOrMore = []
+    """Holds a URL that is fetched."""
+
+
+class ApprovalOptions(Options):
+    timeout: Duration = 300
+    """With no decision by then, the call is rejected."""
+    notify: Url | None = Field(None, repr=False)
+    """Gets a signed POST, with a link to the console, for each new approval."""
+
+
 class PolicyFile(Options):
     """A Handrail policy."""
 
@@ -229,6 +252,10 @@ class PolicyFile(Options):
     """How many of one reply's calls Handrail itself runs at a time."""
     keep_alive: Duration = 15
     """How long a stream may be silent before an empty chunk is sent."""
+    tools: dict[NonEmptyText, ToolOptions] = {}
+    """What your own tools do, by globs of their names. Those of known coding agents are built in."""
+    approvals: ApprovalOptions = ApprovalOptions()
+    """How a person is asked, for `action: ask`."""
     stages: list[Any] = []
     """The first is outermost."""
 

@@ -8,9 +8,7 @@ from starlette.types import Message
 
 from handrail.api.retrying import RetryingStage
 from handrail.api.stage import Stage
-from handrail.api.tool_call import ToolCall
 from handrail.errors import NotRecorded
-from handrail.jsonio import Json
 from handrail.policy.loading import Policy
 from handrail.policy.runtime import Runtime, SharedResources
 from handrail.policy.schema import BreakerOptions
@@ -23,10 +21,8 @@ from handrail.server.connection import ClientConnection
 from handrail.server.feed import Feed
 from handrail.server.handler import RequestHandler, WorkerState
 from handrail.server.recorded_request import RecordedRequest
-from handrail.sessions.approvals import Decision
 from handrail.sessions.callers import Caller, Callers
 from handrail.sessions.keyring import Keyring
-from handrail.stages.tool_policy.approval import Approval
 from handrail.store.memory import MemoryStore
 from handrail.testing.stand_ins import StandIns
 
@@ -49,7 +45,9 @@ class Replayer:
         # Placeholders in a recorded reply can be restored only with the secret that made them in front.
         self._keyrings = [(Keyring([secret]), Keyring([secret, *secrets])) for secret in secrets]
         self._shared = SharedResources(self._playback, StandIns(self._playback.tools, self._playback.specs))
-        self._runtime = runtime = self._shared.build(self._without_waits(policy))
+        runtime = self._shared.build(self._without_waits(policy))
+        services = runtime.services._replace(recorded_decisions=self._playback.decision_on)
+        self._runtime = runtime = replace(runtime, services=services)
         metrics = self._shared.metrics
         self._worker = WorkerState(metrics, Feed(lambda: runtime.sessions), Admission(lambda: runtime.options, metrics))
 
@@ -99,16 +97,9 @@ class Replayer:
         )
 
     def _without_waits(self, policy: Policy) -> Policy:
-        """The policy with no wait for a person or a backoff. Only the recording says which upstream was down."""
-        playback = self._playback
-
-        class RecordedApproval(Approval):
-            async def decision_on(self, tool: ToolCall, question: dict[str, Json]) -> Decision:
-                return playback.decision_on(tool.name, tool.place)
+        """The policy with no wait for a backoff. Only the recording says which upstream was down."""
 
         def adapted(stage: Stage) -> Stage:
-            if isinstance(stage, Approval):
-                return RecordedApproval.model_construct(**dict(stage))
             return stage.model_copy(update={"backoff": 0}) if isinstance(stage, RetryingStage) else stage
 
         one_server = {"urls": [], "breaker": BreakerOptions(failures=10**9)}

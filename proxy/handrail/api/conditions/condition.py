@@ -21,6 +21,7 @@ from handrail.errors import Unavailable
 from handrail.spelling import with_hint
 
 _TEXT, _ANY_MAP = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+_TEXTS = cel.Type.List(_TEXT)
 
 
 def _text_in(value: Any) -> str:
@@ -43,6 +44,15 @@ _TOOL_VARIABLES: dict[str, tuple[Any, Callable[[ToolCall], Any]]] = {
     "tool": (_TEXT, lambda tool: tool.name),
     "args": (_ANY_MAP, lambda tool: tool.args),
     "args_text": (_TEXT, lambda tool: _text_in(tool.args)),
+    "effects.commands": (
+        cel.Type.List(_ANY_MAP),
+        lambda tool: [{"program": each.target, "args": list(each.args)} for each in tool.effects.commands],
+    ),
+    "effects.reads": (_TEXTS, lambda tool: list(tool.effects.reads)),
+    "effects.writes": (_TEXTS, lambda tool: list(tool.effects.writes)),
+    "effects.deletes": (_TEXTS, lambda tool: list(tool.effects.deletes)),
+    "effects.hosts": (_TEXTS, lambda tool: list(tool.effects.hosts)),
+    "effects.opaque": (cel.Type.BOOL, lambda tool: tool.effects.opaque),
 }
 _TYPES = {name: _NOT_TEXT.get(name, _TEXT) for name in NAMES}
 _TYPES |= {name: kind for name, (kind, _) in _TOOL_VARIABLES.items()}
@@ -55,10 +65,10 @@ def _environment_with(untyped: Iterable[str]) -> cel.Env:
 _ENVIRONMENT = _environment_with(())
 
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_NAME = re.compile(rf"{_STRING}|\.\s*\w+|(key\s*\.\s*\w+|\w+)")
+_NAME = re.compile(rf"{_STRING}|\.\s*\w+|((?:key|effects)\s*\.\s*\w+|\w+)")
 _HEADER_READ = re.compile(r"""(?<!has\()\bheaders\s*(?:\[\s*["']([^"']+)["']\s*\]|\.(\w+)\b(?!\())""")
 _LITERAL_PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
-_KEY_INDEX = re.compile(rf"""{_STRING}|(?<![\w.])key\s*\[\s*["'](\w+)["']\s*\]""")
+_KEY_INDEX = re.compile(rf"""{_STRING}|(?<![\w.])(key|effects)\s*\[\s*["'](\w+)["']\s*\]""")
 _INTEGER = re.compile(rf"{_STRING}|(?<![\w.\[])(\d+)(?![\w.])")
 _UNSAFE_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
 
@@ -67,7 +77,7 @@ class Condition:
     def __init__(self, source: str, possible: Mapping[str, Collection[str]] = {}) -> None:
         """`possible` has the values that some variables can take. Raises ValueError, with the cause."""
         # `key.name` is one variable to CEL, so that it has a type.
-        source = _KEY_INDEX.sub(lambda match: f"key.{match[1]}" if match[1] else match[0], source)
+        source = _KEY_INDEX.sub(lambda match: f"{match[1]}.{match[2]}" if match[1] else match[0], source)
         names = {"".join(name.split()) for name in _NAME.findall(source)}
         try:
             self._program = _ENVIRONMENT.compile(source)
@@ -96,6 +106,7 @@ class Condition:
         self.needs_session = "session" in names
         self._tool_getters = {name: getter for name, (_, getter) in _TOOL_VARIABLES.items() if name in names}
         self.is_about_tools = bool(self._tool_getters)
+        self.reads_effects = any(name.startswith("effects.") for name in self._tool_getters)
 
     async def __call__(self, call: Call, tool: ToolCall | None = None) -> bool:
         """Whether the condition holds. Raises Unreadable if a tool's arguments are at fault, or else Unavailable."""
