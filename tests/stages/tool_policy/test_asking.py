@@ -99,7 +99,7 @@ def test_a_stage_that_asks_without_saying_so_releases_nothing():
 
     with Gateway(stages=[Doubter]) as gateway:
         gateway.model.says(calling("pay"), lambda seen: seen.last)
-        assert "there is no way to ask" in gateway.ask("Pay.").content
+        assert "there is no way to ask" in gateway.ask("Pay.").text
 
 
 @pytest.mark.parametrize("stage", ["{use: tool_rules, default: ask}", "{use: loop_guard, action: ask}"])
