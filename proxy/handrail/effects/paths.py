@@ -20,7 +20,7 @@ def is_vague(text: str) -> bool:
     return _VAGUE.search(text) is not None
 
 
-def resolve(path: str, folder: str, project: str = "") -> str:
+def resolve(path: str, folder: str) -> str:
     """`path` as seen from `folder`, without `.` or `..` within it."""
     if _DRIVE.match(path):
         path = "/" + path[3:].replace("\\", "/")
@@ -30,11 +30,10 @@ def resolve(path: str, folder: str, project: str = "") -> str:
         path = f"{folder}/{path}"
     if path.startswith("~") and ".." in path:
         first, _, rest = path.partition("/")
-        whole = posixpath.normpath(f"/home/{first}/{rest}")
-        path = whole.removeprefix("/home/") if whole.startswith(f"/home/{first}") else whole
+        path = posixpath.normpath(f"/home/{first}/{rest}")
+        path = path.removeprefix("/home/") if path.startswith(f"/home/{first}") else path
     elif path.startswith(COMPUTED) and ".." in path:
-        path = f"{COMPUTED}/{posixpath.normpath(path.partition('/')[2] or '.')}".removesuffix("/.")
-        return path
+        return f"{COMPUTED}/{posixpath.normpath(path.partition('/')[2])}".removesuffix("/.")
     path = posixpath.normpath(path)
     if path.startswith("//"):
         path = path[1:]
@@ -69,6 +68,10 @@ def inside(path: str, project: str) -> str | None:
 
 def is_link(text: str) -> bool:
     return _SCHEME.match(text) is not None
+
+
+def in_file_link(link: str) -> str:
+    return unquote(re.sub(r"^//[^/~]*", "", link[5:]))
 
 
 def hosts_of(link: str) -> list[str]:

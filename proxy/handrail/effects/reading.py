@@ -1,25 +1,46 @@
-"""Reads a tool call's effects."""
+"""Reads a tool call's effects, and finds the project that it works in."""
 
-import shlex
+import re
 
+from handrail import jsonio
+from handrail.effects import paths
 from handrail.effects.model import Effect, Effects
 from handrail.effects.tools import ToolTable
 
+_FOLDER = r"""[`"']?((?:/|[A-Za-z]:[\\/])[^\n<`"']{0,1024})"""
+_PROJECT = re.compile(
+    rf"<cwd>\s*{_FOLDER}"
+    rf"|(?:[Ww]orking [Dd]irectory|Workspace (?:Directory|Path)|working in the directory)(?::| is:?) *{_FOLDER}"
+    rf"|Current (?:Working|Workspace) Directory \(([^\n)]{{1,1024}})\)"
+    rf"|working in the following directories:\s*- {_FOLDER}"
+    rf"|(?:\*\*Workspace Directories:\*\*|workspace with the following folders:)\s*- {_FOLDER}"
+)
+
 
 def load_parsers() -> None:
-    """Loads the parsers ahead of the first call."""
+    """Loads the parsers and the tables now, which the first call would otherwise wait for."""
+    effects_of("exec", "tools.exec_command({cmd: 'python -c pass'})", ToolTable())
 
 
 def effects_of(name: str, arguments: str, tools: ToolTable, project: str = "") -> Effects:
-    found = []
-    for command in tools.commands_in(name, arguments):
+    """What a call does. An unknown tool has no effects, and what cannot be read is opaque."""
+    if (shape := tools.shape_of(name)) is None:
+        return Effects()
+    from handrail.effects import calls
+
+    project = paths.resolve(project, "") if project else ""
+    parsed, doubts = arguments, []
+    if arguments.lstrip()[:1] in ("{", "[", '"', ""):
         try:
-            words = shlex.split(command.value)
-            found.append(Effect("run", words[0], words[1:]))
-        except Exception:
-            found.append(Effect("opaque", "it cannot be read"))
-    return Effects(found)
+            parsed = jsonio.parse(jsonio.utf8(arguments.strip() or "{}"), unique_keys=True)
+        except ValueError:
+            parsed = jsonio.parse_leniently(arguments)
+            if not isinstance(parsed, str):
+                doubts.append(Effect("opaque", "an argument is given twice"))
+    return Effects(calls.read(shape, parsed, tools, project) + doubts)
 
 
 def project_in(text: str) -> str:
-    return ""
+    """The working directory that a client's system prompt or environment message names, or ""."""
+    found = _PROJECT.search(text)
+    return paths.resolve(found[found.lastindex or 0].strip(), "") if found else ""

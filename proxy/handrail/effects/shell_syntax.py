@@ -1,0 +1,150 @@
+"""Parses Bash, after rewriting what tree-sitter's grammar would read otherwise than Bash does.
+
+The grammar overlooks substitutions in backticks and in indented lines of a here-document, ends a here-document at a
+line that only starts with its mark, splits a word at a continued line, and joins a line that starts with a backslash
+to the one before. So here-documents and backticks are lifted out, and a variable stands in their place.
+"""
+
+import re
+import threading
+from typing import Final, Literal
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from handrail.effects.scope import MAX_SHELL, PastLimit
+from handrail.frozen import Frozen
+
+LIFTED: Final = "__lifted_"
+"""Starts the name of a variable that stands for something lifted out."""
+INPUT: Final = LIFTED + "input"
+"""The variable that starts the target of `<` where that is the input itself, and no file."""
+
+_LANGUAGE = Language(tree_sitter_bash.language())
+_local = threading.local()
+
+_NEEDS_REWRITING = re.compile(r"<[<>]|[\\`\r]|\$(?![\w{(])| ~[/ ]")
+_DOLLAR = r"\$\(\(|\$\(|\$\{|\$[$#]|\$(?![\w@*?!-])"
+_BACKTICKS = r"`(?:[^`\\]|\\.)*+`"
+_IN_CODE = re.compile(
+    rf"""\\\r?\n|\\.|\$'(?:[^'\\]|\\.)*+'|'[^']*+'|\$?"|{_BACKTICKS}|{_DOLLAR}|\(\(|[()]|\r?\n"""
+    r"""|(?<![^\s;&|(])\#[^\n]*|(?<= )~(?=[/ ])|<<<[ \t]*|<>|<<-?[ \t]*(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++""",
+    re.DOTALL,
+)
+_IN_QUOTES = re.compile(rf'\\.|"|{_BACKTICKS}|{_DOLLAR}', re.DOTALL)
+_IN_BRACES = re.compile(rf'\\.|["}}]|{_BACKTICKS}|\$\(\(|\$\(|\$\{{', re.DOTALL)
+_IN_SUM = re.compile(rf"[()]|{_BACKTICKS}|\$\(\(|\$\(", re.DOTALL)
+_TOKENS = {"(": _IN_CODE, '"': _IN_QUOTES, "document": _IN_QUOTES, "{": _IN_BRACES, "((": _IN_SUM}
+
+
+class Lifted(Frozen, frozen=True):
+    kind: Literal["script", "text", "document"]
+    """A `document` has expansions, and `text` has none."""
+    text: str
+
+
+def parse(text: str) -> Node:
+    """The tree of text that `rewrite` gave."""
+    if not hasattr(_local, "parser"):
+        _local.parser = Parser(_LANGUAGE)
+    parser: Parser = _local.parser
+    return parser.parse(text.encode(errors="replace")).root_node
+
+
+def text_of(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def rewrite(script: str, document: bool = False) -> tuple[str, list[Lifted]]:
+    """A script that means the same, and what was lifted out of it. A here-document's body becomes a string."""
+    if not document and not _NEEDS_REWRITING.search(script):
+        return script, []
+    rewriter = _Rewriter(script, "document" if document else "(")
+    text = rewriter.rewritten()
+    return f'"{text}"' if document else text, rewriter.lifted
+
+
+class _Rewriter:
+    def __init__(self, script: str, within: str) -> None:
+        self.lifted: list[Lifted] = []
+        self._script, self._at = script, 0
+        self._open = [within]
+        self._awaited: list[tuple[int, str]] = []
+
+    def rewritten(self) -> str:
+        pieces = []
+        while token := _TOKENS[self._open[-1]].search(self._script, self._at):
+            pieces.append(self._script[self._at : token.start()])
+            self._at = token.end()
+            pieces.append(self._replacement(token[0]))
+            if len(pieces) > 2 * MAX_SHELL:
+                raise PastLimit("it is too large to read")
+        return "".join(pieces) + self._script[self._at :]
+
+    def _replacement(self, token: str) -> str:
+        within = self._open[-1]
+        if token[0] == "\\":
+            return _escaped(token, within)
+        if token[0] == "`":
+            return self._lift(Lifted("script", re.sub(r"\\([`$\\])", r"\1", token[1:-1])))
+        if token[0] == "#":
+            return ""
+        if token in ("\n", "\r\n"):
+            self._read_documents()
+            return "\n"
+        if token[0] == "<":
+            return self._redirection(token)
+        if token in ("$", "~"):
+            return "\\$" if token == "$" else "${HOME}"  # In a test, the grammar takes `~` for an operator.
+        if token in ('"', '$"'):
+            if within == "document":
+                return '\\"'
+            self._open.pop() if within == '"' else self._open.append('"')
+            return '"'
+        if token in ("$((", "(("):
+            self._open += ["((", "(("]
+        elif token in ("$(", "(", "${"):
+            self._open.append("((" if token == "(" and within == "((" else token[-1])
+        elif token in (")", "}") and len(self._open) > 1:
+            self._open.pop()
+        return token
+
+    def _redirection(self, token: str) -> str:
+        if token == "<>":
+            return ">>"
+        if token.startswith("<<<"):
+            return f"<${{{INPUT}}}"
+        self._awaited.append((len(self.lifted), token))
+        return f"<${{{INPUT}}}{self._lift(Lifted('text', ''))}"
+
+    def _lift(self, lifted: Lifted) -> str:
+        self.lifted.append(lifted)
+        return f"${{{LIFTED}{len(self.lifted) - 1}}}"
+
+    def _read_documents(self) -> None:
+        script = self._script
+        for place, token in self._awaited:
+            tabs, written = "\t" if token.startswith("<<-") else "", token[2:].removeprefix("-").strip()
+            mark = re.sub(r"""\\(.)|'([^']*)'|"([^"]*)\"""", lambda m: m[1] or m[2] or m[3] or "", written)
+            lines = []
+            while self._at < len(script):
+                end = script.find("\n", self._at) + 1 or len(script)
+                line, start, self._at = script[self._at : end].lstrip(tabs), self._at, end
+                if line.rstrip("\r\n") == mark:
+                    break
+                if len(self._open) > 1 and line.startswith(mark + ")"):
+                    self._at = script.index(mark + ")", start) + len(mark)
+                    break
+                lines.append(line)
+            body = "".join(lines)
+            expands = mark == written and ("$" in body or "`" in body or "\\" in body)
+            self.lifted[place] = Lifted("document" if expands else "text", body)
+        self._awaited.clear()
+
+
+def _escaped(token: str, within: str) -> str:
+    if token.endswith("\n"):
+        return ""
+    if within == "(":
+        return '"\'"' if token == "\\'" else f"'{token[1]}'"
+    return "\\\\" + token if within == "document" and token == '\\"' else token
