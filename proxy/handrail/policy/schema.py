@@ -218,6 +218,8 @@ class PolicyFile(Options):
     """Keys placeholders and hashes, and encrypts stored text. `[new, old]` rotates it."""
     admin_key: OptionalKey = Field("", repr=False)
     """The bearer token of the admin API and the console, which are off without one."""
+    notices: bool = False
+    """Say in the reply that a call was withheld or waits. With no `admin_key`: $HANDRAIL_ADMIN_KEY, or a fresh one."""
     public_url: Url | None = None
     """Where people reach Handrail, for links to the console. Default: the address that it listens on."""
     webhook_secret: NonEmptyText | None = Field(None, repr=False)
