@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from handrail.server.tickets import ticket_for
 from tests.support.agents import FRAMEWORKS
 from tests.support.browser import chromium
 from tests.support.executors import run
@@ -303,3 +304,17 @@ def test_to_do_lists_are_shown_as_text_and_follow_the_agent(start, visit, upstre
         run(payments.gateway, upstream, "write_todos", todos=[{"content": "<img src=x> 读代码", "status": status}])
         expect(panel).to_contain_text(label)
     expect(panel.get_by_role("listitem")).to_have_text(["done<img src=x> 读代码"])
+
+
+def test_a_link_with_a_ticket_opens_its_call_with_no_signing_in(payments, browser):
+    other, mine = payments.hold('{"amount": 1}'), payments.hold('{"amount": 2}')
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{payments.gateway.url}/console#key={ticket_for(mine.id, ADMIN_KEY)}")
+        expect(page.locator("#waiting")).to_have_text("1 waiting")
+        expect(page.locator("#policy-title")).to_be_hidden()
+        page.get_by_role("button", name="Approve", exact=True).click()
+        assert (mine.released, payments.pending()) == (['{"amount": 2}'], [other.id])
+        page.goto(f"{payments.gateway.url}/console#key={ADMIN_KEY}")
+        expect(page.locator("#policy-title")).to_be_visible()
+        assert page.url == f"{payments.gateway.url}/console"

@@ -15,23 +15,30 @@ from handrail.store.local.folder import UnusableFolder, location, open_folder
 def run(options: Namespace) -> None:
     if options.workers < 1:
         raise CommandError("--workers must be 1 or more.")
-    try:
-        upstream = options.upstream and check_upstream_url(options.upstream)
-    except ValueError as error:
-        raise CommandError(f"--upstream: {error}.") from None
-    source = Source(options.policy or DEFAULT_POLICY, upstream, options.workers, options.host)
+    source = Source(options.policy or DEFAULT_POLICY, checked_upstream(options.upstream), options.workers, options.host)
     policy = source.load()
     if policy.options.store == "local":
-        try:
-            open_folder(location())  # Here, so that the start stops before any worker has begun.
-        except UnusableFolder as error:
-            raise CommandError(f"Handrail cannot start: {error}.") from None
-    with _listen(options.host, options.port) as listener:
+        open_state_folder()  # Here, so that the start stops before any worker has begun.
+    with listen(options.host, options.port) as listener:
         banner = _banner(source, policy, options.host, listener.getsockname()[1])
         process.run(source, listener, lambda: print(banner, flush=True))
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def checked_upstream(url: str | None) -> str | None:
+    try:
+        return url and check_upstream_url(url)
+    except ValueError as error:
+        raise CommandError(f"--upstream: {error}.") from None
+
+
+def open_state_folder() -> None:
+    try:
+        open_folder(location())
+    except UnusableFolder as error:
+        raise CommandError(f"Handrail cannot start: {error}.") from None
+
+
+def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=2048)
@@ -54,6 +61,7 @@ def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
     }
     key = ' -H "Authorization: Bearer $OPENAI_API_KEY"' if upstreams or options.keys else ""
     store = {"local": f"local, in {location()}", "memory": "memory"}.get(options.store, "Redis")
+    console = f"{url}/console" + f"#key={options.admin_key}" * (options.admin_key == source.fresh_admin_key)
     return f"""
 Handrail is listening on {url}
 
@@ -61,7 +69,7 @@ Handrail is listening on {url}
   Stages    {", ".join(stage.name for stage in policy.stages) or "none"}
   Upstream  {upstreams or "the built-in echo model, which answers with what a real one would be sent"}
   Store     {store}
-  Console   {f"{url}/console" if options.admin_key else "off, as the policy has no admin_key"}
+  Console   {console if options.admin_key else "off, as the policy has no admin_key"}
 
 Point your agent at it:
 

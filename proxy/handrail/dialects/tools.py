@@ -50,6 +50,9 @@ class OptionalTool(NamedTuple):
 class Splice(Assembler, Protocol):
     """Reads the streams of several turns, and makes one stream of them in which no tool call has come yet."""
 
+    def insert(self, block: Json) -> Sequence[Json]:
+        """The events that add a `text_block` of ours, after a turn has ended."""
+
     def ending(self, joined: Json) -> Sequence[Json]:
         """The calls of `joined`, and the frames that finish the stream."""
 
@@ -150,6 +153,15 @@ class Tools(ABC):
         new = iter(calls)
         blocks = (next(new) if self.read_call(block) else block for block in sequence(whole.get(self.blocks_key)))
         return {**whole, self.blocks_key: [block for block in blocks if block is not None]}
+
+    @abstractmethod
+    def text_block(self, text: str) -> Json:
+        """A text of ours, in the form that a reply has it."""
+
+    def with_block(self, whole: Json, block: Json) -> Json:
+        """`whole` with a `text_block` where a spliced stream has it: after all but the calls."""
+        blocks = [*sequence(whole.get(self.blocks_key)), block]
+        return {**whole, self.blocks_key: sorted(blocks, key=lambda each: self.read_call(each) is not None)}
 
     def with_id(self, call: WireCall) -> WireCall:
         """The call, with an id that its result can name."""

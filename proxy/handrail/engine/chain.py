@@ -12,6 +12,7 @@ from handrail.dialects.base import Dialect, Traffic
 from handrail.dialects.events import Batch, is_last
 from handrail.dialects.transcript import Transcript
 from handrail.engine.dispatch import dispatch
+from handrail.engine.notices import Audience
 from handrail.engine.runner import LoadedStage, Runner
 from handrail.engine.tool_chain import ToolChain
 from handrail.engine.turn_loop import TurnLoop
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     parallel_tools: int
     is_balanced: bool  # An upstream has several servers, and keeps each session on one.
     is_traced: bool
+    audience: Audience | None  # Of notices, if there are to be any.
 
 
 def build_meters(stages: Stages, settings: Settings) -> ModelHandler:
@@ -72,9 +74,8 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
         return Reply(_LinkSaver(reply, session, dialect).read, reply.headers)
 
     if tool_stages and dialect.tools:
-        return TurnLoop(
-            chain, saving_links, ToolChain(tool_stages, settings.parallel_tools), dialect.tools, settings.hidden_turns
-        ).run
+        tool_chain = ToolChain(tool_stages, settings.parallel_tools)
+        return TurnLoop(chain, saving_links, tool_chain, dialect.tools, settings.hidden_turns, settings.audience).run
     needs_session = any(spec.needs_session or (when and when.needs_session) for _, spec, when in stages)
     return saving_links if needs_session or settings.is_balanced else chain
 

@@ -98,7 +98,9 @@ class HiddenTurns:
 
     def keep(self, steps: Sequence[TurnStep], reply: Message) -> None:
         """Stores the steps for a client that will resend `reply`, which is all that it saw of them."""
-        if len(steps) == 1 and not steps[0].results and not self._notes.starting_with("turns:"):
+        *hidden, last = steps
+        is_as_shown = not (hidden or last.results or last.has_notices)
+        if is_as_shown and not self._notes.starting_with("turns:"):
             return
         index = len(self._view.turns)
         anchor = self._marks.anchor(reply, index)
@@ -108,8 +110,7 @@ class HiddenTurns:
             branch = {"prompt": self._prompt, "asked": asked, "before": self._marks.hash_before(index)}
             branch |= {"subagent": self._subagent} if self._subagent else {}
         name = ":".join(["turns", anchor, str(index), *branch.values()])
-        *hidden, last = steps
-        if not (hidden or last.results):
+        if is_as_shown:
             self._notes.forget(name)  # An earlier try may have said the same.
             return
         items = [*(item for step in hidden for item in (*step.said, *step.results)), *last.said]

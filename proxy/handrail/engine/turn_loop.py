@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import reduce
 
 from handrail import jsonio
 from handrail.api.call import Call, Turn
@@ -17,6 +18,7 @@ from handrail.dialects.parts import Message
 from handrail.dialects.tools import Tools
 from handrail.dialects.view import View
 from handrail.engine.hidden_turns import HiddenTurns
+from handrail.engine.notices import Audience, Notices, has_ticket, without_tickets
 from handrail.engine.own_tools import with_own_name
 from handrail.engine.tool_chain import Ended, Settled, ToolChain
 from handrail.engine.turn_output import StreamOutput, WholeOutput
@@ -38,6 +40,7 @@ class TurnLoop:
     chain: ToolChain
     tools: Tools
     max_hidden_turns: int
+    audience: Audience | None
 
     async def run(self, call: Call) -> Reply:
         request = call.request
@@ -54,7 +57,9 @@ class TurnLoop:
         if request.view.dialect.method == "GET" and (shown := hidden.stored_reply()):
             return Reply.of(call.events_of(jsonio.dumps(shown)), _JSON)
         if request.view.dialect.method != "GET":
+            needs_cleaning = self.audience is not None and has_ticket(call)
             call = call.edited(hidden.put_back())
+            call = without_tickets(call) if needs_cleaning else call
         if request.view.dialect.traffic is not Traffic.MODEL_TURN:
             return await self.one_turn(call)
         return await _Turns(self, call, hidden, notes).start()
@@ -72,6 +77,7 @@ class _Turns:
             else WholeOutput(call, loop.tools)
         )
         self._checkpoint = call.request.checkpoint
+        self._notices = Notices(loop.audience, call) if loop.audience and loop.chain.enforces else None
         self._steps: list[TurnStep] = []
         self._names: list[str] = []
         self._answered: set[str] = set()
@@ -118,18 +124,31 @@ class _Turns:
                 if flowing := output.take(batch):
                     yield flowing
             whole, plain = output.end_turn()
-            closing_message = None
-            try:
-                changed, goes_on = await self._settle(whole, own=reply.is_own)
-            except Ended as ended:
-                await self._withhold_open_calls()
-                changed, goes_on, closing_message = True, True, ended.message
+            settling, blocks = self._settle_or_end(whole, own=reply.is_own), []
+            if self._notices:
+                async with self._notices.during(settling) as (task, notices):
+                    async for notice in notices:
+                        blocks.append(self._tools.text_block(notice))
+                        if flowing := output.insert(blocks[-1]):
+                            yield flowing
+            changed, goes_on, closing_message = await (task if self._notices else settling)
+            if blocks:
+                shown, changed = reduce(self._tools.with_block, blocks, self._steps[-1].shown), True
+                self._steps[-1] = self._steps[-1]._replace(shown=shown, has_notices=True)
             if not goes_on:
                 yield await self._finish(changed or len(self._steps) > 1 or not (plain or not self._chain.enforces))
                 return
             if flowing := output.before_next_turn():
                 yield flowing
             reply = await self._next_turn(closing_message)
+
+    async def _settle_or_end(self, whole: Json, *, own: bool) -> tuple[bool, bool, str | None]:
+        """What `_settle` says, and the closing message if a stage has ended the run."""
+        try:
+            return *await self._settle(whole, own=own), None
+        except Ended as ended:
+            await self._withhold_open_calls()
+            return True, True, ended.message
 
     async def _settle(self, whole: Json, *, own: bool) -> tuple[bool, bool]:
         """Adds the turn's step. Says whether a call was changed, and whether the model must be asked again."""
@@ -155,6 +174,8 @@ class _Turns:
         self._checkpoint.turns.append({**replayed, "reply": whole})
         outcomes: Sequence[Settled] = [Result(*each) for each in replayed.get("results", ())]
         outcomes = outcomes or await self._outcomes(calls, dict(replayed.get("ran", {})))
+        if self._notices:
+            self._notices.withheld(calls, outcomes)
         released = [outcome.tool for outcome in outcomes if isinstance(outcome, Release)]
         for tool in released:
             await self._chain.used(tool)

@@ -33,6 +33,9 @@ class WholeOutput:
             return jsonio.loads(self._raw), False
         return whole, self._tools.is_unambiguous(whole)
 
+    def insert(self, block: Json) -> Batch:
+        return []
+
     def before_next_turn(self) -> Batch:
         return []
 
@@ -89,6 +92,12 @@ class StreamOutput:
 
     def end_turn(self) -> tuple[Json, bool]:
         return self._splice.end_turn()
+
+    def insert(self, block: Json) -> Batch:
+        """The rest of the turn's text, and then a text of ours."""
+        events, self._spliced = [*self._spliced, *self._splice.insert(block)], []
+        self._has_spoken = True
+        return self._events(self._framed(events))
 
     def before_next_turn(self) -> Batch:
         rest = self._events(self._framed(self._spliced))

@@ -17,6 +17,7 @@ class TurnStep(NamedTuple):
     said: list[Json]  # Its items, with all of its calls.
     results: list[Json]  # Of the calls that were not released.
     own: bool  # We made this reply, so no provider knows it.
+    has_notices: bool = False  # In `shown`, and not in `said`.
 
 
 def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> TurnStep:

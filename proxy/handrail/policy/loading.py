@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +27,8 @@ from handrail.stages.webhook.webhook import Webhook
 
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
 
-_COMMAND_LINE_UPSTREAM = "default"
+COMMAND_LINE_UPSTREAM = "default"
+ADMIN_KEY_VARIABLE = "HANDRAIL_ADMIN_KEY"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Source:
     workers: int = 1
     host: str = "127.0.0.1"
     checks_machine: bool = True
+    # For a policy that has notices and names no admin key. It is made here, so that workers and reloads share it.
+    fresh_admin_key: str = field(default_factory=lambda: secrets.token_hex(16), init=False, compare=False, repr=False)
     # The files that `parse` has read or looked for, whether or not it succeeded.
     files: Stamps = field(default_factory=dict, init=False, compare=False)
 
@@ -109,6 +113,17 @@ class Source:
         """Stage classes by their `use`. The test kit overrides this, since its stages need not be in a module."""
         return {}
 
+    def completed(self, options: PolicyFile) -> PolicyFile:
+        """The file's options, with what the command line and the environment add to them."""
+        if self.upstream:
+            # A new upstream, so that no key or trust meant for another server goes to this one.
+            upstreams = {**options.upstreams, COMMAND_LINE_UPSTREAM: UpstreamOptions(url=self.upstream)}
+            options = options.model_copy(update={"upstreams": upstreams, "default_upstream": COMMAND_LINE_UPSTREAM})
+        if options.notices and not options.admin_key:
+            key = os.environ.get(ADMIN_KEY_VARIABLE, "").strip() or self.fresh_admin_key
+            options = options.model_copy(update={"admin_key": key})
+        return options
+
     def _check(self, document: Document, content: bytes) -> Policy | None:
         value, problems, redactor = document.value, document.problems, document.redactor
         folder = self.path.absolute().parent
@@ -120,11 +135,8 @@ class Source:
         stages = stages_in(listed if isinstance(listed, list) else [], user_stages, problems, files=files, **context)
         if options is None:
             return None
-        if self.upstream:
-            # A new upstream, so that no key or trust meant for another server goes to this one.
-            upstreams = {**options.upstreams, _COMMAND_LINE_UPSTREAM: UpstreamOptions(url=self.upstream)}
-            options = options.model_copy(update={"upstreams": upstreams, "default_upstream": _COMMAND_LINE_UPSTREAM})
-        destinations = [*options.upstreams, _COMMAND_LINE_UPSTREAM, "echo"]
+        options = self.completed(options)
+        destinations = [*options.upstreams, COMMAND_LINE_UPSTREAM, "echo"]
         conditions = conditions_of(stages, destinations, [key.name for key in options.keys], problems)
         problems += [
             *checks.upstream_problems(options),

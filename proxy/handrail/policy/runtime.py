@@ -16,6 +16,7 @@ from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
 from handrail.effects.tools import ToolTable, ToolUse
 from handrail.engine.chain import Settings, build_chain, build_meters
+from handrail.engine.notices import Audience
 from handrail.engine.runner import LoadedStage
 from handrail.policy.loading import Policy
 from handrail.policy.problems import PolicyError, Problem
@@ -63,7 +64,9 @@ class Runtime:
 class SharedResources:
     """What outlives a reload: connections, shells, logs, stores, and the secret of a policy that has none."""
 
-    def __init__(self, client: Client, pool: ResourcePool) -> None:
+    def __init__(self, client: Client, pool: ResourcePool, audience: Audience | None = None) -> None:
+        """Without an `audience`, as in a policy's tests, replies carry no notices."""
+        self._audience = audience
         self.metrics = Metrics()
         self._client = client
         self._servers = Servers()
@@ -83,7 +86,10 @@ class SharedResources:
         prompts = (each for each in enforced if isinstance(each, Prompt))
         templates = "\n".join(f"{each.system} {each.lookup or ''}".lower() for each in prompts)
         is_balanced = any(len(each.urls) > 1 for each in options.upstreams.values())
-        settings = Settings(options.max_hidden_turns, options.max_parallel_tools, is_balanced, bool(options.tracing))
+        audience = self._audience if options.notices else None
+        settings = Settings(
+            options.max_hidden_turns, options.max_parallel_tools, is_balanced, bool(options.tracing), audience
+        )
         services = Services(
             routing=_routing(options),
             client=self._client,

@@ -20,6 +20,7 @@ from handrail.policy.reloading import LivePolicy
 from handrail.policy.showing import without_secrets
 from handrail.server.body import parse_body, read_body
 from handrail.server.feed import Feed
+from handrail.server.tickets import approval_of
 from handrail.sessions.approvals import Approvals, Decision
 from handrail.sessions.callers import bearer_token
 from handrail.stages.toolsets.todo_list import latest_todos
@@ -51,7 +52,11 @@ class Admin:
         key = self._policy.current.options.admin_key
         if not key:
             raise BadRequest("The admin API is off, as the policy has no admin_key.", "admin_disabled", 404)
-        if not hmac.compare_digest(jsonio.utf8(bearer_token(request.headers)), key.encode()):
+        given = bearer_token(request.headers)
+        only = request.state.only_approval = approval_of(given, key)
+        if only and request.scope["path"] in ("/admin/approvals", f"/admin/approvals/{only}"):
+            return
+        if not hmac.compare_digest(jsonio.utf8(given), key.encode()):
             message = "Send the policy's admin_key as a bearer token."
             raise HandrailError(
                 401, "authentication_error", "invalid_admin_key", message, {"www-authenticate": "Bearer"}
@@ -62,10 +67,11 @@ class Admin:
         sessions = self._policy.current.sessions
         return Approvals(sessions.store, sessions.keyring)
 
-    async def _pending(self) -> Response:
+    async def _pending(self, request: Request) -> Response:
         data = [
             {"id": id, **question, "arguments": exact_arguments(question["arguments_text"])}
             for id, question in (await self._approvals.pending()).items()
+            if request.state.only_approval in (None, id)
         ]
         return _json({"now": time.time(), "data": data})
 

@@ -14,11 +14,12 @@ from starlette.types import Message, Receive, Scope, Send
 
 from handrail.api.resources import ResourcePool
 from handrail.dialects.base import openai_error_body
+from handrail.engine.notices import Audience
 from handrail.errors import BadRequest, HandrailError
 from handrail.policy.exposure import is_loopback
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
-from handrail.policy.runtime import SharedResources
+from handrail.policy.runtime import Runtime, SharedResources
 from handrail.policy.schema import PolicyFile
 from handrail.server import console, origins
 from handrail.server.admin import Admin
@@ -32,7 +33,7 @@ from handrail.upstream.client import Client
 
 class App:
     def __init__(self, source: Source, shared: SharedResources | None = None) -> None:
-        shared = shared or SharedResources(Client(), ResourcePool())
+        shared = shared or SharedResources(Client(), ResourcePool(), Audience())
         self.metrics = shared.metrics
         self.idle_connections: dict[object, asyncio.Transport] = {}  # Oldest first.
         self._policy = LivePolicy(source, shared)
@@ -82,7 +83,11 @@ class App:
             self.served(await self._handler(scope, receive, send).serve())
 
     def _handler(self, scope: Scope, receive: Receive, send: Send) -> RequestHandler:
-        return RequestHandler(self._policy.for_request(), self._worker, scope, receive, send)
+        return RequestHandler(self.runtime_for(scope), self._worker, scope, receive, send)
+
+    def runtime_for(self, scope: Scope) -> Runtime:
+        """The runtime that serves a proxied request. `handrail run` overrides it to follow the client's provider."""
+        return self._policy.for_request()
 
     def _is_sending(self) -> bool:
         return any(each.get_write_buffer_size() for each in self.idle_connections.values())

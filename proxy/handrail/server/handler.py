@@ -26,6 +26,7 @@ from handrail.server.auditing import audit_request
 from handrail.server.body import parse_body, read_body
 from handrail.server.connection import ClientConnection, connection_of
 from handrail.server.feed import Feed
+from handrail.server.refusals import as_final
 from handrail.server.responder import Responder
 from handrail.sessions.callers import Caller, session_name_in
 from handrail.sessions.checkpoint import Checkpoint
@@ -81,7 +82,7 @@ class RequestHandler:
             record.error = "client_left"
             record.answered(_CLIENT_LEFT)
         except HandrailError as error:
-            await responder.fail(error, self._error_body)
+            await responder.fail(as_final(error, self._headers), self._error_body)
         except Exception as error:
             log.crash("internal_error", error, request_id=record.id)
             message = f"Handrail failed on this request. Its log has the details under {record.id}."

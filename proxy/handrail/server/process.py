@@ -47,7 +47,10 @@ def configure(app: Any, **options: Any) -> uvicorn.Config:
     )
 
 
-def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -> None:
+def run(
+    source: Source, listener: socket.socket, announce: Callable[[], None], make_app: Callable[[Source], App] = App
+) -> None:
+    """Serves until a stop signal. `make_app` is for a single worker."""
     log.configure()
     _allow_many_sockets()
     if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # Or the kernel would take megabytes, and hide a slow client's progress.
@@ -55,7 +58,7 @@ def run(source: Source, listener: socket.socket, announce: Callable[[], None]) -
     # uvloop takes one connection from each listener in a turn of its loop, and a busy worker's turns are long.
     listeners = [listener.dup() for _ in range(ceil(_ACCEPTS_AT_ONCE / source.workers))]
     if source.workers == 1:
-        _serve(_start_worker(source), listeners, announce)
+        _serve(_start_worker(source, make_app), listeners, announce)
         return
     with tempfile.TemporaryDirectory(prefix="handrail-metrics-") as folder:
         enable_multiprocess(folder)
@@ -67,7 +70,7 @@ def _run_supervised(source: Source, listeners: list[socket.socket], pipe: Connec
     log.configure()
     heartbeat = Heartbeat(pipe)
     try:
-        app = _start_worker(source)
+        app = _start_worker(source, App)
     except PolicyError as error:
         heartbeat.send(str(error))
         sys.exit(1)
@@ -93,9 +96,9 @@ def _allow_many_sockets() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
 
 
-def _start_worker(source: Source) -> App:
+def _start_worker(source: Source, make_app: Callable[[Source], App]) -> App:
     gc.disable()  # Start-up would otherwise look for garbage among the libraries, again and again.
-    app = App(source)
+    app = make_app(source)
     log.count_dropped_lines(app.metrics.dropped_log_lines().inc)
     # The libraries' objects live for ever, and a request's die by reference count: collect seldom.
     # But then look at all of them, or the cycles that a long stream leaves would pile up in the oldest generation.

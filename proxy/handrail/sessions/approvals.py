@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
 from handrail.errors import Unavailable
@@ -13,6 +15,9 @@ from handrail.store.base import MAX_FIELDS, Store, StoreDown
 GRACE = 60.0  # How long after its deadline an approval can still be found by a client's retry.
 
 CALLER_DIGITS = 4  # An id begins with this many digits of its caller's scope.
+# Is given the id and the tool of each approval that the task is about to wait for.
+ON_WAIT: ContextVar[Callable[[str, str], None] | None] = ContextVar("on_wait", default=None)
+
 _PENDING = "approvals"
 _POLL = 0.2
 _DECISION_TTL = 3600  # Past the deadline. Until then a second decision is told that it came too late.
@@ -31,6 +36,12 @@ class Approvals:
 
     async def open(self, id: str, question: dict[str, Json]) -> tuple[float, bool]:
         """Asks the question unless it has been asked. Returns when the approval expires, and whether it is new."""
+        expires_at, is_new = await self._open(id, question)
+        if expires_at and (on_wait := ON_WAIT.get()):
+            on_wait(id, question["tool"])
+        return expires_at, is_new
+
+    async def _open(self, id: str, question: dict[str, Json]) -> tuple[float, bool]:
         if await self.decision(id):
             return 0, False
         sealed = self._keyring.seal_json(question, f"approval:{id}")

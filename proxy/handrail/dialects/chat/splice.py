@@ -76,6 +76,7 @@ class ChatSplice:
     def __init__(self) -> None:
         self._turn = _Turn()
         self._envelope: dict[str, Json] | None = None  # The first turn's, once that is over.
+        self._last_envelope: dict[str, Json] = {}
         self._needs_separator = False
 
     def feed(self, data: Json) -> Sequence[Json]:
@@ -114,8 +115,14 @@ class ChatSplice:
         turn, self._turn = self._turn, _Turn()
         if self._envelope is None:
             self._envelope = {key: turn.top[key] for key in ("id", "created") if key in turn.top}
+        self._last_envelope = {key: turn.top[key] for key in ENVELOPE if key in turn.top} | self._envelope
         self._needs_separator = self._needs_separator or "content" in turn.texts
         return turn.whole(), turn.is_unambiguous
+
+    def insert(self, block: Json) -> Sequence[Json]:
+        text, self._needs_separator = BETWEEN_TURNS * self._needs_separator + block, True
+        choice = {"index": 0, "delta": {"content": text}, "finish_reason": None}
+        return [{**self._last_envelope, "object": "chat.completion.chunk", "choices": [choice]}]
 
     def ending(self, joined: Json) -> Sequence[Json]:
         (choice,) = joined["choices"]

@@ -54,6 +54,13 @@ class ChatTools(Tools):
                 message.setdefault("tool_calls", []).append({key: call[key] for key in call if key != "index"})
         return {**whole, "choices": [{**_choice(whole), "message": message}]}
 
+    def text_block(self, text: str) -> Json:
+        return text
+
+    def with_block(self, whole: Json, block: Json) -> Json:
+        content = BETWEEN_TURNS.join(filter(None, [text_of(_message(whole).get("content"), ""), block]))
+        return {**whole, "choices": [{**_choice(whole), "message": {**_message(whole), "content": content}}]}
+
     def with_id(self, call: WireCall) -> WireCall:
         if call.id or _kind(call.item) == "function_call":
             return call

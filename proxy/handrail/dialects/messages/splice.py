@@ -73,6 +73,10 @@ class MessagesSplice:
         self._begin_turn()
         return turn
 
+    def insert(self, block: Json) -> Sequence[Json]:
+        self._count += 1
+        return block_events(block, self._count - 1)
+
     def ending(self, joined: Json) -> Sequence[Json]:
         calls = (block for block in joined["content"] if block.get("type") == "tool_use")
         stop = {key: joined.get(key) for key in ("stop_reason", "stop_sequence")}

@@ -39,6 +39,9 @@ class MessagesTools(Tools):
     def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json:
         return {**call.item, "input": arguments}
 
+    def text_block(self, text: str) -> Json:
+        return {"type": "text", "text": text}
+
     def results(self, answers: Sequence[Answer]) -> list[Json]:
         blocks = [
             {"type": "tool_result", "tool_use_id": call.id, "content": text}

@@ -97,6 +97,11 @@ class ResponsesSplice:
         self._begin_turn()
         return whole, is_unambiguous
 
+    def insert(self, block: Json) -> Sequence[Json]:
+        self._count += 1
+        events = ({**event, "sequence_number": 0} for event in item_events(block, self._count - 1))
+        return [each for event in events for each in self._numbered(event)]
+
     def ending(self, joined: Json) -> Sequence[Json]:
         calls = enumerate(filter(is_client_call, joined["output"]), self._count)
         events = [event for index, call in calls for event in item_events(call, index)]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
+from handrail.dialects.responses.own_replies import message_item
 from handrail.dialects.responses.splice import ItemIds, ResponsesSplice
 from handrail.dialects.tools import Answer, Tools, WireCall, as_text, joined_envelope, listed_tools, unversioned
 from handrail.jsonio import Json, Path
@@ -69,6 +70,9 @@ class ResponsesTools(Tools):
         whole = {**joined_envelope(wholes), "output": output}
         own = ("output", "usage", "status", "error", "incomplete_details", "completed_at")
         return {**wholes[0], **{key: whole[key] for key in own if key in whole}}
+
+    def text_block(self, text: str) -> Json:
+        return message_item(text)
 
     def results(self, answers: Sequence[Answer]) -> list[Json]:
         # An output of these kinds has no field for text.

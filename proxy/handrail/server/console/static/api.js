@@ -11,6 +11,20 @@ export class ApiError extends Error {
   }
 }
 
+// A link can bring its key: the admin key, or a ticket, which is an approval's id and a signature.
+function takeLinkedKey() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (!key) return false;
+  sessionStorage.setItem(STORED_KEY, key);
+  history.replaceState(null, "", location.pathname);
+  return true;
+}
+
+takeLinkedKey();
+addEventListener("hashchange", () => takeLinkedKey() && location.reload());
+
+/** The id of the one approval that the key can decide, or "" for the admin key. */
+export const ticketedId = () => /^([0-9a-f]{16})\.[0-9a-f]{20}$/.exec(sessionStorage.getItem(STORED_KEY))?.[1] ?? "";
 export const hasKey = () => sessionStorage.getItem(STORED_KEY) !== null;
 export const keepKey = (key) => sessionStorage.setItem(STORED_KEY, key);
 export const forgetKey = () => sessionStorage.removeItem(STORED_KEY);

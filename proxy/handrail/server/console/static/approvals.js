@@ -3,7 +3,7 @@
 // Only the open call has buttons, and a poll never puts another in its place. So the queue may change at any
 // moment, and a click still decides the call that the person was reading.
 
-import { request } from "./api.js";
+import { request, ticketedId } from "./api.js";
 import { Call } from "./call.js";
 import { countdown, setNow } from "./clock.js";
 import { byId, element, setChildren, setText, untrusted } from "./dom.js";
@@ -16,7 +16,7 @@ const placeholder = byId("no-call");
 // By id, oldest first: {approval, tab, call}. A call is built when first opened, and keeps its draft from then on.
 let waiting = new Map();
 let open = null;
-let linkedId = location.hash.slice(1);
+let linkedId = location.hash.slice(1) || ticketedId();
 
 export async function refreshApprovals() {
   const { now, data } = await request("approvals");

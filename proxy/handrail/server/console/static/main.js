@@ -1,6 +1,6 @@
 // Signs in, then keeps each panel fresh.
 
-import { forgetKey, hasKey, keepKey } from "./api.js";
+import { forgetKey, hasKey, keepKey, ticketedId } from "./api.js";
 import { refreshApprovals } from "./approvals.js";
 import { refreshDecisions } from "./decisions.js";
 import { byId, setText } from "./dom.js";
@@ -32,7 +32,8 @@ async function poll() {
   polling = true;
   while (true) {
     // Settled apart: with the store down, the policy can still be read.
-    const results = await Promise.allSettled([refreshApprovals(), refreshDecisions(), refreshTodos(), refreshPolicy()]);
+    const panels = ticketedId() ? [refreshApprovals] : [refreshApprovals, refreshDecisions, refreshTodos, refreshPolicy];
+    const results = await Promise.allSettled(panels.map((refresh) => refresh()));
     const errors = results.filter(({ status }) => status === "rejected").map(({ reason }) => reason);
     const refusal = errors.find((error) => error.needsSignIn);
     const isKeyUntried = !byId("sign-in").hidden && errors.length === results.length;
@@ -69,5 +70,6 @@ function showConsole(error) {
 // The console is hidden, not emptied, so that drafts outlive a change of key.
 function setSignedIn(isSignedIn) {
   byId("sign-in").hidden = isSignedIn;
+  for (const name of ["decisions", "masking", "policy"]) byId(`${name}-title`).closest("section").hidden = !!ticketedId();
   for (const id of ["console", "connection", "sign-out"]) byId(id).hidden = !isSignedIn;
 }
