@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import Any, cast
 
 _LOCAL_URL = "http://127.0.0.1:8400"
+EXAMPLES = Path(__file__).parent.with_name("examples")
 
 
 class CommandError(Exception):
-    pass
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def standard_input() -> str:
@@ -37,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except (PolicyError, CommandError) as error:
         print(error, file=sys.stderr)
-        return 1
+        return error.status if isinstance(error, CommandError) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # As after `| head`. Python flushes once more at exit, so that must lead nowhere.
@@ -54,6 +57,8 @@ def _parser() -> argparse.ArgumentParser:
     command = partial(_add_command, parser.add_subparsers(dest="command", required=True))
 
     serve = command("serve", "run the proxy")
+    run = command("run", "run a command, such as a coding agent, behind a proxy of its own")
+    init = command("init", "write an example policy as policy.yaml")
     check = command("check", "check a policy file, and print the order of its stages")
     scan = command("scan", "show standard input as a model would get it")
     test = command("test", "run policies' test files, offline")
@@ -67,6 +72,11 @@ def _parser() -> argparse.ArgumentParser:
     for each in (serve, scan):
         each.add_argument("--policy", type=Path, metavar="FILE", help="default: mask PII and cap a run's calls")
     serve.add_argument("--upstream", metavar="URL", help="a model server's base URL, to use as the default upstream")
+    run.usage = "%(prog)s [--policy FILE] [--upstream URL] -- COMMAND ..."
+    run.add_argument("--policy", type=Path, metavar="FILE", help="default: the packaged coding-agent policy")
+    run.add_argument("--upstream", metavar="URL", help="default: the policy's, or else the command's own provider")
+    run.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND", help="such as claude, codex or opencode")
+    init.add_argument("name", nargs="?", default="coding-agent", metavar="NAME", help="default: %(default)s")
     serve.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     serve.add_argument("--port", type=int, default=8400, help="default: %(default)s")
     serve.add_argument("--workers", type=int, default=1, metavar="N", help="default: %(default)s")

@@ -1,0 +1,1 @@
+../../../policies/chat-memory.yaml

@@ -1,0 +1,1 @@
+../../../policies/coding-agent.yaml

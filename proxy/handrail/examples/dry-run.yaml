@@ -1,0 +1,1 @@
+../../../policies/dry-run.yaml

@@ -1,0 +1,1 @@
+../../../policies/local-with-cloud-fallback.yaml

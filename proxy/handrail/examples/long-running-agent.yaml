@@ -1,0 +1,1 @@
+../../../policies/long-running-agent.yaml

@@ -1,0 +1,1 @@
+../../../policies/many-tools.yaml

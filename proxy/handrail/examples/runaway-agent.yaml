@@ -1,0 +1,1 @@
+../../../policies/runaway-agent.yaml

@@ -1,0 +1,1 @@
+../../../policies/sandboxed-shell.yaml

@@ -1,0 +1,1 @@
+../../../policies/screening.yaml

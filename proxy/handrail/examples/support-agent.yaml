@@ -1,0 +1,1 @@
+../../../policies/support-agent.yaml
