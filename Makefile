@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .tools/peers
+CLIENTS ?= .tools/clients
 INSTALL ?= $(BIN)/pip install
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run models test test-all test-programs lint test-real fuzz drill eval bench bench-peers bench-tools schema constraints
+.PHONY: run models test test-all test-programs lint test-real test-clients fuzz drill eval bench bench-peers bench-tools schema constraints
 
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
@@ -37,6 +38,9 @@ lint: .venv/.installed-dev
 
 test-real: .venv/.installed-dev
 	$(BIN)/pytest -o addopts= -p no:langsmith_plugin --all --timeout 1800 -v -s tests/real
+
+test-clients: .venv/.installed-dev $(CLIENTS)/.installed
+	CLIENTS=$(CLIENTS) sh tests/clients/offline.sh $(BIN)/pytest -o addopts= -p no:langsmith_plugin --all -v tests/clients $(ARGS)
 
 fuzz: .venv/.installed-dev
 	FUZZ_SECONDS=$${FUZZ_SECONDS:-30} $(BIN)/pytest -o addopts= -p no:langsmith_plugin --all --timeout 0 tests/fuzz
@@ -96,6 +100,12 @@ $(PEERS)/portkey/.installed: benchmarks/peers/package.json
 	@command -v node >/dev/null && command -v npm >/dev/null \
 		|| { echo "Portkey runs on Node.js. Install node 20 or later and npm, then try again." >&2; exit 1; }
 	@echo "Installing Portkey into $(@D)."
+	@mkdir -p $(@D) && cp $< $(@D)
+	@cd $(@D) && npm install --loglevel error --no-package-lock --ignore-scripts --no-audit --no-fund --no-update-notifier
+	@touch $@
+
+$(CLIENTS)/.installed: tests/clients/package.json
+	@echo "Installing Codex, Claude Code and opencode into $(@D), which takes 1.1 GB."
 	@mkdir -p $(@D) && cp $< $(@D)
 	@cd $(@D) && npm install --loglevel error --no-package-lock --ignore-scripts --no-audit --no-fund --no-update-notifier
 	@touch $@
