@@ -109,10 +109,12 @@ def test_no_input_fails_a_reader():
         "a=xx; " + 'a="$a$a"; ' * 60,
         "f0() { :; }; " + "".join(f"f{n + 1}() {{ f{n}; f{n}; f{n}; f{n}; }}; " for n in range(14)) + "f14",
         "ls; " * 20_000,
+        ")" * 60_000,
+        "a|" * 30_000,
         "cd aaaaaaaaaa; " * 1000,
         "cat <<'E'\n" + "a" * (5 << 20) + "\nE",
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_past_a_limit_a_command_is_opaque(command):
     assert " to read" in of_command(command).all[-1].target
@@ -120,6 +122,10 @@ def test_past_a_limit_a_command_is_opaque(command):
 
 def test_long_ordinary_commands_are_read():
     assert label(of_command("cat > a.py <<'E'\n" + "print('$(a)')\n" * 50_000 + "E")) == "released"
+    assert label(of_command('echo "é $a" \'b\' | tee -a "$(pwd)/c" # d\n' * 300)) == "released"
+    patch = "*** Begin Patch\n*** Add File: a\n" + "+print('é', \"a\")\n" * 20_000
+    assert label(effects_of("exec", f"await tools.apply_patch({json.dumps(patch)})", TOOLS)) == "released"
+    assert label(effects_of("exec", f"await tools.apply_patch(`{patch}`)", TOOLS)) == "released"
     assert label(of_command("true && " * 2000 + "git reset --hard")) == "destructive"
 
 
@@ -134,6 +140,12 @@ def test_effects_name_their_cause():
         ("delete", "/home/dev/app/src/d", "rm"),
     ]
     assert [command.target for command in effects.commands] == ["cd", "sudo", "cp", "curl", "rm"]
+
+
+@pytest.mark.parametrize("project", ["/", "/home/dev"])
+def test_a_home_or_the_root_is_no_project(project):
+    assert label(of_command("rm -rf /home/dev/Documents", project)) == "destructive"
+    assert label(of_command("rm -rf /home/dev/app/build; rg a", project)) == "released"
 
 
 def test_what_lies_beside_a_temporary_project_is_not_scratch():

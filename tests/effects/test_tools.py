@@ -76,7 +76,7 @@ def test_other_calls(name, arguments, expected):
     [
         "const cmd = 'git ' + \"WHAT\"; await tools.exec_command({cmd})",
         "const a = 'WHAT', o = {workdir: 'src'}; text((await tools['exec_command']({...o, 'cmd': `git ${a}`})).output)",
-        "const r = await Promise.all(['ls', 'git WHAT'].map(cmd => tools.exec_command({cmd}))); r.forEach(x => text(x))",
+        "const r = await Promise.all(['ls', 'git WHAT'].map(cmd => tools.exec_command({cmd}))); r.forEach(text)",
         "const out = []; for (const [n, c] of [['a', 'git WHAT']]) { out.push(await tools.exec_command({cmd: c})) }",
         "const run = async (cmd) => (await tools.exec_command({cmd})).output; text(await run('git WHAT'))",
         "text(await run('git WHAT')); async function run(c) { return tools.exec_command({cmd: c}) }",

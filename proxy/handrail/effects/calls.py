@@ -52,7 +52,8 @@ class _Call:
                 self._scope.opaque("its arguments cannot be read")
         elif not found and shape.needs_command and not any(tools.found(arguments, shape.idle)):
             self._scope.opaque("it has no command where one is expected")
-        self._files()
+        if shape.read or shape.search or shape.write or shape.replace or shape.delete or shape.move or shape.fetch:
+            self._files()
 
     def _command(self, command: Command, scope: Scope) -> None:
         value = command.value

@@ -1,21 +1,19 @@
 """Reads the JavaScript that Codex's `exec` runs, for its calls of `tools` and what they are given."""
 
 import re
-import threading
 from collections.abc import Callable, Iterator, Sequence
 
 import tree_sitter_javascript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from handrail.effects.escapes import unescape
 from handrail.effects.model import COMPUTED
 from handrail.effects.scope import Scope
-from handrail.effects.shell_syntax import text_of
+from handrail.effects.trees import Grammar, text_of
 from handrail.frozen import Frozen
 from handrail.jsonio import Json
 
-_LANGUAGE = Language(tree_sitter_javascript.language())
-_local = threading.local()
+_GRAMMAR = Grammar(tree_sitter_javascript.language())
 
 _REACH_TOOLS = ("tools", "eval", "Function", "globalThis", "global", "self", "require", "Reflect")
 _FUNCTIONS = (
@@ -27,6 +25,7 @@ _FUNCTIONS = (
     "generator_function",
 )
 _CHANGES = ("assignment_expression", "augmented_assignment_expression", "update_expression")
+_COUNTING = re.compile(r"for *\(let (\w+) *= *0; *\1 *< *(\w+)\.length; *(?:\1\+\+|\+\+\1)\)")
 _EACH = ("map", "forEach", "flatMap", "filter", "some", "every", "find")
 _LEAVES_ALONE = ("text", "JSON.stringify", "console.log", "Promise.all", "Promise.allSettled", "String", "store")
 
@@ -40,10 +39,8 @@ class _Function(Frozen, frozen=True):
 
 def read(script: str, scope: Scope, call: Callable[[str, Json], None]) -> None:
     """Gives `call` each tool's name and argument. What is not known of an argument is `COMPUTED`."""
-    scope.reading.spend(text=len(script))
-    if not hasattr(_local, "parser"):
-        _local.parser = Parser(_LANGUAGE)
-    root = _local.parser.parse(script.encode(errors="replace")).root_node
+    scope.reading.spend(text=len(script) * 4)  # Parsing costs more than copying.
+    root = _GRAMMAR.parse(script)
     if root.has_error:
         scope.opaque("it is not valid JavaScript")
     _Script(root, scope, call).read()
@@ -57,11 +54,8 @@ class _Script:
         # Loops and branches are not followed, so a name that is assigned again anywhere is never known.
         self._changed = set[str]()
         for node in self._nodes(root):
-            if node.type in _CHANGES:
-                target = node.named_children[0]
-                while inner := target.child_by_field_name("object"):
-                    target = inner
-                self._changed.update(re.findall(r"[\w$]+", text_of(target)))
+            if node.type in _CHANGES and not (node.type == "update_expression" and _counts(node.parent)):
+                self._changed.update(re.findall(r"[\w$]+", _changed_by(node)))
 
     def read(self) -> None:
         self._value(self._root, {})
@@ -108,6 +102,10 @@ class _Script:
                     return self._call(node, names)
                 case "variable_declarator":
                     self._bind(node.named_children[0], self._field(node, "value", names), names)
+                case "for_statement" if header := _counts(node):
+                    items = self._named(header[2], names)
+                    for at in map(str, range(len(items))) if isinstance(items, list) and items else [COMPUTED]:
+                        self._field(node, "body", self._inner(names) | {header[1]: at})
                 case "for_in_statement":
                     self._for(node, names)
                 case kind if kind in _FUNCTIONS:
@@ -123,9 +121,10 @@ class _Script:
             return COMPUTED
 
     def _others(self, node: Node, names: Names) -> None:
-        values = [self._value(child, names) for child in node.named_children]
-        if node.type in _CHANGES and (holder := node.named_children[0].child_by_field_name("object")):
-            values.append(self._value(holder, names))
+        hoisted = sorted(node.named_children, key=lambda child: child.type != "function_declaration")
+        values = [self._value(child, names) for child in hoisted]
+        if node.type in _CHANGES:
+            values.append(names.get(_changed_by(node)))
         if node.type in (*_CHANGES, "ternary_expression", "new_expression"):
             self._forget(values)  # It may now be changed under another name.
 
@@ -239,7 +238,7 @@ class _Script:
         if node.id in self._calling:
             self._scope.opaque("a function calls itself")
             return COMPUTED
-        names = self._inner(function.names) | {"return": []}
+        names: Names = self._inner(function.names) | {"return": []}
         if single := node.child_by_field_name("parameter"):
             self._bind(single, _item(arguments, "0"), names)
         elif several := node.child_by_field_name("parameters"):
@@ -298,6 +297,18 @@ class _Script:
             elif isinstance(value, list):
                 waiting += value
                 value[:] = [COMPUTED]
+
+
+def _changed_by(change: Node) -> str:
+    target = change.named_children[0]
+    while inner := target.child_by_field_name("object"):
+        target = inner
+    return text_of(target)
+
+
+def _counts(loop: Node | None) -> re.Match[str] | None:
+    """The counter and the list of `for (let i = 0; i < list.length; i++)`."""
+    return _COUNTING.match(text_of(loop)) if loop and loop.type == "for_statement" else None
 
 
 def _text(value: Json) -> str:

@@ -101,7 +101,7 @@ class _Command:
         if not self._has_code and self._given is not None:
             if program.language and not split.has(("--version", "--help")):
                 self._code(self._given)
-            elif {"command", "line"} & {*program.operands}:  # `ssh host` and `sudo -s` start a shell.
+            elif program.remote or (name in ("sudo", "doas") and split.has(("-s", "-i"))):  # These start a shell.
                 self._code(self._given, "shell")
         if "search" in program.operands and self._given is None and not self._sources and self._marks():
             self._read(".")
@@ -178,6 +178,8 @@ class _Command:
                 assign(*words.pop(0).partition("=")[::2], scope)
             if role == "module" and words:
                 words[0] = words[0].removesuffix(".__main__").removesuffix(".cli")
+            if split.program.prints == "names":  # As in `fd -x`.
+                words = [word for word in words if word != "{}"] + self._names().splitlines()
             self._printed = run(words, scope, self._given)
 
     def _script(self, word: str, words: Sequence[str]) -> None:
@@ -208,7 +210,7 @@ class _Command:
             return reading.files[path] if reading.files[path] != COMPUTED else None
         is_script = self._split.program.language == "shell" or not is_listed(self._effect.target)
         within = any(
-            path.startswith(folder + "/") or paths.inside(path, "") and folder == "." for folder in reading.unpacked
+            path.startswith(folder + "/") or (paths.inside(path, "") and folder == ".") for folder in reading.unpacked
         )
         return DOWNLOAD if is_script and within else None
 
@@ -287,6 +289,10 @@ class _Command:
             ]
             self._written += [posixpath.normpath(f"{path}/{name}") for name in names]
 
+    def _names(self) -> str:
+        named = [word for role, word in self._split.uses if role == "text"]
+        return _under([path for path in named if path.startswith(("/", "~", "./", "../"))])
+
     def _output(self) -> str:
         scope, split, program = self._scope, self._split, self._split.program
         if self._printed is not None:
@@ -295,14 +301,23 @@ class _Command:
             case "input":
                 printed = "".join(self._sources) if self._sources else self._given or COMPUTED
                 scope.reading.spend(text=len(printed))
+                if "search" in program.operands and not split.has(("-v",)):  # Of a list of all files, some are left.
+                    printed = printed.replace("/*\n", "/?*\n").replace(f"{COMPUTED}*\n", f"{COMPUTED}\n")
             case "download":
                 printed = DOWNLOAD
                 for role, link in split.uses if split.has(program.saves) else ():
                     if role == "fetch" and (name := posixpath.basename(link.partition("?")[0])):
                         scope.put(scope.touch("write", name, self._effect), printed)
             case "names":
-                named = [word for role, word in split.uses if role == "text"]
-                printed = _under([path for path in named if path.startswith(("/", "~", "./", ".."))])
+                printed = self._names()
+            case "listing":
+                printed = "".join(f"{path}/*\n" for path in split.operands or ["."])
+            case "clone":
+                folder = split.operands[-1]
+                folder = posixpath.basename(folder).removesuffix(".git") if ":" in folder else folder
+                if any(":" in word for word in split.operands):
+                    scope.reading.unpacked.add(scope.resolve(folder))
+                printed = ""
             case "project":
                 printed = (scope.project or ".") if "--show-toplevel" in split.options else COMPUTED
             case "temporary":
@@ -314,7 +329,7 @@ class _Command:
         if "search" in program.operands and split.has(("-l", "--files-with-matches", "--files")):
             printed = _under([word for role, word in split.uses if role == "search"])
         if program.unpacks and FETCHED in printed:
-            scope.reading.unpacked.add(scope.folder or ".")
+            scope.reading.unpacked.add(scope.resolve("."))
         for path in self._written:
             scope.put(path, printed, append=split.has(("-a", "--append")))
         return printed

@@ -29,6 +29,7 @@ class Language(Entry, frozen=True):
     needs: dict[str, Words] = {}
     home: Words = NONE
     here: Words = NONE
+    itself: Words = NONE
     temporary: Words = NONE
     neutral: Words = NONE
     run: Words = NONE
@@ -102,6 +103,11 @@ class _Code:
 
     def read(self, fetched: bool) -> bool:
         tokens, evaluates = self._tokens, False
+        for at, token in enumerate(tokens[:-3]):  # A comprehension uses its variable before it names it.
+            if token == "for" and tokens[at + 2] == "in":
+                self._assign(tokens[at + 1], at + 3, each=True)
+            elif tokens[at + 1] == "as" and token in self._kinds:
+                self._kinds = self._kinds | {tokens[at + 2]: self._kinds[token]}
         for at, token in enumerate(tokens):
             following = tokens[at + 1] if at + 1 < len(tokens) else ""
             if following in ("=", "in", "of") and token.lstrip("$").isidentifier() and tokens[at - 1] not in ".(":
@@ -117,7 +123,7 @@ class _Code:
         return evaluates and fetched
 
     def _assign(self, name: str, at: int, each: bool) -> None:
-        tokens = self._arguments(at, ends=("\n", ";", ":"))[0]
+        tokens = self._arguments(at, ends=("\n", ";", ":", "if", "for"))[0]
         values = self._values(tokens)
         if each and (len(values) > 1 or tokens[:1] == ["["]):
             values = [COMPUTED]
@@ -159,12 +165,15 @@ class _Code:
                     self._run(["sql", first], scope, None)
             case "delete" | "delete_tree":
                 scope.touch("delete", first, cause, RECURSIVE if kind == "delete_tree" else PLAIN)
+            case "read_tree":
+                for argument in arguments:
+                    scope.touch("read", self._text(argument), cause, RECURSIVE)
             case _ if len(first) < 1024:
                 mode = next((token[1:-1] for token in rest[:3] if re.fullmatch(r"['\"][rwaxbt+]+['\"]", token)), "")
                 if kind == "write" or (kind == "open" and {*mode} & {*"wax+"}):
                     scope.touch("write", first, cause, PLAIN if "a" in mode or "append" in name else REPLACES)
                 else:
-                    scope.touch("read", first, cause, RECURSIVE if kind == "read_tree" else PLAIN)
+                    scope.touch("read", first, cause)
         return False
 
     def _arguments(self, at: int, ends: Sequence[str], tokens: Sequence[str] | None = None) -> list[list[str]]:
@@ -219,6 +228,8 @@ class _Code:
                 text += self._string(token)
             elif token in self._variables and tokens[at - 1 : at] != ["."]:
                 text += " ".join(self._variables[token])
+            elif token in language.itself:
+                return self._cause.target
             elif token in language.here:
                 text += "."
             elif token in language.temporary:
@@ -236,6 +247,7 @@ class _Code:
         body = token.lstrip("rbfRBF")
         prefix, quotes = token[: len(token) - len(body)].lower(), 3 if body[:3] in ('"""', "'''") else 1
         text = body[quotes:-quotes] if "r" in prefix else unescape(body[quotes:-quotes])
+        text = text.replace("$ENV{HOME}", "~")
         if "f" in prefix or body[0] == "`" or "#{" in text:
             return _FIELD.sub(lambda field: self._text(re.findall(r"\w+|\S", field[1])[:_LONGEST_ARGUMENT]), text)
         return text

@@ -14,7 +14,7 @@ PACKS = ("destructive", "credentials", "downloads", "publishing")
 
 
 class Matcher:
-    """A rule's `run`, `read`, `write`, `delete`, `fetch`, `pack` and `opaque`. An effect matches if one of them does."""
+    """A rule's `run`, `read`, `write`, `delete`, `fetch`, `pack` and `opaque`. One of them must match."""
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """The packs of rules in `data/packs`, and how they judge an effect."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal
 
@@ -86,12 +86,13 @@ class _Place:
         if where == "project":
             holds = self.project.startswith(self.target.removesuffix("/*").rstrip("/") + "/")
             return self.within in (".", *_EVERYTHING) or holds
-        if self.within is not None:
-            # A home or the root is no project, though a client may be started there.
-            return where == "not temporary" or paths.from_home(self.project) in ("~", "/") and self.within[0] == "."
+        # A client may be started in a home or at the root, but neither is a project.
+        has_project = paths.from_home(self.project) not in ("~", "/")
+        if self.within is not None and has_project:
+            return where == "not temporary"
         if temporary := _TEMPORARY.match(self.target) or _TEMPORARY.match(self.path):
             return self.project.startswith(temporary[0] + "/")  # What lies beside the project is not scratch.
-        return where != "surely outside" or bool(self.project)
+        return where != "surely outside" or (has_project and bool(self.project))
 
 
 class Pack:
@@ -108,13 +109,14 @@ class Pack:
                 for program in pattern.programs:
                     self._by_program.setdefault(program, []).append((pattern, rule))
 
-    def refusals(self, effect: Effect) -> Iterator[str]:
+    def refusals(self, effect: Effect) -> Iterable[str]:
         """What each rule that matches tells the model."""
         if effect.kind == "run":
-            yield from self._of_command(effect)
-        elif rules := self._on_paths.get(effect.kind):
+            return self._of_command(effect)
+        if rules := self._on_paths.get(effect.kind):
             place = _Place(effect)
-            yield from (rule.message for rule in rules if rule.fits_marks(effect) and _touches(rule, effect, place))
+            return (rule.message for rule in rules if rule.fits_marks(effect) and _touches(rule, effect, place))
+        return ()
 
     def _of_command(self, command: Effect) -> Iterator[str]:
         by_program, name = self._by_program, command.target

@@ -7,7 +7,7 @@ from functools import partial
 from handrail.effects.globs import could_fit, fits
 from handrail.effects.model import COMPUTED, Effect
 from handrail.effects.paths import is_vague
-from handrail.effects.programs import Split, name_of
+from handrail.effects.programs import Split, is_listed, name_of
 
 Test = Callable[[str], object]
 
@@ -69,9 +69,12 @@ class RunPattern:
         self._has_subcommands = split.top.subcommands
         self.as_command = Effect("run", self._name, words, operands=split.operands, options=split.options)
         # Only a subcommand has a fixed place: `git push` is not `git stash push`, but `rm a` is in `rm b a`.
+        fixed = split.top.subcommands or not is_listed(self._name)
         self._tests: list[Test | None] = []
         for at, word in enumerate(split.operands):
-            self._tests += [None] * (at > 0 or not _is_subcommand(word)) + [partial(could_fit, word)]
+            if at > 0 or not fixed or not word.replace("-", "").isalpha():
+                self._tests.append(None)
+            self._tests.append(partial(could_fit, word))
 
     def may_match(self, command: Effect) -> bool:
         if not could_fit(self._name, command.target):
@@ -89,7 +92,7 @@ class RunPattern:
             named = _surely_fits(self._written.removeprefix("./"), command.written.removeprefix("./"))
             named = named and "/" in command.written
         else:
-            named = command.written.rpartition("/")[0] in _SYSTEM_FOLDERS and fits(self._name)(command.target)
+            named = command.written.rpartition("/")[0] in _SYSTEM_FOLDERS and bool(fits(self._name)(command.target))
         ours, theirs = self._operands, command.operands
         open_ended = not ours or (len(ours) == 1 and self._has_subcommands)
         return bool(
@@ -100,10 +103,6 @@ class RunPattern:
             and all(map(_surely_fits, ours, theirs))
             and (open_ended or all(_surely_fits(ours[-1], word) for word in theirs[len(ours) :]))
         )
-
-
-def _is_subcommand(word: str) -> bool:
-    return word.replace("-", "").isalpha()
 
 
 def _surely_fits(glob: str, word: str) -> bool:

@@ -37,7 +37,9 @@ class Program(Entry, frozen=True):
     remote: bool = False
     unpacks: bool = False
     saves: Words = NONE
-    prints: Literal["", "input", "download", "setup", "names", "project", "temporary", "nothing"] = ""
+    prints: Literal[
+        "", "input", "download", "setup", "names", "listing", "clone", "project", "temporary", "nothing"
+    ] = ""
 
 
 class _Known:
@@ -70,7 +72,7 @@ class Split:
         self._roles: Sequence[str] = self._known.program.operands
         self._read(args)
         self.program = self._known.program
-        self._present = set(self.options)
+        self._present = {"always", *self.options}
         self._give_roles()
 
     def _read(self, args: Sequence[str]) -> None:
@@ -148,7 +150,7 @@ class Split:
             self.uses += uses
 
     def has(self, options: Sequence[str]) -> bool:
-        return any(option == "always" or option in self._present for option in options)
+        return not self._present.isdisjoint(options)
 
 
 def name_of(written: str) -> str:

@@ -8,7 +8,8 @@ from tree_sitter import Node
 from handrail.effects import builtins, commands, shell_syntax
 from handrail.effects.model import COMPUTED
 from handrail.effects.scope import FETCHED, PLAIN, REPLACES, Scope, derived
-from handrail.effects.shell_syntax import LIFTED, Lifted, text_of
+from handrail.effects.shell_syntax import LIFTED, Lifted
+from handrail.effects.trees import text_of
 from handrail.effects.words import CONTENT, Expander, string_in
 
 _WORDS = frozenset(
@@ -110,8 +111,9 @@ class _Walk:
             self.each(node, scope, given)
             for child in node.named_children:
                 if child.type in ("string", "raw_string", "concatenation"):
-                    name, _, value = self.expander.text(child, scope).partition("=")
-                    commands.assign(name, value, scope)
+                    variable, equals, value = self.expander.text(child, scope).partition("=")
+                    if equals:
+                        commands.assign(variable, value, scope)
         else:
             self._uncertain += kind in _MAY_NOT_RUN
             printed = self.each(node, scope.child() if kind == "subshell" else scope, given)

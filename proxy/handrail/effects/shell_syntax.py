@@ -6,13 +6,13 @@ to the one before. So here-documents and backticks are lifted out, and a variabl
 """
 
 import re
-import threading
 from typing import Final, Literal
 
 import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from handrail.effects.scope import MAX_SHELL, PastLimit
+from handrail.effects.trees import Grammar
 from handrail.frozen import Frozen
 
 LIFTED: Final = "__lifted_"
@@ -20,15 +20,16 @@ LIFTED: Final = "__lifted_"
 INPUT: Final = LIFTED + "input"
 """The variable that starts the target of `<` where that is the input itself, and no file."""
 
-_LANGUAGE = Language(tree_sitter_bash.language())
-_local = threading.local()
+_GRAMMAR = Grammar(tree_sitter_bash.language())
+_MOST_PIPES = 2000
 
-_NEEDS_REWRITING = re.compile(r"<[<>]|[\\`\r]|\$(?![\w{(])| ~[/ ]")
-_DOLLAR = r"\$\(\(|\$\(|\$\{|\$[$#]|\$(?![\w@*?!-])"
+_NEEDS_REWRITING = re.compile(r"<[<>]|[\\`\r$]| ~[/ ]| 0[<>]")
+_DOLLAR = r"\$\(\(|\$\(|\$\{|\$[$#]|\$[A-Za-z_]\w*|\$\d|\$(?![\w@*?!-])"
 _BACKTICKS = r"`(?:[^`\\]|\\.)*+`"
 _IN_CODE = re.compile(
     rf"""\\\r?\n|\\.|\$'(?:[^'\\]|\\.)*+'|'[^']*+'|\$?"|{_BACKTICKS}|{_DOLLAR}|\(\(|[()]|\r?\n"""
-    r"""|(?<![^\s;&|(])\#[^\n]*|(?<= )~(?=[/ ])|<<<[ \t]*|<>|<<-?[ \t]*(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++""",
+    r"""|(?<![^\s;&|(])\#[^\n]*|(?<= )~(?=[/ ])|(?<= )0(?=[<>])"""
+    r"""|<<<[ \t]*|<>|<<-?[ \t]*(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++""",
     re.DOTALL,
 )
 _IN_QUOTES = re.compile(rf'\\.|"|{_BACKTICKS}|{_DOLLAR}', re.DOTALL)
@@ -45,14 +46,9 @@ class Lifted(Frozen, frozen=True):
 
 def parse(text: str) -> Node:
     """The tree of text that `rewrite` gave."""
-    if not hasattr(_local, "parser"):
-        _local.parser = Parser(_LANGUAGE)
-    parser: Parser = _local.parser
-    return parser.parse(text.encode(errors="replace")).root_node
-
-
-def text_of(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+    if text.count("|") > _MOST_PIPES:  # An error after a long pipeline takes quadratic time.
+        raise PastLimit("it has too many pipes to read")
+    return _GRAMMAR.parse(text)
 
 
 def rewrite(script: str, document: bool = False) -> tuple[str, list[Lifted]]:
@@ -87,15 +83,19 @@ class _Rewriter:
             return _escaped(token, within)
         if token[0] == "`":
             return self._lift(Lifted("script", re.sub(r"\\([`$\\])", r"\1", token[1:-1])))
-        if token[0] == "#":
+        if token[0] in "#0":  # The grammar takes the 0 of 0<file for an argument.
             return ""
         if token in ("\n", "\r\n"):
             self._read_documents()
             return "\n"
         if token[0] == "<":
             return self._redirection(token)
-        if token in ("$", "~"):
-            return "\\$" if token == "$" else "${HOME}"  # In a test, the grammar takes `~` for an operator.
+        if token == "~":  # In a test, the grammar takes it for an operator.
+            return "${HOME}"
+        if token == "$":
+            return _escaped("\\$", within)
+        if token[0] == "$" and (token[1].isalnum() or token[1] == "_"):  # It misses the second name in $a/$b/c.
+            return f"${{{token[1:]}}}"
         if token in ('"', '$"'):
             if within == "document":
                 return '\\"'
@@ -122,24 +122,28 @@ class _Rewriter:
         return f"${{{LIFTED}{len(self.lifted) - 1}}}"
 
     def _read_documents(self) -> None:
-        script = self._script
         for place, token in self._awaited:
             tabs, written = "\t" if token.startswith("<<-") else "", token[2:].removeprefix("-").strip()
             mark = re.sub(r"""\\(.)|'([^']*)'|"([^"]*)\"""", lambda m: m[1] or m[2] or m[3] or "", written)
-            lines = []
-            while self._at < len(script):
-                end = script.find("\n", self._at) + 1 or len(script)
-                line, start, self._at = script[self._at : end].lstrip(tabs), self._at, end
-                if line.rstrip("\r\n") == mark:
-                    break
-                if len(self._open) > 1 and line.startswith(mark + ")"):
-                    self._at = script.index(mark + ")", start) + len(mark)
-                    break
-                lines.append(line)
-            body = "".join(lines)
+            body = self._body(mark, tabs)
             expands = mark == written and ("$" in body or "`" in body or "\\" in body)
             self.lifted[place] = Lifted("document" if expands else "text", body)
         self._awaited.clear()
+
+    def _body(self, mark: str, tabs: str) -> str:
+        """The lines before the one that is the mark, which is passed."""
+        script, start = self._script, self._at
+        end = self._at = len(script)
+        at = start
+        while 0 <= (found := script.find(mark, at)) < len(script):
+            line = max(script.rfind("\n", at, found) + 1, at)
+            at = script.find("\n", found) + 1 or len(script)
+            text = script[line:at].lstrip(tabs)
+            closes = len(self._open) > 1 and text.startswith(mark + ")")
+            if closes or text.rstrip("\r\n") == mark:
+                end, self._at = line, found + len(mark) if closes else at
+                break
+        return re.sub(r"(?m)^\t+", "", script[start:end]) if tabs else script[start:end]
 
 
 def _escaped(token: str, within: str) -> str:

@@ -115,10 +115,8 @@ def found(arguments: Json, names: Sequence[str]) -> Iterator[tuple[Path, Json]]:
         if name == BARE:
             if isinstance(arguments, str):
                 yield (), arguments
-        elif "." in name or not isinstance(arguments, dict):
+        elif not isinstance(arguments, dict) or name in arguments or name.partition(".")[0] in arguments:
             yield from _reach(arguments, name, ())
-        elif arguments.get(name) is not None:
-            yield (name,), arguments[name]
 
 
 def items(arguments: Json, names: Sequence[str]) -> Iterator[tuple[Path, Json]]:

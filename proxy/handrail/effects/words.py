@@ -8,7 +8,8 @@ from tree_sitter import Node
 from handrail.effects.escapes import unescape
 from handrail.effects.model import COMPUTED
 from handrail.effects.scope import Scope, derived
-from handrail.effects.shell_syntax import INPUT, LIFTED, Lifted, text_of
+from handrail.effects.shell_syntax import INPUT, LIFTED, Lifted
+from handrail.effects.trees import text_of
 
 BREAK = "\0"
 """Parts the words that one expansion gives, and the items of an array."""
@@ -179,7 +180,7 @@ def _brace_expansion(word: str, scope: Scope) -> list[str]:
             waiting += [word[: braces.start()] + choice + word[braces.end() :] for choice in reversed(choices)]
         else:
             done.append(word)
-    return done
+    return list(dict.fromkeys(done))  # Inner braces go first, which repeats the outer choices.
 
 
 def _sequence(written: str) -> str:
