@@ -32,6 +32,7 @@ class Language(Entry, frozen=True):
     itself: Words = NONE
     temporary: Words = NONE
     neutral: Words = NONE
+    harmless: Words = NONE
     run: Words = NONE
     evaluate: Words = NONE
     open: Words = NONE
@@ -112,11 +113,13 @@ class _Code:
             following = tokens[at + 1] if at + 1 < len(tokens) else ""
             if following in ("=", "in", "of") and token.lstrip("$").isidentifier() and tokens[at - 1] not in ".(":
                 self._assign(token, at + 2, each=following != "=")
+            elif token == "as" and any(each in self._language.temporary for each in tokens[max(at - 3, 0) : at]):
+                self._assign(following, at - 3, each=False)
             elif token[0] == "`" and self._language.backticks:
                 self._scope.run(self._string(token))
             elif following == "(" or (following[-1:] in ("'", '"') and following):
                 name = f"{tokens[at - 2]}.{token}" if at > 1 and tokens[at - 1] == "." else ""
-                name = name if name in self._kinds else token
+                name = name if name in self._kinds or name in self._language.harmless else token
                 if name in self._kinds and name not in self._missing and tokens[at - 1] not in ("def", "function"):
                     fetched |= self._kinds[name] == "fetch"
                     evaluates |= self._call(name, at)
