@@ -1,0 +1,4 @@
+version: 1
+notices: true
+stages:
+  - use: approval
