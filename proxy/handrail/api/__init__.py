@@ -20,6 +20,7 @@ from handrail.api.filters.endings import EndChoices
 from handrail.api.filters.error_guard import error_as_reply, redacted_error
 from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.rewrite import Rewrite
+from handrail.api.filters.whole_texts import RewriteWhole
 from handrail.api.globs import named_by
 from handrail.api.helper import Helper, HelperFailed, asking
 from handrail.api.limit import CallLimit

@@ -56,6 +56,18 @@ class Masker(ABC):
     @abstractmethod
     async def mask_texts(self, call: "Call", texts: Sequence[str], for_model: bool) -> MaskedTexts: ...
 
+    @property
+    @abstractmethod
+    def restores_calls(self) -> bool:
+        """Whether it puts values back into tool calls. A call for which it cannot is then withheld."""
+
+    @abstractmethod
+    def may_withhold(self, call: "Call") -> bool:
+        """Whether a reply of this request has had a call that `reason_to_withhold` must look at."""
+
+    @abstractmethod
+    def reason_to_withhold(self, call: "Call", tool: str, arguments: str) -> str | None: ...
+
 
 class OfferedTool(NamedTuple):
     """A tool that Handrail itself runs."""
@@ -142,6 +154,8 @@ class Turn(Frozen):
 
     own_tools: Mapping[str, OfferedTool] = {}  # By the names that the model is given.
     may_be_hidden: bool = False
+    can_withhold: bool = False  # A turn loop will judge the reply's calls, if only on demand.
+    lacks_hidden_turns: bool = False  # They have yet to be put back.
     closing_message: str | None = None  # The turn loop is ending the run, so no model is asked.
     is_helper: bool = False
     failed_servers: set[str] = set()  # So that a retry goes to another.

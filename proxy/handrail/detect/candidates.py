@@ -24,6 +24,7 @@ class _Pattern:
     def __init__(self, source: str, longest: bool) -> None:
         self.search = searcher(source, longest=longest)
         self.numbers: list[int] = []
+        self.is_optional = False
         self.followed: list[tuple[int, Reader, Search, Search]] = []  # With what must follow, whole and unfinished.
 
     def matches(self, data: bytes, position: int) -> list[tuple[int, int]]:
@@ -54,6 +55,7 @@ class CandidateSearch:
                 pattern.followed.append((number, rule, whole, begun))
             else:
                 pattern.numbers.append(number)
+                pattern.is_optional = isinstance(rule, Rule) and rule.refine is None
         held = {rule.candidates: rule.holds for rule in rules if isinstance(rule, Rule)}
         self._patterns = list(patterns.values())
         self._prefilter = prefilter(tuple(held.get(source) or source for source, _ in patterns))
@@ -70,7 +72,7 @@ class CandidateSearch:
         opened = (rule for rule in self._rules if isinstance(rule, Rule) and rule.opening)
         return [(utf8(rule.opening), searcher(unfinished(rule.candidates))) for rule in opened]
 
-    def __call__(self, text: str, start: int, final: bool) -> tuple[list[Candidate], int]:
+    def __call__(self, text: str, start: int, final: bool, with_optional: bool = False) -> tuple[list[Candidate], int]:
         """The candidates from `start` on, each rule's in order, and how far more text cannot change them."""
         offset = start and start - 1  # One character of context is all that a pattern can see.
         data = utf8(text[offset:])
@@ -89,6 +91,8 @@ class CandidateSearch:
         found: list[Candidate] = []
         for place in sorted(present)[1:] if present else range(1, len(self._patterns) + 1):
             pattern = self._patterns[place - 1]
+            if pattern.is_optional and not with_optional:
+                continue
             matches = pattern.matches(data, begin)
             found += [(low, high, number) for number in pattern.numbers for low, high in matches]
             for number, reader, whole, begun in pattern.followed:

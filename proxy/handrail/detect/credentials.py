@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from handrail.detect.patterns import any_of
 from handrail.detect.rules import Rule, Span
+from handrail.detect.structure.margins import lines_of
 from handrail.detect.structure.randomness import is_random
 from handrail.detect.structure.secret_values import is_reference
 
@@ -20,6 +21,11 @@ _ARMOUR = "[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 # Between a key's lines there may be escapes, quotes, line numbers or diff marks.
 _GAP = "(?:[^-]|-[^-])"
 _KEY_LINE = re.compile(f"{_BASE64}{{40}}")
+# Escapes and quotes stay outside a piece, so that the model can move a key from one kind of file to another.
+_KEY_PIECE = re.compile(
+    rf"-----(?:BEGIN|END) {_ARMOUR}"
+    rf"|(?:(?<=\\[nr])|(?<!\\)(?<!{_BASE64}))(?!\+(?!{_BASE64})){_BASE64}+"
+)
 _ONLY_BASE64 = re.compile(rf"-----\s*(?:{_BASE64}|\s|\\[rn]){{8,}}-----END")
 
 
@@ -35,7 +41,9 @@ def _url_credentials(text: str, start: int, end: int) -> Iterator[Span]:
 def _private_key(text: str, start: int, end: int) -> Iterator[Span]:
     # Code that parses keys names the first and last lines too, with no key between them.
     if _KEY_LINE.search(text, start, end) or _ONLY_BASE64.search(text, start, end):
-        yield Span(start, end, "SECRET")
+        for low, high in lines_of(text, start, end):
+            for piece in _KEY_PIECE.finditer(text[low:high]):
+                yield Span(low + piece.start(), low + piece.end(), "SECRET")
 
 
 RULES = [

@@ -15,13 +15,15 @@ _LONG_NUMBER = 11
 _LONG_PHRASE = 12
 _DIGITS_BEFORE = re.compile(r"\d\.?\Z")
 _IN_CODE = re.compile(r"^[.<@]X|X[(\[]|X\.[a-z_]")  # A customer called Field does not make `Field()` a name.
+_DECIMALS = re.compile(r"\.\d")
 _NOT_A_WORD = re.compile(r"[^A-Za-z_-]|[a-z][A-Z]")
 
 
 def is_distinctive(entity: str, value: str) -> bool:
     """Whether a value is worth finding everywhere. The password `postgres` is not: elsewhere it is a plain word."""
     if entity == "SECRET":
-        return len(value) >= _LONG_PHRASE or (len(value) >= 6 and _NOT_A_WORD.search(value) is not None)
+        is_unusual = len(value) >= _LONG_PHRASE or (len(value) >= 6 and _NOT_A_WORD.search(value) is not None)
+        return is_unusual and not value.startswith("-----")  # A key's first and last lines are every key's.
     if entity in names.ENTITIES:  # Nor is `max` or 李 a name everywhere.
         return len(value) > 1 and len(utf8(value)) >= 3 and not (value.isalpha() and value.islower())
     return len(utf8(value)) >= (6 if entity == "PHONE_NUMBER" else 3)
@@ -58,6 +60,8 @@ def _counts_here(text: str, start: int, end: int, entity: str) -> bool:
             return False
         opens = starts_word(text, start) or not value[0].isascii()
         return opens and not (is_word_character(text[end : end + 1]) and value[-1].isascii())
+    if value.isdigit() and _DECIMALS.match(text, end):
+        return False
     if value.isdigit() and len(value) < _LONG_NUMBER:
         return not (_DIGITS_BEFORE.search(text, max(0, start - 2), start) or text[end : end + 1].isdigit())
     if len(value) < _LONG_WORD and value.isascii():

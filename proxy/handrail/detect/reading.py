@@ -44,7 +44,7 @@ class Hit(Frozen):
     written: str
     in_json_string: bool = False
     json_number: tuple[int, int] | None = None
-    after_quote: bool = False  # Quoted within the text itself, as in a file that a tool call writes.
+    before: str = ""  # The end of what stands before it on its line, or in its JSON string.
 
 
 def starts_like_json(text: str, *, final: bool = True) -> bool | None:
@@ -114,12 +114,12 @@ class Reading:
         hits, plain, offset = [], self.plain, self.start
         for start, end, entity in spans:
             stop_if_cancelled()
-            after_quote = plain[start - 1 : start] == '"' and not plain.endswith('"""', 0, start)
+            before = plain[max(0, start - CONTEXT) : start].rpartition("\n")[2]
             start, end = start - offset, end - offset
             if self._invisible:
                 start, end = self._invisible.start(start), self._invisible.end(end)
             value = self._without_colours(self._decoded[start:end])
-            hits.append(Hit(start, end, entity, value, value, after_quote=after_quote))
+            hits.append(Hit(start, end, entity, value, value, before=before))
         return hits
 
     def _without_colours(self, text: str) -> str:
@@ -175,14 +175,14 @@ class JsonReading(Reading):
             counted = end
             if in_string and skeleton.find('"', start, end) < 0:
                 written = self._without_colours(self._written[start:end])
-                hits.append(Hit(start, end, hit.entity, hit.value, written, True, None, hit.after_quote))
+                hits.append(Hit(start, end, hit.entity, hit.value, written, True, None, hit.before))
                 continue
             for index, piece in enumerate(skeleton[start:end].split('"')):
                 in_string ^= index > 0
                 stop = start + len(piece)
                 written = self._written[start:stop]
                 if in_string and piece:
-                    hits.append(Hit(start, stop, hit.entity, _decode(written), written, True, None, hit.after_quote))
+                    hits.append(Hit(start, stop, hit.entity, _decode(written), written, True, None, hit.before))
                 elif piece:
                     outside = Hit(start, stop, hit.entity, written, written)
                     hits += self._outside_strings(outside, None if index else span.start)

@@ -26,7 +26,7 @@ class Rule:
     """
 
     candidates: str
-    refine: Refine
+    refine: Refine | None  # Without one, the rule is off until `Scanner.refined_by` gives it one.
     longest: bool = True
     # Long counts multiply the states that RE2 builds for streams. Without them, this rule still holds little back.
     ends_soon: bool = False

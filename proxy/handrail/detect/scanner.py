@@ -4,6 +4,7 @@ A scan of unfinished text also says how much of it is settled, which is all that
 """
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from urllib.parse import unquote
 
 from propcache import cached_property
@@ -48,15 +49,25 @@ class Scanner:
         self._finders = finders
         self.skips_colours = skips_colours
         self.lookback = LOOKBACK if self._readers else CONTEXT
-        self._refiners = [rule.refine for rule in self._rules]
+        self._refiners = [rule.refine or _nothing for rule in self._rules]
+        self._original: Scanner | None = None  # If this is a copy with more refiners.
         self._exempt = frozenset(_comparable(fold(value)) for value in exempt)
         self._candidates = CandidateSearch([*self._rules, *self._readers])
 
     @cached_property
     def keeping_tokens_whole(self) -> "Scanner":
         """A scanner that settles only whole tokens, for streamed JSON, where a matched number is put in quotes."""
-        rules: list[Rule | Reader] = [*self._rules, *self._readers, Rule("[A-Za-z0-9.+-]+", lambda *_: ())]
+        if self._original:
+            return self._original.keeping_tokens_whole.refined_by(self._refiners)
+        rules: list[Rule | Reader] = [*self._rules, *self._readers, Rule("[A-Za-z0-9.+-]+", _nothing)]
         return Scanner(rules, self._exempt, self._finders)
+
+    def refined_by(self, refiners: Sequence[Refine]) -> "Scanner":
+        """A copy whose first rules have these refiners. It shares all that RE2 has built."""
+        scanner = copy(self)
+        vars(scanner).pop("keeping_tokens_whole", None)
+        scanner._original, scanner._refiners = self, [*refiners, *self._refiners[len(refiners) :]]
+        return scanner
 
     def warm_up(self) -> None:
         """Has RE2 compile its reverse programs now. It does so on first use, which is slow for many terms."""
@@ -65,7 +76,7 @@ class Scanner:
 
     def scan(self, text: str, start: int = 0, *, final: bool = True) -> Scan:
         """Scan `text[start:]`; what stands before `start` is context."""
-        found, settled = self._candidates(text, start, final)
+        found, settled = self._candidates(text, start, final, self._original is not None)
         if not (found or self._finders):
             return Scan((), settled)
 
@@ -125,6 +136,10 @@ class Scanner:
 
     def _not_exempt(self, text: str, spans: Iterable[Span]) -> list[Span]:
         return [span for span in spans if _comparable(text[span.start : span.end]) not in self._exempt]
+
+
+def _nothing(text: str, start: int, end: int) -> Iterable[Span]:
+    return ()
 
 
 def _remembering(refine: Refine) -> Refine:

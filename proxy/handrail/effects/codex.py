@@ -13,7 +13,7 @@ from handrail.effects.trees import Grammar, text_of
 from handrail.frozen import Frozen
 from handrail.jsonio import Json
 
-_GRAMMAR = Grammar(tree_sitter_javascript.language())
+GRAMMAR = Grammar(tree_sitter_javascript.language())
 
 _REACH_TOOLS = ("tools", "eval", "Function", "globalThis", "global", "self", "require", "Reflect")
 _FUNCTIONS = (
@@ -40,7 +40,7 @@ class _Function(Frozen, frozen=True):
 def read(script: str, scope: Scope, call: Callable[[str, Json], None]) -> None:
     """Gives `call` each tool's name and argument. What is not known of an argument is `COMPUTED`."""
     scope.reading.spend(text=len(script) * 4)  # Parsing costs more than copying.
-    root = _GRAMMAR.parse(script)
+    root = GRAMMAR.parse(script)
     if root.has_error:
         scope.opaque("it is not valid JavaScript")
     _Script(root, scope, call).read()

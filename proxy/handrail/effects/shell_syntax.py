@@ -42,6 +42,8 @@ class Lifted(Frozen, frozen=True):
     kind: Literal["script", "text", "document"]
     """A `document` has expansions, and `text` has none."""
     text: str
+    expands: bool = False
+    """A here-document whose mark has no quotes, whether or not it holds anything to expand."""
 
 
 def parse(text: str) -> Node:
@@ -127,7 +129,7 @@ class _Rewriter:
             mark = re.sub(r"""\\(.)|'([^']*)'|"([^"]*)\"""", lambda m: m[1] or m[2] or m[3] or "", written)
             body = self._body(mark, tabs)
             expands = mark == written and ("$" in body or "`" in body or "\\" in body)
-            self.lifted[place] = Lifted("document" if expands else "text", body)
+            self.lifted[place] = Lifted("document" if expands else "text", body, mark == written)
         self._awaited.clear()
 
     def _body(self, mark: str, tabs: str) -> str:

@@ -4,19 +4,18 @@ from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from handrail.api.call import Call
+from handrail.api.call import Call, Masker
 from handrail.api.reply import Reply
 from handrail.api.spec import Phase
 from handrail.api.stage import ModelHandler
-from handrail.dialects.base import Dialect, Traffic
-from handrail.dialects.events import Batch, is_last
-from handrail.dialects.transcript import Transcript
+from handrail.dialects.base import Dialect
 from handrail.engine.dispatch import dispatch
+from handrail.engine.links import LinkSaver
 from handrail.engine.notices import Audience
+from handrail.engine.on_demand import LoopOnDemand, with_hidden_turns
 from handrail.engine.runner import LoadedStage, Runner
 from handrail.engine.tool_chain import ToolChain
 from handrail.engine.turn_loop import TurnLoop
-from handrail.sessions.session import Session
 
 Stages = Sequence[LoadedStage]  # In effective order.
 
@@ -43,6 +42,11 @@ def _nest(stages: Stages, settings: Settings, phases: Sequence[Phase], handler: 
 
 
 def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHandler:
+    restoring = [
+        stage
+        for stage, _, _ in stages
+        if isinstance(stage, Masker) and stage.mode == "enforce" and stage.restores_calls
+    ]
     tool_stages = [each for each in stages if each.spec.has_tool_hook]
     stages = [
         each._replace(condition=None) if each.condition and each.condition.is_about_tools else each
@@ -62,7 +66,12 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
     async def closing_message(call: Call, words: str) -> Reply:
         return call.answer(words, "end")
 
+    async def first_turn(call: Call) -> Reply:
+        return await model(await with_hidden_turns(call))
+
     def turn(call: Call) -> Awaitable[Reply]:
+        if call.turn.lacks_hidden_turns:
+            return first_turn(call)
         return model(call) if call.turn.closing_message is None else closing_message(call, call.turn.closing_message)
 
     chain = nest([Phase.RUN], turn)
@@ -71,28 +80,11 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
         session = call.request.session
         call.request.cleanup.push_async_callback(session.save)
         reply = await chain(call)
-        return Reply(_LinkSaver(reply, session, dialect).read, reply.headers)
+        return Reply(partial(LinkSaver(session, dialect).read, reply), reply.headers)
 
-    if tool_stages and dialect.tools:
-        tool_chain = ToolChain(tool_stages, settings.parallel_tools)
-        return TurnLoop(chain, saving_links, tool_chain, dialect.tools, settings.hidden_turns, settings.audience).run
+    if (tool_stages or restoring) and dialect.tools:
+        tool_chain = ToolChain(tool_stages, settings.parallel_tools, restoring)
+        loop = TurnLoop(chain, saving_links, tool_chain, dialect.tools, settings.hidden_turns, settings.audience)
+        return loop.run if tool_stages else LoopOnDemand(loop).run
     needs_session = any(spec.needs_session or (when and when.needs_session) for _, spec, when in stages)
     return saving_links if needs_session or settings.is_balanced else chain
-
-
-class _LinkSaver:
-    """Saves a choice's links before the client can see it finish, so that its next request finds them."""
-
-    def __init__(self, reply: Reply, session: Session, dialect: Dialect) -> None:
-        self._reply = reply
-        self._session = session
-        self._continued = dialect.has_history and dialect.traffic > Traffic.REQUEST
-        self._transcript = Transcript()
-
-    async def read(self) -> Batch:
-        batch = await self._reply.read()
-        finishes = self._transcript.add(batch)
-        if finishes or is_last(batch):  # A stage may have written state after the last choice finished.
-            finished = [(self._transcript.message(each.choice), each.names) for each in finishes]
-            await self._session.save(finished if self._continued else ())
-        return batch

@@ -35,6 +35,10 @@ class HiddenTurns:
         self._conversation = call.view.dialect.conversation(call.view.body)
         self._previous = string(call.view.body.get("previous_response_id"))
 
+    @staticmethod
+    def are_in(notes: Notes) -> bool:
+        return any(map(notes.starting_with, ("turns:", "after:", "owed:")))
+
     def stored_reply(self) -> Json:
         """The reply that the request names, if the client got something other than what the provider has."""
         return mapping(self._notes.get(f"after:{self._previous}")).get("shown")

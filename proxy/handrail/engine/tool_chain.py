@@ -9,10 +9,10 @@ from time import perf_counter
 
 from handrail.api.approving import ask_person
 from handrail.api.arguments import Unreadable
-from handrail.api.call import Call, OfferedTool
+from handrail.api.call import Call, Masker, OfferedTool
 from handrail.api.refusals import report_failure, withhold
 from handrail.api.spec import ToolPhase
-from handrail.api.stage import ToolObserver, record_decision
+from handrail.api.stage import Stage, ToolObserver, record_decision
 from handrail.api.tool_call import Edited, Release, Result, Stop, ToolCall, ToolDecision, ToolHandler, skipped
 from handrail.api.toolset import Toolset
 from handrail.engine.own_tools import with_unique_names
@@ -32,13 +32,16 @@ class Ended(Exception):
 
 
 class ToolChain:
-    def __init__(self, stages: Sequence[LoadedStage], most_parallel: int) -> None:
+    def __init__(self, stages: Sequence[LoadedStage], most_parallel: int, restoring: Sequence[Stage] = ()) -> None:
+        """`restoring` has the stages that put masked values back into calls."""
+        self._restoring = restoring
         self._most_parallel = most_parallel
         self._stages = stages
         self._toolsets = [(stage, when) for stage, _, when in stages if isinstance(stage, Toolset)]
         self._observers = [stage for stage, _, _ in stages if isinstance(stage, ToolObserver)]
         enforced = {spec.tool_phase for stage, spec, _ in stages if stage.mode == "enforce"}
         self.enforces = bool(enforced)
+        self.holds_calls = self.enforces or bool(restoring)
         self._asking = {stage.name: stage for stage, spec, _ in stages if spec.asks_people and stage.mode == "enforce"}
         self.asks_people = ToolPhase.APPROVE in enforced or bool(self._asking)
         self._acting = {stage.name for stage, _ in self._toolsets if stage.acts and stage.mode == "enforce"}
@@ -75,7 +78,15 @@ class ToolChain:
 
     async def judged(self, tools: Sequence[ToolCall]) -> list[Settled]:
         """Judges the calls one by one, so that a limit takes the first. Like the next steps, it can raise Ended."""
-        return [await _settled(tool, await self._rewrite_and_judge(tool)) for tool in tools]
+        return [await _settled(tool, self._unrestored(tool) or await self._rewrite_and_judge(tool)) for tool in tools]
+
+    def _unrestored(self, tool: ToolCall) -> ToolDecision | None:
+        for stage in self._restoring:
+            assert isinstance(stage, Masker)
+            name = tool.aliases[0] if tool.offer and tool.aliases else tool.name  # As the model wrote it.
+            if reason := stage.reason_to_withhold(tool.call, name, tool.arguments):
+                return withhold(stage, tool, "skip", reason, reason)
+        return None
 
     async def without_running(self, outcomes: list[Settled]) -> list[Settled]:
         """Withholds the calls that would run here."""

@@ -48,36 +48,42 @@ class TurnLoop:
             if self.chain.enforces:
                 raise BadRequest("The policy governs tool calls, so 'n' must be 1.", "n_unsupported")
             return await self.one_turn(call)
+        turns = await self.turns(call)
+        if request.view.dialect.method == "GET" and (shown := turns.hidden.stored_reply()):
+            return Reply.of(call.events_of(jsonio.dumps(shown)), _JSON)
+        if request.view.dialect.traffic is not Traffic.MODEL_TURN:
+            return await self.one_turn(turns.call)
+        return await turns.start()
+
+    async def turns(self, call: Call) -> "Turns":
+        """The loop for one request, whose call has its hidden turns put back."""
+        session = call.request.session
         try:
-            notes = await request.session.notes()
+            notes = await session.notes()
         except StoreDown as error:
             self.chain.report_store_failure(call, error)
-            notes = Notes(request.session.keyring, request.session.scope, {})
+            notes = Notes(session.keyring, session.scope, {})
         hidden = HiddenTurns(call, self.tools, notes)
-        if request.view.dialect.method == "GET" and (shown := hidden.stored_reply()):
-            return Reply.of(call.events_of(jsonio.dumps(shown)), _JSON)
-        if request.view.dialect.method != "GET":
+        if call.view.dialect.method != "GET":
             needs_cleaning = self.audience is not None and has_ticket(call)
             call = call.edited(hidden.put_back())
             call = without_tickets(call) if needs_cleaning else call
-        if request.view.dialect.traffic is not Traffic.MODEL_TURN:
-            return await self.one_turn(call)
-        return await _Turns(self, call, hidden, notes).start()
+        return Turns(self, call, hidden, notes)
 
 
-class _Turns:
+class Turns:
     def __init__(self, loop: TurnLoop, call: Call, hidden: HiddenTurns, notes: Notes) -> None:
         self._notes = notes
         self._loop, self._chain, self._tools = loop, loop.chain, loop.tools
-        self._call = call
-        self._hidden = hidden
+        self.call = call
+        self.hidden = hidden
         self._output = (
-            StreamOutput(call, loop.tools, holds_calls=loop.chain.enforces)
+            StreamOutput(call, loop.tools, holds_calls=loop.chain.holds_calls)
             if call.request.stream
             else WholeOutput(call, loop.tools)
         )
         self._checkpoint = call.request.checkpoint
-        self._notices = Notices(loop.audience, call) if loop.audience and loop.chain.enforces else None
+        self._notices = Notices(loop.audience, call) if loop.audience and loop.chain.holds_calls else None
         self._steps: list[TurnStep] = []
         self._names: list[str] = []
         self._answered: set[str] = set()
@@ -86,23 +92,35 @@ class _Turns:
         self._finished = self._is_answered = False
 
     async def start(self) -> Reply:
-        resources = self._call.request.cleanup
-        resources.push_async_callback(self._call.request.session.save)
+        resources = self.call.request.cleanup
+        resources.push_async_callback(self.call.request.session.save)
         resources.push_async_callback(self._close)
         if self._chain.asks_people or self._chain.acts:
             with self._needing_the_store():
                 self._replay += await self._checkpoint.resume()
-        offered = await self._chain.offers(self._call)
-        self._call = self._call._replace(turn=Turn(offered, may_be_hidden=self._chain.enforces))
+        offered = await self._chain.offers(self.call)
+        self.call = self.call._replace(turn=Turn(offered, self._chain.enforces, self._chain.holds_calls))
         if recording := RECORDING.get():
             recording.offers = [[name, each.owner, *each.spec] for name, each in offered.items()]
-        reply = await self._ask()
+        return self._from(await self._ask())
+
+    def skip(self, batch: Batch) -> None:
+        """Takes note of events of the first turn that the client has been sent without the loop."""
+        if self.call.request.stream:
+            self._output.take(batch)
+
+    def take_over(self, rest: Reply) -> Reply:
+        """Goes on with the first turn's reply, of which this much has not been sent."""
+        self.call.request.cleanup.push_async_callback(self._close)
+        return self._from(rest)
+
+    def _from(self, reply: Reply) -> Reply:
         batches = self._batches(reply)
-        resources.push_async_callback(batches.aclose)
+        self.call.request.cleanup.push_async_callback(batches.aclose)
         return Reply(batches.__anext__, reply.headers)
 
     async def _ask(self) -> Reply:
-        call, tools = self._call, self._tools
+        call, tools = self.call, self._tools
         if self._replay:
             return Reply.of(call.events_of(jsonio.dumps(self._replay[0]["reply"])), _JSON)
         refused = {
@@ -152,7 +170,7 @@ class _Turns:
 
     async def _settle(self, whole: Json, *, own: bool) -> tuple[bool, bool]:
         """Adds the turn's step. Says whether a call was changed, and whether the model must be asked again."""
-        call, tools = self._call, self._tools
+        call, tools = self.call, self._tools
         said = tools.said(whole, call.view.body)
         for names in (names for item in said for names in tools.hosted_calls(item)):
             await self._chain.used(_hosted(call, names))
@@ -215,13 +233,13 @@ class _Turns:
             yield
         except StoreDown as error:
             self._chain.report_store_failure(
-                self._call, error, ToolPhase.APPROVE if self._chain.asks_people else ToolPhase.RUN
+                self.call, error, ToolPhase.APPROVE if self._chain.asks_people else ToolPhase.RUN
             )
 
     def _add_changed_step(self, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> None:
         calls = zip(self._tools.calls_of(whole), outcomes, strict=True)
         self._answered.update(call.name for call, outcome in calls if isinstance(outcome, Result))
-        self._steps.append(changed_step(self._tools, self._call.view.body, whole, outcomes, own=own))
+        self._steps.append(changed_step(self._tools, self.call.view.body, whole, outcomes, own=own))
 
     async def _withhold_open_calls(self) -> None:
         """Releases none of the calls that are being judged."""
@@ -232,7 +250,7 @@ class _Turns:
                 await tool.refund()
 
     async def _next_turn(self, closing_message: str | None) -> Reply:
-        call, tools, step = self._call, self._tools, self._steps[-1]
+        call, tools, step = self.call, self._tools, self._steps[-1]
         body, most = call.view.body, self._loop.max_hidden_turns
         # A conversation at the provider has everything but the results.
         before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
@@ -240,24 +258,24 @@ class _Turns:
         if closing_message is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
             closing_message = f"Stopped: the model was still making tool calls after {most} hidden turns."
-        turn = Turn(call.turn.own_tools, may_be_hidden=True, closing_message=closing_message)
-        self._call = call.edited(edits)._replace(turn=turn)
+        turn = Turn(call.turn.own_tools, may_be_hidden=True, can_withhold=True, closing_message=closing_message)
+        self.call = call.edited(edits)._replace(turn=turn)
         if closing_message is not None:
-            return await self._loop.model(self._call)
+            return await self._loop.model(self.call)
         call.request.record.hidden_turn()
         return await self._ask()
 
     async def _finish(self, changed: bool) -> Batch:
         steps, tools = self._steps, self._tools
         joined = tools.joined([step.shown for step in steps]) if changed else None
-        reply = self._message(tools.said(joined, self._call.view.body) if changed else steps[0].said)
-        self._hidden.keep(steps, reply)
-        self._hidden.keep_for_provider(steps, joined)
+        reply = self._message(tools.said(joined, self.call.view.body) if changed else steps[0].said)
+        self.hidden.keep(steps, reply)
+        self.hidden.keep_for_provider(steps, joined)
         self._finished = True
-        session = self._call.request.session
+        session = self.call.request.session
         await session.save([(reply, self._names)])
         if session.failure and reply.tool_calls:  # The guards would not know the request that brings the results.
-            self._chain.report_store_failure(self._call, session.failure)
+            self._chain.report_store_failure(self.call, session.failure)
         with suppress(StoreDown):
             await self._checkpoint.end()
         self._is_answered = True
@@ -270,12 +288,17 @@ class _Turns:
         with suppress(StoreDown):
             await self._checkpoint.leave_for_retry(list(self._replay))
         await self._withhold_open_calls()
-        if self._steps and not self._finished and self._chain.enforces and self._tools.is_stored(self._call.view.body):
-            self._hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
-            await self._call.request.session.save([(None, self._names)])
+        if (
+            self._steps
+            and not self._finished
+            and self._chain.holds_calls
+            and self._tools.is_stored(self.call.view.body)
+        ):
+            self.hidden.keep_for_provider(self._steps, self._tools.joined([step.shown for step in self._steps]))
+            await self.call.request.session.save([(None, self._names)])
 
     def _message(self, items: list[Json]) -> Message:
-        view = View(self._call.view.dialect, {self._tools.history_key: items})
+        view = View(self.call.view.dialect, {self._tools.history_key: items})
         return view.message(view.turns[-1]) if view.turns else Message("assistant", "")
 
 

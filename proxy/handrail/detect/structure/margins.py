@@ -1,6 +1,9 @@
 """What tools put before each line of a file: a line number, a file's or a service's name, a time, or a mark."""
 
 import re
+from collections.abc import Iterator
+
+from handrail.detect.rules import CONTEXT
 
 _TIME = r"\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,:Z+-]*\]? "
 _SERVICE = r"[a-z][\w.-]*[-_]\d+ +\| ?"  # As Compose prints logs.
@@ -11,6 +14,8 @@ BETWEEN_LINES = rf"(?:\s|\\+[nrt]|[>+-]|{_TIME}|{_SERVICE}|{_FILE}|\d+(?:[\t→:
 
 _TOOLS = [re.compile(each) for each in (_TIME, _SERVICE, _NUMBER, "> ?", rf"{_FILE}(?!/)(?=.*\S)(?! \S)")]
 _MARKED = re.compile(r"[+ -]?")
+_LINE = re.compile(r"[^\n]+")
+_CONTENT = re.compile(r"\S(?:.*\S)?")
 _NONE = re.compile("")
 
 
@@ -26,3 +31,14 @@ class Margin:
         """Where the margin of the line `text[start:end]` ends."""
         match = self.pattern.match(text, start, end)
         return match.end() if match else start
+
+
+def lines_of(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Where each line of `text[start:end]` is, without its margin and its indentation."""
+    head = text[max(0, start - CONTEXT) : start].rpartition("\n")[2]
+    # In a diff, a line that starts with a space may be followed by ones that are added or removed.
+    margin = Margin("+" if head[:1] in ("+", "-", " ") and not head.strip("+- ") else head + text[start : start + 1])
+    for line in _LINE.finditer(text, start, end):
+        low = line.start() if line.start() == start else margin.end(text, *line.span())
+        if content := _CONTENT.search(text, low, line.end()):
+            yield content.span()

@@ -4,7 +4,7 @@ Each part, such as a message, is masked by itself and its result is cached, so a
 """
 
 import marshal
-from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Container, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from typing import Any
@@ -21,6 +21,8 @@ from handrail.jsonio import Json, Path
 from handrail.stages.privacy.part_masking import MaskedPart, NamesIn, PartMasker, PartOptions, Render
 from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueOwner, colliding, placeholders_in
 from handrail.stages.privacy.seams import CONTINUED
+from handrail.stages.privacy.sources import line_by_line
+from handrail.stages.privacy.traces import Origin, Restored
 
 _HEAVY_PART = 32_000
 _DECLARATIONS = ("tools", "functions", "response_format", "text")
@@ -34,6 +36,9 @@ class MaskedRequest(Frozen):
     found: Mapping[Path, MaskedPart]
     values: Mapping[str, Value]
     remembered: Sequence[Value]  # From the session or from earlier text, and not in this request.
+
+    def origins(self) -> Iterator[Origin]:
+        return (origin for result in self.found.values() for origin in result.origins)
 
     def entities_in(self, parts: Sequence[Part]) -> set[str]:
         results = (self.found[part.path] for part in parts if part.path in self.found)
@@ -52,6 +57,7 @@ class RequestMasker:
         stored: Mapping[str, bytes],
         earlier: Mapping[str, Value],
         find_names: FindNames | None,
+        restored: Collection[Restored] = (),
     ) -> MaskedRequest:
         """Masks a request. `earlier` has the values of text that a stage has since removed or moved."""
         parts = _RequestParts(self._part_masker, view, owner, find_names)
@@ -63,11 +69,19 @@ class RequestMasker:
         # A value once found is masked wherever it stands, even where no rule would find it.
         known = [*remembered, *values.values(), *earlier.values()]
         options = [_USUAL] * len(results)
-        needs_all_text = any(value.needs_full_search for value in known)
+        known += [
+            owner.value(Hit(0, 0, each.entity, each.spelling, each.spelling))
+            for each in restored
+            if each.spelling != each.text
+        ]
+        needs_all_text = restored or any(value.needs_full_search for value in known)
         searched = await parts.all_text(results) if needs_all_text else results
         if present := _known_in([result.unmasked_text for result in searched], known):
             present = [_not_everyday(*each) for each in zip(present, view.parts, searched, strict=True)]
             options = [PartOptions(each) if each else _USUAL for each in present]
+        if restored:
+            options = [_with_restored(*each, restored) for each in zip(options, view.parts, searched, strict=True)]
+        if present or restored:
             results = await parts.results(options)
             values = _distinct(results)
             known = [*remembered, *values.values()]
@@ -87,9 +101,10 @@ class RequestMasker:
         stored: Mapping[str, bytes],
         earlier: Mapping[str, Value],
         find_names: FindNames | None,
+        restored: Collection[Restored],
         for_model: bool,
     ) -> MaskedTexts:
-        masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier, find_names)
+        masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier, find_names, restored)
         new = [masked.edits.get(("input", at), text) for at, text in enumerate(texts)]
         table = PlaceholderTable(
             [value for value in masked.values.values() if value.masked_everywhere or not for_model]
@@ -104,7 +119,7 @@ class RequestMasker:
         found = {reading.plain[start:end]: entity for start, end, entity in spans if entity != INERT}
         found = {value: entity for value, entity in found.items() if is_distinctive(entity, value)}
         spans = without_overlaps([*spans, *KnownValues(found).find(reading.plain)])
-        return [hit for hit in reading.hits(spans) if hit.entity != INERT]
+        return [hit for hit in reading.hits(line_by_line(reading.plain, spans)) if hit.entity != INERT]
 
 
 def _distinct(results: Sequence[MaskedPart]) -> dict[str, Value]:
@@ -126,6 +141,16 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
     if not entities or not (known := KnownValues(entities)).find(joined):
         return []
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]
+
+
+def _with_restored(options: PartOptions, part: Part, rest: MaskedPart, restored: Collection[Restored]) -> PartOptions:
+    """The options with the traces that may concern the part. A rule may already have taken an escaped value."""
+    own = frozenset(
+        each
+        for each in restored
+        if (each.text in rest.unmasked_text if each.spelling == each.text else part.role == "assistant")
+    )
+    return options._replace(restored=own) if own else options
 
 
 def _not_everyday(known: frozenset[tuple[str, str]], part: Part, result: MaskedPart) -> frozenset[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """Masks one part of a request, such as a message: its texts, its text parts read together, and its attachments."""
 
 import json
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -18,8 +18,10 @@ from handrail.detect.rules import Span, without_overlaps
 from handrail.detect.scanner import Scanner
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.recent import RecentCache
+from handrail.stages.privacy import sources
 from handrail.stages.privacy.placeholders import Value, ValueOwner
 from handrail.stages.privacy.seams import Run, runs_in
+from handrail.stages.privacy.traces import Origin, Restored
 
 _CACHE_BYTES = 8 << 20
 
@@ -32,6 +34,7 @@ class PartOptions(NamedTuple):
 
     known: frozenset[tuple[str, str]] = frozenset()  # Values to mask even where no rule finds them.
     ambiguous: frozenset[str] = frozenset()
+    restored: frozenset[Restored] = frozenset()
     keep_all_text: bool = False  # Collect the text, and mask nothing.
 
 
@@ -40,6 +43,7 @@ class MaskedPart(Struct, frozen=True, gc=False):
     values: Mapping[str, Value]  # By digest.
     unmasked_text: str  # The unmasked text in which a value found elsewhere could stand.
     weight: int  # Bytes, roughly.
+    origins: Collection[Origin] = ()
 
 
 _CLEAN = MaskedPart(None, {}, "", 150)
@@ -76,7 +80,7 @@ class PartMasker:
         rest = "\n".join(job.unmasked_text)
         weight = 300 + 2 * len(rest) + (size + 800 + 500 * len(job.values) if job.values else 0)
         by_digest = {value.digest: value for value in job.values.values()}
-        return MaskedPart(masked if job.values else None, by_digest, rest, weight)
+        return MaskedPart(masked if job.values else None, by_digest, rest, weight, job.origins())
 
 
 class _Job:
@@ -85,11 +89,18 @@ class _Job:
     def __init__(self, masker: PartMasker, owner: ValueOwner, options: PartOptions, names: NamesIn | None) -> None:
         self.values: dict[tuple[str, str], Value] = {}
         self.unmasked_text: list[str] = []
+        self._facts: dict[str, sources.Facts] = {}  # By a value's text.
         self._masker = masker
         self._owner = owner
         self._options = options
         self._names = names
         self._known = KnownValues(dict(options.known)) if options.known else None
+
+    def origins(self) -> Collection[Origin]:
+        if not self._facts:
+            return ()
+        values = self.values.values()
+        return {Origin(value.digest, *fact) for value in values for fact in self._facts.get(value.text, ())}
 
     def edits(self, slots: Sequence[Slot]) -> dict[Path, Json]:
         edits: dict[Path, Json] = {}
@@ -141,7 +152,40 @@ class _Job:
             self.unmasked_text.append(reading.plain)
         if self._known:
             spans = without_overlaps([*spans, *self._known.find(reading.plain)])
-        return reading.hits(spans) if spans else ()
+        if self._options.restored:
+            return self._with_restored(slot, reading, spans)
+        return self._as_hits(slot, reading, spans) if spans else ()
+
+    def _with_restored(self, slot: Slot, reading: Reading, spans: Sequence[Span]) -> list[Hit]:
+        """The hits, with what we wrote into replies. An escaped value gets the placeholder that the model wrote."""
+        self._note_hosts(reading, spans)
+        by_model, traces = slot.role == "assistant", self._options.restored
+        ours = without_overlaps(span for each in traces for span in each.spans(reading.plain, by_model=by_model))
+        covered = {at for start, end, _ in ours for at in (start, end - 1)}
+        plain = {each.spelling: each.text for each in traces if by_model and each.spelling != each.text}
+        others = [span for span in spans if not (plain and (span.start in covered or span.end - 1 in covered))]
+        hits = reading.hits(without_overlaps([*ours, *sources.line_by_line(reading.plain, others)]))
+        return [
+            hit._replace(value=plain[hit.value], written=plain[hit.value])
+            if hit.value in plain
+            else self._read(hit, slot)
+            for hit in hits
+        ]
+
+    def _as_hits(self, slot: Slot, reading: Reading, spans: Sequence[Span]) -> list[Hit]:
+        self._note_hosts(reading, spans)
+        return [self._read(hit, slot) for hit in reading.hits(sources.line_by_line(reading.plain, spans))]
+
+    def _note_hosts(self, reading: Reading, spans: Sequence[Span]) -> None:
+        for value, host in sources.hosts_of(reading, spans):
+            self._facts.setdefault(value, []).append(("host", host))
+
+    def _read(self, hit: Hit, slot: Slot) -> Hit:
+        if "\\" in hit.value:
+            hit = sources.decoded(hit, slot.text)
+        if "\\" in hit.value or hit.value.isdigit():
+            self._facts.setdefault(hit.value, []).extend(sources.facts_about(hit, slot.text))
+        return hit
 
     def _replacements(self, hits: Sequence[Hit]) -> list[Edit]:
         replacements = []

@@ -1,7 +1,7 @@
 """The `pii` stage: it masks a request on its way out, and restores or guards the reply on its way back."""
 
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal, Self
@@ -43,10 +43,16 @@ from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
 from handrail.models.catalog import Model
 from handrail.models.names import NameFinder
+from handrail.stages.privacy.garbled import Spellings, spellings_of
+from handrail.stages.privacy.links import KnownHosts
 from handrail.stages.privacy.masking import MaskedRequest, RequestMasker
 from handrail.stages.privacy.names import NameSearch
 from handrail.stages.privacy.own_files import EntityName, ListOption, RegistryOption
-from handrail.stages.privacy.placeholders import PLACEHOLDERS, PLACEHOLDERS_ONLY, PlaceholderTable, Value, ValueOwner
+from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueOwner
+from handrail.stages.privacy.replies import ReplyRestorer, Written, placeholders_only, restoring_rules
+from handrail.stages.privacy.restoring import IN_STRANGERS_LINK, Restorer
+from handrail.stages.privacy.seams import CONTINUED
+from handrail.stages.privacy.traces import ORIGIN, RESTORED, Origin, Restored, Traces
 
 if TYPE_CHECKING:
     from handrail.detect.lists import ListFinder
@@ -54,6 +60,7 @@ if TYPE_CHECKING:
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
 
+_MOST_HOSTS = 200
 _NER_ADDS = ("PERSON", "LOCATION", "STREET_ADDRESS")
 
 
@@ -80,6 +87,8 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
     """Values to leave alone."""
     restore_in_tools: bool | list[NonEmptyText] = True
     """Whether tool arguments get real values back: always, never, or for these tools (globs)."""
+    restore_in_urls: list[NonEmptyText] = []
+    """Globs of more hosts in whose links a value may be restored."""
     ner: dict[Language, LocalModel] = {}
     """The model that finds names in each language: spaCy's or Hugging Face's, by name or folder."""
 
@@ -106,9 +115,14 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
     @cached_property
     def scanner(self) -> Scanner:
         own = self.recognizers.finds.rules if self.recognizers else []
-        rules = [PLACEHOLDERS, *own, *rules_for(self._listed, self.patterns)]
+        rules = [*restoring_rules(self._spellings), *own, *rules_for(self._listed, self.patterns)]
         rules += [encoded.decoding_rule(own)] if own else []
         return Scanner(rules, self.allow, [self.list_finder] if self.list_finder else [], skips_colours=True)
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        own = [*self.patterns, *self.lists, *(self.recognizers.finds.entities if self.recognizers else ())]
+        return spellings_of(frozenset(each.upper() for each in (*expanded(self._listed), *own, CONTINUED.entity)))
 
     @cached_property
     def list_finder(self) -> "ListFinder | None":
@@ -181,33 +195,82 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         owner = self._owner(call)
         table, named = PlaceholderTable(), self._names(call)
         find_names = named.spans if named else None
+        restorer = None
         if self.masks_requests:
             stored = await self._stored_values(call)
+            traces = Traces(owner.keyring, owner.scope, stored)
             unedited = call.view.unedited  # A summary can hold a value in a role or a context that no rule would see.
             earlier = (await self.masker.mask(unedited, owner, stored, {}, find_names)).values if unedited else {}
-            masked = await self.masker.mask(call.view, owner, stored, earlier, find_names)
+            masked = await self.masker.mask(call.view, owner, stored, earlier, find_names, self._traced(call, traces))
             time_slice, restorable = TimeSlice(), self._restorable(masked.values)
             table = PlaceholderTable([*masked.remembered, *restorable.values()])
             if not call.trusted:
                 call = self._masked(call, masked)
             if self.mode == "enforce" and call.request.session.can_be_continued:
                 call.request.session.remember(owner.seal(restorable, already=stored))
+                call.request.session.remember(traces.sealed(ORIGIN, _origins_to_keep(call, masked)))
+            # The echo model, a stand-in, is there to show the placeholders.
+            restorer = None if call.target.upstream.stand_in else self._restorer(call, table, masked, traces)
             if time_slice.is_over():
                 await time_slice.let_others_in()
         if self.media != "allow" and not call.trusted:
             call = self._without_media(call)
 
         if not guards_output:
-            return (await proceed(call)).through(Rewrite(PLACEHOLDERS_ONLY, partial(self._restore, call, table)))
-        on_hit = partial(self._on_reply_hit, call, owner, table, set())
+            reply = await proceed(call)
+            if restorer is None:
+                return reply
+            scanner = restorer.scanner(placeholders_only(table.entities - {CONTINUED.entity}))
+            return reply.through(restorer.after(Rewrite(scanner, restorer.on_placeholder)))
+        on_hit = partial(self._on_reply_hit, call, owner, table, set(), restorer)
         on_error = partial(self._redacted_error, call, owner, table, named)
+        scanner = restorer.scanner(self.scanner) if restorer else self.scanner
         try:
             reply = await proceed(call)
-            scanner = await named.scanner_for(reply, self.scanner) if named else self.scanner
+            scanner = await named.scanner_for(reply, scanner) if named else scanner
         except UpstreamError as error:
             raise await on_error(error) from None
         guard = Rewrite(scanner, on_hit, forbids=partial(_is_written_by_model, table))
-        return reply.with_errors_edited(on_error).through(guard)
+        return reply.with_errors_edited(on_error).through(restorer.after(guard) if restorer else guard)
+
+    def _restorer(self, call: Call, table: PlaceholderTable, masked: MaskedRequest, traces: Traces) -> ReplyRestorer:
+        def restored(value: Value, trace: Restored | None) -> None:
+            self.decide(call, "restore")
+            written.values[value.digest] = value._replace(masked_everywhere=True, needs_full_search=True)
+            if trace and trace not in written.traces:
+                written.traces.add(trace)
+                if self.mode == "enforce" and call.request.session.can_be_continued:
+                    call.request.session.remember(traces.sealed(RESTORED, [trace]))
+
+        def on_arguments(text: str) -> None:
+            if self._spellings.may_be_in(text):
+                written.has_placeholders = True
+                if not call.turn.can_withhold and (reason := written.reason_for(text, self._spellings, call.view)):
+                    raise refuse(self, call, f"A tool call in the reply cannot be restored. {reason}")
+
+        written = self._written(call)
+        hosts = KnownHosts(call.request.view, self.restore_in_urls, traces.named_hosts)
+        restorer = Restorer(
+            table, self._spellings, hosts, lambda: [*masked.origins(), *traces.origins()], restored, written.reasons
+        )
+        decide = partial(self.decide, call)
+        return ReplyRestorer(call, restorer, self._restores_in, decide, on_arguments, table.has_json_values)
+
+    @property
+    def restores_calls(self) -> bool:
+        restores = "pseudonymize" in (self.action, *self.actions.values())
+        return restores and self.masks_requests and self.restore_in_tools is not False
+
+    def may_withhold(self, call: Call) -> bool:
+        return self._written(call).has_placeholders
+
+    def reason_to_withhold(self, call: Call, tool: str, arguments: str) -> str | None:
+        if not (self._spellings.may_be_in(arguments) and self._restores_in(tool)):
+            return None
+        return self._written(call).reason_for(arguments, self._spellings, call.view)
+
+    def _traced(self, call: Call, traces: Traces) -> Collection[Restored]:
+        return self._written(call).traces.union(traces.restored())
 
     async def _redacted_error(
         self, call: Call, owner: ValueOwner, table: PlaceholderTable, named: NameSearch | None, error: UpstreamError
@@ -228,7 +291,13 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         find_names = named.spans if (named := self._names(call)) else None
         seen = await self.masker.mask(call.view.unedited or call.view, owner, stored, {}, find_names)
         return await self.masker_for_helpers.mask_texts(
-            texts, owner, stored, {**seen.values, **self._restored(call)}, find_names, for_model
+            texts,
+            owner,
+            stored,
+            {**seen.values, **self._written(call).values},
+            find_names,
+            self._traced(call, Traces(owner.keyring, owner.scope, stored)),
+            for_model,
         )
 
     def _owner(self, call: Call) -> ValueOwner:
@@ -242,9 +311,8 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             else None
         )
 
-    def _restored(self, call: Call) -> dict[str, Value]:
-        """The values that we have put into the request's replies, where no rule might find them again."""
-        return call.request.locals.get(self.name, dict)
+    def _written(self, call: Call) -> Written:
+        return call.request.locals.get(self.name, Written)
 
     def _restorable(self, values: Mapping[str, Value]) -> Mapping[str, Value]:
         if not self.actions:
@@ -289,7 +357,14 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         return call.edited(edits)
 
     def _on_reply_hit(
-        self, call: Call, owner: ValueOwner, table: PlaceholderTable, counted: set[str], channel: Channel, hit: Hit
+        self,
+        call: Call,
+        owner: ValueOwner,
+        table: PlaceholderTable,
+        counted: set[str],
+        restorer: ReplyRestorer | None,
+        channel: Channel,
+        hit: Hit,
     ) -> str | MatchAction:
         if _is_written_by_model(table, hit):
             value = owner.value(hit)
@@ -301,21 +376,8 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
                 raise refuse(self, call, f"The reply contains data that the policy does not allow: {hit.entity}.")
             self.decide(call, action.replace("pseudonymize", "redact"))
             return value.redacted() if action == "pseudonymize" else self.stand_in(value)
-        return self._restore(call, table, channel, hit)
-
-    def _restore(self, call: Call, table: PlaceholderTable, channel: Channel, hit: Hit) -> str | MatchAction:
-        """The value that a placeholder in the reply stands for. The scanner gives placeholders the entity INERT."""
-        # The echo model, a stand-in, is there to show the placeholders.
-        if hit.entity != INERT or not hit.value.startswith("[") or call.target.upstream.stand_in:
-            return MatchAction.KEEP
-        meant = table.find(hit)
-        if meant is None:
-            self.decide(call, "unknown_placeholder")
-        elif channel.call is None or self._restores_in(channel.tool):
-            self.decide(call, "restore")
-            self._restored(call)[meant.digest] = meant._replace(masked_everywhere=True, needs_full_search=True)
-            return meant.in_place_of(hit)
-        return MatchAction.KEEP
+        is_placeholder = hit.entity in (INERT, IN_STRANGERS_LINK)
+        return restorer.on_placeholder(channel, hit) if restorer and is_placeholder else MatchAction.KEEP
 
     def _restores_in(self, tool: str) -> bool:
         tools = self.restore_in_tools
@@ -324,4 +386,11 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 
 def _is_written_by_model(table: PlaceholderTable, hit: Hit) -> bool:
     """Whether the model wrote this value itself. Values from the request need no redacting."""
-    return hit.entity != INERT and not table.holds(hit.value)
+    return hit.entity not in (INERT, IN_STRANGERS_LINK) and not table.holds(hit.value)
+
+
+def _origins_to_keep(call: Call, masked: MaskedRequest) -> Iterator[Origin]:
+    yield from masked.origins()
+    view = call.request.view
+    if call.route == "responses" and not view.answered:  # Later requests may leave this text to the provider.
+        yield from (Origin("", "host", host) for host in sorted(KnownHosts(view, (), list).named())[:_MOST_HOSTS])

@@ -4,8 +4,9 @@ A placeholder is a keyed hash of caller and value, so every turn and every repli
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
+from string import hexdigits
 
 from propcache import cached_property
 
@@ -18,11 +19,13 @@ from handrail.detect.reading import Hit, apply_edits, edits_for, reading_of
 from handrail.detect.rules import Rule, labelled
 from handrail.detect.scanner import Scanner
 from handrail.frozen import Frozen
+from handrail.stages.privacy.json_strings import depth_at
 
 _PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")
 PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
 PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 
+_CODE_LENGTH = 8
 _MAX_STORED_LENGTH = 16_000
 
 
@@ -38,7 +41,7 @@ class Value(Frozen):
 
     @classmethod
     def of(cls, entity: str, text: str, written: str, digest: str) -> "Value":
-        short = f"[{entity.upper()}_{digest[:8]}]"
+        short = f"[{entity.upper()}_{digest[:_CODE_LENGTH]}]"
         masked_everywhere = is_distinctive(entity, text)
         return cls(
             entity,
@@ -54,9 +57,9 @@ class Value(Frozen):
     def placeholder(self, ambiguous: Container[str]) -> str:
         return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
 
-    def in_place_of(self, placeholder: Hit) -> str:
-        """The text that replaces a placeholder. A value from JSON that goes back between quotes needs its escapes."""
-        return self.written if placeholder.after_quote and jsonio.escape(self.text) != self.text else self.text
+    @property
+    def is_distinctive(self) -> bool:
+        return is_distinctive(self.entity, self.text)
 
     def redacted(self) -> str:
         return f"[REDACTED_{self.entity.upper()}]"
@@ -78,8 +81,7 @@ class ValueOwner(Frozen):
 
     def value(self, hit: Hit) -> Value:
         digest = self.keyring.digest(jsonio.utf8(f"value:{self.scope}:{hit.entity}:{hit.value}"))
-        # With quotes of its own around it, the JSON was only an envelope, and its escapes are not the value's.
-        return self._value(hit.entity, hit.value, hit.value if hit.after_quote else hit.written, digest)
+        return self._value(hit.entity, hit.value, hit.written, digest)
 
     def seal(self, values: Mapping[str, Value], already: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the session has yet to store: new values, and those that a secret on its way out has sealed."""
@@ -94,7 +96,7 @@ class ValueOwner(Frozen):
 
     def open(self, stored: Mapping[str, bytes], skip: Container[str]) -> list[Value]:
         values = []
-        for digest in (digest for digest in stored if digest not in skip):
+        for digest in (digest for digest in stored if digest not in skip and digest[0] in hexdigits):
             if fields := self.keyring.open_json(stored[digest], self._purpose(digest)):
                 entity, text, written = fields
                 values.append(self._value(entity, text, written, digest))
@@ -130,6 +132,16 @@ def colliding(values: Sequence[Value]) -> frozenset[str]:
     return frozenset(short for short, count in counts.items() if count > 1)
 
 
+def _shortened(code: str) -> set[str]:
+    """The code, and all that it is with one character left out. Two codes one slip apart have one in common."""
+    return {code, *(code[:at] + code[at + 1 :] for at in range(len(code)))} if len(code) <= _CODE_LENGTH + 1 else set()
+
+
+def _beside(value: Value, placeholder: Hit) -> str:
+    """The value, with escapes if it goes back into JSON that is inside other text."""
+    return jsonio.escape(value.text) if depth_at(placeholder.before, len(placeholder.before)) else value.text
+
+
 class PlaceholderTable:
     """Finds the value behind a placeholder. Most replies hold none, so it builds its index on first use."""
 
@@ -139,11 +151,35 @@ class PlaceholderTable:
     def find(self, placeholder: Hit) -> Value | None:
         return self._by_placeholder.get(placeholder.value) or self._by_digest.get(placeholder.value[-33:-1])
 
+    def meant_by(self, entity: str, code: str) -> Value | None:
+        """The one value that a placeholder can stand for, though a character of its code be wrong, lost or added."""
+        if value := self._by_placeholder.get(f"[{entity}_{code}]") or self._by_digest.get(code):
+            return value if value.entity.upper() == entity else None
+        near = {each.digest: each for key in _shortened(code) for each in self._by_near_code.get((entity, key), ())}
+        return next(iter(near.values())) if len(near) == 1 and len(code) <= _CODE_LENGTH + 1 else None
+
+    @cached_property
+    def entities(self) -> frozenset[str]:
+        return frozenset(value.entity.upper() for value in self._values)
+
+    @cached_property
+    def has_json_values(self) -> bool:
+        """Whether a value may be a number, or has escapes that JSON could spell in another way."""
+        return any(value.text.isdigit() or value.written != value.text for value in self._values)
+
+    @cached_property
+    def _by_near_code(self) -> dict[tuple[str, str], list[Value]]:
+        index = defaultdict(list)
+        for value in self._values:
+            for key in _shortened(value.digest[:_CODE_LENGTH]) if value.text else ():
+                index[value.entity.upper(), key].append(value)
+        return index
+
     def restored(self, text: str, but_for: Container[str]) -> str:
         reading = reading_of(text)
         hits = reading.hits(PLACEHOLDERS_ONLY.scan(reading.plain).spans)
         pairs = ((hit, self.find(hit)) for hit in hits if hit.value not in but_for)
-        return apply_edits(text, edits_for([(hit, value.in_place_of(hit)) for hit, value in pairs if value]))
+        return apply_edits(text, edits_for([(hit, _beside(value, hit)) for hit, value in pairs if value]))
 
     def holds(self, text: str) -> bool:
         return fold(text) in self._texts
@@ -161,4 +197,4 @@ class PlaceholderTable:
 
     @cached_property
     def _texts(self) -> set[str]:
-        return {value.folded for value in self._values}
+        return {text for value in self._values for text in (value.folded, value.written)}

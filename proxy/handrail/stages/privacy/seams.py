@@ -138,7 +138,7 @@ class Run:
 
     def _piece(self, hit: Hit, low: int, high: int) -> Hit:
         text = self._joined[low:high]
-        return hit._replace(start=low, end=high, value=text, written=text, after_quote=False)
+        return hit._replace(start=low, end=high, value=text, written=text)
 
     def _part_at(self, offset: int) -> int:
         return bisect_right(self._starts, offset) - 1

@@ -1,0 +1,223 @@
+"""Puts values back into a reply, each in the spelling that its place needs, and never into a stranger's link."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from propcache import cached_property
+
+from handrail import jsonio
+from handrail.detect.entities import INERT
+from handrail.detect.reading import Edit, Hit, apply_edits, starts_like_json
+from handrail.detect.rules import Span
+from handrail.effects.tools import Form
+from handrail.jsonio import Json, Path
+from handrail.stages.privacy import json_strings
+from handrail.stages.privacy.garbled import Spellings, entity_of
+from handrail.stages.privacy.links import KnownHosts, Links
+from handrail.stages.privacy.placeholders import PlaceholderTable, Value
+from handrail.stages.privacy.traces import Origin, Restored
+
+IN_STRANGERS_LINK = "?"  # The entity of a placeholder that must stay one.
+
+_IS_PLAIN = re.compile(r"[\w@+=:,./-]*")  # No shell and no string gives these a meaning.
+_INTEGER = re.compile(r"-?(?:0|[1-9]\d*)")
+_FETCHES = re.compile(r"\b(?:curl|wget|https?|xh|aria2c)\s")
+_HOLDS_URL = re.compile(r"(?i:url|uri|link|href|endpoint|src)s?$")
+_ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
+
+_TO_STRANGER = (
+    "It would put a masked value into a link to {}, a host that the user has not named. "
+    "Leave the value out of the link, or ask the user to name the host."
+)
+_NO_SPELLING = (
+    "A masked value in it has characters that would be read as code there. "
+    "Pass the placeholder as a quoted argument or an environment variable, or write it with a file tool."
+)
+
+
+class Command(NamedTuple):
+    """Says that a text will be run."""
+
+    form: Form
+    earlier: Sequence[str] = ()  # For an item of an argv list, the items before it.
+
+
+class Restorer:
+    def __init__(
+        self,
+        table: PlaceholderTable,
+        spellings: Spellings,
+        hosts: KnownHosts,
+        origins: Callable[[], Iterable[Origin]],
+        on_restored: Callable[[Value, Restored | None], None],
+        reasons: dict[str, str],
+    ) -> None:
+        """It adds to `reasons` why it has left a placeholder as it is, by its code."""
+        self._reasons = reasons
+        self._table = table
+        self._spellings = spellings
+        self._hosts = hosts
+        self._all_origins = origins
+        self._on_restored = on_restored
+
+    @cached_property
+    def _origins(self) -> Mapping[tuple[str, str], set[str]]:
+        details: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for digest, kind, detail in self._all_origins():
+            details[digest, kind].add(detail)
+        return details
+
+    def _placeholders(self, text: str, start: int = 0, end: int | None = None) -> list[tuple[re.Match[str], Value]]:
+        found = ((match, self._value_of(match)) for match in self._spellings.find(text, start, end))
+        return [(match, value) for match, value in found if value]
+
+    def may_have_placeholders(self, text: str) -> bool:
+        return self._spellings.may_be_in(text)
+
+    def _value_of(self, match: re.Match[str]) -> Value | None:
+        return self._table.meant_by(entity_of(match), match["code"].lower())
+
+    def _stranger_at(self, links: Links, offset: int, value: Value) -> str | None:
+        """The host of the link at this offset, unless the value may go there."""
+        host = links.host_at(offset)
+        if host is None:
+            return None
+        real = apply_edits(host, [(*match.span(), own.text) for match, own in self._placeholders(host)]).lower()
+        return None if real in self._origins[value.digest, "host"] or real in self._hosts else host
+
+    # A flowing text is restored through a scanner, which these two refine for.
+
+    def garbled_in(self, text: str, start: int, end: int) -> Iterator[Span]:
+        found = self._placeholders(text, start, end + 1)
+        return (Span(*match.span(), INERT) for match, _ in found if match.end() <= end)
+
+    def refused_in_link(self, text: str, start: int, end: int) -> Iterator[Span]:
+        found = self._placeholders(text, start, end)
+        links = Links(text, start, end) if found else None
+        for match, value in found:
+            if links and self._stranger_at(links, match.start(), value):
+                yield Span(*match.span(), IN_STRANGERS_LINK)
+
+    def in_flowing_text(self, hit: Hit) -> str | None:
+        value = next((value for _, value in self._placeholders(hit.value)), None)
+        if value is None:
+            return None
+        spelling = self._in_json(value, hit.before, len(hit.before), in_string=False)
+        return self._written(value, spelling, hit.before)
+
+    def in_json(self, document: str, schema: Json, commands: Mapping[Path, Command] | None) -> str:
+        """Restores a call's arguments or, with no `commands`, a reply that is JSON."""
+        if not self._placeholders(document):
+            return document
+        edits: list[Edit] = []
+        for path, start, end, is_key in json_strings.strings_in(document):
+            token = document[start:end]
+            if not (found := self._placeholders(token)):
+                continue
+            match, value = found[0]
+            is_whole = not is_key and match[0] == token.strip('"')
+            if is_whole and self._is_number(value, json_strings.types_at(schema, path), str(path[-1]) if path else ""):
+                new = self._written(value, value.text, "")
+            elif token[0] != '"':
+                new = f'"{jsonio.escape(self._written(value, value.text, ""))}"'
+            elif commands is None:
+                new = self.in_text(token, is_document=True)
+            elif isinstance(text := jsonio.parse_leniently(token), str) and text != token:
+                holds_url = any(isinstance(step, str) and _HOLDS_URL.search(step) for step in path[-2:])
+                restored = self.in_text(text, None if is_key else commands.get(path), holds_url=holds_url)
+                new = token if restored == text else f'"{jsonio.escape(restored)}"'
+            else:  # It has a raw line break or a stray backslash, which a lenient client would take.
+                new = self.in_text(token, commands.get(path), is_document=True)
+            edits.append((start, end, new))
+        return apply_edits(document, edits)
+
+    def in_text(
+        self, text: str, command: Command | None = None, *, holds_url: bool = False, is_document: bool = False
+    ) -> str:
+        """Restores one whole text: a file's content, a command, or any other argument."""
+        found = self._placeholders(text)
+        if not found:
+            return text
+        links = Links(text, without_scheme=holds_url or bool(command and _FETCHES.search(text)))
+        is_document = is_document or (not command and bool(starts_like_json(text)))
+        markers = [f"handrail{number}x{value.digest[:8]}" for number, (_, value) in enumerate(found)]
+        marked = apply_edits(text, [(*match.span(), marker) for (match, _), marker in zip(found, markers, strict=True)])
+        edits: list[Edit] = []
+        in_string, reached = False, 0
+        for (match, value), marker in zip(found, markers, strict=True):
+            start, end = match.span()
+            if is_document:
+                in_string ^= _ESCAPE_OR_QUOTE.findall(text, reached, start).count('"') % 2 == 1
+            line, reached = text[max(reached, start - 64) : start].rpartition("\n")[2], end
+            if stranger := self._stranger_at(links, start, value):
+                self._reasons[match["code"]] = _TO_STRANGER.format(self._spellings.hidden(stranger)[:100])
+            elif quote := self._quote_to_drop(value, text, start, end):
+                edits.append((start - len(quote), end + len(quote), self._written(value, value.text, "")))
+            elif command is None or _IS_PLAIN.fullmatch(value.text + value.written):
+                edits.append((start, end, self._written(value, self._in_json(value, text, start, in_string), line)))
+            elif (spelling := self._in_command(value, marked, marker, command)) is not None:
+                edits.append((start, end, self._written(value, spelling, line)))
+            else:
+                self._reasons[match["code"]] = _NO_SPELLING
+        return apply_edits(text, edits)
+
+    def _in_command(self, value: Value, script: str, marker: str, command: Command) -> str | None:
+        from handrail.effects import quoting  # Most policies never need the parsers.
+
+        try:
+            match command.form:
+                case "patch":
+                    place = quoting.Place(script, str)
+                case "argv":
+                    place = quoting.in_argument(command.earlier, script, marker)
+                case "javascript":
+                    place = quoting.in_javascript(script, marker)
+                case "keys":
+                    place = quoting.in_typed(script, marker)
+                case "shell":
+                    place = quoting.in_shell(script, marker)
+            spelling = place.escape(self._in_json(value, place.text, place.text.find(marker), in_string=False))
+        except quoting.NoSpelling:
+            return None
+        return None if "\n" in spelling else spelling  # Only a value that an earlier release stored has lines.
+
+    def _in_json(self, value: Value, text: str, offset: int, in_string: bool) -> str:
+        """The value with the escapes of the JSON strings that stand around this offset."""
+        escaped = jsonio.escape(value.text)
+        if value.written == value.text == escaped:
+            return value.text
+        came_escaped = value.written != value.text or self._origins[value.digest, "escaped"]
+        if depth := json_strings.depth_at(text, offset, in_string=in_string):
+            written = value.written if came_escaped else escaped
+            return written if depth == 1 else jsonio.escape(written)
+        # From JSON into another language's string. That takes the same escapes, but may not know \u.
+        return escaped if value.written != value.text and json_strings.is_after_quote(text, offset) else value.text
+
+    def _is_number(self, value: Value, types: set[str], key: str) -> bool:
+        if not _INTEGER.fullmatch(value.text):
+            return False
+        if types and ("string" in types) != (not types.isdisjoint(("integer", "number"))):
+            return "string" not in types
+        keys = self._origins[value.digest, "number"]
+        return key in keys or bool(keys and not self._origins[value.digest, "string"])
+
+    def _quote_to_drop(self, value: Value, text: str, start: int, end: int) -> str:
+        """The quote that masking put around a number, to keep its JSON valid."""
+        quote = '\\"' if text.startswith('\\"', end) else '"'
+        if not (value.text.isdigit() and text.endswith(quote, 0, start) and text.startswith(quote, end)):
+            return ""
+        key = json_strings.key_before(text, start)
+        is_item = starts_like_json(text) and not text[end + len(quote) : end + 8].lstrip().startswith(":")
+        return quote if (key or is_item) and self._is_number(value, set(), key) else ""
+
+    def _written(self, value: Value, spelling: str, line: str) -> str:
+        """Reports a value that goes back to the client, with what masking will need to know it again."""
+        trace = None
+        if spelling != value.text:
+            trace = Restored(value.entity, value.text, spelling, "")
+        elif value.text and not value.is_distinctive:
+            trace = Restored.plain_word(value.entity, value.text, line)
+        self._on_restored(value, trace)
+        return spelling
