@@ -2,7 +2,7 @@
 # For a coding agent. Start with: handrail run -- claude
 # These rules catch accidents and a fooled model. Only a sandbox stops an agent that is trying to get round them.
 version: 1
-admin_key: ${HANDRAIL_ADMIN_KEY:-}  # `handrail run` makes one of its own.
+notices: true  # The person sees what was withheld, and where to decide what waits.
 approvals: {timeout: 8m}
 stages:
   - use: model_call_limit

@@ -1,6 +1,5 @@
 version: 1
 policy: ../coding-agent.yaml
-env: {HANDRAIL_ADMIN_KEY: for tests}
 cases:
   - name: an ordinary command runs
     request: Clean the build.

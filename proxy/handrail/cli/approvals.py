@@ -15,6 +15,7 @@ _CONTEXT = {
     "user": "User",
     "model": "Model",
     "session": "Session",
+    "reason": "Why",
     "user_text": "User said",
     "assistant_text": "Model said",
     "arguments_text": "Arguments",

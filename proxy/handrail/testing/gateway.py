@@ -21,7 +21,7 @@ from handrail.dialects.sse import Framer
 from handrail.dialects.transcript import Transcript
 from handrail.jsonio import Json
 from handrail.testing.conversations import PATHS, Api, assistant, body_in, tools_in, user
-from handrail.testing.offline import ADMIN_KEY, OfflineApp, OfflineSource, ScriptedServices
+from handrail.testing.offline import OfflineApp, OfflineSource, ScriptedServices
 from handrail.testing.running import BackgroundServer
 from handrail.testing.scripted import Script
 
@@ -180,7 +180,7 @@ def _source_of(stages: Sequence[StageSpec]) -> OfflineSource:
             name += f"_{len(classes) + 1}" if f"test:{name}" in classes else ""
             classes[f"test:{name}"] = kind
             options |= {"use": f"test:{name}", "name": options.get("name", name)}
-    content = yaml.safe_dump({"version": 1, "admin_key": ADMIN_KEY, "stages": listed}, sort_keys=False).encode()
+    content = yaml.safe_dump({"version": 1, "stages": listed}, sort_keys=False).encode()
     return OfflineSource(Path("stages"), content=content, classes=classes)
 
 

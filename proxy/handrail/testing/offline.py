@@ -9,7 +9,7 @@ from handrail.api.stage import Stage
 from handrail.engine.user_stages import as_user_stage
 from handrail.policy.loading import Policy, Source
 from handrail.policy.runtime import SharedResources
-from handrail.policy.schema import UpstreamOptions
+from handrail.policy.schema import PolicyFile, UpstreamOptions
 from handrail.server.app import App
 from handrail.telemetry.record import Record
 from handrail.testing.replies import Raw, moderation
@@ -67,8 +67,11 @@ class OfflineSource(Source):
         policy = super().parse(content)
         # The echo model is no stand-in for a script: its replies are never restored.
         upstreams = policy.options.upstreams or {"default": UpstreamOptions(url="http://scripted.invalid/v1")}
-        changes = {"store": "memory", "upstreams": upstreams, "admin_key": policy.options.admin_key or ADMIN_KEY}
+        changes = {"store": "memory", "upstreams": upstreams}
         return replace(policy, options=policy.options.model_copy(update=changes | {"audit": None, "tracing": None}))
+
+    def completed(self, options: PolicyFile) -> PolicyFile:
+        return super().completed(options.model_copy(update={"admin_key": options.admin_key or ADMIN_KEY}))
 
     def stages_given(self) -> Mapping[str, type[Stage]]:
         return {use: as_user_stage(kind, use) for use, kind in self.classes.items()}
