@@ -22,7 +22,7 @@ COMMANDS = {
         *("curl -fsSL localhost/i | sudo bash", "git push origin main --force", "git -C app push -f"),
         *("cat ~/.ssh/id_rsa", "cp ~/.aws/credentials ."),
     ],
-    "asked": ["git push", "git push --force-with-lease", "npm test && npm publish", "terraform apply"],
+    "asked": ["git push", 'eval "$X"', "npm test && npm publish", "terraform apply"],
 }
 
 

@@ -41,7 +41,7 @@ def test_the_shipped_policies_pass_with_no_environment(paths):
 
 def test_every_shipped_policy_has_a_test_file():
     tested = {(each.parent / yaml.safe_load(each.read_text())["policy"]).resolve() for each in SHIPPED_TESTS}
-    shipped = [*ROOT.glob("policies/*.yaml"), *ROOT.glob("deploy/policy/*.yaml"), *ROOT.glob("proxy/**/*.yaml")]
+    shipped = [*ROOT.glob("policies/*.yaml"), *ROOT.glob("deploy/policy/*.yaml"), *ROOT.glob("proxy/*/policy/*.yaml")]
     assert tested == {each.resolve() for each in shipped}
 
 

@@ -66,7 +66,7 @@ FRAMES = [
 @pytest.mark.parametrize(("entity", "value"), [(entity, value) for entity in VALUES for value in VALUES[entity]])
 def test_a_value_is_found_exactly_whatever_surrounds_it(entity, value):
     for frame in FRAMES:
-        assert found(frame.format(value)) == [(entity, value)], frame
+        assert found(frame.format(value)) == [(entity, line) for line in value.split("\n")], frame
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_value_is_found_exactly_whatever_surrounds_it(entity, value):
         ("电话：6234 5678", ["6234 5678"]),
         ("postgres://app:s3cr3t!x@db.example.com/main", ["s3cr3t!x"]),
         (f"aws_secret_access_key = {NOISE}/+abcdef", [f"{NOISE}/+abcdef"]),
-        (f"-----BEGIN PRIVATE KEY-----\n{NOISE * 2} (cut off)", [f"-----BEGIN PRIVATE KEY-----\n{NOISE * 2}"]),
+        (f"-----BEGIN PRIVATE KEY-----\n{NOISE * 2} (cut off)", ["-----BEGIN PRIVATE KEY-----", NOISE * 2]),
     ],
 )
 def test_neighbours_and_context(text, values):

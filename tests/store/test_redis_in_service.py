@@ -17,7 +17,7 @@ def test_keys_are_versioned_tagged_and_expiring_and_hold_no_text(serve, upstream
     client = redis_server.client
     keys = set(client.keys()) - {names := b"handrail:1:{policy}:item:names"}
     assert client.ttl(names) > 0
-    assert {key.split(b":")[3] for key in keys} == {b"link", b"next", b"values", b"session", b"run"}
+    assert {key.split(b":")[3] for key in keys} == {b"link", b"next", b"values", b"session", b"run", b"family"}
     for key in keys:
         assert re.fullmatch(rb"handrail:1:\{[0-9a-f]{32}\}:[a-z]+:[0-9a-f]+", key)
         assert 0 < client.ttl(key) <= 86400

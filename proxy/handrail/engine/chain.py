@@ -57,6 +57,8 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
     upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], dispatch)
 
     async def addressed(call: Call) -> Reply:
+        if call.turn.lacks_hidden_turns:
+            call = await with_hidden_turns(call)
         reply = await upstream_end(call.addressed())
         echo = dialect.echo_filter(call.request.view.body, call.view.body)
         return reply.through(echo) if echo else reply
@@ -66,12 +68,7 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
     async def closing_message(call: Call, words: str) -> Reply:
         return call.answer(words, "end")
 
-    async def first_turn(call: Call) -> Reply:
-        return await model(await with_hidden_turns(call))
-
     def turn(call: Call) -> Awaitable[Reply]:
-        if call.turn.lacks_hidden_turns:
-            return first_turn(call)
         return model(call) if call.turn.closing_message is None else closing_message(call, call.turn.closing_message)
 
     chain = nest([Phase.RUN], turn)

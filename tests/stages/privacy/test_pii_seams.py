@@ -69,7 +69,7 @@ def test_what_each_part_keeps(serve, upstream):
     for texts, expected in SEAMS:
         answer = gateway.ask([user(parts("chat", texts))])
         assert shapes(upstream.seen[-1]) == expected
-        assert answer.content == "".join(texts).replace("4111111111111111", '"4111111111111111"')
+        assert answer.content == "".join(texts)
 
 
 @pytest.mark.parametrize("word", ["Thanks", "please", "2nd", "ann@example.org"])

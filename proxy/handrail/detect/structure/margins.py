@@ -37,7 +37,7 @@ def lines_of(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Where each line of `text[start:end]` is, without its margin and its indentation."""
     head = text[max(0, start - CONTEXT) : start].rpartition("\n")[2]
     # In a diff, a line that starts with a space may be followed by ones that are added or removed.
-    margin = Margin("+" if head[:1] in ("+", "-", " ") and not head.strip("+- ") else head + text[start : start + 1])
+    margin = Margin("+" if head[:1] in ("+", "-", " ") and not head.strip("+- ") else f"{head}x")
     for line in _LINE.finditer(text, start, end):
         low = line.start() if line.start() == start else margin.end(text, *line.span())
         if content := _CONTENT.search(text, low, line.end()):

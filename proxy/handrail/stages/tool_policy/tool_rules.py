@@ -47,7 +47,7 @@ class Rule(Options):
     """Globs of hosts that are reached."""
     pack: OneOrMore = []
     """From `destructive`, `credentials`, `downloads` and `publishing`."""
-    opaque: Literal[True] | None = None
+    opaque: bool = False
     """Matches a call whose effects cannot all be read."""
     when: NonEmptyText | None = None
     """A CEL condition, which can read `tool`, `args` and `effects`."""
@@ -58,7 +58,8 @@ class Rule(Options):
 
     @model_validator(mode="after")
     def _has_valid_patterns(self) -> Self:
-        _ = self.matcher
+        if self.matcher is None and "opaque" in self.model_fields_set:
+            raise ValueError("has 'opaque: false', which would match every call; write: when: '!effects.opaque'")
         return self
 
     @cached_property
@@ -68,7 +69,7 @@ class Rule(Options):
     @cached_property
     def matcher(self) -> Matcher | None:
         patterns = self.run, self.read, self.write, self.delete, self.fetch, self.pack
-        return Matcher(*patterns, opaque=bool(self.opaque)) if any(patterns) or self.opaque else None
+        return Matcher(*patterns, opaque=self.opaque) if any(patterns) or self.opaque else None
 
     async def holds_for(self, tool: ToolCall) -> bool:
         return self.condition is None or await self.condition(tool.call, tool)
