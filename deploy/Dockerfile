@@ -2,6 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY proxy proxy
+COPY policies policies
 RUN python -m venv /opt/handrail \
     && /opt/handrail/bin/pip install --no-cache-dir --constraint constraints.txt .
 
