@@ -3,7 +3,9 @@
 import json
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any, Final
 
 import jiter
@@ -59,18 +61,68 @@ def loads(data: bytes, *, strict: bool = False) -> Json:
 def loads_exactly(data: bytes, *, strict: bool = False) -> Json:
     """As `loads`, but every number keeps its digits."""
     parse(data, unique_keys=strict, finite=strict)
-    return _with_raw_numbers(data)
+    return with_raw_numbers(data)
+
+
+def loads_request(data: bytes) -> Json:
+    """As strict `loads`, for a body that may be edited and written again: its fractions keep their digits.
+
+    A setting such as `temperature: 0.70` is an ordinary float, if that has the same value.
+    """
+    try:
+        body = jiter.from_json(
+            data, catch_duplicate_keys=True, allow_inf_nan=False, cache_mode="keys", float_mode="lossless-float"
+        )
+    except ValueError:
+        body = loads_exactly(data, strict=True)  # It takes lone surrogates, and raises for anything else.
+    if not isinstance(body, dict):
+        return body
+    return {key: _as_setting(_with_fractions(value, probes=2)) for key, value in body.items()}
+
+
+def _with_fractions(value: Json, probes: int) -> Json:
+    """`value` with our numbers in place of jiter's. Writing it is the quickest way to learn that it has none."""
+    if type(value) is jiter.LosslessFloat:
+        return _exact_float(str(value))
+    if not isinstance(value, dict | list):
+        return value
+    if probes > 0:
+        with suppress(TypeError):
+            orjson.dumps(value)
+            return value
+    if isinstance(value, list):
+        return [_with_fractions(item, probes - 1) for item in value]
+    return {key: _with_fractions(item, probes - 1) for key, item in value.items()}
+
+
+def _as_setting(value: Json) -> Json:
+    if type(value) is RawNumber:
+        with suppress(ArithmeticError):  # An exponent of twenty digits.
+            if Decimal(str(value)) == Decimal(repr(float(value))):
+                return float(value)
+    return value
+
+
+def plain(value: Json) -> Json:
+    """A copy with ordinary numbers, for a rule or a library to judge."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return json.loads(value) if type(value) is RawNumber else value
 
 
 def with_exact_arguments(value: Json, data: bytes) -> Json:
     """`value`, which was parsed from `data`, with the numbers in tool calls' arguments as they were written."""
-    if _ARGUMENTS.search(data) and (exact := _with_raw_numbers(data)) != value:
+    if _ARGUMENTS.search(data) and (exact := with_raw_numbers(data)) != value:
         return _with_arguments_of(exact, value)
     return value
 
 
-def _with_raw_numbers(data: bytes) -> Json:
-    return json.loads(data, parse_float=_exact_float, parse_int=_exact_int if b"-0" in data else None)
+def with_raw_numbers(data: bytes, make_object: Callable[[list[tuple[str, Json]]], Json] | None = None) -> Json:
+    """Parses JSON that is known to be valid. Every number keeps its digits."""
+    parse_int = _exact_int if b"-0" in data else None
+    return json.loads(data, parse_float=_exact_float, parse_int=parse_int, object_pairs_hook=make_object)
 
 
 def _exact_float(text: str) -> float | RawNumber:
