@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from operator import getitem
 from typing import NamedTuple, Protocol
 
@@ -121,7 +122,7 @@ class Tools(ABC):
         return {("tools",): [*sequence(body.get("tools")), *added]}
 
     def definition(self, body: dict[str, Json], name: str) -> Json:
-        declared = sequence(body.get("tools") or body.get("functions"))
+        declared = chain((tool for _, tool in self.definitions(body)), sequence(body.get("functions")))
         return next((_definition(tool) for tool in declared if _declared_name(tool) == name), None)
 
     def optional_tools(self, body: dict[str, Json]) -> list[OptionalTool]:

@@ -4,13 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 
 from propcache import cached_property  # The standard library's takes a lock.
 
 from handrail.dialects import tokens
 from handrail.dialects.base import Dialect
 from handrail.dialects.blocks import text_of
+from handrail.dialects.events import Batch
 from handrail.dialects.parts import Message, Origin, Part, mapping, sequence, string
+from handrail.dialects.schemas import strict_schemas
+from handrail.dialects.signatures import signatures_in, signatures_of_reply
 from handrail.dialects.tools import WireCall
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
@@ -159,6 +164,20 @@ class View:
     def definition(self, name: str) -> Json:
         """How the request declares this tool, if it does."""
         return self.dialect.tools.definition(self.body, name) if self.dialect.tools else None
+
+    def strict_schemas(self) -> dict[Path, Json]:
+        """The JSON Schemas that the provider holds the model to: the reply's, and those of strict tools."""
+        return dict(strict_schemas(self.body, self.dialect.tools, by_default=self.dialect.route == "responses"))
+
+    def signed_thinking(self) -> Iterator[tuple[Path, str]]:
+        """The signature of each of Claude's thinking blocks, in order, and the path by which to remove the block."""
+        for path in self.dialect.signed_paths(self.body):
+            if signature := next(signatures_in(reduce(getitem, path, self.body)), None):  # type: ignore[arg-type]
+                yield path, signature
+
+    @staticmethod
+    def signatures_of_reply(batch: Batch) -> list[str]:
+        return signatures_of_reply(batch)
 
     @property
     def needs_tools(self) -> bool:

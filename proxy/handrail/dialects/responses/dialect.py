@@ -23,7 +23,7 @@ from handrail.jsonio import Json, Path
 _MODELS_OWN = frozenset(
     {"reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_request", "program"}
 )
-_ECHOED: dict[str, Json] = {"instructions": None, "tools": []}
+_ECHOED: dict[str, Json] = {"instructions": None, "tools": [], "text": None}
 _MEDIA = ("input_image", "input_file", "input_audio", "input_video", "computer_screenshot")
 
 

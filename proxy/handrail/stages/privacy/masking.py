@@ -104,6 +104,7 @@ class RequestMasker:
         restored: Collection[Restored],
         for_model: bool,
     ) -> MaskedTexts:
+        owner = owner._replace(is_searching=False)  # What comes back is restored.
         masked = await self.mask(View(EMBEDDINGS, {"input": list(texts)}), owner, stored, earlier, find_names, restored)
         new = [masked.edits.get(("input", at), text) for at, text in enumerate(texts)]
         table = PlaceholderTable(

@@ -1,6 +1,5 @@
 """Masks one part of a request, such as a message: its texts, its text parts read together, and its attachments."""
 
-import json
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
@@ -18,7 +17,8 @@ from handrail.detect.rules import Span, without_overlaps
 from handrail.detect.scanner import Scanner
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.recent import RecentCache
-from handrail.stages.privacy import sources
+from handrail.stages.privacy import masked_schemas, sources
+from handrail.stages.privacy.checked_fields import as_name, is_signed_media_link
 from handrail.stages.privacy.placeholders import Value, ValueOwner
 from handrail.stages.privacy.seams import Run, runs_in
 from handrail.stages.privacy.traces import Origin, Restored
@@ -69,7 +69,7 @@ class PartMasker:
     ) -> MaskedPart:
         job = _Job(self, owner, options, names)
         slots, files = _contents(view, part)
-        edits = job.edits(slots)
+        edits = job.edits(slots, part.value)
         masked = jsonio.patch(part.value, edits) if edits else part.value
         if files and (written := {at: new for at, file in files.items() if (new := job.masked_file(*file))}):
             # They are looked up again, as masking can rename a key or drop a block on the way to one.
@@ -102,25 +102,42 @@ class _Job:
         values = self.values.values()
         return {Origin(value.digest, *fact) for value in values for fact in self._facts.get(value.text, ())}
 
-    def edits(self, slots: Sequence[Slot]) -> dict[Path, Json]:
+    def edits(self, slots: Sequence[Slot], value: Json) -> dict[Path, Json]:
         edits: dict[Path, Json] = {}
         found = [self._hits(slot, self._names) for slot in slots]
-        if len(slots) == 1 and not found[0]:
+        if len(slots) == 1 and not found[0] and slots[0].role != "other":
             return edits
         for indexes in runs_in(slots) if len(slots) > 1 else ():
             edits |= self._run_edits([slots[at] for at in indexes], [found[at] for at in indexes])
             for at in indexes:
                 found[at] = ()
         for at, hits in enumerate(found):
-            if not (hits and (replacements := self._replacements(hits))):
-                continue
             slot = slots[at]
-            if slot.signed_block:
+            if slot.role == "other" and slot.form == "tree":
+                edits |= self._declaration_edits(slot, hits)
+            elif not hits or is_signed_media_link(slot, value, hits) or not (replacements := self._replacements(hits)):
+                continue
+            elif slot.signed_block:
                 edits[slot.signed_block] = REMOVE
+            elif slot.path == ("name",) and slot.form == "text":
+                edits[slot.path] = as_name(slot.text, replacements) or self._owner.for_name(slot.text)
             else:
                 text = apply_edits(slot.text, replacements)
-                edits[slot.path] = json.loads(text, object_pairs_hook=_with_every_key) if slot.form == "tree" else text
+                edits[slot.path] = _tree(text) if slot.form == "tree" else text
         return edits
+
+    def _declaration_edits(self, slot: Slot, hits: Sequence[Hit]) -> dict[Path, Json]:
+        """Masks what may hold schemas, which must stay valid. In a pattern, a value hides behind escapes."""
+        replacements = self._replacements(hits)
+        if not (replacements or '"pattern":"' in slot.text):
+            return {}
+
+        def in_literal(text: str) -> list[Edit]:
+            return self._replacements(self._joined_hits(Slot((), slot.role, ""), text))
+
+        old = _tree(slot.text)
+        new = masked_schemas.mended(old, _tree(apply_edits(slot.text, replacements)), in_literal)
+        return {} if new == old else {slot.path: new}
 
     def masked_file(self, slot: Slot, file: TextFile) -> str | None:
         """The attachment's new data, if it has anything to mask."""
@@ -195,7 +212,10 @@ class _Job:
             if hit.entity != INERT:
                 if (key := (hit.entity, hit.value)) not in values:
                     values[key] = self._owner.value(hit)
-                replacements.append((hit, render(values[key], ambiguous)))
+                new = render(values[key], ambiguous)
+                if self._owner.is_searching and values[key].is_named_by(new):
+                    new = self._owner.for_search(values[key])
+                replacements.append((hit, new))
         return edits_for(replacements)
 
 
@@ -217,6 +237,10 @@ def _reading(slot: Slot) -> Reading:
 def _well_formed(hit: Hit) -> Hit:
     """The hit without the surrogates that stand for unreadable bytes, which a client could not print."""
     return hit._replace(value=jsonio.well_formed(hit.value), written=jsonio.well_formed(hit.written))
+
+
+def _tree(text: str) -> Json:
+    return jsonio.with_raw_numbers(jsonio.utf8(text), _with_every_key)
 
 
 def _with_every_key(pairs: list[tuple[str, Json]]) -> dict[str, Json]:

@@ -1,7 +1,7 @@
 """The `pii` stage: it masks a request on its way out, and restores or guards the reply on its way back."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal, Self
@@ -44,15 +44,17 @@ from handrail.detect.scanner import Scanner
 from handrail.models.catalog import Model
 from handrail.models.names import NameFinder
 from handrail.stages.privacy.garbled import Spellings, spellings_of
-from handrail.stages.privacy.links import KnownHosts
 from handrail.stages.privacy.masking import MaskedRequest, RequestMasker
 from handrail.stages.privacy.names import NameSearch
 from handrail.stages.privacy.own_files import EntityName, ListOption, RegistryOption
 from handrail.stages.privacy.placeholders import PlaceholderTable, Value, ValueOwner
 from handrail.stages.privacy.replies import ReplyRestorer, Written, placeholders_only, restoring_rules
-from handrail.stages.privacy.restoring import IN_STRANGERS_LINK, Restorer
+from handrail.stages.privacy.restorers import origins_to_keep, restorer_for
+from handrail.stages.privacy.restoring import IN_STRANGERS_LINK
 from handrail.stages.privacy.seams import CONTINUED
-from handrail.stages.privacy.traces import ORIGIN, RESTORED, Origin, Restored, Traces
+from handrail.stages.privacy.strict_schemas import widened
+from handrail.stages.privacy.thinking import Thinking, may_go_to_claude
+from handrail.stages.privacy.traces import ORIGIN, Restored, Traces
 
 if TYPE_CHECKING:
     from handrail.detect.lists import ListFinder
@@ -195,7 +197,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         owner = self._owner(call)
         table, named = PlaceholderTable(), self._names(call)
         find_names = named.spans if named else None
-        restorer = None
+        restorer = thinking = None
         if self.masks_requests:
             stored = await self._stored_values(call)
             traces = Traces(owner.keyring, owner.scope, stored)
@@ -205,16 +207,21 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             time_slice, restorable = TimeSlice(), self._restorable(masked.values)
             table = PlaceholderTable([*masked.remembered, *restorable.values()])
             if not call.trusted:
-                call = self._masked(call, masked)
+                call, thinking = self._acceptable(self._masked(call, masked), masked, stored)
             if self.mode == "enforce" and call.request.session.can_be_continued:
                 call.request.session.remember(owner.seal(restorable, already=stored))
-                call.request.session.remember(traces.sealed(ORIGIN, _origins_to_keep(call, masked)))
+                call.request.session.remember(traces.sealed(ORIGIN, origins_to_keep(call, masked)))
             # The echo model, a stand-in, is there to show the placeholders.
-            restorer = None if call.target.upstream.stand_in else self._restorer(call, table, masked, traces)
+            if not call.target.upstream.stand_in:
+                restorer = restorer_for(
+                    self, call, self._spellings, table, masked, traces, self.restore_in_urls, self._restores_in
+                )
             if time_slice.is_over():
                 await time_slice.let_others_in()
         if self.media != "allow" and not call.trusted:
             call = self._without_media(call)
+        if thinking:
+            proceed = thinking.watching(proceed)
 
         if not guards_output:
             reply = await proceed(call)
@@ -233,28 +240,22 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         guard = Rewrite(scanner, on_hit, forbids=partial(_is_written_by_model, table))
         return reply.with_errors_edited(on_error).through(restorer.after(guard) if restorer else guard)
 
-    def _restorer(self, call: Call, table: PlaceholderTable, masked: MaskedRequest, traces: Traces) -> ReplyRestorer:
-        def restored(value: Value, trace: Restored | None) -> None:
-            self.decide(call, "restore")
-            written.values[value.digest] = value._replace(masked_everywhere=True, needs_full_search=True)
-            if trace and trace not in written.traces:
-                written.traces.add(trace)
-                if self.mode == "enforce" and call.request.session.can_be_continued:
-                    call.request.session.remember(traces.sealed(RESTORED, [trace]))
-
-        def on_arguments(text: str) -> None:
-            if self._spellings.may_be_in(text):
-                written.has_placeholders = True
-                if not call.turn.can_withhold and (reason := written.reason_for(text, self._spellings, call.view)):
-                    raise refuse(self, call, f"A tool call in the reply cannot be restored. {reason}")
-
-        written = self._written(call)
-        hosts = KnownHosts(call.request.view, self.restore_in_urls, traces.named_hosts)
-        restorer = Restorer(
-            table, self._spellings, hosts, lambda: [*masked.origins(), *traces.origins()], restored, written.reasons
-        )
-        decide = partial(self.decide, call)
-        return ReplyRestorer(call, restorer, self._restores_in, decide, on_arguments, table.has_json_values)
+    def _acceptable(
+        self, call: Call, masked: MaskedRequest, stored: Mapping[str, bytes]
+    ) -> tuple[Call, Thinking | None]:
+        """The masked call as its provider takes it: schemas allow placeholders, and no thinking is stale."""
+        values = [*self._restorable(masked.values).values()][::-1]  # The oldest first, as later turns keep those.
+        if masked.remembered[1:] and call.view.dialect.needs_providers_history(call.view.body):
+            values += masked.remembered
+        is_claude = may_go_to_claude(call)
+        edits = widened(call.view, values, is_claude=is_claude) if values else {}
+        call = call.edited(edits)
+        if not (is_claude and self.mode == "enforce"):
+            return call, None
+        thinking = Thinking(call, self.name, masked, edits, stored)
+        if stale := thinking.stale():
+            self.decide(call, "drop_thinking", len(stale))
+        return call.edited(stale), thinking
 
     @property
     def restores_calls(self) -> bool:
@@ -302,7 +303,9 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 
     def _owner(self, call: Call) -> ValueOwner:
         session, is_listed = call.request.session, self.list_finder.always_finds if self.list_finder else None
-        return ValueOwner(session.keyring, session.scope, is_listed, "input" in self.apply_to)
+        return ValueOwner(
+            session.keyring, session.scope, is_listed, "input" in self.apply_to, call.route == "embeddings"
+        )
 
     def _names(self, call: Call) -> NameSearch | None:
         return (
@@ -387,10 +390,3 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 def _is_written_by_model(table: PlaceholderTable, hit: Hit) -> bool:
     """Whether the model wrote this value itself. Values from the request need no redacting."""
     return hit.entity not in (INERT, IN_STRANGERS_LINK) and not table.holds(hit.value)
-
-
-def _origins_to_keep(call: Call, masked: MaskedRequest) -> Iterator[Origin]:
-    yield from masked.origins()
-    view = call.request.view
-    if call.route == "responses" and not view.answered:  # Later requests may leave this text to the provider.
-        yield from (Origin("", "host", host) for host in sorted(KnownHosts(view, (), list).named())[:_MOST_HOSTS])

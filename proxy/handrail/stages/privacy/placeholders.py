@@ -25,6 +25,9 @@ _PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")
 PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
 PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 
+_GROUPED = ("PHONE_NUMBER", "CREDIT_CARD", "IBAN_CODE", "US_SSN")
+_SEPARATORS = re.compile(r"[\s().-]")
+
 _CODE_LENGTH = 8
 _MAX_STORED_LENGTH = 16_000
 
@@ -57,6 +60,10 @@ class Value(Frozen):
     def placeholder(self, ambiguous: Container[str]) -> str:
         return f"[{self.entity.upper()}_{self.digest}]" if self.short in ambiguous else self.short
 
+    def is_named_by(self, stand_in: str) -> bool:
+        """Whether the stand-in is this value's alone, as a placeholder or a hash is."""
+        return self.digest[:_CODE_LENGTH] in stand_in
+
     @property
     def is_distinctive(self) -> bool:
         return is_distinctive(self.entity, self.text)
@@ -78,6 +85,18 @@ class ValueOwner(Frozen):
     scope: str
     is_listed: Callable[[str], bool] | None = None  # Whether the scanner finds this value wherever it looks,
     scans_all_roles: bool = True  # and whether that is everywhere.
+    is_searching: bool = False  # The text will be embedded.
+
+    def for_search(self, value: Value) -> str:
+        """A stand-in that all callers share, as one indexes and another asks. Nothing takes it for a placeholder."""
+        text = value.folded.casefold()
+        if value.entity in _GROUPED:
+            text = _SEPARATORS.sub("", text)
+        return f"<{value.entity}:{self.keyring.digest(jsonio.utf8(f'search:{value.entity}:{text}'))[:16]}>"
+
+    def for_name(self, name: str) -> str:
+        """A stand-in for the whole of a message's `name`."""
+        return f"name_{self.keyring.digest(jsonio.utf8(f'name:{self.scope}:{name}'))[:16]}"
 
     def value(self, hit: Hit) -> Value:
         digest = self.keyring.digest(jsonio.utf8(f"value:{self.scope}:{hit.entity}:{hit.value}"))
