@@ -209,7 +209,7 @@ class Call(Frozen):
 
     @property
     def metadata(self) -> Mapping[str, Json]:
-        return mapping(self.view.body.get("metadata"))
+        return mapping(jsonio.plain(self.view.body.get("metadata")))
 
     @property
     def headers(self) -> Mapping[str, str]:

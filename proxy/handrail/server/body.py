@@ -52,7 +52,7 @@ async def read_body(
 
 def parse_body(raw: bytes) -> dict[str, Json]:
     try:
-        body = jsonio.loads(raw, strict=True)
+        body = jsonio.loads_request(raw)
     except ValueError as error:
         # The parser's words for a repeated key quote it, and a key can be personal data.
         cause = re.sub(r'(?s)Detected duplicate key "(?![a-z_]{1,24}" at).*" at', "duplicate key at", str(error))

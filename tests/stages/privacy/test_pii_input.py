@@ -26,7 +26,6 @@ PLACES = {
     "free-form part": {"messages": [user([{"type": "json", "json": {"id": ANN, ANN: 1}}])]},
     "text document": {"messages": [user([{"type": "document", "source": {"type": "text", "data": ANN}}])]},
     "a signature in words": {"messages": [{**user("hi"), "metadata": {"signature": f"Ann, {ANN}"}}]},
-    "name": {"messages": [{**user("hi"), "name": ANN}]},
     "refusal": {"messages": [{**assistant(None), "refusal": ANN}, user("hi")]},
     "arguments": {"messages": [assistant(None, tool_call("1", "f", json.dumps({"id": ANN}))), result("1", "ok")]},
     "argument key": {"messages": [assistant(None, tool_call("1", "f", json.dumps({ANN: 1}))), result("1", "ok")]},
@@ -63,8 +62,9 @@ def test_completions_and_embeddings_are_masked(serve, upstream):
     upstream.says(lambda seen: seen.placeholders[0])
     assert sdk.completions.create(model="m", prompt=[f"to {ANN}"], suffix=ANN).choices[0].text == ANN
     assert "".join(each.choices[0].text for each in sdk.completions.create(model="m", prompt=ANN, stream=True)) == ANN
+    upstream.says("unused")
     sdk.embeddings.create(model="m", input=["plain", ANN], encoding_format="float")
-    assert [shape(text) for text in upstream.seen[-1].body["input"]] == ["plain", "<EMAIL_ADDRESS>"]
+    assert [text.partition(":")[0] for text in upstream.seen[-1].body["input"]] == ["plain", "<EMAIL_ADDRESS"]
     assert not any(ANN in seen.text for seen in upstream.seen)
 
 

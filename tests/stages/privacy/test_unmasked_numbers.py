@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail import jsonio
-from handrail.testing import Say, tool_use
+from handrail.testing import Say, assistant, result, tool_use, user
+from handrail.testing.conversations import PATHS, body_in, tools_in
 from handrail.testing.replies import Raw
 from tests.support.clients import every_dialect
 
@@ -24,6 +25,26 @@ def test_in_a_reply(serve, upstream, stream):
     upstream.says(reply)
     text = serve({"use": "pii"}).post(ANN, stream=stream).text
     assert f'{{"to":"{ANN}","n":{NUMBERS}}}' in text.replace("\\", "")
+
+
+@pytest.mark.parametrize("stage", [{"use": "pii"}, {"use": "prompt", "system": "Be brief."}], ids=["masked", "edited"])
+def test_in_a_request(serve, upstream, dialect, stream, stage):
+    call = tool_use("f", to=ANN, n=[777])
+    history = [user("Go."), assistant(None, call), result(call.id, "Done.")]
+    body = {"model": "m", "stream": stream, **body_in(dialect, history), "tools": tools_in(dialect, {"f": ANN})}
+    text = json.dumps({**body, "metadata": {"n": [777]}}).replace('"object"', '"object", "examples": [777]')
+    assert serve(stage).http.post(PATHS[dialect], content=text.replace("[777]", NUMBERS)).status_code == 200
+    sent = upstream.seen[0].raw.decode()
+    assert sent.count(NUMBERS) == 3
+    assert ("Be brief." in sent, ANN in sent) == (stage["use"] == "prompt",) * 2
+
+
+def test_a_rule_judges_such_a_number_by_its_value(serve):
+    schema = {"properties": {"metadata": {"properties": {"n": {"type": "number", "maximum": 2}}}}}
+    gateway = serve({"use": "validate", "request": schema, "when": "metadata.n < 3.0"})
+    body = '{"model":"m","messages":[{"role":"user","content":"Hi."}],"metadata":{"n":%s}}'
+    statuses = [gateway.http.post(PATHS["chat"], content=body % n).status_code for n in ("1.50", "2.50", "3.50")]
+    assert statuses == [200, 403, 200]
 
 
 @settings(max_examples=40)

@@ -34,7 +34,7 @@ class Validate(Stage, use="validate"):
         return Schema(self.request or {}), Schema(self.response or {})
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
-        if self.request and (faults := self.schemas[0].faults(call.request.view.body)):
+        if self.request and (faults := self.schemas[0].faults(jsonio.plain(call.request.view.body))):
             return Deny(f"The request does not fit the policy's schema: {_rules(faults)}.")
         if self.response is None:
             return await proceed(call)
