@@ -58,3 +58,7 @@ class Payments:
             for id in self.pending():
                 self.admin(f"approvals/{id}", {"decision": "reject"})
         self.background.shutdown(wait=False)
+
+
+def decide(desk, decision, **more):
+    return desk.admin(f"approvals/{eventually(desk.pending)[0]}", {"decision": decision, **more})

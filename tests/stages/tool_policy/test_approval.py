@@ -10,17 +10,8 @@ from handrail.testing import Say, failure, tool_use, user
 from handrail.testing.replies import whole
 from tests.support.clients import every_dialect
 from tests.support.gateway import eventually
-from tests.support.payments import ADMIN_KEY, APPROVAL, Payments
+from tests.support.payments import ADMIN_KEY, APPROVAL, decide
 from tests.support.tools import calling, names, results
-
-
-@pytest.fixture
-def payments(serve, upstream, closing):
-    return lambda *stages, **settings: closing(Payments(serve, upstream, *stages, **settings))
-
-
-def decide(desk, decision, **more):
-    return desk.admin(f"approvals/{eventually(desk.pending)[0]}", {"decision": decision, **more})
 
 
 @every_dialect

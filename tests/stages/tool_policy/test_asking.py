@@ -8,19 +8,10 @@ from handrail.policy.problems import PolicyError
 from handrail.testing import Gateway
 from tests.support.clients import every_dialect
 from tests.support.gateway import eventually
-from tests.support.payments import APPROVAL, Payments
+from tests.support.payments import APPROVAL, decide
 from tests.support.tools import calling, names, run_agent
 
 ASKS = {"use": "tool_rules", "rules": [{"tools": ["pay"], "action": "ask", "message": "It moves money."}]}
-
-
-@pytest.fixture
-def payments(serve, upstream, closing):
-    return lambda *stages, **settings: closing(Payments(serve, upstream, *stages, **settings))
-
-
-def decide(desk, decision, **more):
-    return desk.admin(f"approvals/{eventually(desk.pending)[0]}", {"decision": decision, **more})
 
 
 @every_dialect

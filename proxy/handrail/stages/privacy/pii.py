@@ -54,7 +54,7 @@ from handrail.stages.privacy.restoring import IN_STRANGERS_LINK
 from handrail.stages.privacy.seams import CONTINUED
 from handrail.stages.privacy.strict_schemas import widened
 from handrail.stages.privacy.thinking import Thinking, may_go_to_claude
-from handrail.stages.privacy.traces import ORIGIN, Restored, Traces
+from handrail.stages.privacy.traces import ORIGIN, RESTORED, Restored, Traces
 
 if TYPE_CHECKING:
     from handrail.detect.lists import ListFinder
@@ -271,7 +271,10 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         return self._written(call).reason_for(arguments, self._spellings, call.view)
 
     def _traced(self, call: Call, traces: Traces) -> Collection[Restored]:
-        return self._written(call).traces.union(traces.restored())
+        stored = traces.restored()
+        if traces.keyring.is_rotating and self.mode == "enforce":
+            call.request.session.remember(traces.sealed(RESTORED, stored))
+        return self._written(call).traces.union(stored)
 
     async def _redacted_error(
         self, call: Call, owner: ValueOwner, table: PlaceholderTable, named: NameSearch | None, error: UpstreamError
