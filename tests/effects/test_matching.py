@@ -89,3 +89,8 @@ def test_every_pattern_of_a_pack_can_match_and_says_what_to_do(pack):
             for name in program.split("|"):
                 told = [MATCHERS[pack].match(effect, True) for effect in of_command(f"{name} {example}").all]
                 assert any(told), f"{name} {example}"
+
+
+@pytest.mark.parametrize(("path", "cause"), [("~", "outside the project"), (".", "the whole project")])
+def test_a_refusal_says_what_would_be_deleted(path, cause):
+    assert cause in Matcher(pack=["destructive"]).match(of_command(f"rm -rf {path}").all[-1], may=True)

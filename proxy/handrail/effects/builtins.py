@@ -86,9 +86,6 @@ class Builtin:
         self._scope.altered = True
         return ""
 
-    def which(self) -> str:
-        return "".join(f"{name}\n" for name in self._split.operands)
-
     def dirname(self) -> str:
         path = "".join(self._split.operands[:1])
         return derived(path) if path.endswith(COMPUTED) else posixpath.dirname(path.rstrip("/")) or "."
@@ -172,7 +169,6 @@ BUILTINS: dict[str, Callable[[Builtin], str]] = {
         "set": Builtin.set,
         "shift": Builtin.shift,
         "alias": Builtin.alias,
-        "which": Builtin.which,
         "dirname": Builtin.dirname,
         "realpath readlink": Builtin.realpath,
         "xargs parallel": Builtin.xargs,

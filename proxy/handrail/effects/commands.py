@@ -21,6 +21,8 @@ _RUNS_A_SETTING = re.compile(
 _LIKE_A_PATH = re.compile(rf"[~./{COMPUTED}][^\n]*|[^\s:=]*[/.][^\s:=]*")
 _REMOTE = re.compile(r"(?:[^/@:\s]+@)?[^/@:\s]{2,}:")
 _WINDOWS_VARIABLE = re.compile(r"(?i:\$env:(\w+))|%(\w+)%")
+_ON_THE_PATH = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
+_INSTALLED = re.compile(r"(?:^|/)(?:\.?venv/bin|node_modules/\.bin)/")
 _INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 _ON_PATHS: dict[str, tuple[Kind, frozenset[str]]] = {
     "write": ("write", PLAIN),
@@ -111,12 +113,18 @@ class _Command:
         scope, written, split = self._scope, self._words[0], self._split
         if FETCHED in written and "/" not in written.rpartition(FETCHED)[2]:
             self._runs_download()
+        elif paths.is_link(written):
+            self._package(written)
         elif self._effect.target not in ("[", "[[") and paths.is_vague(self._effect.target):
             scope.opaque("the name of a program is computed")
         elif split.top.subcommands and split.operands and split.operands[0].startswith(COMPUTED):
             scope.opaque(f"what {self._effect.target} is told to do is computed")
         elif (scope.reading.files or scope.reading.unpacked) and len(written) < MAX_PATH:
-            content = self._content_of(scope.resolve(written)) if "/" in written else None
+            if "/" in written:
+                content = self._content_of(scope.resolve(written))
+            else:
+                installed = (scope.reading.files.get(f"{folder}/{written}", "") for folder in _ON_THE_PATH)
+                content = next((each for each in installed if FETCHED in each), None)
             if content is not None:
                 self._code(content, inline.language_of(content), self._words)
 
@@ -153,6 +161,8 @@ class _Command:
                     run([self._words[0], *value.split(), *later], scope, None)
             case "shell":
                 scope.child().run(word)
+            case "package":
+                self._package(word)
             case "statement":
                 self._code(word, "sql")
             case "statements":
@@ -173,6 +183,8 @@ class _Command:
         else:
             self._has_code = True
             scope = self._inner()
+            if split.program.language == "python" and (word == "-" or word.endswith(".py")):  # As in `uv run a.py`.
+                words.insert(0, "python")
             while words and (words[0] in ("-", "--") or _ASSIGNMENT.fullmatch(words[0])):
                 scope = scope.child() if scope is self._scope else scope
                 assign(*words.pop(0).partition("=")[::2], scope)
@@ -203,6 +215,13 @@ class _Command:
         for each in split.rest:
             self._use("guess", each)
 
+    def _package(self, word: str) -> None:
+        """A file or a link whose code is run, and is in no language that can be read."""
+        if is_link := paths.is_link(word):
+            self._scope.reach(word, self._effect)
+        if is_link or FETCHED in self._read(word):
+            self._runs_download()
+
     def _content_of(self, path: str) -> str | None:
         """What the call has put in a file that it runs. A file that was there before is not read."""
         reading = self._scope.reading
@@ -212,7 +231,7 @@ class _Command:
         within = any(
             path.startswith(folder + "/") or (paths.inside(path, "") and folder == ".") for folder in reading.unpacked
         )
-        return DOWNLOAD if is_script and within else None
+        return DOWNLOAD if is_script and within and not _INSTALLED.search(path) else None
 
     def _code(self, code: str, language: str = "", arguments: Sequence[str] | None = None) -> None:
         self._has_code = True
@@ -298,6 +317,8 @@ class _Command:
         if self._printed is not None:
             return self._printed
         match program.prints:
+            case "operands":
+                printed = "".join(f"{name}\n" for name in split.operands)
             case "input":
                 printed = "".join(self._sources) if self._sources else self._given or COMPUTED
                 scope.reading.spend(text=len(printed))

@@ -37,6 +37,7 @@ class Rule(Entry, frozen=True):
 class _File(Entry, frozen=True):
     rule: list[Rule]
     harmless_options: Words = NONE
+    harmless: tuple[str, ...] = ()
     lists: dict[str, Words] = {}
 
 
@@ -57,6 +58,9 @@ class _Rule:
         self.statements = re.compile("|".join(rule.statements)) if rule.statements else None
         self.paths = {kind: globs(getattr(rule, kind)) for kind in ("read", "write", "delete") if getattr(rule, kind)}
         self.spare = globs(rule.spare)
+
+    def spares(self, command: Effect, operands: list[str]) -> bool:
+        return any(unless.matches(command, operands) for unless in self.unless)
 
     def fits_marks(self, effect: Effect) -> bool:
         marks = effect.marks | {"recursive"} if "/**" in effect.target else effect.marks
@@ -99,6 +103,7 @@ class Pack:
     def __init__(self, name: str) -> None:
         file: _File = load(f"packs/{name}.toml", _File)
         self._harmless = frozenset(file.harmless_options)
+        self._help = [PackPattern(pattern) for pattern in file.harmless]
         self._rules = [_Rule(rule, file.lists) for rule in file.rule]
         self._by_program: dict[str, list[tuple[PackPattern, _Rule]]] = {}
         self._on_paths = {
@@ -123,19 +128,25 @@ class Pack:
         candidates = by_program.get(name) or by_program.get(name.partition(".")[0].rstrip("0123456789"), [])
         if command.marks:
             candidates = [*candidates, *by_program.get("*", ())]
-        if candidates and (command.marks - {"altered"} or not self._is_harmless(command)):
-            operands = [word.lower() for word in command.operands]
+        if not candidates and not command.statements:
+            return
+        operands = [word.lower() for word in command.operands]
+        if candidates and (command.marks - {"altered"} or not self._is_harmless(command, operands)):
             for pattern, rule in candidates:
                 matches = pattern.matches(command, operands) and rule.fits_marks(command)
-                if matches and not any(unless.matches(command, operands) for unless in rule.unless):
+                if matches and not rule.spares(command, operands):
                     yield rule.message
         for rule in self._rules if command.statements else ():
-            if rule.statements and any(map(rule.statements.match, command.statements)):
+            matches = bool(rule.statements and any(map(rule.statements.match, command.statements)))
+            if matches and not rule.spares(command, operands):
                 yield rule.message
 
-    def _is_harmless(self, command: Effect) -> bool:
+    def _is_harmless(self, command: Effect, operands: list[str]) -> bool:
         """Whether it only asks for help or a dry run."""
         options = command.options[: command.options.index("--")] if "--" in command.options else command.options
+        for pattern in self._help if "--" not in command.options else ():
+            if command.target in pattern.programs and pattern.matches(command, operands):
+                return True
         undone = {"--dry-run=none", "--dry-run=false", "--no-dry-run"}
         return not self._harmless.isdisjoint(options) and undone.isdisjoint(options)
 

@@ -11,7 +11,7 @@ from handrail.effects.files import DATA, NONE, Entry, Words, load
 Role = Literal[
     "text", "pattern", "patterns", "guess", "read", "search", "attach", "mount", "copy", "write", "replace", "access",
     "delete", "move", "fetch", "host", "folder", "command", "line", "shell", "setting", "script", "code", "module",
-    "statement", "statements",
+    "statement", "statements", "package",
 ]  # fmt: skip
 ROLES = get_args(Role)
 _TAKES_THE_REST = ("command", "line", "script", "module")
@@ -32,13 +32,14 @@ class Program(Entry, frozen=True):
     whole_options: bool = False
     subcommands: bool = False
     notable: Words = NONE
+    starts: Words = NONE
     language: str = ""
     hides: Words = NONE
     remote: bool = False
     unpacks: bool = False
     saves: Words = NONE
     prints: Literal[
-        "", "input", "download", "setup", "names", "listing", "clone", "project", "temporary", "nothing"
+        "", "input", "operands", "download", "setup", "names", "listing", "clone", "project", "temporary", "nothing"
     ] = ""
 
 
@@ -95,6 +96,9 @@ class Split:
                 following = self._known.following.get(word)
                 if following and len(self._own) <= len(self.loose):
                     self._known, self._own, self._roles = following, [], following.program.operands
+                elif word in self._known.program.starts and len(self._own) <= len(self.loose):
+                    self.uses.append(("command", word))
+                    return self._leave(args[at:])
                 elif (role := self._role_at(len(self._own))) in _TAKES_THE_REST:
                     self.uses.append((role, word))
                     return self._leave(args[at:])

@@ -35,6 +35,8 @@ _USUAL = {
     "XDG_CACHE_HOME": "~/.cache",
     "XDG_DATA_HOME": "~/.local/share",
     "KUBECONFIG": "~/.kube/config",
+    "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",
+    "GOOGLE_APPLICATION_CREDENTIALS": "~/.config/gcloud/application_default_credentials.json",
     "GNUPGHOME": "~/.gnupg",
     "CODEX_HOME": "~/.codex",
     "VIRTUAL_ENV": ".venv",
