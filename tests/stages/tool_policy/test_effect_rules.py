@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from handrail.policy.problems import PolicyError
 from handrail.testing import Say, tool_use, user
 from tests.support.clients import every_dialect
 from tests.support.tools import names
@@ -115,3 +116,22 @@ def test_only_a_policy_with_such_rules_loads_a_parser(tmp_path, rule, loaded):
         "source = Source(pathlib.Path(sys.argv[1])); source.prepare(source.load()); print('tree_sitter' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True).strip() == str(loaded)
+
+
+def test_the_model_is_told_to_narrow_a_search(judge):
+    told = judge({"read": "**/.env.production"})
+    assert told("grep -r x .").endswith("Name the very files, hosts or subfolders that you need.")
+    assert "read '…'" in told('cat "$f"')
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ({"when": 'effects.commands.exists(c, c.name == "a")'}, "a command has no 'name'"),
+        ({"opaque": False}, "would match every call"),
+        ({"pack": "destructiv"}, "destructive"),
+    ],
+)
+def test_a_rule_that_cannot_be_meant_does_not_load(judge, rule, cause):
+    with pytest.raises(PolicyError, match=cause):
+        judge(rule)

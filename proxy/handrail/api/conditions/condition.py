@@ -68,6 +68,8 @@ _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NAME = re.compile(rf"{_STRING}|\.\s*\w+|((?:key|effects)\s*\.\s*\w+|\w+)")
 _HEADER_READ = re.compile(r"""(?<!has\()\bheaders\s*(?:\[\s*["']([^"']+)["']\s*\]|\.(\w+)\b(?!\())""")
 _LITERAL_PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
+_EACH_COMMAND = re.compile(r"\beffects\.commands\.\w+\(\s*(\w+)\s*,")
+_COMMAND_FIELDS = ("program", "args")
 _KEY_INDEX = re.compile(rf"""{_STRING}|(?<![\w.])(key|effects)\s*\[\s*["'](\w+)["']\s*\]""")
 _INTEGER = re.compile(rf"{_STRING}|(?<![\w.\[])(\d+)(?![\w.])")
 _UNSAFE_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
@@ -90,6 +92,10 @@ class Condition:
                 compile_regex(_ENVIRONMENT.compile(literal).eval().value())
             except ValueError as error:
                 raise ValueError(f"has an invalid RE2 pattern ({error})") from None
+        for variable in _EACH_COMMAND.findall(source):
+            for field in re.findall(rf"{_STRING}|(?<![\w.]){variable}\.(\w+)", source):
+                if field and field not in _COMMAND_FIELDS:
+                    raise ValueError(with_hint(f"a command has no '{field}'", field, _COMMAND_FIELDS))
         tree = Tree(self._program)
         self._source = source
         self._has_arithmetic = any(node.function in ("_+_", "_-_", "_*_", "_/_") for node in tree.root.walk())

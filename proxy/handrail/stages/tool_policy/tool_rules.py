@@ -22,7 +22,7 @@ from handrail.api import (
     withhold,
 )
 from handrail.effects.matching import Matcher
-from handrail.effects.model import Effect
+from handrail.effects.model import COMPUTED, Effect
 
 Action = Literal["skip", "allow", "ask", "end", "deny"]
 
@@ -152,8 +152,12 @@ def _about_call(tool: ToolCall, action: Action, message: str | None, by_argument
 
 def _reason(effect: Effect, action: Action) -> str:
     target = " ".join([effect.target, *effect.args] if effect.kind == "run" else [effect.target])[:_LONGEST_TARGET]
+    target = target.replace(COMPUTED, "…")
     if effect.kind == "opaque":
         advice = "" if action == "ask" else " Write the commands and paths out in full."
         return f"The policy cannot tell what this call does: {target}.{advice}"
-    doing = f"{_DOING[effect.kind]} '{target}'"
-    return f"The call would {doing}." if action == "ask" else f"The policy does not allow this call to {doing}."
+    is_folder = "recursive" in effect.marks
+    doing = f"{_DOING[effect.kind]} {'all that is under ' * is_folder}'{target}'"
+    is_vague = effect.kind != "run" and (is_folder or COMPUTED in effect.target)
+    advice = " Name the very files, hosts or subfolders that you need." * is_vague
+    return f"The call would {doing}." if action == "ask" else f"The policy does not allow this call to {doing}.{advice}"
