@@ -30,6 +30,7 @@ _WORD_PARTS = ("word", "string", "string_content", "raw_string", "ansi_c_string"
 _RUNS_COMMANDS = re.compile(r"exec_command|write_stdin|shell")
 _SHELL_KEYS = ("cmd", "command", "chars")
 _DEEPEST = 4
+_MOST_WORDS = 256  # In one simple command. Each value in it costs a look at all of them.
 
 
 class NoSpelling(Exception):
@@ -107,6 +108,8 @@ def _in_word(node: Node, marker: str, depth: int) -> Place:
     holder = word.parent
     if node.type not in _BY_NODE or holder is None or "expansion" in holder.type:
         raise NoSpelling
+    if holder.named_child_count > _MOST_WORDS:
+        raise NoSpelling
     earlier = [_unquoted(each) for each in holder.named_children if each.end_byte <= word.start_byte]
     text, words = _unquoted(word), earlier if holder.type == "command" else []
     if "redirect" in holder.type and LIFTED in text:  # A here-string.
@@ -122,6 +125,8 @@ def in_argument(earlier: Sequence[str], text: str, marker: str, depth: int = 0) 
     """The place of a marker in an argument that follows the words `earlier`."""
     programs = [word.rpartition("/")[2] for word in earlier]
     is_code = bool(earlier and _CODE_OPTION.fullmatch(earlier[-1]))
+    if is_code and earlier[-1] == "-e" and re.fullmatch(rf"[A-Z_][A-Z0-9_]*={marker}", text):
+        is_code = False  # A container's variable, though the container be named after an interpreter.
     if _JOINING.intersection(programs) or (is_code and _SHELLS.intersection(programs)):
         return in_shell(text, marker, depth + 1)
     refused = "".join(_SYNTAX.get(program, "") for program in programs)
@@ -137,7 +142,8 @@ def _in_lifted(lifted: shell_syntax.Lifted, node: Node | None, marker: str, dept
     # A here-document that has only a marker is lifted as text, so only its opening says whether it expands.
     if lifted.kind == "text" and not lifted.expands:
         return inner
-    if re.search(r"\$\((?![^()\n]*\))|`", lifted.text[: lifted.text.index(marker)]):
+    head = lifted.text[: lifted.text.index(marker)]
+    if "`" in head or ("$" in head and re.search(r"\$\((?![^()\n]*\))", head)):
         raise NoSpelling
     return _around(_escaping("\\$`"), inner)
 
@@ -172,6 +178,11 @@ def _parsed_javascript(script: str) -> tuple[bytes, Node]:
     return script.encode(errors="replace"), _or_no_spelling(codex.GRAMMAR.parse, script)
 
 
+@lru_cache(2)
+def _unescaped(literal: str) -> str:
+    return unescape(literal[1:-1], javascript=True)
+
+
 def in_javascript(script: str, marker: str) -> Place:
     """The place of a marker in one of Codex's scripts, where a string may be a shell command."""
     data, root = _parsed_javascript(script)
@@ -184,7 +195,7 @@ def in_javascript(script: str, marker: str) -> Place:
         text, escape = written[1:-1], _refusing("`$" if "$" in written else "`{")
     else:
         text, escape = (
-            unescape(written[1:-1], javascript=True),
+            _unescaped(written),
             _escaping("\\" + written[0] + "$" * (written[0] == "`")),
         )
     key = holder.child_by_field_name("key") if holder else None

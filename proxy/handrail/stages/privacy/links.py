@@ -5,60 +5,105 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from handrail.api import View, named_by
 
 _START = r"(?i:https?):|//"
 # For a stream, which is held to the end of a link. Between these brackets or quotes, a link can have spaces.
-CANDIDATES = rf"""(?:{_START})\S*|=["'](?:{_START})[^"'>]*|\(<(?:{_START})[^>]*"""
+CANDIDATES = "|".join(
+    [
+        rf"(?:\b{_START})\S*",
+        *(rf"=\s?\s?{quote}\s?\s?(?:{_START})[^{quote}]*" for quote in "\"'"),
+        rf"<(?:{_START})[^>]*",
+    ]
+)
 SIGN = _START
 
 # A quote inside a word of a shell goes on with it. One before a separator ends a string.
 _BARE = r"""(?:[^\s"'<>`，。；！？、]|<\w+_[0-9a-fA-F]{8}>|["'](?![,:;})\]\s>]|\Z))*+"""
-_LINK = re.compile(
-    rf"""(?=[hH/])(?:(?<==")(?:{_START})[^">]*|(?<==')(?:{_START})[^'>]*|(?<=\(<)(?:{_START})[^>]*"""
-    rf"""|(?:(?<=\]\()|(?<=\]\( )|(?<=\]: ))(?:{_START})(?:[^\s()\\]|\\.|\((?:[^\s()]|\([^\s()]*\))*+\))*+(?:\(\S*)?"""
-    rf"""|(?:(?i:https?):|(?:(?<=[:;="'(<])|\A)//(?=[^\s/])){_BARE})"""
+_STARTS = re.compile(r"(?=[hH/])(?:(?i:https?):(?:\\?/)*|(?<=:)//(?=[^\s/])|(?<![\w/])//(?=[^\s/]*[^\s/.][./?]\S))")
+_UP_TO = {end: re.compile(f"[^{end}]*") for end in "\"'>"}
+_OPENING = re.compile(r"""(?:=\s*(["'])\s*|(?:\(|\]:)\s*(<)|(\]\(|\]:)\s*)\Z""")
+_IN_MARKDOWN = re.compile(r"(?:[^\s()\\]|\\.|\((?:[^\s()]|\([^\s()]*\))*+\))*+(?:\(\S*)?")
+_IN_PROSE = re.compile(_BARE)
+_WITHOUT_SCHEME = re.compile(
+    r"(?<![\w@./:\[\]-])(?=[\w\[\].-]++(?<!\.)(?:(?<=[A-Za-z]{2})|(?<=\d))(?::\d+)?[/?]|[\w\[.-]*+\][\w-]*+\.[\w-]++\.\w)"
+    r"(?=[\w\[\]-]++\.)"
 )
-_WITHOUT_SCHEME = re.compile(rf"(?<![\w@./:\]-])[\w\[\]-]+(?:\.[\w\[\]-]+)*\.[A-Za-z]{{2,}}(?::\d+)?[/?]{_BARE}")
-_AUTHORITY = re.compile(r"(?i:https?:)?[/\\]*([^/?#]*)")
-_HOST = re.compile(r"(.*?)(?::\d*)?(?:[,;|)&].*)?", re.DOTALL)
+_AUTHORITY = re.compile(r"(?i:https?:)?(?:\\?/|\\)*+(?:[^/?#@]*+(?<!\\)@)*+((?:[^/?#\\]|\\(?!/))*+)")
+# What follows a separator is another field or command, unless it goes on like a name.
+_HOST = re.compile(r"[^,;|)&]*+(?![^.]*+\.[\w\[])|.*", re.DOTALL)
+_PORT = re.compile(r":\d*\Z")
+_MOST_INSIDE = 8
+_LONGEST_HOST = 512
 _NAMED_HOST = re.compile(r"(?<![\w.@-])(?:[a-z0-9-]+\.)+[a-z0-9-]+|(?<=//)[a-z0-9-]+(?![\w.@-])")
 
 
 class Link(NamedTuple):
     start: int
     end: int
-    host: str
+    inner: list[int]  # Where other links start in it. A client may take any of them for the link.
 
 
 class Links:
-    def __init__(self, text: str, start: int = 0, end: int | None = None, *, without_scheme: bool = False) -> None:
-        """With `without_scheme`, `example.org/path` is a link too, as it is to a tool that fetches."""
+    def __init__(
+        self, text: str, start: int = 0, end: int | None = None, *, is_command: bool = False, fetches: bool = False
+    ) -> None:
+        """In a command, a link goes on to its closing quote. To one that `fetches`, `example.org/path` is a link."""
+        self._text, self._is_command = text, is_command
+        self._found: list[Link] = []
+        self._hosts: dict[int, tuple[int, int]] = {}
         end = len(text) if end is None else end
-        found = list(_LINK.finditer(text, start, end)) if "//" in text or "ttp" in text or "TTP" in text else []
-        if without_scheme:
-            taken = _LINK.sub(lambda link: " " * len(link[0]), text)
-            found = sorted([*found, *_WITHOUT_SCHEME.finditer(taken, start, end)], key=re.Match.start)
-        self._found = found
-        self._starts = [link.start() for link in found]
+        has_sign = text.find("//", start, end) >= 0 or "http" in text[start:end].lower()
+        starts = [each.start() for each in _STARTS.finditer(text, start, end)] if has_sign else []
+        bare = {each.start() for each in _WITHOUT_SCHEME.finditer(text, start, end)} if fetches else set()
+        for at in sorted({*starts, *bare}):
+            if not self._found or at >= self._found[-1].end:
+                self._found.append(Link(at, self._end_of(at, end), []))
+            elif at not in bare:
+                self._found[-1].inner.append(at)
 
     def __bool__(self) -> bool:
         return bool(self._found)
 
-    def host_at(self, offset: int) -> str | None:
-        """The host of the link that has this offset in it, as written. None outside links."""
-        at = bisect_right(self._starts, offset) - 1
-        if at < 0 or offset >= self._found[at].end():
-            return None
-        authority = _AUTHORITY.match(self._found[at][0][:2048].replace("\\/", "/"))
-        assert authority
-        if "\\@" in authority[1]:  # Browsers and libraries disagree on which side is the host.
-            return authority[1]
-        host = _HOST.fullmatch(re.sub("[\"']", "", authority[1].rpartition("@")[2]))
-        assert host
-        return host[1].rstrip(".\\")
+    def as_one(self) -> None:
+        """Has the link that starts the text go on to its end, as in an argument that is a URL."""
+        if self._found and not self._text[: self._found[0].start].strip():
+            starts = [at for link in self._found for at in (link.start, *link.inner)]
+            self._found = [Link(starts[0], len(self._text), starts[1:])]
+
+    def hosts_at(self, offset: int, text: str | None = None) -> list[str]:
+        """The hosts of the links that have this offset in them, as written here or in a `text` of the same layout."""
+        at = bisect_right(self._found, offset, key=attrgetter("start")) - 1
+        if at < 0 or offset >= (link := self._found[at]).end:
+            return []
+        text, count = text or self._text, bisect_right(link.inner, offset)
+        spans = [self._host_of(start, link.end) for start in (link.start, *link.inner[: min(count, _MOST_INSIDE)])]
+        hosts = [_PORT.sub("", re.sub("[\"']", "", text[start:end])).rstrip(".\\") for start, end in spans]
+        return hosts if count <= _MOST_INSIDE else [*hosts, "several hosts"]
+
+    def _end_of(self, start: int, end: int) -> int:
+        before = self._text[max(0, start - 16) : start]
+        quote, angle, markdown = found.groups() if (found := _OPENING.search(before)) else ("", "", "")
+        if self._is_command and before.endswith(("'", '"')):
+            return max(_reach(each, self._text, start, end) for each in (_UP_TO[before[-1]], _IN_PROSE))
+        pattern = _UP_TO[quote or ">"] if quote or angle else _IN_MARKDOWN if markdown else _IN_PROSE
+        return _reach(pattern, self._text, start, end)
+
+    def _host_of(self, start: int, end: int) -> tuple[int, int]:
+        if start not in self._hosts:
+            authority = _AUTHORITY.match(self._text, start, end)
+            assert authority
+            low, high = authority.span(1)
+            self._hosts[start] = low, min(_reach(_HOST, self._text, low, high), low + _LONGEST_HOST)
+        return self._hosts[start]
+
+
+def _reach(pattern: re.Pattern[str], text: str, start: int, end: int) -> int:
+    match = pattern.match(text, start, end)
+    return match.end() if match else start
 
 
 class KnownHosts:
@@ -68,8 +113,14 @@ class KnownHosts:
         self._view = view
         self._globs = globs
         self._earlier = earlier
+        self._is_known: dict[str, bool] = {}
 
     def __contains__(self, host: str) -> bool:
+        if host not in self._is_known:
+            self._is_known[host] = self._look_up(host)
+        return self._is_known[host]
+
+    def _look_up(self, host: str) -> bool:
         if not host or _is_loopback(host) or named_by(self._globs, [host]):
             return True
         whole = re.compile(

@@ -93,7 +93,9 @@ class ReplyRestorer:
         channel, view, restorer = first.channel, self.call.request.view, self.restorer
         if channel.call is None:
             return restorer.in_json(text, reply_schema(view.body), None)
-        if not (restorer.may_have_placeholders(text) and self.restores_in(channel.tool)):
+        if not self.restores_in(channel.tool):
+            return text
+        if not restorer.may_have_placeholders(text := restorer.with_whole_placeholders(text)):
             return text
         if channel.kind == "arguments":
             definition = mapping(view.definition(channel.tool))

@@ -9,6 +9,7 @@ from propcache import cached_property
 
 from handrail import jsonio
 from handrail.detect.entities import INERT
+from handrail.detect.patterns import searcher
 from handrail.detect.reading import Edit, Hit, apply_edits, starts_like_json
 from handrail.detect.rules import Span
 from handrail.effects.tools import Form
@@ -17,6 +18,7 @@ from handrail.stages.privacy import json_strings
 from handrail.stages.privacy.garbled import Spellings, entity_of
 from handrail.stages.privacy.links import KnownHosts, Links
 from handrail.stages.privacy.placeholders import PlaceholderTable, Value
+from handrail.stages.privacy.sources import out_of_literal
 from handrail.stages.privacy.traces import Origin, Restored
 
 IN_STRANGERS_LINK = "?"  # The entity of a placeholder that must stay one.
@@ -26,6 +28,12 @@ _INTEGER = re.compile(r"-?(?:0|[1-9]\d*)")
 _FETCHES = re.compile(r"\b(?:curl|wget|https?|xh|aria2c)\s")
 _HOLDS_URL = re.compile(r"(?i:url|uri|link|href|endpoint|src)s?$")
 _ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
+_URL_WITH_QUERY = re.compile(r"\s*(?i:https?):[^\s?]*\?.*")
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_ASSIGNED = re.compile(r"""\b(\w+)=\\?["']?\Z""")
+_ONLY_CODE = re.compile(r'(?<=")[0-9a-f]{8}(?=\\?")')
+_HAS_ONLY_CODE = searcher(r'"[0-9a-f]{8}\\?"')
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 
 _TO_STRANGER = (
     "It would put a masked value into a link to {}, a host that the user has not named. "
@@ -76,16 +84,27 @@ class Restorer:
     def may_have_placeholders(self, text: str) -> bool:
         return self._spellings.may_be_in(text)
 
+    def with_whole_placeholders(self, text: str) -> str:
+        """The text with a placeholder for each string that has nothing but its code."""
+
+        def whole(code: re.Match[str]) -> str:
+            values = (self._table.meant_by(entity, code[0]) for entity in self._table.entities)
+            return next((each.short for each in values if each and each.digest.startswith(code[0])), code[0])
+
+        return (
+            _ONLY_CODE.sub(whole, text) if _HAS_ONLY_CODE(data := jsonio.utf8(text), 0, len(data))[0][0] >= 0 else text
+        )
+
     def _value_of(self, match: re.Match[str]) -> Value | None:
         return self._table.meant_by(entity_of(match), match["code"].lower())
 
     def _stranger_at(self, links: Links, offset: int, value: Value) -> str | None:
         """The host of the link at this offset, unless the value may go there."""
-        host = links.host_at(offset)
-        if host is None:
-            return None
-        real = apply_edits(host, [(*match.span(), own.text) for match, own in self._placeholders(host)]).lower()
-        return None if real in self._origins[value.digest, "host"] or real in self._hosts else host
+        for host in links.hosts_at(offset):
+            real = apply_edits(host, [(*match.span(), own.text) for match, own in self._placeholders(host)]).lower()
+            if real not in self._origins[value.digest, "host"] and real not in self._hosts:
+                return host
+        return None
 
     # A flowing text is restored through a scanner, which these two refine for.
 
@@ -140,7 +159,8 @@ class Restorer:
         found = self._placeholders(text)
         if not found:
             return text
-        links = Links(text, without_scheme=holds_url or bool(command and _FETCHES.search(text)))
+        links = _links_in(text, command, holds_url)
+        uses = _variables_in_links(text, links) if command and links else {}
         is_document = is_document or (not command and bool(starts_like_json(text)))
         markers = [f"handrail{number}x{value.digest[:8]}" for number, (_, value) in enumerate(found)]
         marked = apply_edits(text, [(*match.span(), marker) for (match, _), marker in zip(found, markers, strict=True)])
@@ -151,7 +171,9 @@ class Restorer:
             if is_document:
                 in_string ^= _ESCAPE_OR_QUOTE.findall(text, reached, start).count('"') % 2 == 1
             line, reached = text[max(reached, start - 64) : start].rpartition("\n")[2], end
-            if stranger := self._stranger_at(links, start, value):
+            variable = _ASSIGNED.search(line) if uses else None
+            places = [start, *(uses.get(variable[1], {}).values() if variable else ())]
+            if stranger := next(filter(None, (self._stranger_at(links, at, value) for at in places)), None):
                 self._reasons[match["code"]] = _TO_STRANGER.format(self._spellings.hidden(stranger)[:100])
             elif quote := self._quote_to_drop(value, text, start, end):
                 edits.append((start - len(quote), end + len(quote), self._written(value, value.text, "")))
@@ -185,6 +207,8 @@ class Restorer:
 
     def _in_json(self, value: Value, text: str, offset: int, in_string: bool) -> str:
         """The value with the escapes of the JSON strings that stand around this offset."""
+        if (plain := self._out_of_literal(value, text, offset, in_string)) is not None:
+            return plain
         escaped = jsonio.escape(value.text)
         if value.written == value.text == escaped:
             return value.text
@@ -194,6 +218,21 @@ class Restorer:
             return written if depth == 1 else jsonio.escape(written)
         # From JSON into another language's string. That takes the same escapes, but may not know \u.
         return escaped if value.written != value.text and json_strings.is_after_quote(text, offset) else value.text
+
+    def _out_of_literal(self, value: Value, text: str, offset: int, in_string: bool) -> str | None:
+        """A value that was masked with the escapes of its literal, unless it goes into such a literal again."""
+        if _IS_PLAIN.fullmatch(value.text) or len(styles := self._origins[value.digest, "literal"]) != 1:
+            return None
+        [quote] = styles
+        if not quote or (plain := out_of_literal(value.text, quote)) == value.text:
+            return None
+        depth = json_strings.depth_at(text, offset, in_string=in_string)
+        if not depth and text.endswith(("'", '"') if quote == '\\"' else quote[0], 0, offset):
+            return None
+        self._on_restored(value, Restored(value.entity, value.text, plain, ""))  # A program may print it.
+        for _ in range(depth):
+            plain = jsonio.escape(plain)
+        return plain
 
     def _is_number(self, value: Value, types: set[str], key: str) -> bool:
         if not _INTEGER.fullmatch(value.text):
@@ -221,3 +260,26 @@ class Restorer:
             trace = Restored.plain_word(value.entity, value.text, line)
         self._on_restored(value, trace)
         return spelling
+
+
+def _links_in(text: str, command: Command | None, holds_url: bool) -> Links:
+    """The links as the program will see them, at their offsets in the text."""
+    form = command.form if command else None
+    if form == "javascript":
+        text = _ESCAPE.sub(lambda escape: " \n" if escape[0] in ("\\n", "\\r", "\\t") else escape[0], text)
+    elif form in ("shell", "argv"):
+        text = text.replace("\\\n", "''")  # The line goes on.
+    is_command = form not in (None, "patch")
+    links = Links(text, is_command=is_command, fetches=holds_url or (is_command and bool(_FETCHES.search(text))))
+    if holds_url or _URL_WITH_QUERY.fullmatch(text):
+        links.as_one()
+    return links
+
+
+def _variables_in_links(command: str, links: Links) -> Mapping[str, Mapping[tuple[str, ...], int]]:
+    """For each variable, one place where it is used in a link, by that link's hosts."""
+    uses: dict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
+    for variable in _VARIABLE.finditer(command):
+        if hosts := links.hosts_at(variable.start()):
+            uses[variable[1]][tuple(hosts)] = variable.start()
+    return uses

@@ -22,7 +22,9 @@ class Origin(NamedTuple):
     """A fact about where a value stood."""
 
     digest: str  # Empty for a host that the user named.
-    kind: str  # "host", "number" (with its key), "string", or "escaped" if it stood in JSON as it is.
+    # "host", "number" (with its key), "string", "escaped" if it stood in JSON as it is,
+    # or "literal" (with how that writes its quote, or nothing if the value stood in none).
+    kind: str
     detail: str = ""
 
 
