@@ -81,7 +81,6 @@ def test_a_placeholder_cut_down_to_its_code_is_restored_in_a_call(agent):
     assert got == {"key": TOKEN, "commit": "0badc0de"}
 
 
-@pytest.mark.xfail(strict=True, reason="A margin is looked for only near the key.")
 def test_a_key_that_starts_late_in_its_line_keeps_its_margins_outside(agent):
     file = f'{"a," * 200}"{KEY}"'
     read = "\n".join(f"{number}: {line}" for number, line in enumerate(file.split("\n"), 1))
@@ -105,11 +104,7 @@ def test_a_command_of_too_many_words_is_withheld(agent):
         ('password = "Zq7a\\"b\\\\c9"\n', 'Zq7a"b\\c9'),
         ("PASSWORD=Zq7a\\\\c9\n", "Zq7a\\\\c9"),
         ('id,password\n1,"Zq7\\a""b9"\n', 'Zq7\\a"b9'),
-        pytest.param(
-            'id,password\n1,"Zq7a""b9"\n',
-            'Zq7a"b9',
-            marks=pytest.mark.xfail(strict=True, reason="Masking notes a literal only for a value with a backslash."),
-        ),
+        ('id,password\n1,"Zq7a""b9"\n', 'Zq7a"b9'),
     ],
 )
 def test_taken_out_of_a_literal_a_value_has_no_escapes(agent, file, value):
@@ -118,7 +113,6 @@ def test_taken_out_of_a_literal_a_value_has_no_escapes(agent, file, value):
     assert agent.call(file, "login", {"as": "[P]"}) == {"as": value}
 
 
-@pytest.mark.xfail(strict=True, reason="A known value is looked for only in what the rules leave unmasked.")
 def test_a_value_in_which_a_rule_finds_a_smaller_one_is_masked_again(agent, upstream):
     agent.call('{"password": "Pw4m63fwlUqp=7XW_0pU=5HI"}', "Bash", {"command": "printf %s [P]"})
     upstream.says("ok")

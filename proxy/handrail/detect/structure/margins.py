@@ -13,6 +13,7 @@ _FILE = r"[\w./-]+\.\w+[:-]"
 BETWEEN_LINES = rf"(?:\s|\\+[nrt]|[>+-]|{_TIME}|{_SERVICE}|{_FILE}|\d+(?:[\t→:|-]| \|))"
 
 _TOOLS = [re.compile(each) for each in (_TIME, _SERVICE, _NUMBER, "> ?", rf"{_FILE}(?!/)(?=.*\S)(?! \S)")]
+_LONGEST_HEAD = 2048  # A key may start late in a row.
 _MARKED = re.compile(r"[+ -]?")
 _LINE = re.compile(r"[^\n]+")
 _CONTENT = re.compile(r"\S(?:.*\S)?")
@@ -35,7 +36,7 @@ class Margin:
 
 def lines_of(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Where each line of `text[start:end]` is, without its margin and its indentation."""
-    head = text[max(0, start - CONTEXT) : start].rpartition("\n")[2]
+    head = text[max(0, start - _LONGEST_HEAD) : start].rpartition("\n")[2][:CONTEXT]
     # In a diff, a line that starts with a space may be followed by ones that are added or removed.
     margin = Margin("+" if head[:1] in ("+", "-", " ") and not head.strip("+- ") else f"{head}x")
     for line in _LINE.finditer(text, start, end):

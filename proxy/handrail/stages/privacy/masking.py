@@ -144,6 +144,10 @@ def _known_in(texts: Sequence[str], values: Sequence[Value]) -> list[frozenset[t
     return [frozenset((text[start:end], entity) for start, end, entity in known.find(text)) for text in texts]
 
 
+def _has_secret(result: MaskedPart) -> bool:
+    return any(value.entity == "SECRET" for value in result.values.values())
+
+
 def _with_restored(options: PartOptions, part: Part, rest: MaskedPart, restored: Collection[Restored]) -> PartOptions:
     """The options with the traces that may concern the part. A rule may already have taken an escaped value."""
     own = frozenset(
@@ -194,7 +198,11 @@ class _RequestParts:
         masked = copy(self)
         masked._find_names = None
         pairs = zip(self._parts, results, strict=True)
-        masked._parts = [part._replace(value=result.masked) if result.values else part for part, result in pairs]
+        # A rule may have taken only a piece of a known secret, so a part that has one is searched as it came.
+        masked._parts = [
+            part if not result.values or _has_secret(result) else part._replace(value=result.masked)
+            for part, result in pairs
+        ]
         return await masked.results([PartOptions(keep_all_text=True)] * len(results))
 
     async def results(self, options: Sequence[PartOptions] = ()) -> list[MaskedPart]:

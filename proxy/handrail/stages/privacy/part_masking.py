@@ -200,7 +200,7 @@ class _Job:
     def _read(self, hit: Hit, slot: Slot) -> Hit:
         if "\\" in hit.value:
             hit = sources.decoded(hit, slot.text)
-        if "\\" in hit.value or hit.value.isdigit():
+        if sources.has_facts(hit):
             self._facts.setdefault(hit.value, []).extend(sources.facts_about(hit, slot.text))
         return hit
 

@@ -46,6 +46,10 @@ def facts_about(hit: Hit, text: str) -> Facts:
     return [("literal", _quote_of_literal(hit, text))]
 
 
+def has_facts(hit: Hit) -> bool:
+    return "\\" in hit.value or "''" in hit.value or '""' in hit.value or hit.value.isdigit()
+
+
 def _quote_of_literal(hit: Hit, text: str) -> str:
     """How the literal that the hit fills writes its own quote. Empty if the hit has no escapes that are sure."""
     quote = text[hit.end : hit.end + 1]
