@@ -24,6 +24,7 @@ SIGN = _START
 # A quote inside a word of a shell goes on with it. One before a separator ends a string.
 _BARE = r"""(?:[^\s"'<>`，。；！？、]|<\w+_[0-9a-fA-F]{8}>|["'](?![,:;})\]\s>]|\Z))*+"""
 _STARTS = re.compile(r"(?=[hH/])(?:(?i:https?):(?:\\?/)*|(?<=:)//(?=[^\s/])|(?<![\w/])//(?=[^\s/]*[^\s/.][./?]\S))")
+_HTTP = re.compile(r":(?i:(?<=http:)|(?<=https:))")  # A search that starts with a fixed character is far quicker.
 _UP_TO = {end: re.compile(f"[^{end}]*") for end in "\"'>"}
 _OPENING = re.compile(r"""(?:=\s*(["'])\s*|(?:\(|\]:)\s*(<)|(\]\(|\]:)\s*)\Z""")
 _IN_MARKDOWN = re.compile(r"(?:[^\s()\\]|\\.|\((?:[^\s()]|\([^\s()]*\))*+\))*+(?:\(\S*)?")
@@ -56,7 +57,7 @@ class Links:
         self._found: list[Link] = []
         self._hosts: dict[int, tuple[int, int]] = {}
         end = len(text) if end is None else end
-        has_sign = text.find("//", start, end) >= 0 or "http" in text[start:end].lower()
+        has_sign = text.find("//", start, end) >= 0 or _HTTP.search(text, start, end)
         starts = [each.start() for each in _STARTS.finditer(text, start, end)] if has_sign else []
         bare = {each.start() for each in _WITHOUT_SCHEME.finditer(text, start, end)} if fetches else set()
         for at in sorted({*starts, *bare}):

@@ -177,6 +177,11 @@ class PlaceholderTable:
         near = {each.digest: each for key in _shortened(code) for each in self._by_near_code.get((entity, key), ())}
         return next(iter(near.values())) if len(near) == 1 and len(code) <= _CODE_LENGTH + 1 else None
 
+    def with_code(self, code: str) -> Value | None:
+        """The value whose placeholder has exactly this code, whatever its entity."""
+        found = (self._by_placeholder.get(f"[{entity}_{code}]") for entity in self.entities)
+        return self._by_digest.get(code) or next(filter(None, found), None)
+
     @cached_property
     def entities(self) -> frozenset[str]:
         return frozenset(value.entity.upper() for value in self._values)

@@ -88,8 +88,7 @@ class Restorer:
         """The text with a placeholder for each string that has nothing but its code."""
 
         def whole(code: re.Match[str]) -> str:
-            values = (self._table.meant_by(entity, code[0]) for entity in self._table.entities)
-            return next((each.short for each in values if each and each.digest.startswith(code[0])), code[0])
+            return value.short if (value := self._table.with_code(code[0])) else code[0]
 
         return (
             _ONLY_CODE.sub(whole, text) if _HAS_ONLY_CODE(data := jsonio.utf8(text), 0, len(data))[0][0] >= 0 else text
@@ -120,7 +119,7 @@ class Restorer:
                 yield Span(*match.span(), IN_STRANGERS_LINK)
 
     def in_flowing_text(self, hit: Hit) -> str | None:
-        value = next((value for _, value in self._placeholders(hit.value)), None)
+        value = self._table.find(hit) or next((value for _, value in self._placeholders(hit.value)), None)
         if value is None:
             return None
         spelling = self._in_json(value, hit.before, len(hit.before), in_string=False)
