@@ -6,8 +6,8 @@ from argparse import Namespace
 
 from handrail.cli import CommandError
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
-from handrail.policy.schema import check_upstream_url
 from handrail.policy.showing import without_secrets
+from handrail.policy.upstream_options import check_upstream_url
 from handrail.server import process
 from handrail.store.local.folder import UnusableFolder, location, open_folder
 

@@ -16,6 +16,8 @@ from handrail.dialects.error_text import edited_answer
 from handrail.dialects.events import Batch, BrokenReply, CallPart, Copy, Event, Finish, ReportedError, Text, is_last
 from handrail.dialects.sse import Framer
 from handrail.dialects.translate import ReplyTranslator, Untranslatable
+from handrail.dialects.translate.chat_to_messages import to_messages
+from handrail.dialects.translate.messages_to_chat import ReplyAsChat
 from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
 from handrail.upstream.credentials import credential_remover
 from handrail.upstream.headers import headers_for
@@ -202,15 +204,15 @@ def _outgoing(call: Call) -> tuple[str, bytes, ReplyTranslator | None]:
     dialect, body, upstream = call.view.dialect, call.view.body, call.target.upstream
     if not call.goes_where_asked and dialect.needs_providers_history(body):
         raise CannotServe(upstream.name, "does not have the history that this request refers to")
-    if upstream.provider.speaks(dialect):
+    if upstream.dialect_for(dialect.route) == dialect.route:
         return call.request.path, b"" if dialect.method == "GET" else call.raw or jsonio.dumps(body), None
     try:
-        translation = upstream.provider.translate(dialect, body)
+        translation = to_messages(body) if dialect.route == "chat" else None
     except Untranslatable as error:
         raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, which has no place for {error}") from None
     if translation is None:
         raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, to which {dialect.path} is not translated")
-    return translation.path, jsonio.dumps(translation.body), translation.reply
+    return "/v1/messages", jsonio.dumps(translation), ReplyAsChat(body)
 
 
 def _is_content(event: Event) -> bool:

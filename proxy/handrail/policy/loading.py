@@ -20,8 +20,9 @@ from handrail.policy.document import MAX_BYTES, Document
 from handrail.policy.files import FileReader, Stamps
 from handrail.policy.problems import PolicyError, Problem, described
 from handrail.policy.redaction import Redactor
-from handrail.policy.schema import PolicyFile, UpstreamOptions
+from handrail.policy.schema import PolicyFile
 from handrail.policy.stage_list import conditions_of, stages_in
+from handrail.policy.upstream_options import UpstreamOptions
 from handrail.policy.user_stages import UserStages
 from handrail.stages.webhook.webhook import Webhook
 

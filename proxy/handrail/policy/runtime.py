@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
 from typing import TYPE_CHECKING
 
 from handrail.api.call import ApprovalTerms, Masker, Services
@@ -20,8 +19,8 @@ from handrail.engine.notices import Audience
 from handrail.engine.runner import LoadedStage
 from handrail.policy.loading import Policy
 from handrail.policy.problems import PolicyError, Problem
-from handrail.policy.schema import PolicyFile, PriceOptions, TracingOptions
-from handrail.providers import PROVIDERS
+from handrail.policy.schema import PolicyFile, TracingOptions
+from handrail.policy.upstreams import routing_of
 from handrail.sessions.callers import Callers
 from handrail.sessions.keyring import Keyring
 from handrail.sessions.session import SessionConfig
@@ -33,16 +32,11 @@ from handrail.store.memory import MemoryStore
 from handrail.telemetry.audit import AuditLog
 from handrail.telemetry.metrics import Metrics
 from handrail.upstream.client import Client
-from handrail.upstream.echo import echo_model
-from handrail.upstream.routing import Price, Routing, Target, Upstream
 from handrail.upstream.servers import Servers
 from handrail.upstream.webhooks import Webhooks
 
 if TYPE_CHECKING:
     from handrail.telemetry.otel import Exporter
-
-# Headers in which a provider takes its key. Any other, such as a gateway's own, goes along with the client's key.
-_KEY_HEADER = re.compile(r"authorization|(?:x-)?(?:goog-)?api[-_]?key|ocp-apim-subscription-key|x-(?:api|auth)-token")
 
 
 @dataclass(frozen=True)
@@ -91,7 +85,7 @@ class SharedResources:
             options.max_hidden_turns, options.max_parallel_tools, is_balanced, bool(options.tracing), audience
         )
         services = Services(
-            routing=_routing(options),
+            routing=routing_of(options),
             client=self._client,
             servers=self._servers,
             webhooks=Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
@@ -151,37 +145,6 @@ class SharedResources:
             await store.close()
         sinks: list[AuditLog | Exporter] = [*self._audit_logs.values(), *self._exporters.values()]
         await asyncio.gather(*(asyncio.to_thread(each.close) for each in sinks))
-
-
-def _routing(options: PolicyFile) -> Routing:
-    default_name = options.default_upstream or next(iter(options.upstreams), "echo")
-    upstreams = {"echo": Upstream("echo", "http://echo.invalid/v1", stand_in=echo_model)}
-    for name, each in options.upstreams.items():
-        headers = {header.lower(): value for header, value in each.headers.items()}
-        has_own_key = bool(each.api_key) or any(map(_KEY_HEADER.fullmatch, headers))
-        upstreams[name] = Upstream(
-            name,
-            each.servers[0],
-            each.api,
-            PROVIDERS[each.api].key_headers(each.api_key) | headers if each.api_key else headers,
-            takes_client_credential=name == default_name and not has_own_key and not options.keys,
-            urls=tuple(each.urls) if len(each.urls) > 1 else (),
-            max_in_flight=each.max_in_flight or inf,
-            breaker_failures=each.breaker.failures,
-            breaker_cooldown=each.breaker.cooldown,
-            **each.model_dump(include={"trusted", "connect_timeout", "first_token_timeout", "idle_timeout", "timeout"}),
-        )
-    prices = {model: _price(each) for model, each in options.prices.items()}
-    aliases = {}
-    for alias, own in options.models.items():
-        model, upstream = own.model or alias, upstreams[own.upstream or default_name]
-        aliases[alias] = Target(upstream, model, own.drop, own.set, prices.get(alias, prices.get(model)))
-    return Routing(upstreams[default_name], aliases, options.unknown_models == "pass", prices)
-
-
-def _price(given: PriceOptions) -> Price:
-    cached = (given.input if rate is None else rate for rate in (given.cache_read, given.cache_write))
-    return Price(given.input, given.output, *cached)
 
 
 def _route_pattern(route: str) -> str:

@@ -2,12 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from typing import NamedTuple
 
-from handrail.dialects.base import Dialect
-from handrail.dialects.translate import ReplyTranslator
 from handrail.errors import FailureKind
-from handrail.jsonio import Json
+
+CONVERSATIONS = ("chat", "responses", "messages")
 
 _OVERFLOW = re.compile(
     rb"context_length_exceeded|maximum context length|exceed_context_size_error|prompt is too long"
@@ -16,27 +14,13 @@ _OVERFLOW = re.compile(
 )
 
 
-class Translation(NamedTuple):
-    """A request in the dialect that a provider takes, and the translator for its reply."""
-
-    path: str
-    body: dict[str, Json]
-    reply: ReplyTranslator
-
-
 class Provider(ABC):
+    speaks: tuple[str, ...] = CONVERSATIONS  # Unless the upstream says otherwise.
+    has_other_routes = True  # Such as embeddings, which are never translated.
     uses_cache_marks = False  # It caches a prompt where the request marks it, and not by a key.
 
     @abstractmethod
     def key_headers(self, api_key: str) -> dict[str, str]: ...
-
-    @abstractmethod
-    def speaks(self, dialect: Dialect) -> bool:
-        """Whether the provider takes this route's requests as they are."""
-
-    def translate(self, dialect: Dialect, body: dict[str, Json]) -> Translation | None:
-        """The request in the provider's dialect, or None. Raises Untranslatable for a field with no counterpart."""
-        return None
 
     def client_headers(self, headers: dict[str, str]) -> dict[str, str]:
         """The client's forwarded headers, adapted to this provider."""

@@ -11,7 +11,7 @@ from handrail.api.stage import Stage
 from handrail.errors import NotRecorded
 from handrail.policy.loading import Policy
 from handrail.policy.runtime import Runtime, SharedResources
-from handrail.policy.schema import BreakerOptions
+from handrail.policy.upstream_options import BreakerOptions
 from handrail.replay.logs import LoggedDecision, LogLine, UnreadableLog
 from handrail.replay.outcomes import RequestOutcome
 from handrail.replay.playback import Playback

@@ -9,7 +9,8 @@ from handrail.api.stage import Stage
 from handrail.engine.user_stages import as_user_stage
 from handrail.policy.loading import Policy, Source
 from handrail.policy.runtime import SharedResources
-from handrail.policy.schema import PolicyFile, UpstreamOptions
+from handrail.policy.schema import PolicyFile
+from handrail.policy.upstream_options import UpstreamOptions
 from handrail.server.app import App
 from handrail.telemetry.record import Record
 from handrail.testing.replies import Raw, moderation

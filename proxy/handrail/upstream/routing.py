@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from handrail.errors import BadRequest
 from handrail.frozen import Frozen
 from handrail.providers import PROVIDERS
-from handrail.providers.base import Provider
+from handrail.providers.base import CONVERSATIONS, Provider
 from handrail.upstream.stand_in import StandIn
 
 
@@ -28,11 +28,19 @@ class Upstream:
     max_in_flight: float = inf
     breaker_failures: float = inf
     breaker_cooldown: float = 0
+    speaks: tuple[str, ...] = ()  # Default: its provider's.
     stand_in: StandIn | None = None
 
     @property
     def provider(self) -> Provider:
         return PROVIDERS[self.api]
+
+    def dialect_for(self, route: str) -> str | None:
+        """The dialect in which it takes a route's requests: that route's own if it can. None if it has none."""
+        if route not in CONVERSATIONS:
+            return route if self.provider.has_other_routes else None
+        spoken = self.speaks or self.provider.speaks
+        return route if route in spoken else spoken[0]
 
 
 class Price(NamedTuple):

@@ -17,7 +17,8 @@ from handrail.cli.launch.terminal import Terminal
 from handrail.dialects.registry import MESSAGES
 from handrail.policy.loading import COMMAND_LINE_UPSTREAM, Policy, Source
 from handrail.policy.runtime import Runtime, SharedResources
-from handrail.policy.schema import PolicyFile, UpstreamOptions
+from handrail.policy.schema import PolicyFile
+from handrail.policy.upstream_options import UpstreamOptions
 from handrail.server.app import App
 from handrail.store.base import Store
 from handrail.upstream.client import Client

@@ -19,7 +19,7 @@ _KIND = "t"  # The first character of a key among the session's values. No diges
 def may_go_to_claude(call: Call) -> bool:
     if call.route != "chat":
         return call.route == "messages"
-    return not call.target.upstream.provider.speaks(call.view.dialect) or "claude" in call.upstream_model
+    return call.target.upstream.dialect_for("chat") == "messages" or "claude" in call.upstream_model
 
 
 class _Signed(dict[str, bytes]):
