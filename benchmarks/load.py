@@ -87,10 +87,14 @@ class Rounds(list[Round]):
         return reduce(operator.and_, (each.guards for each in self))
 
 
+def directions_in(chat: dialects.Json) -> dialects.Json:
+    return {key: value for key, value in chat.items() if key not in _USUAL_FIELDS}
+
+
 def body_of(chat: dialects.Json, dialect: str = "chat") -> bytes:
     """Other fields direct the mock. They travel as a stop sequence, since some gateways drop what they do not know."""
     usual = {key: value for key, value in chat.items() if key in _USUAL_FIELDS}
-    if directions := {key: value for key, value in chat.items() if key not in usual}:
+    if directions := directions_in(chat):
         usual["stop"] = [orjson.dumps(directions).decode()]
     return orjson.dumps(dialects.request(dialect, usual))
 

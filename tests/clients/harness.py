@@ -108,7 +108,8 @@ class Agent:
             self.turns.append(seen)
             step = steps[min(sum(len(each.answers) for each in seen.messages), len(steps) - 1)]
             step = step(seen) if callable(step) else step
-            return _lifelike(step.reply(self.client, seen) if isinstance(step, Use) else Say(step), seen)
+            step = Say(step) if isinstance(step, str) else step
+            return _lifelike(step.reply(self.client, seen) if isinstance(step, Use) else step, seen)
 
         self.model.says(reply)
 

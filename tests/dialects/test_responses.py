@@ -129,7 +129,9 @@ def test_encrypted_reasoning_passes_untouched_and_only_to_its_own_upstream(
     output = (events_in(reply)[-1]["response"] if stream else reply.json())["output"]
     assert (output[0]["encrypted_content"], output[0]["summary"][0]["text"]) == (f"falcon{BLOB}", "[REDACTED]")
     post(gateway, input=output)
-    assert (upstream.seen[1].body["input"], backup.seen[0].body["input"]) == (output, output[1:])
+    assert upstream.seen[1].body["input"] == output
+    # With its id, the message would ask for the reasoning before it.
+    assert backup.seen[0].body["input"] == [{key: value for key, value in output[1].items() if key != "id"}]
 
 
 def test_the_echo_of_the_request_is_restored_and_trips_no_filter(serve):

@@ -1,7 +1,7 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -16,15 +16,15 @@ from handrail.detect import entities, terms
 from handrail.detect.scanner import Scanner
 from handrail.dialects import sse
 from handrail.dialects.events import BrokenReply, ReportedError, Text, Usage, is_last
-from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
+from handrail.dialects.registry import BY_PATH
 from handrail.dialects.tools import Answer
 from handrail.dialects.transcript import Transcript
-from handrail.dialects.translate.messages_to_chat import ReplyAsChat
 from handrail.dialects.view import View
 from handrail.engine.turn_output import StreamOutput, WholeOutput
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import Mutator, garbled, places
 from tests.fuzz.samples import ADDRESS, REPLY_EXTRAS, STREAMS, TERM, WHOLES
+from tests.support.translations import readers_of
 
 MUTATORS = {path: Mutator([WHOLES[path], STREAMS[path], REPLY_EXTRAS]) for path in WHOLES}
 SCANNER = Scanner([*terms.rules_for([TERM], []), *entities.rules_for(["EMAIL_ADDRESS"], {})])
@@ -165,15 +165,14 @@ def check_stream(path, values, size):
     if batches and is_last(batches[-1]):
         assert len(untouched) == len({event.frame for batch in batches for event in batch if event.frame.raw})
     check_events(dialect, batches, True)
-    if dialect is MESSAGES:
-        bridge = ReplyAsChat(ASKED)
-        check_events(CHAT, read(CHAT, (each for frame in frames for each in bridge.frames(frame)), size), True)
+    for client, translator in readers_of(dialect.route):
+        check_events(client, read(client, chain.from_iterable(map(translator.frames, frames)), size), True)
 
 
 def check_whole(path, value, stream):
     """With `stream`, the client asked for one and the upstream ignored that."""
     dialect, raw = BY_PATH[path], encoded(value)
-    for target, translate in [(dialect, bytes), *[(CHAT, ReplyAsChat(ASKED).whole)] * (dialect is MESSAGES)]:
+    for target, translate in [(dialect, bytes), *((each, reader.whole) for each, reader in readers_of(dialect.route))]:
         try:
             batch = call_to(target, stream).events_of(given := translate(raw))
         except (BrokenReply, ReportedError):

@@ -5,16 +5,17 @@ import pytest
 from handrail import Message, jsonio
 from handrail.api.call import Call, Turn
 from handrail.dialects.marks import cache_marks
-from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
+from handrail.dialects.registry import BY_PATH
 from handrail.dialects.tools import ToolSpec
-from handrail.dialects.translate import Untranslatable
-from handrail.dialects.translate.chat_to_messages import to_messages
+from handrail.dialects.translate.request import Untranslatable
 from handrail.dialects.view import View
 from handrail.errors import BadRequest
 from handrail.server.body import parse_body
+from handrail.testing.conversations import PATHS
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import Mutator, garbled, places
 from tests.fuzz.samples import ADDRESS, REQUESTS
+from tests.support.translations import others, translated
 
 MUTATE = Mutator(REQUESTS.values())
 READINGS = ("system", "newest", "tools_used", "optional_tools", "needs_tools", "opens_conversation", "user_text")
@@ -40,9 +41,11 @@ def check_request(path, sent):
     for edited in edits_of(Call(None, Turn(), view, raw, "m", None, None)):
         after = View(dialect, jsonio.loads(jsonio.dumps(edited)))
         assert len(after.messages) <= len(after.pieces)
-    if dialect is CHAT:
+    assert isinstance(view.other_models, dict)
+    for server in others(dialect.route) if path in PATHS.values() else ():
         with suppress(Untranslatable):
-            MESSAGES.check(jsonio.loads(jsonio.dumps(to_messages(body))))
+            translation = translated(dialect.route, body, server)
+            BY_PATH[translation.path].check(jsonio.loads(jsonio.dumps(translation.body)))
     assert body == parse_body(raw), "an edit changed the original"
 
 
@@ -72,7 +75,7 @@ def edits_of(call):
         [piece._replace(value=history.without_signed_reasoning(piece)) for piece in view.pieces]
     ).body
     yield dialect.without_own_replies(body)
-    edits = [view.media(view.parts, "n"), dict.fromkeys(dialect.signed_paths(body), jsonio.REMOVE)]
+    edits = [view.media(view.parts, "n"), dialect.without_seals(body, dialect.seals(body))]
     edits += [dialect.asking_for_usage(body), cache_marks(body, "5m") if history.field == "messages" else {}]
     if tools:
         edits += [tools.without(body, tools.hosted(body)), tools.without_forced_choice(body, ["f"])]

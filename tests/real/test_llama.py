@@ -29,6 +29,13 @@ def test_an_agent_is_masked_and_its_runaway_loop_ends(gateway, llama, framework,
     assert (llama.calls, "limit reached" in last_message) == (3, True)
 
 
+def test_every_sdk_works_on_a_server_that_speaks_only_chat(spawn, write_policy, llama, framework, stream):
+    gateway = spawn("--policy", write_policy(*STAGES, main={"url": llama.url, "speaks": ["chat"]}, secret="fixed"))
+    addresses, _ = run_mail_agent(framework, gateway, TASK, stream)
+    assert (addresses[0], ADDRESS.encode() in llama.received) == (ADDRESS, False)
+    assert llama.received.count(b"POST /v1/chat/completions") == llama.calls > 1
+
+
 def test_a_real_server_accepts_hidden_turns(spawn, write_policy, llama, framework, stream):
     rules = {"use": "tool_rules", "rules": [{"tools": ["send_email"], "message": "Mail is closed today."}]}
     gateway = spawn("--policy", write_policy(*STAGES, rules, main={"url": llama.url}, secret="fixed"))

@@ -121,7 +121,7 @@ def test_each_timeout_is_named_and_closes_the_connection(serve, upstream, limit,
 
 
 def test_stream_timeouts_do_not_apply_to_whole_replies(serve, upstream):
-    upstream.says(Raw([0.3, b"{}"], headers={}), Raw([HANG], headers={}))
+    upstream.says(Raw([0.3, b'{"choices": [{}]}'], headers={}), Raw([HANG], headers={}))
     assert serve(main={"first_token_timeout": "50ms", "idle_timeout": "50ms"}).post("hi").status_code == 200
     assert serve(main={"timeout": "100ms"}).post("hi").status_code == 504
 
@@ -188,7 +188,7 @@ def test_a_client_that_leaves_closes_its_upstream_request(serve, upstream, strea
 
 def test_more_than_a_hundred_calls_can_be_open_at_once(serve, upstream):
     gateway, gate = serve(), Event()
-    upstream.says(Raw([gate, b"{}"], headers={}))
+    upstream.says(Raw([gate, b'{"choices": [{}]}'], headers={}))
     with ThreadPoolExecutor(130) as pool:
         calls = [pool.submit(gateway.sdk.completions.create, model="m", prompt="hi") for _ in range(130)]
         try:

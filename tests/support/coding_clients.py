@@ -25,6 +25,8 @@ class Use:
             arguments = {name: each.format(**self.values) for name, each in shape["arguments"].items()}
             return Say(self.said, [(id, shape["name"], json.dumps(arguments))])
         script = shape["script"] % {name: json.dumps(value) for name, value in self.values.items()}
+        if seen.path.endswith("/chat/completions"):
+            return Say(self.said, [(id, shape["name"], json.dumps({"input": script}))])
         item = {"type": "custom_tool_call", "id": f"ctc_{id}", "call_id": id, "name": shape["name"], "input": script}
         output = [message_item(self.said), item] if self.said else [item]
         usage = {"input_tokens": 7, "output_tokens": 5, "total_tokens": 12}

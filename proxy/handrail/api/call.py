@@ -20,7 +20,7 @@ from handrail.dialects.parts import Message, mapping
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.view import View
 from handrail.effects.tools import ToolTable
-from handrail.errors import Unavailable
+from handrail.errors import CannotServe, Unavailable
 from handrail.frozen import Frozen
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.sessions.approvals import Decision
@@ -171,7 +171,7 @@ class Call(Frozen):
     raw: bytes | None  # The body as it came, until something edits it.
     model: str  # As the policy knows it: an alias, if it has one.
     target: Target
-    home: Upstream  # Where the conversation has been held so far. Only there do its signatures and ids mean anything.
+    home: Upstream  # Where the conversation has been held so far, for sealed state whose maker is not on record.
     state: dict[str, Json] = {}  # The session's, shared by all users' stages, which edit it in place.
     has_backup: bool = False
     listeners: Sequence[Callable[[UsageTracker], None]] = ()
@@ -298,11 +298,32 @@ class Call(Frozen):
             edits |= {(key,): value for key, value in target.set.items()}
         if target.model != body.get("model", ""):
             edits["model",] = target.model
-        if not self.goes_where_asked:
-            edits |= dict.fromkeys(self.view.dialect.signed_paths(body), REMOVE)
+        if not self.request.services.routing.pass_unknown:
+            edits |= self._other_models()
         call = self.edited(edits)
         body = self.view.dialect.without_own_replies(call.view.body)
         return call if body is call.view.body else call._with_body(body)
+
+    def _other_models(self) -> dict[Path, Json]:
+        """The upstream's names for the other models that the client asks it to use. The policy must allow each."""
+        target = self.target
+        names: dict[Path, Json] = {}
+        for path, model in self.view.other_models.items():
+            if path[0] not in target.drop and path[0] not in target.set:
+                other = self.request.services.routing.resolve(model)
+                if other.upstream is not target.upstream:
+                    raise CannotServe(target.upstream.name, f"does not serve the model that '{path[0]}' names")
+                names |= {path: other.model} if other.model != model else {}
+        return names
+
+    @property
+    def upstream_dialect(self) -> str | None:
+        """The route by which the upstream takes this call. It is another than the client's if it is translated."""
+        return self.target.upstream.dialect_for(self.route)
+
+    @property
+    def may_go_to_claude(self) -> bool:
+        return self.upstream_dialect == "messages" or "claude" in self.upstream_model
 
     @property
     def goes_where_asked(self) -> bool:

@@ -1,4 +1,4 @@
-"""A stage's own calls to a model. They are masked, timed and counted, and pass through no stage but the meters."""
+"""A stage's own calls to a model. They are masked, timed and counted, and pass no stage but the meters and `retry`."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence

@@ -46,6 +46,7 @@ class StageSpec:
     runs_on: Traffic = Traffic.MODEL_TURN
     needs_history: bool = False
     needs_session: bool = False
+    wraps_helper_calls: bool = False  # As every meter does.
     can_refuse: bool = True  # Otherwise it takes no `message`.
     may_be_slow: bool = False  # In shadow, the request does not wait for it.
     sees_hosted_tools: bool = False

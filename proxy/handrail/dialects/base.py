@@ -12,6 +12,7 @@ from handrail.dialects.frames import FrameReader
 from handrail.dialects.history import History
 from handrail.dialects.parts import Message, Part, Slot, sequence, string, tree_slot
 from handrail.dialects.repeats import ReplyCaching
+from handrail.dialects.seals import Seal
 from handrail.dialects.tools import Tools
 from handrail.dialects.usage import MOST_TOKENS
 from handrail.errors import BadRequest, HandrailError
@@ -139,9 +140,25 @@ class Dialect(ABC):
         """The reply as it would be without the edits of `asking_for_usage`."""
         return batch
 
-    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
-        """The paths of signed or encrypted data in the history, which only the provider that wrote it accepts."""
+    def seals(self, body: dict[str, Json]) -> Sequence[Seal]:
+        """The sealed state in the history that a request can do without, in its order."""
         return ()
+
+    def without_seals(self, body: dict[str, Json], seals: Sequence[Seal]) -> Mapping[Path, Json]:
+        """The edits that remove these, and whatever an upstream would then refuse."""
+        return {}
+
+    def is_same_reply(self, item: Json, following: Json) -> bool:
+        """Whether two neighbours in the history are parts of one reply."""
+        return False
+
+    def history_token(self, body: dict[str, Json]) -> str | None:
+        """The token of what stands for the history, and so cannot be left out."""
+        return None
+
+    def has_answer(self, whole: dict[str, Json]) -> bool:
+        """Whether a whole reply has the field in which a model answers, be it only with a refusal."""
+        return True
 
     def previous_reply_id(self, body: dict[str, Json]) -> str | None:
         """The id of an earlier reply that stands for the history before it."""

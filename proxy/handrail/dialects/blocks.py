@@ -18,6 +18,7 @@ _NOT_TEXT = OPAQUE | {"cache_control", "file_data", "fingerprint"}
 _MORE_BLOCKS = frozenset({"content", "source", "output", "summary"})
 _CLIENTS_RESULTS = ("tool_result", "mcp_tool_result")
 _TAG = re.compile("[a-z_]*")
+_CIPHERTEXT = re.compile(r"[\w+/=-]{100,}", re.ASCII)
 _ENCODED_IN = {"base64": "data", "redacted_thinking": "data", "image_generation_call": "result"}
 # Fields that are not scanned: the provider logs in to the MCP server with them.
 _CREDENTIALS = frozenset({"authorization", "authorization_token", "headers"})
@@ -33,6 +34,12 @@ def is_signed(block: Json) -> bool:
     return kind in SIGNED_TYPES and (kind != "thinking" or bool(fields.get("signature")))
 
 
+def is_readable(block: dict[str, Json]) -> bool:
+    """Whether it is an `encrypted_content` block with plain text in it, as Codex sends one agent's words to another."""
+    text = block.get("encrypted_content")
+    return block.get("type") == "encrypted_content" and isinstance(text, str) and not _CIPHERTEXT.fullmatch(text)
+
+
 def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Path | None = None) -> None:
     if isinstance(value, list):
         for index, item in enumerate(value):
@@ -41,6 +48,8 @@ def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Pa
         slots.append(Slot(path, role, value, "text", signed))
     elif isinstance(value, dict):
         kind = string(value.get("type"))
+        if kind == "encrypted_content" and is_readable(value):
+            slots.append(Slot((*path, kind), role, value[kind]))
         role = "tool" if kind.endswith("tool_result") else role
         signed = signed or (path if kind in SIGNED_TYPES and is_signed(value) else None)
         call, encoded = is_call(kind), _ENCODED_IN.get(kind)

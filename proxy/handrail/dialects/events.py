@@ -19,6 +19,7 @@ class Frame(Struct, eq=False, gc=False):
     data: Json = None
     size: int = 1  # How many events it gave.
     blanks: Sequence[tuple[Path, Json]] = ()  # What stands in each event's place if that event is dropped.
+    is_only_text: bool = False  # It continues the reply's text, and says nothing else.
 
 
 # `arguments` are JSON, and `input` is a tool's free-form argument. `thinking` goes back to its provider as it
@@ -135,6 +136,6 @@ class ReportedError(Exception):
     """An error that an upstream sent inside a successful response."""
 
     def __init__(self, raw: bytes, payload: bytes, status: int) -> None:
-        self.raw = raw
+        self.raw = raw  # Empty if it cannot go to the client as it came.
         self.payload = payload
         self.status = status  # The status that it stands for.

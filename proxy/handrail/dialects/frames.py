@@ -8,7 +8,7 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
 from handrail.dialects.parsing import parse_if_unambiguous, stream_frame
-from handrail.dialects.parts import mapping, strings
+from handrail.dialects.parts import mapping, sequence, strings
 from handrail.dialects.usage import Tokens
 from handrail.jsonio import Json, Path
 
@@ -117,7 +117,7 @@ def error_in(payload: bytes) -> dict[str, Json]:
         data = jsonio.loads(payload)
     except ValueError:
         data = payload.decode(errors="replace")
-    fields = mapping(data)
+    fields = mapping(data[0] if sequence(data) else data)  # Gemini's is in a list.
     error = fields.get("error") or mapping(fields.get("response")).get("error") or fields or data
     return error if isinstance(error, dict) and error else {"message": str(error), "type": "upstream_error"}
 

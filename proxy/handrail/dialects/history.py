@@ -17,6 +17,7 @@ _TEXT_TYPES = ("text", "input_text", "output_text")
 class History:
     field = "messages"
     system_field = ""  # Empty where the system prompt is a message.
+    system_follows_user = False  # A later system message must come after a user's, and before an assistant's or none.
 
     def pieces(self, parts: Sequence[Part]) -> list[Part]:
         return list(parts)

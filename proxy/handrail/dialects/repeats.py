@@ -30,6 +30,7 @@ class ReplyCaching:
         return None
 
     def is_complete(self, whole: Json) -> bool:
+        """Whether the reply is worth giving again: it has ended as it should, and is not empty."""
         return True
 
     def with_new_ids(self, whole: Json) -> Json:

@@ -240,6 +240,10 @@ class Tools(ABC):
             forced = kind not in (None, "auto", "none", "allowed_tools")
         return {**edits, ("tool_choice",): REMOVE} if forced else edits
 
+    def carried_over(self, whole: Json, body: dict[str, Json]) -> dict[Path, Json]:
+        """The edits to `body` that the turn after this reply needs, besides the history."""
+        return {}
+
     def items(self, body: dict[str, Json]) -> list[Json]:
         given = body.get(self.history_key) or []
         return [{"role": "user", "content": given}] if isinstance(given, str) else given

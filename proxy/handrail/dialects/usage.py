@@ -1,11 +1,13 @@
 """Reads the token counts that providers report, so that each token is counted once."""
 
+import re
 from typing import NamedTuple
 
 from handrail.dialects.parts import mapping, sequence
 from handrail.jsonio import Json
 
 MOST_TOKENS = 10**13
+_EVERY_MODEL_TAKES = 1024  # A smaller number in an error is a status or a position, and no limit.
 _ANTHROPIC_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -19,10 +21,20 @@ class Tokens(NamedTuple):
 def openai_tokens(usage: Json, input_name: str, output_name: str) -> Tokens:
     """The counts in OpenAI's format. OpenAI counts reasoning as output; Gemini and xAI only in the total."""
     prompt, output = _count(usage, input_name), _count(usage, output_name)
-    reasoning = _count(mapping(usage).get(f"{output_name}_details"), "reasoning_tokens")
+    reasoning = reasoning_tokens(usage, output_name)
     beside = max(_count(usage, "total_tokens") - prompt - output, reasoning if reasoning > output else 0)
     cached = mapping(usage).get(f"{input_name}_details")
     return Tokens(prompt, output + beside, _count(cached, "cached_tokens"), _count(cached, "cache_write_tokens"))
+
+
+def reasoning_tokens(usage: Json, output_name: str) -> int:
+    return _count(mapping(usage).get(f"{output_name}_details"), "reasoning_tokens")
+
+
+def lower_limit_in(error: str, tokens: int) -> int | None:
+    """The greatest number in an error that could be a limit on the output, and is below `tokens`."""
+    numbers = map(int, re.findall(r"\b\d{4,7}\b", re.sub(r"(?<=\d),(?=\d{3}\b)", "", error)))
+    return max((each for each in numbers if _EVERY_MODEL_TAKES <= each < tokens), default=None)
 
 
 def anthropic_tokens(usage: Json) -> Tokens:

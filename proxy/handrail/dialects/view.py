@@ -4,24 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import getitem
 
 from propcache import cached_property  # The standard library's takes a lock.
 
 from handrail.dialects import tokens
 from handrail.dialects.base import Dialect
 from handrail.dialects.blocks import text_of
-from handrail.dialects.events import Batch
 from handrail.dialects.parts import Message, Origin, Part, mapping, sequence, string
 from handrail.dialects.schemas import strict_schemas
-from handrail.dialects.signatures import signatures_in, signatures_of_reply
 from handrail.dialects.tools import WireCall
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
 
 # Claude Code's user id also holds its session's, in either of two forms.
 _CLAUDE_CODE_DEVICE = re.compile(r'(?:user_(?=[^_]+_account_[^_]*_session_)|\{[^{}]*?"device_id"\s*:\s*")([^_"]+)')
+_MODEL_LISTS = ("fallbacks", "models", "context_window_fallbacks", "content_policy_fallbacks")
 
 
 class View:
@@ -169,15 +166,19 @@ class View:
         """The JSON Schemas that the provider holds the model to: the reply's, and those of strict tools."""
         return dict(strict_schemas(self.body, self.dialect.tools, by_default=self.dialect.route == "responses"))
 
-    def signed_thinking(self) -> Iterator[tuple[Path, str]]:
-        """The signature of each of Claude's thinking blocks, in order, and the path by which to remove the block."""
-        for path in self.dialect.signed_paths(self.body):
-            if signature := next(signatures_in(reduce(getitem, path, self.body)), None):  # type: ignore[arg-type]
-                yield path, signature
-
-    @staticmethod
-    def signatures_of_reply(batch: Batch) -> list[str]:
-        return signatures_of_reply(batch)
+    @property
+    def other_models(self) -> dict[Path, str]:
+        """The models that the request names besides its own: for the provider to fall back to, or to run a tool."""
+        holders: dict[Path, Json] = {("moderation",): mapping(self.body.get("moderation"))}
+        for name in _MODEL_LISTS:
+            holders[name,] = self.body.get(name)
+            holders.update(((name, at), each) for at, each in enumerate(sequence(self.body.get(name))))
+        if tools := self.dialect.tools:
+            hosted = ((path, tool) for path, tool in tools.definitions(self.body) if tools.hosted_names(tool))
+            for path, tool in hosted:
+                is_added = path[0] == "messages"  # The path is that of the block which adds the tool.
+                holders[(*path, "tool", "definition") if is_added else path] = tool
+        return {path: name for where, holder in holders.items() for path, name in _models_in(holder, where)}
 
     @property
     def needs_tools(self) -> bool:
@@ -215,3 +216,13 @@ class View:
         given = sequence(self.body.get(self.dialect.input_field)) if self.unreadable else []
         ids = sum(len(each) if isinstance(each, list) else isinstance(each, int) for each in given)
         return tokens.estimate(" ".join(texts)) + tokens.PER_MESSAGE * messages + ids
+
+
+def _models_in(holder: Json, path: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(holder, str):
+        yield path, holder
+    elif "model" in (fields := mapping(holder)):
+        yield (*path, "model"), string(fields["model"])
+    elif "type" not in fields and path[0] in _MODEL_LISTS:  # LiteLLM's {"a model": ["its fallbacks"]}.
+        for key, names in fields.items():
+            yield from (((*path, key, at), string(name)) for at, name in enumerate(sequence(names)))

@@ -12,22 +12,23 @@ from itertools import chain, takewhile
 from handrail import jsonio
 from handrail.api.call import Call
 from handrail.api.reply import Reply
+from handrail.dialects.base import Traffic
 from handrail.dialects.error_text import edited_answer
 from handrail.dialects.events import Batch, BrokenReply, CallPart, Copy, Event, Finish, ReportedError, Text, is_last
 from handrail.dialects.sse import Framer
-from handrail.dialects.translate import ReplyTranslator, Untranslatable
-from handrail.dialects.translate.chat_to_messages import to_messages
-from handrail.dialects.translate.messages_to_chat import ReplyAsChat
-from handrail.errors import CannotServe, UpstreamAnswer, UpstreamError
+from handrail.dialects.translate.errors import error_for
+from handrail.dialects.translate.translation import Translation
+from handrail.errors import UpstreamAnswer, UpstreamError
 from handrail.upstream.credentials import credential_remover
 from handrail.upstream.headers import headers_for
 from handrail.upstream.servers import Outcome, ServerLease
 
 _MAX_PREAMBLE_EVENTS = 10_000
+_IN_A_BLOCK = ("item", "part", "content_block")
 
 
 class Attempt:
-    def __init__(self, call: Call, lease: ServerLease) -> None:
+    def __init__(self, call: Call, lease: ServerLease, translation: Translation | None) -> None:
         request, upstream = call.request, call.target.upstream
         self._call = call
         self._lease = lease
@@ -35,7 +36,12 @@ class Attempt:
         server = upstream if lease.url == upstream.url else replace(upstream, url=lease.url)
         self._exchange = request.services.client.exchange(server, request.record, stream=request.stream)
         self._reader = call.view.dialect.reader()
-        self._path, self._body, self._translator = _outgoing(call)
+        self._translator = translation.reader() if translation else None
+        if translation:
+            self._path, self._body = translation.path, jsonio.dumps(translation.body)
+        else:
+            has_body = call.view.dialect.method != "GET"
+            self._path, self._body = request.path, call.raw or jsonio.dumps(call.view.body) if has_body else b""
         self._usage = call.begin_attempt()
         self._usage.estimates |= request.record.unreported is not None or call.target.price is not None
         self._span = request.record.trace.attempt(call.route, call.target.model, upstream.name, upstream.api, lease.url)
@@ -74,25 +80,33 @@ class Attempt:
         await exchange.send(call.view.dialect.method, self._path, headers, self._body)
         if not 200 <= exchange.status < 300:
             body = await exchange.read_all()
-            if self._translator:
-                body, exchange.headers["content-type"] = self._translator.error(body), "application/json"
             raise self._own_error(exchange.status, body, body)
-        if not (call.request.stream and "json" not in exchange.headers.get("content-type", "")):
-            await self._whole()
+        if not call.request.stream:
+            self._whole(await exchange.read_all())
             return
-        while not self._failure:
-            batch = self._events_in(await exchange.read())
-            self._first += batch
+        # Servers mislabel their replies, so the first character says whether this is a stream.
+        while (chunk := await exchange.read()).isspace():
+            pass
+        if chunk.lstrip().startswith((b"{", b"[")):
+            self._whole(chunk + await exchange.read_all())
+            return
+        while True:
+            self._first += (batch := self._events_in(chunk))
             if any(map(_is_content, batch)):
                 return
+            if self._failure:
+                raise self._failure
             if len(self._first) > _MAX_PREAMBLE_EVENTS:
                 raise UpstreamError(self._name, "server_error", "sent endless events and no content")
-        raise self._failure
+            chunk = await exchange.read()
 
-    async def _whole(self) -> None:
-        body = await self._exchange.read_all()
+    def _whole(self, body: bytes) -> None:
+        call, dialect = self._call, self._call.view.dialect
         try:
-            self._first = self._call.events_of(self._translator.whole(body) if self._translator else body)
+            self._first = call.events_of(self._translator.whole(body) if self._translator else body)
+            frame = self._first[-1].frame if dialect.traffic is Traffic.MODEL_TURN and not call.request.stream else None
+            if frame and not dialect.has_answer(frame.data):
+                raise BrokenReply("sent a reply with no answer in it")
         except (BrokenReply, ReportedError) as error:
             raise self._as_upstream_error(error, b"") from None
         self._clean_errors_in(self._first)
@@ -118,6 +132,8 @@ class Attempt:
             self._reader.frames(
                 chain.from_iterable(map(self._translator.frames, frames)) if self._translator else frames, batch
             )
+            if not chunk and self._translator:
+                self._reader.frames(self._translator.end_of_stream(), batch)
             if not chunk and not is_last(batch):
                 self._reader.end_of_stream(batch)
         except (BrokenReply, ReportedError) as error:
@@ -167,17 +183,22 @@ class Attempt:
 
     def _as_upstream_error(self, error: BrokenReply | ReportedError, preamble: bytes) -> UpstreamError:
         if isinstance(error, ReportedError):
-            return self._own_error(error.status, preamble + error.raw, error.payload)
+            return self._own_error(error.status, error.raw and preamble + error.raw, error.payload)
         return UpstreamError(self._name, "server_error", str(error))
 
     def _own_error(self, meaning: int, body: bytes, payload: bytes) -> UpstreamError:
-        status = self._exchange.status
+        """The upstream's error, which stands for the status `meaning`. With no `body`, `payload` is sent alone."""
+        status, headers = self._exchange.status, self._headers()
         if 300 <= status < 400:
             return UpstreamError(self._name, "server_error", f"redirected ({status}); check its url")
-        answer = UpstreamAnswer(status, self._headers(), body, payload)
+        kind = self._call.target.upstream.provider.error_kind(meaning, payload)
+        if self._translator:
+            payload = error_for(self._call.route, meaning, payload, is_overflow=kind == "context_overflow")
+        if self._translator or (payload and not body):
+            status, body, headers["content-type"] = meaning, payload, "application/json"
+        answer = UpstreamAnswer(status, headers, body, payload)
         if remove := credential_remover(self._call.target.upstream):
             answer = edited_answer(answer, remove)
-        kind = self._call.target.upstream.provider.error_kind(meaning, payload)
         return UpstreamError(self._name, kind, f"answered {meaning}", answer)
 
     async def _close(self) -> None:
@@ -199,28 +220,20 @@ class Attempt:
             self._exchange.close()
 
 
-def _outgoing(call: Call) -> tuple[str, bytes, ReplyTranslator | None]:
-    """The path and body to send and, if the request had to be translated, what translates the reply."""
-    dialect, body, upstream = call.view.dialect, call.view.body, call.target.upstream
-    if not call.goes_where_asked and dialect.needs_providers_history(body):
-        raise CannotServe(upstream.name, "does not have the history that this request refers to")
-    if upstream.dialect_for(dialect.route) == dialect.route:
-        return call.request.path, b"" if dialect.method == "GET" else call.raw or jsonio.dumps(body), None
-    try:
-        translation = to_messages(body) if dialect.route == "chat" else None
-    except Untranslatable as error:
-        raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, which has no place for {error}") from None
-    if translation is None:
-        raise CannotServe(upstream.name, f"speaks {upstream.api}'s API, to which {dialect.path} is not translated")
-    return "/v1/messages", jsonio.dumps(translation), ReplyAsChat(body)
-
-
 def _is_content(event: Event) -> bool:
-    return isinstance(event, CallPart | Finish) or (isinstance(event, Text) and event.channel.kind != "echo")
+    """Whether the model has begun to answer. Texts that only describe the reply or its prompt do not count."""
+    if type(event) is Text:
+        kind, is_streamed = event.channel.kind, bool(event.channel.address)
+        return kind != "echo" and (kind != "other" or is_streamed or event.path[0] in _IN_A_BLOCK)
+    return isinstance(event, CallPart | Finish) or (type(event) is Copy and event.standalone)
 
 
 def _replayable(events: Batch) -> bytes:
-    """The frames that open a stream, to go before its error. No stage sees them there, so none has content."""
-    unchecked = {event.frame for event in events if isinstance(event, Copy) or _is_content(event)}
+    """The frames that open a stream, to go before its error. No stage sees them there, so none has any text."""
+    unchecked = {event.frame for event in events if _says_something(event)}
     frames = dict.fromkeys(event.frame for event in takewhile(lambda event: not _is_content(event), events))
     return b"".join(frame.raw for frame in frames if frame and frame not in unchecked)
+
+
+def _says_something(event: Event) -> bool:
+    return isinstance(event, Copy | CallPart | Finish) or (type(event) is Text and event.channel.kind != "echo")

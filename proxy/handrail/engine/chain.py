@@ -14,6 +14,7 @@ from handrail.engine.links import LinkSaver
 from handrail.engine.notices import Audience
 from handrail.engine.on_demand import LoopOnDemand, with_hidden_turns
 from handrail.engine.runner import LoadedStage, Runner
+from handrail.engine.sealed_state import SealedState
 from handrail.engine.tool_chain import ToolChain
 from handrail.engine.turn_loop import TurnLoop
 
@@ -30,7 +31,8 @@ class Settings(NamedTuple):
 
 def build_meters(stages: Stages, settings: Settings) -> ModelHandler:
     """The chain for helper calls."""
-    return _nest(stages, settings, [Phase.METER], dispatch)
+    wrapping = [each for each in stages if each.spec.phase is Phase.METER or each.spec.wraps_helper_calls]
+    return _nest(wrapping, settings, list(Phase), dispatch)
 
 
 def _nest(stages: Stages, settings: Settings, phases: Sequence[Phase], handler: ModelHandler) -> ModelHandler:
@@ -54,11 +56,14 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
         if each.spec.wraps_calls_in(dialect)
     ]
     nest = partial(_nest, stages, settings)
-    upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], dispatch)
+    sealed = SealedState(has_stages=bool(stages or tool_stages))
+    upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], sealed.send)
 
     async def addressed(call: Call) -> Reply:
         if call.turn.lacks_hidden_turns:
             call = await with_hidden_turns(call)
+        if dialect.route == "responses":
+            call = await sealed.at_maker(call)
         reply = await upstream_end(call.addressed())
         echo = dialect.echo_filter(call.request.view.body, call.view.body)
         return reply.through(echo) if echo else reply

@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from handrail.api.call import Call
 from handrail.api.reply import Reply
+from handrail.dialects.translate.translation import Translation
 from handrail.engine.attempt import Attempt
 from handrail.engine.output_cap import send_capped
+from handrail.engine.translating import send_translated
 from handrail.errors import UpstreamBusy, UpstreamError, UpstreamSkipped
 from handrail.sessions.notes import Notes
 from handrail.store.base import StoreDown
@@ -31,7 +33,11 @@ async def _send_for_usage(call: Call) -> Reply:
     return await _send(call)
 
 
-async def _send(call: Call) -> Reply:
+def _send(call: Call) -> Awaitable[Reply]:
+    return _to_a_server(call) if call.upstream_dialect == call.route else send_translated(call, _to_a_server)
+
+
+async def _to_a_server(call: Call, translation: Translation | None = None) -> Reply:
     upstream, tried = call.target.upstream, call.turn.failed_servers
     # A server that has seen the conversation has its prefix cached.
     notes = await _notes(call) if upstream.urls and not call.turn.is_helper else None
@@ -41,7 +47,7 @@ async def _send(call: Call) -> Reply:
         lease = _lease(call, usual)
         is_last_resort = lease.url in tried
         try:
-            reply = await Attempt(call, lease).start()
+            reply = await Attempt(call, lease, translation).start()
             break
         except BaseException as error:
             lease.release()

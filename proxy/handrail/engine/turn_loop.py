@@ -255,6 +255,7 @@ class Turns:
         # A conversation at the provider has everything but the results.
         before = [] if call.view.dialect.conversation(body) else [*tools.items(body), *step.said]
         edits = {(tools.history_key,): [*before, *step.results], **tools.without_forced_choice(body, self._answered)}
+        edits |= tools.carried_over(step.shown, body)
         if closing_message is None and len(self._steps) > most:
             call.request.record.decide("max_hidden_turns", "end", "enforce")
             closing_message = f"Stopped: the model was still making tool calls after {most} hidden turns."

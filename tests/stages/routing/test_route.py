@@ -4,8 +4,6 @@ from handrail.policy.problems import PolicyError
 from handrail.testing import Say, assistant, failure, user
 from tests.support.clients import every_dialect
 
-THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "sig"}
-
 
 @every_dialect
 def test_the_condition_chooses_the_model(serve, upstream, backup, with_backup, stream):
@@ -24,14 +22,15 @@ def test_masking_and_fallback_follow_the_route(serve, upstream, backup, with_bac
     assert "authorization" not in backup.seen[0].headers
 
 
-def test_signed_reasoning_goes_only_to_the_upstream_where_its_conversation_began(serve, backup, with_backup):
-    backup.says(Say("Yes.", reasoning="Hm.", signature="sig"))
+def test_signed_reasoning_goes_only_to_the_upstream_that_made_it(serve, upstream, backup, with_backup):
+    upstream.says(Say("Yes.", reasoning="Hm.", signature="made-here"))
+    backup.says(Say("Yes.", reasoning="Hm.", signature="made-there"))
     client = serve({"use": "route", "when": "user_text.contains('!')", "model": "spare"}, **with_backup).anthropic
     for opening in ("Begun there!", "Begun here."):
         reply = client.messages.create(model="m", max_tokens=9, messages=[user(opening)])
-        said = assistant([THINKING, reply.content[-1].to_dict()])
+        said = assistant([block.to_dict() for block in reply.content])
         client.messages.create(model="m", max_tokens=9, messages=[user(opening), said, user("Go on!")])
-    assert ["sig" in seen.text for seen in backup.seen[1:]] == [True, False]
+    assert ["made-" in seen.text for seen in backup.seen[1:]] == [True, False]
 
 
 def test_previous_response_id_works_on_a_routed_conversation(serve, backup, with_backup):

@@ -34,6 +34,9 @@ class OpenAIDialect(Dialect):
             if each.frame not in own_chunks
         ]
 
+    def has_answer(self, whole: dict[str, Json]) -> bool:
+        return bool(whole.get("choices"))
+
     def reader(self) -> ChoicesReader:
         return ChoicesReader()
 

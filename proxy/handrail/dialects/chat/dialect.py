@@ -1,5 +1,6 @@
 """Where text sits in a Chat Completions request."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from handrail import jsonio
@@ -26,7 +27,8 @@ from handrail.dialects.parts import (
     tree_slot,
     unknown_slots,
 )
-from handrail.jsonio import Json, Path
+from handrail.dialects.seals import Seal, token_of, tokens_in
+from handrail.jsonio import REMOVE, Json, Path
 
 # vLLM takes a content part with no `type`, so parts are known by their keys.
 _MEDIA = frozenset(
@@ -88,18 +90,19 @@ class Chat(OpenAIDialect):
             if len(part.path) > 1 and not _MEDIA.isdisjoint(mapping(item))
         }
 
-    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
-        found: list[Path] = []
+    def seals(self, body: dict[str, Json]) -> Sequence[Seal]:
+        found: list[Seal] = []
         for index, message in enumerate(body["messages"]):
-            holders: dict[Path, Json] = {(): message}
-            for key in ("tool_calls", "content", *REASONING_BLOCKS):
-                holders |= {(key, place): item for place, item in enumerate(sequence(message.get(key)))}
-            for path, holder in holders.items():
-                if path and path[0] != "tool_calls" and _is_signed(holder):
-                    found.append(("messages", index, *path))
-                elif "thought_signature" in mapping(mapping(mapping(holder).get("extra_content")).get("google")):
-                    found.append(("messages", index, *path, "extra_content"))
+            if message["role"] == "assistant":
+                found += _seals_in(message, ("messages", index))
         return found
+
+    def without_seals(self, body: dict[str, Json], seals: Sequence[Seal]) -> Mapping[Path, Json]:
+        edits: dict[Path, Json] = {seal.path: REMOVE for seal in seals}
+        for (_, index, key), count in Counter(path[:3] for path in edits if path[2] in REASONING_BLOCKS).items():
+            if count == len(body["messages"][index][key]):
+                edits["messages", index, key] = REMOVE
+        return edits
 
     def _pieces(self, choice: dict[str, Json]) -> list[Json]:
         delta = dict(mapping(choice.get("message")))
@@ -107,6 +110,18 @@ class Chat(OpenAIDialect):
             delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(delta["tool_calls"])]
         rest = {key: value for key, value in choice.items() if key != "message"}
         return [{"index": choice.get("index", 0), "delta": delta, "finish_reason": None}, {**rest, "delta": {}}]
+
+
+def _seals_in(message: dict[str, Json], path: Path) -> Iterator[Seal]:
+    for key, value in message.items():
+        if key == "extra_content":  # Gemini's, on a message, a part or a call.
+            yield from (Seal(token, (*path, key)) for token in tokens_in(value))
+        elif type(value) is list:
+            for at, block in enumerate(value):
+                if key != "tool_calls" and _is_signed(block):
+                    yield Seal(token_of(block), (*path, key, at))
+                elif type(block) is dict and "extra_content" in block:
+                    yield from _seals_in({"extra_content": block["extra_content"]}, (*path, key, at))
 
 
 def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:

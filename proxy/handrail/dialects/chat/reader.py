@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from handrail import jsonio
 from handrail.dialects.chat.numbering import CallNumbers
 from handrail.dialects.events import Batch, BrokenReply, CallPart, Channel, ChannelKind, Copy, Finish, Frame, Text
 from handrail.dialects.frames import FrameReader, objects
@@ -19,7 +20,7 @@ _PROMPT_COPIES = frozenset({"prompt_token_ids", "prompt_logprobs"})
 _REASONING = ("text", "thinking", "summary")
 _NOT_PROSE = ("data", "format")
 _CONTENT_PATH: Path = ("choices", 0, "delta", "content")
-CONTENT_ONLY_BLANKS = ((_CONTENT_PATH, ""),)
+_CONTENT_BLANKS = ((_CONTENT_PATH, ""),)
 
 
 class _Choice(Struct):
@@ -65,7 +66,7 @@ class ChoicesReader(FrameReader):
             return None
         channel = self._open_content
         if channel and _NO_TEXT.issuperset(data) and not data.get("usage") and data.get("object") != "error":
-            return Text(Frame(raw, data, 1, CONTENT_ONLY_BLANKS), _CONTENT_PATH, False, channel, text)
+            return Text(Frame(raw, data, 1, _CONTENT_BLANKS, True), _CONTENT_PATH, False, channel, text)
         return None
 
     def _read_frame(self, data: dict[str, Json], payload: bytes, *, whole: bool = False) -> None:
@@ -77,6 +78,10 @@ class ChoicesReader(FrameReader):
             elif key not in _NO_TEXT:
                 self._whole_texts(0, value, (key,))
         for position, fields in enumerate(objects(data.get("choices"), "choices")):
+            if fields.get("error"):  # What stands beside it has passed no guard.
+                raise reported_error(Frame(b""), jsonio.dumps({"error": fields["error"]}), fields["error"])
+            if fields.get("finish_reason") == "error":
+                raise BrokenReply("ended its reply with an error")
             index = fields.get("index")
             index = index if isinstance(index, int) and not whole else position
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))

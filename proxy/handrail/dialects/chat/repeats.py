@@ -3,8 +3,9 @@
 import time
 from collections.abc import Sequence
 
+from handrail.dialects.blocks import text_of
 from handrail.dialects.chat.reader import ENVELOPE
-from handrail.dialects.chat.splice import ChatSplice
+from handrail.dialects.chat.splice import CALL_KEYS, ChatSplice
 from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.repeats import Assembler, ReplyCaching, new_id
 from handrail.jsonio import Json
@@ -25,8 +26,13 @@ class ChoicesRepeats(ReplyCaching):
         return ChatSplice() if self._chat else _Completion()
 
     def is_complete(self, whole: Json) -> bool:
-        reasons = [choice.get("finish_reason") for choice in sequence(whole.get("choices"))]
-        return reasons in (["stop"], ["tool_calls"], ["function_call"])
+        choices = sequence(whole.get("choices"))
+        if [choice.get("finish_reason") for choice in choices] not in (["stop"], ["tool_calls"], ["function_call"]):
+            return False
+        message = mapping(choices[0].get("message"))
+        return bool(text_of(message.get("content") or choices[0].get("text"), "").strip()) or any(
+            map(message.get, (*CALL_KEYS, "refusal"))
+        )
 
     def with_new_ids(self, whole: Json) -> Json:
         (choice,) = whole["choices"]

@@ -27,7 +27,7 @@ class _Turn:
 
     def add(self, delta: dict[str, Json]) -> None:
         for key, value in delta.items():
-            if not value or key in OPAQUE:
+            if key in OPAQUE or not (value or (key, value) == ("reasoning_content", "")):
                 continue
             if isinstance(value, str) or key == "content":
                 self.texts[key].append(text_of(value, ""))

@@ -25,6 +25,8 @@ class ChatTools(Tools):
 
     def said(self, whole: Json, body: dict[str, Json]) -> list[Json]:
         fields = {key: value for key, value in _message(whole).items() if value and key != "role"}
+        if _message(whole).get("reasoning_content") == "":  # DeepSeek wants it back, even empty.
+            fields["reasoning_content"] = ""
         return [{"role": "assistant", "content": None if fields.keys() & CALL_KEYS else "", **fields}]
 
     def cut_short(self, whole: Json) -> bool:

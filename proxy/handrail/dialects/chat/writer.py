@@ -6,7 +6,7 @@ from itertools import groupby
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.chat.reader import CONTENT_ONLY_BLANKS, ENVELOPE
+from handrail.dialects.chat.reader import ENVELOPE
 from handrail.dialects.events import Batch, Copy, Event, Frame, Text
 from handrail.dialects.frames import edits_of, error_in, untouched
 from handrail.dialects.parts import mapping, string
@@ -43,7 +43,7 @@ class ChoicesWriter:
             if frame is None:
                 out += map(self._late_frame, events)
                 continue
-            if frame.blanks is CONTENT_ONLY_BLANKS and len(events) == 1 and type(text := events[0]) is Text:
+            if frame.is_only_text and len(events) == 1 and type(text := events[0]) is Text:
                 if not text.text:  # All of it is held back, so the frame has nothing left to say.
                     continue
                 if not self._own_id:

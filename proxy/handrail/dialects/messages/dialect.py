@@ -1,6 +1,7 @@
 """Where text sits in a Messages request."""
 
 import secrets
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from handrail import jsonio
@@ -14,8 +15,9 @@ from handrail.dialects.messages.tools import MessagesTools
 from handrail.dialects.messages.writer import MessagesWriter, block_events
 from handrail.dialects.parts import ROLES, Message, Part, Role, Slot, ToolUse, mapping, sequence, string
 from handrail.dialects.repeats import ReplyCaching
+from handrail.dialects.seals import Seal, token_of, unsigned_token
 from handrail.errors import BadRequest, HandrailError
-from handrail.jsonio import Json, Path
+from handrail.jsonio import REMOVE, Json, Path
 
 _THREAD_NOT_FOUND = "thread_not_found"
 _ERROR_TYPES = {
@@ -75,16 +77,24 @@ class Messages(Dialect):
             for path, block in find_blocks(part.value, part.path, _is_media)
         }
 
-    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
-        found: list[Path] = []
-        for index, message in enumerate(body["messages"]):
-            blocks = sequence(message.get("content"))
-            places = [at for at, block in enumerate(blocks) if is_signed(block) and block["type"] != "compaction"]
-            if places and len(places) == len(blocks):  # No message may be left empty.
-                found.append(("messages", index))
-            else:
-                found += [("messages", index, "content", place) for place in places]
-        return found
+    def seals(self, body: dict[str, Json]) -> Sequence[Seal]:
+        return [
+            Seal(token_of(block) or unsigned_token(string(block.get("thinking"))), path, is_signed(block))
+            for index, message in enumerate(body["messages"])
+            if message["role"] == "assistant"
+            for at, block in enumerate(map(mapping, sequence(message.get("content"))))
+            if block.get("type") in ("thinking", "redacted_thinking") and (path := ("messages", index, "content", at))
+        ]
+
+    def without_seals(self, body: dict[str, Json], seals: Sequence[Seal]) -> Mapping[Path, Json]:
+        edits: dict[Path, Json] = {seal.path: REMOVE for seal in seals}
+        for index, count in Counter(seal.path[1] for seal in seals).items():
+            if count == len(body["messages"][index]["content"]):  # No message may be left empty.
+                edits["messages", index] = REMOVE
+        return edits
+
+    def has_answer(self, whole: dict[str, Json]) -> bool:
+        return "content" in whole
 
     def reader(self) -> MessagesReader:
         return MessagesReader()

@@ -11,6 +11,7 @@ from handrail.jsonio import Json
 
 class MessagesHistory(History):
     system_field = "system"
+    system_follows_user = True
 
     def pieces(self, parts: Sequence[Part]) -> list[Part]:
         pieces = []

@@ -80,7 +80,7 @@ class MessagesReader(FrameReader):
         except (KeyError, TypeError):
             return None
         if channel.kind == "content" and type(text) is str and text and len(data) == 3 and len(delta) == 2:
-            return Text(Frame(raw, data, 1, _TEXT_BLANKS), _TEXT, False, channel, text)
+            return Text(Frame(raw, data, 1, _TEXT_BLANKS, True), _TEXT, False, channel, text)
         return None
 
     def _message(self, message: dict[str, Json], path: Path) -> None:

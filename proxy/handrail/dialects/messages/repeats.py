@@ -1,6 +1,6 @@
 """Giving a stored Messages reply again."""
 
-from handrail.dialects.blocks import is_signed
+from handrail.dialects.blocks import is_signed, text_of
 from handrail.dialects.messages.splice import MessagesSplice
 from handrail.dialects.parts import sequence
 from handrail.dialects.repeats import Assembler, ReplyCaching, new_id
@@ -19,7 +19,9 @@ class MessagesRepeats(ReplyCaching):
         readable = all(isinstance(block.get("input"), dict) for block in blocks if block.get("type") == "tool_use")
         # A compaction is not put together from a stream's deltas.
         compacted = any(is_signed(block) and block["type"] == "compaction" for block in blocks)
-        return whole.get("stop_reason") in ("end_turn", "stop_sequence", "tool_use") and readable and not compacted
+        is_empty = not (text_of(blocks, "").strip() or any(block.get("type") == "tool_use" for block in blocks))
+        has_ended = whole.get("stop_reason") in ("end_turn", "stop_sequence", "tool_use")
+        return has_ended and readable and not (compacted or is_empty)
 
     def with_new_ids(self, whole: Json) -> Json:
         blocks = [

@@ -24,6 +24,10 @@ class MessagesTools(Tools):
         blocks = [block for block in sequence(whole.get("content")) if block.get("type") != "text" or block.get("text")]
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
+    def carried_over(self, whole: Json, body: dict[str, Json]) -> dict[Path, Json]:
+        id, given = mapping(whole.get("container")).get("id"), body.get("container")
+        return {("container",): {**given, "id": id} if isinstance(given, dict) else id} if id else {}
+
     def cut_short(self, whole: Json) -> bool:
         stopped = whole.get("stop_reason") in ("max_tokens", "model_context_window_exceeded", "refusal")
         return stopped and any(map(self.read_call, sequence(whole.get("content"))[-1:]))

@@ -12,18 +12,20 @@ from handrail.dialects.parts import ROLES, Message, Part, Role, Slot, ToolUse, m
 from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.responses import own_replies
 from handrail.dialects.responses.history import ResponsesHistory
-from handrail.dialects.responses.items import BLANK_SCREEN, compaction_token, is_client_call, tool_name
+from handrail.dialects.responses.items import BLANK_SCREEN, compaction_token, is_client_call, response_key_in, tool_name
 from handrail.dialects.responses.reader import ResponsesReader
 from handrail.dialects.responses.repeats import ResponsesRepeats, original_ids
 from handrail.dialects.responses.tools import ResponsesTools
 from handrail.dialects.responses.writer import ResponsesWriter, with_settings
+from handrail.dialects.seals import Seal, token_of
 from handrail.errors import BadRequest
-from handrail.jsonio import Json, Path
+from handrail.jsonio import REMOVE, Json, Path
 
 _MODELS_OWN = frozenset(
     {"reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_request", "program"}
 )
-_ECHOED: dict[str, Json] = {"instructions": None, "tools": [], "text": None}
+_WITH_OPTIONAL_ID = ("message", "function_call", "custom_tool_call")
+_ECHOED: dict[str, Json] = {"instructions": None, "tools": [], "text": None, "previous_response_id": None}
 _MEDIA = ("input_image", "input_file", "input_audio", "input_video", "computer_screenshot")
 
 
@@ -93,11 +95,34 @@ class Responses(Dialect):
             for path, block in find_blocks(part.value, part.path, lambda block: block.get("type") in _MEDIA)
         }
 
-    def signed_paths(self, body: dict[str, Json]) -> Sequence[Path]:
+    def seals(self, body: dict[str, Json]) -> Sequence[Seal]:
         items = enumerate(sequence(body.get("input")))
-        return [
-            ("input", at) for at, item in items if item.get("type") == "reasoning" and item.get("encrypted_content")
-        ]
+        found = (Seal(token_of(item), ("input", at)) for at, item in items if item.get("type") == "reasoning")
+        return [seal for seal in found if seal.token]
+
+    def without_seals(self, body: dict[str, Json], seals: Sequence[Seal]) -> Mapping[Path, Json]:
+        """Also removes the ids that a translation made, and those that would ask for the reasoning before them."""
+        edits: dict[Path, Json] = {seal.path: REMOVE for seal in seals}
+        follows_removed = False
+        for at, item in enumerate(sequence(body.get("input"))):
+            follows_removed = ("input", at) in edits or (follows_removed and _role(item) == "assistant")
+            if item.get("type") in _WITH_OPTIONAL_ID and (id := string(item.get("id"))):
+                edits |= {("input", at, "id"): REMOVE} if follows_removed or response_key_in(id) else {}
+        return edits
+
+    def is_same_reply(self, item: Json, following: Json) -> bool:
+        return _role(item) == _role(following) == "assistant"
+
+    def history_token(self, body: dict[str, Json]) -> str | None:
+        if not self.needs_providers_history(body):
+            return None
+        body = self.without_own_replies(body)
+        items = reversed(sequence(body.get("input")))
+        last: Json = next((item for item in items if item.get("type") in ("compaction", "item_reference")), {})
+        return string(body.get("previous_response_id")) or token_of(last) or string(last.get("id"))
+
+    def has_answer(self, whole: dict[str, Json]) -> bool:
+        return "output" in whole
 
     def previous_reply_id(self, body: dict[str, Json]) -> str | None:
         if body.get("previous_response_id"):

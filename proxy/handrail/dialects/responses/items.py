@@ -1,11 +1,14 @@
 """What an item is, in a request or in a reply."""
 
+import re
+
 from handrail.dialects.parts import mapping, string
 from handrail.jsonio import Json
 
 # A screenshot can only be replaced by a picture. This one is a single pixel.
 BLANK_SCREEN = "data:image/gif;base64,R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs="
 
+_TRANSLATED_ID = re.compile(r"[a-z]+_tr1([0-9a-f]{32})\d*")
 _CLIENT_CALLS = (
     *("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call"),
     "mcp_approval_request",
@@ -26,3 +29,12 @@ def tool_name(item: dict[str, Json]) -> str:
 def compaction_token(item: dict[str, Json]) -> str | None:
     """The encrypted content that identifies a compaction item, since clients strip its id."""
     return (string(item.get("encrypted_content")) or None) if item.get("type") == "compaction" else None
+
+
+def new_item_id(prefix: str, response_key: str, index: int | None = None) -> str:
+    """The id of a translated response, or of an item of it. Each leads to the stored response."""
+    return f"{prefix}_tr1{response_key}{'' if index is None else index}"
+
+
+def response_key_in(id: str) -> str | None:
+    return match[1] if (match := _TRANSLATED_ID.fullmatch(id)) else None

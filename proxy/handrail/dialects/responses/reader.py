@@ -80,7 +80,7 @@ class ResponsesReader(FrameReader):
         except (KeyError, TypeError):
             return None
         if type(text) is str and text and data.keys() <= _PLAIN_DELTA and not data.get("logprobs"):
-            return Text(Frame(raw, data, 1, _DELTA_BLANKS), _DELTA, False, channel, text)
+            return Text(Frame(raw, data, 1, _DELTA_BLANKS, True), _DELTA, False, channel, text)
         return None
 
     def _find_item(self, *names: Json) -> _Item:

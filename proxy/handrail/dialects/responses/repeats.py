@@ -8,8 +8,10 @@ import re
 import secrets
 import time
 
+from handrail.dialects.blocks import text_of
 from handrail.dialects.parts import sequence, string
 from handrail.dialects.repeats import Assembler, ReplyCaching
+from handrail.dialects.responses.items import is_client_call
 from handrail.dialects.responses.splice import ResponsesSplice
 from handrail.jsonio import Json, Path
 
@@ -26,7 +28,10 @@ class ResponsesRepeats(ReplyCaching):
         return ResponsesSplice()
 
     def is_complete(self, whole: Json) -> bool:
-        return whole.get("status") == "completed" and not whole.get("error")
+        items = sequence(whole.get("output"))
+        texts = (text_of(item.get("content"), "") for item in items if item.get("type") == "message")
+        says_something = any(map(str.strip, texts)) or any(map(is_client_call, items))
+        return whole.get("status") == "completed" and not whole.get("error") and says_something
 
     def with_new_ids(self, whole: Json) -> Json:
         suffix = _MARK + secrets.token_hex(8)

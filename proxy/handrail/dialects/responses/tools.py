@@ -144,6 +144,8 @@ def _output(answer: Answer) -> Json:
     call, text, failed = answer
     kind = call.item["type"]
     output: dict[str, Json] = {"type": f"{kind}_output", "call_id": call.id, "output": text}
+    if call.item.get("caller"):  # The program that made the call is waiting for this.
+        output["caller"] = call.item["caller"]
     match kind:
         case "shell_call":
             streams = {"stdout": "", "stderr": text} if failed else {"stdout": text, "stderr": ""}

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from propcache import cached_property
 
@@ -102,7 +102,21 @@ class Conversation:
         if replacement is not None and replacement_at > cut:
             at = replacement_at - len(self.messages)
             after, replacement = _joined(after[:at], replacement, after[at:]), None
-        return self._call_with(_joined(self.messages[: self.start], replacement, after))
+        messages = _joined(self.messages[: self.start], replacement, after)
+        return self._call_with(self._around_system(messages) if self._history.system_follows_user else messages)
+
+    def _around_system(self, messages: Sequence[Message]) -> list[Message]:
+        """The messages, with a user's turn before each system message and an assistant's after it."""
+        neighbours = set(pairwise(map(id, self.messages)))
+        placed = list(messages[:1])
+        for before, message in pairwise(messages):
+            if (id(before), id(message)) not in neighbours:
+                if before.role == "system" and message.role != "assistant":
+                    placed.append(Message("assistant", _NOTED))
+                if message.role == "system" and before.role not in ("user", "tool"):
+                    placed.append(Message("user", _REMOVED))
+            placed.append(message)
+        return placed
 
     def _without_thinking(self, start: int, end: int) -> list[Message]:
         """The messages, with no thinking from `start` to `end`. Anthropic refuses it after a changed history."""

@@ -53,7 +53,6 @@ from handrail.stages.privacy.restorers import origins_to_keep, restorer_for
 from handrail.stages.privacy.restoring import IN_STRANGERS_LINK
 from handrail.stages.privacy.seams import CONTINUED
 from handrail.stages.privacy.strict_schemas import widened
-from handrail.stages.privacy.thinking import Thinking, may_go_to_claude
 from handrail.stages.privacy.traces import ORIGIN, RESTORED, Restored, Traces
 
 if TYPE_CHECKING:
@@ -197,7 +196,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         owner = self._owner(call)
         table, named = PlaceholderTable(), self._names(call)
         find_names = named.spans if named else None
-        restorer = thinking = None
+        restorer = None
         if self.masks_requests:
             stored = await self._stored_values(call)
             traces = Traces(owner.keyring, owner.scope, stored)
@@ -207,7 +206,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             time_slice, restorable = TimeSlice(), self._restorable(masked.values)
             table = PlaceholderTable([*masked.remembered, *restorable.values()])
             if not call.trusted:
-                call, thinking = self._acceptable(self._masked(call, masked), masked, stored)
+                call = self._with_wider_schemas(self._masked(call, masked), masked)
             if self.mode == "enforce" and call.request.session.can_be_continued:
                 call.request.session.remember(owner.seal(restorable, already=stored))
                 call.request.session.remember(traces.sealed(ORIGIN, origins_to_keep(call, masked)))
@@ -220,8 +219,6 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
                 await time_slice.let_others_in()
         if self.media != "allow" and not call.trusted:
             call = self._without_media(call)
-        if thinking:
-            proceed = thinking.watching(proceed)
 
         if not guards_output:
             reply = await proceed(call)
@@ -240,22 +237,12 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         guard = Rewrite(scanner, on_hit, forbids=partial(_is_written_by_model, table))
         return reply.with_errors_edited(on_error).through(restorer.after(guard) if restorer else guard)
 
-    def _acceptable(
-        self, call: Call, masked: MaskedRequest, stored: Mapping[str, bytes]
-    ) -> tuple[Call, Thinking | None]:
-        """The masked call as its provider takes it: schemas allow placeholders, and no thinking is stale."""
+    def _with_wider_schemas(self, call: Call, masked: MaskedRequest) -> Call:
+        """The masked call, with strict schemas that allow its placeholders."""
         values = [*self._restorable(masked.values).values()][::-1]  # The oldest first, as later turns keep those.
         if masked.remembered[1:] and call.view.dialect.needs_providers_history(call.view.body):
             values += masked.remembered
-        is_claude = may_go_to_claude(call)
-        edits = widened(call.view, values, is_claude=is_claude) if values else {}
-        call = call.edited(edits)
-        if not (is_claude and self.mode == "enforce"):
-            return call, None
-        thinking = Thinking(call, self.name, masked, edits, stored)
-        if stale := thinking.stale():
-            self.decide(call, "drop_thinking", len(stale))
-        return call.edited(stale), thinking
+        return call.edited(widened(call.view, values, is_claude=call.may_go_to_claude)) if values else call
 
     @property
     def restores_calls(self) -> bool:

@@ -1,7 +1,7 @@
 from handrail.api import Call, ErrorKinds, ModelHandler, Reply, RetryingStage, Traffic, UpstreamError, UpstreamSkipped
 
 
-class Retry(RetryingStage, use="retry", runs_on=Traffic.REQUEST):
+class Retry(RetryingStage, use="retry", runs_on=Traffic.REQUEST, wraps_helper_calls=True):
     """Tries the same model again if it fails before its first content."""
 
     errors: ErrorKinds = ["connection", "timeout", "rate_limit", "server_error"]

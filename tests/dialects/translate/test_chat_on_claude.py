@@ -182,14 +182,17 @@ def test_one_fallback_list_crosses_providers_with_every_guard_on(serve, upstream
     assert (backup.seen[0].headers["x-api-key"], "ann@" in backup.seen[0].text) == ("own", False)
 
 
-@pytest.mark.parametrize("path", ["responses", "completions"])
-def test_a_pairing_that_is_not_translated_is_skipped_or_refused(serve, upstream, backup, claude_as_backup, path):
+def test_a_route_that_is_not_translated_is_skipped_or_refused(serve, upstream, backup, claude_as_backup):
     gateway = serve({"use": "fallback", "models": ["claude", "mini"]}, **claude_as_backup)
     upstream.says(failure(503), "ok")
-    replies = [
-        gateway.http.post(f"/v1/{path}", json={"model": model, "input": "hi", "prompt": "hi"})
-        for model in ("m", "claude")
-    ]
+    replies = [gateway.http.post("/v1/completions", json={"model": name, "prompt": "hi"}) for name in ("m", "claude")]
     assert [reply.status_code for reply in replies] == [200, 400]
-    assert f"/v1/{path} is not translated" in replies[1].text
+    assert "/v1/completions is not translated" in replies[1].text
     assert not backup.seen
+
+
+def test_settings_that_claude_would_refuse(serve, upstream):
+    thinking = {"type": "enabled", "budget_tokens": 8000}
+    serve(main=CLAUDE).ask("hi", temperature=1, top_p=0.9, thinking=thinking, prompt_cache_options={"ttl": "30m"})
+    sent = {key: value for key, value in upstream.seen[0].body.items() if key != "messages"}
+    assert sent == {"model": "m", "temperature": 1, "thinking": thinking, "max_tokens": 12096}

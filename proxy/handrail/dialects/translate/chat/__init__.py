@@ -1,0 +1,1 @@
+"""Chat Completions, to and from the intermediate form."""

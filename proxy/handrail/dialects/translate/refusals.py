@@ -1,0 +1,63 @@
+"""Servers of one dialect differ in which tuning fields they take. One that refuses a field is asked again without it.
+
+The client wrote its request for another API, so it could not have known. Nothing here changes what is asked.
+"""
+
+import re
+
+from handrail.dialects.parts import mapping
+from handrail.dialects.translate.request import filled
+from handrail.dialects.usage import lower_limit_in
+from handrail.jsonio import Json
+
+# By field: the words by which an error names it.
+_OPTIONAL = {
+    "stream_options": "stream_options|include_usage",
+    "reasoning_effort": "reasoning|think",
+    "reasoning": "reasoning",
+    "include": "'include'|encrypted content",
+    "cache_control": "cache_control",
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "top_k": "top_k",
+    "user": r"""["'`]user["'`]|: user\b""",
+}
+_NOT_TAKEN = re.compile(
+    r"unsupported|not support|unrecognized|unknown|unexpected|not (?:permitted|allowed)|extra_forbidden|deprecated"
+    r"|(?:should|must) be (?:one of|')|must be verified"
+)
+_ONE_SYSTEM_MESSAGE = re.compile(r"system (?:message|role)|role .system.|roles must alternate")
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_LEAST_OUTPUT_TOKENS = 16
+
+
+def after_refusal(route: str, body: dict[str, Json], message: str) -> dict[str, Json] | None:
+    """The body to send next, or None if the error is about anything else."""
+    message = message.lower()
+    if route == "chat" and "max_tokens" in body and "max_completion_tokens" in message and "instead" in message:
+        return filled({**body, "max_tokens": None, "max_completion_tokens": body["max_tokens"]})
+    for name in _LIMITS:
+        if type(limit := body.get(name)) is not int or not any(each in message for each in _LIMITS):
+            continue
+        if name == "max_output_tokens" and limit < _LEAST_OUTPUT_TOKENS:
+            return {**body, name: _LEAST_OUTPUT_TOKENS}
+        if lower := lower_limit_in(message, limit):  # The model cannot write that much in any case.
+            return filled({**body, name: lower if route == "messages" else None})
+    if route == "chat" and _ONE_SYSTEM_MESSAGE.search(message):
+        return _with_one_system_message(body)
+    if not _NOT_TAKEN.search(message):
+        return None
+    if "effort" in message and "effort" in mapping(config := body.get("output_config")):
+        return filled({**body, "output_config": filled({**mapping(config), "effort": None})})
+    refused = {name: None for name, words in _OPTIONAL.items() if name in body and re.search(words, message)}
+    return filled(body | refused) if refused else None
+
+
+def _with_one_system_message(body: dict[str, Json]) -> dict[str, Json] | None:
+    """The body for a chat template that takes a system message only at the start."""
+    messages = body["messages"]
+    system = [each["content"] for each in messages if each["role"] == "system"]
+    if not any(each["role"] == "system" for each in messages[1:]) or not all(isinstance(each, str) for each in system):
+        return None
+    others = (each for each in messages if each["role"] != "system")
+    return {**body, "messages": [{"role": "system", "content": "\n\n".join(system)}, *others]}

@@ -1,0 +1,1 @@
+"""Responses, to and from the intermediate form."""
