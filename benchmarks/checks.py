@@ -8,7 +8,10 @@ from benchmarks.workloads import DOMAIN, FILTERED_TERM, MASKED, RAW_EARLIER, REP
 
 # Masking and redaction change the length a little.
 _SHORTEST_REPLY = REPLY_LENGTH - 50
-_ENDING = re.compile(rb'"finish_reason": ?"(stop|tool_calls)"|"status": ?"completed", ?"output"|"stop_reason": ?"')
+_ENDING = re.compile(
+    rb'"finish_reason": ?"(stop|tool_calls)"|"stop_reason": ?"'
+    rb'|"type": ?"response.completed"|"status": ?"completed", ?"output"'
+)
 
 
 class Invalid(Exception):
