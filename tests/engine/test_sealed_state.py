@@ -129,6 +129,32 @@ def test_a_previous_response_id_leads_to_its_maker(serve, upstream, backup, with
     assert len(upstream.seen) == 1
 
 
+def test_an_id_does_not_take_a_request_away_from_its_route(serve, upstream, backup, with_backup):
+    sdk = serve({"use": "route", "when": "user_text.contains('secret')", "model": "spare"}, **with_backup).sdk
+    first = sdk.responses.create(model="m", input="Hi.")
+    with pytest.raises(openai.BadRequestError, match="does not have the history"):
+        sdk.responses.create(model="m", input="A secret.", previous_response_id=first.id)
+    assert (len(upstream.seen), backup.seen) == (1, [])
+
+
+def test_an_id_leads_to_the_backup_of_a_routed_request(serve, upstream, backup, with_backup):
+    upstream.says(failure(503), "ok")
+    sdk = serve({"use": "route", "model": "large"}, FALLBACK, **with_backup).sdk
+    id = None
+    for _ in range(3):
+        id = sdk.responses.create(model="m", input="Hi.", previous_response_id=id).id
+    assert (len(upstream.seen), len(backup.seen)) == (1, 3)
+
+
+def test_thinking_stays_when_the_client_respells_a_message(serve, upstream):
+    upstream.says(signing("main"))
+    sdk = serve(main={"api": "anthropic"}).sdk
+    output = [item.to_dict() for item in sdk.responses.create(model="m", input="Go.").output]
+    asked = {"type": "message", **user([{"type": "input_text", "text": "Go."}])}
+    sdk.responses.create(model="m", input=[asked, *output])
+    assert makers_in(upstream.seen[1]) == ["main"]
+
+
 class Claude:
     """Signs its thinking for all that came before it, and refuses a block that comes back after anything else."""
 

@@ -61,3 +61,24 @@ def test_a_response_outlasts_a_new_secret(serve, upstream):
     first = respond(serve(main=CHAT_ONLY, secret="old").sdk, input="Hi.")
     respond(serve(main=CHAT_ONLY, secret=["new", "old"]).sdk, input="More.", previous_response_id=first.id)
     assert len(upstream.seen[1].messages) == 3
+
+
+def test_a_fetch_shows_nothing_that_a_stage_added(serve):
+    sdk = serve({"use": "prompt", "system": "Our own prompt."}, {"use": "todo_list"}, main=CHAT_ONLY).sdk
+    fetched = sdk.responses.retrieve(respond(sdk, input="Hi.", instructions="Be brief.").id)
+    assert (fetched.instructions, fetched.tools) == ("Be brief.", [])
+
+
+def test_references_count_against_the_limit(serve, upstream):
+    upstream.says("word " * 40_000)
+    sdk = serve(main=CHAT_ONLY).sdk
+    with pytest.raises(openai.BadRequestError, match="over 64 MB"):
+        respond(sdk, input=[{"id": respond(sdk, input="Hi.").output[0].id}] * 400)
+
+
+def test_a_budget_counts_the_stored_history(serve, upstream):
+    upstream.says({"choices": [{"message": {"content": "ok"}}]})
+    sdk = serve({"use": "budget", "tokens": 60_000}, main=CHAT_ONLY).sdk
+    first = respond(sdk, input="word " * 40_000, max_output_tokens=20)
+    with pytest.raises(openai.PermissionDeniedError, match="budget"):
+        respond(sdk, input="More.", max_output_tokens=20, previous_response_id=first.id)

@@ -34,7 +34,7 @@ def until_closed(client):
 
 def test_past_the_cap_requests_get_503_and_the_probes_still_answer(serve, upstream):
     gateway, gate = serve(max_in_flight=2), Event()
-    upstream.says(Raw([gate, b"{}"], headers={}))
+    upstream.says(Raw([gate, b'{"choices": [{}]}'], headers={}))
     with ThreadPoolExecutor() as pool:
         for _ in range(2):
             pool.submit(gateway.post, "hi")
@@ -53,7 +53,7 @@ def test_past_the_cap_requests_get_503_and_the_probes_still_answer(serve, upstre
 
 def test_bodies_together_are_capped_also_once_decompressed(serve, upstream):
     gateway, gate = serve(max_buffered="1MB"), Event()
-    upstream.says(Raw([gate, b"{}"], headers={}))
+    upstream.says(Raw([gate, b'{"choices": [{}]}'], headers={}))
     packed = gzip.compress(json.dumps({"model": "m", "messages": [user("a" * 700_000)]}).encode())
 
     def send():
@@ -86,7 +86,7 @@ def test_a_client_that_trickles_is_cut_off(serve, opening):
 
 def test_waiting_for_the_model_or_between_requests_is_no_stall(serve, upstream):
     gateway = serve(client_timeout="200ms")
-    upstream.says(Raw([0.6, b"{}"], headers={}))
+    upstream.says(Raw([0.6, b'{"choices": [{}]}'], headers={}))
     body = json.dumps({"model": "m", "messages": [user("hi")]}).encode()
     with connect(gateway) as client:
         client.sendall(HEAD % len(body) + body)

@@ -16,7 +16,6 @@ from handrail.dialects.base import Traffic
 from handrail.dialects.error_text import edited_answer
 from handrail.dialects.events import Batch, BrokenReply, CallPart, Copy, Event, Finish, ReportedError, Text, is_last
 from handrail.dialects.sse import Framer
-from handrail.dialects.translate.errors import error_for
 from handrail.dialects.translate.translation import Translation
 from handrail.errors import UpstreamAnswer, UpstreamError
 from handrail.upstream.credentials import credential_remover
@@ -36,6 +35,7 @@ class Attempt:
         server = upstream if lease.url == upstream.url else replace(upstream, url=lease.url)
         self._exchange = request.services.client.exchange(server, request.record, stream=request.stream)
         self._reader = call.view.dialect.reader()
+        self._translation = translation
         self._translator = translation.reader() if translation else None
         if translation:
             self._path, self._body = translation.path, jsonio.dumps(translation.body)
@@ -98,6 +98,8 @@ class Attempt:
                 raise self._failure
             if len(self._first) > _MAX_PREAMBLE_EVENTS:
                 raise UpstreamError(self._name, "server_error", "sent endless events and no content")
+            if self._translator and self._translator.has_content:  # It holds back what it can only give whole.
+                exchange.content_began()
             chunk = await exchange.read()
 
     def _whole(self, body: bytes) -> None:
@@ -192,8 +194,8 @@ class Attempt:
         if 300 <= status < 400:
             return UpstreamError(self._name, "server_error", f"redirected ({status}); check its url")
         kind = self._call.target.upstream.provider.error_kind(meaning, payload)
-        if self._translator:
-            payload = error_for(self._call.route, meaning, payload, is_overflow=kind == "context_overflow")
+        if self._translation:
+            payload = self._translation.error(meaning, payload, is_overflow=kind == "context_overflow")
         if self._translator or (payload and not body):
             status, body, headers["content-type"] = meaning, payload, "application/json"
         answer = UpstreamAnswer(status, headers, body, payload)

@@ -14,7 +14,7 @@ from handrail.engine.links import LinkSaver
 from handrail.engine.notices import Audience
 from handrail.engine.on_demand import LoopOnDemand, with_hidden_turns
 from handrail.engine.runner import LoadedStage, Runner
-from handrail.engine.sealed_state import SealedState
+from handrail.engine.sealed_state import SealedState, with_history
 from handrail.engine.tool_chain import ToolChain
 from handrail.engine.turn_loop import TurnLoop
 
@@ -57,7 +57,9 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
     ]
     nest = partial(_nest, stages, settings)
     sealed = SealedState(has_stages=bool(stages or tool_stages))
-    upstream_end = nest([phase for phase in Phase if phase >= Phase.MASK], sealed.send)
+    metered = nest([phase for phase in Phase if phase > Phase.MASK], sealed.send)
+    # A stored history is masked already, and must be counted.
+    upstream_end = nest([Phase.MASK], partial(with_history, metered) if dialect.route == "responses" else metered)
 
     async def addressed(call: Call) -> Reply:
         if call.turn.lacks_hidden_turns:

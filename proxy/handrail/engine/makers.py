@@ -19,6 +19,7 @@ class Maker(NamedTuple):
     upstream: str
     model: str  # As the policy knows it.
     prefix: str  # For Claude's thinking: a hash of our edits to all that came before it.
+    first_tried: str = ""  # The upstream that it answered for, if it was a backup.
 
 
 class Makers:
@@ -40,7 +41,7 @@ class Makers:
                 records = await session.store.fetch(session.scope, [keys[token] for token in batch], 0)
                 for token, sealed in zip(batch, records, strict=True):
                     if sealed and (fields := Keyring([token]).open_json(sealed, _PURPOSE)):
-                        found[token] = Maker(*fields[:3])
+                        found[token] = Maker(*fields[: len(Maker._fields)])
                         self._recent.set(keys[token], found[token])
         except StoreDown as error:
             request.record.store_failed(str(error))

@@ -12,6 +12,9 @@ from handrail import jsonio
 from handrail.dialects.parts import ROLES, sequence, string
 from handrail.jsonio import Json
 
+_UNREAD = frozenset({"cache_control", "id", "status", "annotations", "logprobs"})
+_PLAIN_TYPES = (None, "message", "text", "input_text", "output_text")
+
 
 class PrefixEdits:
     def __init__(self, asked: dict[str, Json], sent: dict[str, Json], field: str) -> None:
@@ -67,13 +70,15 @@ def _listed(value: Json) -> list[Json]:
 
 
 def _canonical(item: Json) -> bytes:
-    return jsonio.canonical(_without_marks(item))
+    return jsonio.canonical(_as_the_model_reads(item))
 
 
-def _without_marks(value: Json) -> Json:
+def _as_the_model_reads(value: Json) -> Json:
+    """A message or block without its cache marks, and in one of the spellings that clients switch between."""
     if not isinstance(value, dict):
         return value
-    fields = {key: each for key, each in value.items() if key != "cache_control" and each is not None}
-    if isinstance(fields.get("content"), str | list):  # A text becomes a block when it is marked.
-        fields["content"] = list(map(_without_marks, _listed(fields["content"])))
-    return fields
+    fields = {key: each for key, each in value.items() if key not in _UNREAD and each is not None}
+    for key in ("content", "output"):
+        if isinstance(fields.get(key), str | list):
+            fields[key] = list(map(_as_the_model_reads, _listed(fields[key])))
+    return {**fields, "type": ""} if fields.get("type") in _PLAIN_TYPES else fields

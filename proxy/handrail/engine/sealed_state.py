@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from handrail.api.call import Call
 from handrail.api.reply import Reply
+from handrail.api.stage import ModelHandler
 from handrail.dialects.base import Traffic
 from handrail.dialects.events import Batch, is_last
 from handrail.dialects.parts import sequence
@@ -22,6 +23,10 @@ from handrail.engine.stored_responses import StoredResponses
 from handrail.errors import BadRequest, CannotServe
 
 
+class _Destinations(list[str]):
+    """The upstreams that stages have sent one turn to, in their order."""
+
+
 class SealedState:
     def __init__(self, *, has_stages: bool) -> None:
         self._makers = Makers()
@@ -29,27 +34,22 @@ class SealedState:
 
     async def at_maker(self, call: Call) -> Call:
         """The call, addressed to the upstream that holds its history."""
-        dialect = call.view.dialect
-        if not (_has_several_upstreams(call) and (token := dialect.history_token(call.view.body))):
+        tried = call.turn.locals.get("", _Destinations)
+        tried.append(call.target.upstream.name)
+        if not (_has_several_upstreams(call) and (token := call.view.dialect.history_token(call.view.body))):
             return call
         if not (maker := (await self._makers.of(call.request, [token])).get(token)):
             return call
-        is_fallback = bool(call.turn.failed_servers) and not call.goes_where_asked
-        if maker.upstream != call.target.upstream.name and not is_fallback:
+        # Where a stage has chosen the destination, only that one's own backup may take its place.
+        is_as_asked = call.model == call.request.view.body.get("model", "")
+        if maker.upstream != tried[-1] and (is_as_asked or maker.first_tried == tried[0] == tried[-1]):
             with suppress(BadRequest):  # The policy no longer has that model.
                 call = call.with_model(maker.model)
         if maker.upstream != call.target.upstream.name:
             raise _lacks_history(call)
         return call.as_if_asked()
 
-    def send(self, call: Call) -> Awaitable[Reply]:
-        if not call.goes_where_asked and call.view.dialect.needs_providers_history(call.view.body):
-            raise _lacks_history(call)
-        if call.route == "responses" and call.upstream_dialect not in ("responses", None):
-            return StoredResponses(call).send(self._send)
-        return self._send(call)
-
-    async def _send(self, call: Call) -> Reply:
+    async def send(self, call: Call) -> Reply:
         dialect, is_shared = call.view.dialect, _has_several_upstreams(call)
         is_translated = call.upstream_dialect != call.route
         is_bound = dialect.has_history and call.may_go_to_claude and (self._has_stages or is_translated)
@@ -65,7 +65,8 @@ class SealedState:
             call = call.edited(dialect.without_seals(call.view.body, unfit))
         reply = await dispatch(call)
         if (is_shared or is_bound) and dialect.has_history and dialect.traffic > Traffic.REQUEST:
-            return self._watched(call, reply, Maker(call.target.upstream.name, call.model, prefix))
+            first_tried = next(iter(call.turn.locals.get("", _Destinations)), "")
+            return self._watched(call, reply, Maker(call.target.upstream.name, call.model, prefix, first_tried))
         return reply
 
     def _watched(self, call: Call, reply: Reply, maker: Maker) -> Reply:
@@ -83,6 +84,13 @@ class SealedState:
 
         call.request.cleanup.push_async_callback(keep)  # A client that leaves may keep what it has seen.
         return reply.read_by(read)
+
+
+def with_history(proceed: ModelHandler, call: Call) -> Awaitable[Reply]:
+    """Sends a call on, with the history that it names if we are the ones who keep that."""
+    if not call.goes_where_asked and call.view.dialect.needs_providers_history(call.view.body):
+        raise _lacks_history(call)
+    return proceed(call) if call.upstream_dialect in ("responses", None) else StoredResponses(call).send(proceed)
 
 
 def _has_several_upstreams(call: Call) -> bool:

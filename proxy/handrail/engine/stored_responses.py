@@ -5,7 +5,7 @@ conversation's responses share them. All of it is encrypted, is one caller's, an
 """
 
 import hashlib
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 
 from handrail import jsonio
 from handrail.api.call import Call
@@ -13,7 +13,8 @@ from handrail.api.reply import Reply
 from handrail.api.stage_cache import StageCache
 from handrail.dialects.events import Batch, is_last
 from handrail.dialects.parts import sequence, string
-from handrail.dialects.responses.items import response_key_in
+from handrail.dialects.responses.dialect import ECHOED
+from handrail.dialects.responses.items import is_reference, response_key_in
 from handrail.errors import BadRequest, CannotServe, HandrailError
 from handrail.jsonio import Json
 from handrail.store.base import StoreDown
@@ -27,6 +28,7 @@ class StoredResponses:
         self._call = call
         self._cache = StageCache(call, "responses:1")
         self._stored_pieces: Collection[str] = ()
+        self._size = 0
 
     async def send(self, proceed: Callable[[Call], Awaitable[Reply]]) -> Reply:
         call = self._call
@@ -52,16 +54,22 @@ class StoredResponses:
         (record,) = await self._records([id])
         pieces = await self._fetch(record["pieces"])
         self._stored_pieces = set(record["pieces"])
-        if sum(map(len, pieces)) > MAX_HISTORY_BYTES:
-            raise BadRequest(f"The stored history is over {MAX_HISTORY_BYTES >> 20} MB.", "context_length_exceeded")
+        self._count(pieces)
         return [*(item for piece in pieces for item in jsonio.loads(piece)), *record["response"]["output"]]
 
     async def _without_references(self, items: list[Json]) -> list[Json]:
-        ids = {at: string(item.get("id")) for at, item in enumerate(items) if item.get("type") == "item_reference"}
-        found = list(items)
-        for (at, id), record in zip(ids.items(), await self._records(ids.values()), strict=True):
-            found[at] = next((item for item in record["response"]["output"] if item["id"] == id), items[at])
-        return found
+        ids = list(dict.fromkeys(string(item.get("id")) for item in items if is_reference(item)))
+        responses = list(filter(None, dict.fromkeys(map(response_key_in, ids))))
+        records = await self._records([*responses, *(id for id in ids if not response_key_in(id))])
+        written = {item["id"]: jsonio.dumps(item) for record in records for item in record["response"]["output"]}
+        found = [written.get(string(item.get("id"))) if is_reference(item) else None for item in items]
+        self._count(filter(None, found))
+        return [jsonio.loads(stored) if stored else item for item, stored in zip(items, found, strict=True)]
+
+    def _count(self, parts: Iterable[bytes]) -> None:
+        self._size += sum(map(len, parts))
+        if self._size > MAX_HISTORY_BYTES:
+            raise BadRequest(f"The stored history is over {MAX_HISTORY_BYTES >> 20} MB.", "context_length_exceeded")
 
     async def _records(self, ids: Collection[str]) -> list[Json]:
         """The record of the response that has each id, or an item with it."""
@@ -86,6 +94,10 @@ class StoredResponses:
         return [found[key] for key in keys]
 
     async def _keep(self, items: list[Json], response: Json) -> None:
+        if not response_key_in(response["id"]):  # A cache has given it again, and its first copy is stored.
+            return
+        asked = self._call.request.view.body  # A fetch must not show what stages have added.
+        response = response | {name: asked.get(name, unset) for name, unset in ECHOED.items() if name in response}
         written = [jsonio.dumps(items[at : at + _ITEMS_IN_A_PIECE]) for at in range(0, len(items), _ITEMS_IN_A_PIECE)]
         keys = list(map(self._cache.key, written))
         record = {"upstream": self._call.target.upstream.name, "pieces": keys, "response": response}

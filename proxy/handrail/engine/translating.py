@@ -52,6 +52,6 @@ async def send_translated(call: Call, send: Callable[[Call, Translation], Awaita
         try:
             return await send(call, translation)
         except UpstreamError as error:
-            if not (error.answer and error.answer.status in _REFUSALS and translation.adapt_to(error.answer.payload)):
+            if not (error.answer and error.answer.status in _REFUSALS and translation.adapt()):
                 raise
     return await send(call, translation)

@@ -196,3 +196,35 @@ def test_settings_that_claude_would_refuse(serve, upstream):
     serve(main=CLAUDE).ask("hi", temperature=1, top_p=0.9, thinking=thinking, prompt_cache_options={"ttl": "30m"})
     sent = {key: value for key, value in upstream.seen[0].body.items() if key != "messages"}
     assert sent == {"model": "m", "temperature": 1, "thinking": thinking, "max_tokens": 12096}
+
+
+def test_histories_that_claude_would_refuse_or_continue(serve, upstream):
+    gateway, said = serve(main=CLAUDE), [user("Hi."), assistant("Hello.")]
+    cut = [user("Hi."), assistant(None, tool_call("1", "f", '{"cut')), result("1", "Not JSON.")]
+    for messages in ([*said, {"role": "developer", "content": "In French."}], [*said, user("")], cut):
+        gateway.ask(messages, user="ann@x.org", max_tokens=3000, thinking={"type": "enabled", "budget_tokens": 4000})
+        seen = upstream.seen[-1]
+        assert ([each["role"] for each in seen.body["messages"]], "ann@" in seen.text) == (
+            ["user", "assistant", "user"],
+            False,
+        )
+        assert seen.body["thinking"]["budget_tokens"] == 1500
+
+
+def test_a_schema_that_claude_cannot_enforce_is_described(serve, upstream):
+    upstream.says(
+        failure(400, "output_config.format.schema: For 'integer' type, property 'minimum' is not supported"), "{}"
+    )
+    schema = {"type": "object", "properties": {"minimum": {"type": "integer", "minimum": 0}}}
+    serve(main=CLAUDE).ask("hi", response_format={"type": "json_schema", "json_schema": {"schema": schema}})
+    assert upstream.seen[1].body["output_config"]["format"]["schema"] == {
+        "type": "object",
+        "properties": {"minimum": {"type": "integer", "description": '{"minimum":0}'}},
+        "additionalProperties": False,
+    }
+
+
+def test_a_limit_that_does_not_fit_beside_the_prompt_is_lowered(serve, upstream):
+    upstream.says(failure(400, "prompt is too long, with `max_tokens`: 180000 + 32000 > 200000"), "ok")
+    serve(main=CLAUDE).sdk.responses.create(model="m", input="hi")
+    assert [seen.body["max_tokens"] for seen in upstream.seen] == [32000, 20000]

@@ -156,10 +156,12 @@ def test_parallel_calls_however_they_are_streamed(serve, upstream, client, kind)
     assert (len({id for id, _, _ in answer.calls if id}), answer.finish) == (2, "tool_calls")
 
 
-def test_arguments_that_are_no_object_never_become_an_empty_call(serve, upstream):
-    upstream.says(Say(calls=[("a", "f", '{"path": ')]))
-    with pytest.raises(anthropic.InternalServerError, match="not a JSON object"):
-        serve(main=CHAT_ONLY).anthropic.messages.create(model="m", max_tokens=9, messages=[user("Go.")])
+@pytest.mark.parametrize("dialect", ["messages"], indirect=True)
+@pytest.mark.parametrize("arguments", ['{"path": ', "null", '{"a": 1}{"a": 2}'])
+def test_arguments_that_are_no_object_never_become_a_call(serve, upstream, dialect, stream, arguments):
+    upstream.says(Say(calls=[("a", "f", [arguments])]))
+    with pytest.raises(anthropic.APIError, match="not a JSON object"):
+        serve(main=CHAT_ONLY).ask("Go.", stream)
 
 
 @pytest.mark.parametrize("dialect", ["messages"], indirect=True)
@@ -203,3 +205,36 @@ def test_any_other_refusal_is_passed_on_at_once(serve, upstream, client):
     with pytest.raises((openai.BadRequestError, anthropic.BadRequestError), match="Unsupported image"):
         serve(main=CHAT_ONLY).ask("Go.", temperature=0)
     assert len(upstream.seen) == 1
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"message": "This model's maximum context length is 32768 tokens (900 in messages, 32000 in the completion)."},
+        {"message": "Unsupported value: 'max' is not supported with this model.", "param": "reasoning_effort"},
+    ],
+)
+def test_a_limit_past_the_window_or_an_unknown_effort_is_left_out(serve, upstream, error):
+    upstream.says(whole({"error": error}, 400), "ok")
+    fields = {"max_tokens": 32000, "output_config": {"effort": "max"}}
+    response = serve(main=CHAT_ONLY).http.post("/v1/messages", json={"model": "m", "messages": [user("Hi.")], **fields})
+    assert (response.status_code, len(upstream.seen[0].body.keys() - upstream.seen[1].body.keys())) == (200, 1)
+
+
+def test_a_call_that_is_cut_off_says_so(serve, upstream):
+    upstream.says(Raw([piece(0, '{"input": "ec', id="x", name="patch"), chunk({}, "length"), DONE]))
+    response = respond(serve(main=CHAT_ONLY), True, input="Go.", tools=[PATCH])
+    assert (response.status, response.output[0].status) == ("incomplete", "incomplete")
+
+
+def test_a_reply_that_is_given_whole_has_begun_all_the_same(serve, upstream):
+    upstream.says(["A ", 0.7, "summary."])
+    gateway = serve(main={**CHAT_ONLY, "first_token_timeout": "500ms"})
+    assert respond(gateway, True, input=[user("Go."), {"type": "compaction_trigger"}]).output[0].type == "compaction"
+
+
+@pytest.mark.parametrize("dialect", ["messages"], indirect=True)
+def test_thinking_that_is_switched_off_is_left_out(serve, upstream, dialect, stream):
+    upstream.says(Say("ok", reasoning="Hm."))
+    text = serve(main=CHAT_ONLY).post("Go.", stream=stream, thinking={"type": "disabled"}).text
+    assert ("thinking" in text, '"ok"' in text) == (False, True)

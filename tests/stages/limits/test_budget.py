@@ -38,7 +38,7 @@ def test_what_the_upstream_reports_is_charged(serve, stream, any_store):
 @pytest.mark.parametrize("limit", [{"max_tokens": 96}, {"max_completion_tokens": 48, "n": 2}, {"max_tokens": "96"}])
 def test_parallel_calls_on_two_replicas_cannot_overspend(serve, upstream, on_redis, limit):
     replicas, gate = [serve(TOKENS | {"tokens": 550}, **on_redis) for _ in range(2)], Event()
-    upstream.says(Raw([gate, b'{"usage": {"prompt_tokens": 4, "completion_tokens": 96}}'], headers={}))
+    upstream.says(Raw([gate, b'{"choices": [{}], "usage": {"prompt_tokens": 4, "completion_tokens": 96}}'], headers={}))
     with ThreadPoolExecutor(20) as pool:
         calls = [pool.submit(replicas[at % 2].post, "hi", **limit) for at in range(20)]
         eventually(lambda: sum(each.done() for each in calls) + len(upstream.seen) == 20)
@@ -121,7 +121,7 @@ def test_cost_follows_the_model_that_answered(serve, upstream, backup, with_back
     gateway = serve(COST, {"use": "fallback", "models": ["spare"]}, prices=prices, **with_backup)
     upstream.says(failure(503))
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 50}}
-    backup.says({"choices": [], "usage": usage})
+    backup.says({"choices": [{}], "usage": usage})
     assert gateway.post("hi", max_tokens=10).status_code == 200
     assert left(gateway) == 1 - 0.075
     assert gateway.metric("cost_total", model="spare") == pytest.approx(0.075)
@@ -147,7 +147,7 @@ def test_token_ids_are_reserved_and_charged(serve, upstream, given):
 
 def test_a_call_that_only_others_reservations_keep_out_is_told_to_come_back(serve, upstream, any_store):
     gateway, gate = serve(TOKENS, **any_store), Event()
-    upstream.says(Raw([gate, json.dumps({"usage": USAGE}).encode()], headers={}), "ok")
+    upstream.says(Raw([gate, json.dumps({"choices": [{}], "usage": USAGE}).encode()], headers={}), "ok")
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(gateway.post, "hi", max_tokens=600)
         eventually(lambda: upstream.seen)

@@ -76,7 +76,7 @@ def test_a_request_that_another_limit_refuses_uses_nothing(serve, other, any_sto
 
 def test_tokens_are_reserved_and_then_settled_at_what_was_used(serve, upstream):
     gateway, gate = serve(limit(tokens=100)), Event()
-    upstream.says(Raw([gate, b'{"choices": [], "usage": {"prompt_tokens": 40}}'], headers={}), "ok")
+    upstream.says(Raw([gate, b'{"choices": [{}], "usage": {"prompt_tokens": 40}}'], headers={}), "ok")
     with ThreadPoolExecutor() as pool:
         first = pool.submit(gateway.post, "hi", max_tokens=80)
         eventually(lambda: upstream.seen)

@@ -12,7 +12,14 @@ from handrail.dialects.parts import ROLES, Message, Part, Role, Slot, ToolUse, m
 from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.responses import own_replies
 from handrail.dialects.responses.history import ResponsesHistory
-from handrail.dialects.responses.items import BLANK_SCREEN, compaction_token, is_client_call, response_key_in, tool_name
+from handrail.dialects.responses.items import (
+    BLANK_SCREEN,
+    compaction_token,
+    is_client_call,
+    is_reference,
+    response_key_in,
+    tool_name,
+)
 from handrail.dialects.responses.reader import ResponsesReader
 from handrail.dialects.responses.repeats import ResponsesRepeats, original_ids
 from handrail.dialects.responses.tools import ResponsesTools
@@ -25,7 +32,7 @@ _MODELS_OWN = frozenset(
     {"reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_request", "program"}
 )
 _WITH_OPTIONAL_ID = ("message", "function_call", "custom_tool_call")
-_ECHOED: dict[str, Json] = {"instructions": None, "tools": [], "text": None, "previous_response_id": None}
+ECHOED: dict[str, Json] = {"instructions": None, "tools": [], "text": None, "previous_response_id": None}
 _MEDIA = ("input_image", "input_file", "input_audio", "input_video", "computer_screenshot")
 
 
@@ -118,7 +125,7 @@ class Responses(Dialect):
             return None
         body = self.without_own_replies(body)
         items = reversed(sequence(body.get("input")))
-        last: Json = next((item for item in items if item.get("type") in ("compaction", "item_reference")), {})
+        last: Json = next(filter(_stands_for_history, items), {})
         return string(body.get("previous_response_id")) or token_of(last) or string(last.get("id"))
 
     def has_answer(self, whole: dict[str, Json]) -> bool:
@@ -135,7 +142,7 @@ class Responses(Dialect):
         return string(given) or string(mapping(given).get("id")) or None
 
     def needs_providers_history(self, body: dict[str, Json]) -> bool:
-        opaque = any(item.get("type") in ("compaction", "item_reference") for item in sequence(body.get("input")))
+        opaque = any(map(_stands_for_history, sequence(body.get("input"))))
         return bool(opaque or own_replies.origin(body).previous or body.get("conversation"))
 
     def without_own_replies(self, body: dict[str, Json]) -> dict[str, Json]:
@@ -144,7 +151,7 @@ class Responses(Dialect):
         return body
 
     def echo_filter(self, asked: dict[str, Json], sent: dict[str, Json]) -> Callable[[Batch], Batch] | None:
-        own = {key: asked.get(key, unset) for key, unset in _ECHOED.items() if sent.get(key) is not asked.get(key)}
+        own = {key: asked.get(key, unset) for key, unset in ECHOED.items() if sent.get(key) is not asked.get(key)}
         return partial(with_settings, own) if own else None
 
     def reader(self) -> ResponsesReader:
@@ -188,6 +195,10 @@ class StoredResponse(Responses):
 
     def reader(self) -> ResponsesReader:
         return ResponsesReader(stored=True)
+
+
+def _stands_for_history(item: dict[str, Json]) -> bool:
+    return item.get("type") == "compaction" or is_reference(item)
 
 
 def _role(item: dict[str, Json]) -> Role:

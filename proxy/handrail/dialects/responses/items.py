@@ -22,6 +22,10 @@ def is_client_call(item: dict[str, Json]) -> bool:
     return (item.get("type") in _CLIENT_CALLS and not in_container) or (is_call and item.get("execution") == "client")
 
 
+def is_reference(item: dict[str, Json]) -> bool:
+    return "id" in item and (item.get("type") or item.get("role")) in (None, "item_reference")
+
+
 def tool_name(item: dict[str, Json]) -> str:
     return string(item.get("name")) or string(item.get("type")).removesuffix("_call")
 

@@ -57,6 +57,10 @@ def write_function(tool: Tool) -> dict[str, Json]:
     return filled({"name": tool.name, "description": tool.description, "parameters": schema})
 
 
+def is_strict(tool: Tool) -> bool:
+    return tool.is_strict and _can_be_strict(tool.schema)
+
+
 def custom_tool(name: str, fields: Mapping[str, Json]) -> Tool:
     """A tool whose input is free text, as a function of one string. Its grammar can only be described."""
     form = mapping(fields.get("format"))

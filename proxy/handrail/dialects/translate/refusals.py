@@ -6,6 +6,7 @@ The client wrote its request for another API, so it could not have known. Nothin
 import re
 
 from handrail.dialects.parts import mapping
+from handrail.dialects.translate.messages.schemas import with_schemas_within_subset
 from handrail.dialects.translate.request import filled
 from handrail.dialects.usage import lower_limit_in
 from handrail.jsonio import Json
@@ -24,25 +25,26 @@ _OPTIONAL = {
 }
 _NOT_TAKEN = re.compile(
     r"unsupported|not support|unrecognized|unknown|unexpected|not (?:permitted|allowed)|extra_forbidden|deprecated"
-    r"|(?:should|must) be (?:one of|')|must be verified"
+    r"|(?:should|must) be (?:one of|')|must be verified|invalid value"
 )
 _ONE_SYSTEM_MESSAGE = re.compile(r"system (?:message|role)|role .system.|roles must alternate")
+_SCHEMA = re.compile(r"additionalproperties|(?:schema|format|tools\.\d).*not supported")
+_PROMPT_AND_WINDOW = re.compile(r"(\d{1,9}) \+ \d{1,9} > (\d{1,9})")
+_LEAST_ROOM = 1024
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _LEAST_OUTPUT_TOKENS = 16
 
 
-def after_refusal(route: str, body: dict[str, Json], message: str) -> dict[str, Json] | None:
+def after_refusal(route: str, body: dict[str, Json], message: str, *, is_overflow: bool) -> dict[str, Json] | None:
     """The body to send next, or None if the error is about anything else."""
     message = message.lower()
     if route == "chat" and "max_tokens" in body and "max_completion_tokens" in message and "instead" in message:
         return filled({**body, "max_tokens": None, "max_completion_tokens": body["max_tokens"]})
-    for name in _LIMITS:
-        if type(limit := body.get(name)) is not int or not any(each in message for each in _LIMITS):
-            continue
-        if name == "max_output_tokens" and limit < _LEAST_OUTPUT_TOKENS:
-            return {**body, name: _LEAST_OUTPUT_TOKENS}
-        if lower := lower_limit_in(message, limit):  # The model cannot write that much in any case.
-            return filled({**body, name: lower if route == "messages" else None})
+    for name in (name for name in _LIMITS if type(body.get(name)) is int):
+        if (limit := _fitting_limit(route, body[name], message, is_overflow=is_overflow)) != body[name]:
+            return filled({**body, name: limit})
+    if route == "messages" and _SCHEMA.search(message) and (adapted := with_schemas_within_subset(body)) != body:
+        return adapted
     if route == "chat" and _ONE_SYSTEM_MESSAGE.search(message):
         return _with_one_system_message(body)
     if not _NOT_TAKEN.search(message):
@@ -51,6 +53,22 @@ def after_refusal(route: str, body: dict[str, Json], message: str) -> dict[str, 
         return filled({**body, "output_config": filled({**mapping(config), "effort": None})})
     refused = {name: None for name, words in _OPTIONAL.items() if name in body and re.search(words, message)}
     return filled(body | refused) if refused else None
+
+
+def _fitting_limit(route: str, limit: int, message: str, *, is_overflow: bool) -> int | None:
+    """The limit to send instead. It is lowered or left out only where the model cannot write that much in any case."""
+    if is_overflow:  # The prompt may fit, with less room for the reply.
+        if route != "messages":
+            return None if limit >= _LEAST_ROOM and re.search(rf"\b{limit}\b", message.replace(",", "")) else limit
+        room = int(sums[2]) - int(sums[1]) if (sums := _PROMPT_AND_WINDOW.search(message)) else 0
+        return room if _LEAST_ROOM <= room < limit else limit
+    if not any(name in message for name in _LIMITS):
+        return limit
+    if route == "responses" and limit < _LEAST_OUTPUT_TOKENS:
+        return _LEAST_OUTPUT_TOKENS
+    if lower := lower_limit_in(message, limit):
+        return lower if route == "messages" else None
+    return limit
 
 
 def _with_one_system_message(body: dict[str, Json]) -> dict[str, Json] | None:

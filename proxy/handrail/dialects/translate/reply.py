@@ -50,6 +50,7 @@ class Writer(ABC):
         self._body, self._request, self._sealer = body, request, sealer
         self._open: Block | None = None
         self._has_calls = False
+        self._is_cut_short = False  # Known when the last block closes.
 
     def add(self, kind: Kind, text: str) -> None:
         """Continues the open block if it is of this kind, and otherwise opens one."""
@@ -75,6 +76,7 @@ class Writer(ABC):
             self._closed(block)
 
     def end(self, ending: Ending) -> None:
+        self._is_cut_short = ending.reason in ("length", "content_filter")
         self.close()
         if ending.reason in ("stop", "tool_calls"):  # Gemini ends a turn of calls with `stop`.
             ending.reason = "tool_calls" if self._has_calls else "stop"
@@ -108,7 +110,7 @@ class Reader(ABC):
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._ending = Ending()
-        self._has_started = self._has_ended = False
+        self.has_content = self._has_started = self._has_ended = False
         self._calls: dict[Hashable, Block] = {}
         self._open_call: Block | None = None
         self._unwritten: dict[Block, None] = {}
@@ -160,6 +162,7 @@ class Reader(ABC):
     def _text(self, kind: Kind, text: Json) -> None:
         if not (text and type(text) is str):
             return
+        self.has_content = True
         if self._open_call is None or self._close_call():
             self._writer.add(kind, text)
         else:
@@ -173,6 +176,7 @@ class Reader(ABC):
 
     def _call(self, key: Hashable, id: str, name: str, arguments: str) -> Block:
         """Adds a piece of a call. The call goes out with its first arguments, as only then is its name whole."""
+        self.has_content = True
         if (call := self._calls.get(key)) is None:
             call = self._calls[key] = Block("call", f"call_{secrets.token_hex(12)}")
             self._unwritten[call] = None
@@ -181,6 +185,7 @@ class Reader(ABC):
                 self._writer.add("call", arguments)
         elif call in self._unwritten:
             call.id, call.name = id or call.id, name or call.name
+            arguments = arguments if call.pieces else arguments.lstrip()
             call.pieces += [arguments] if arguments else []
             if arguments and call.name and next(iter(self._unwritten)) is call and self._close_call():
                 del self._unwritten[call]

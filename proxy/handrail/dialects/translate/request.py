@@ -105,13 +105,21 @@ class Request(Struct):
     settings: dict[str, Json] = {}  # Those with one name everywhere, such as `model` and `temperature`.
     claude_settings: dict[str, Json] = {}  # Those that only Messages has, whichever client sets them.
     compacts: bool = False  # The reply is to stand for the conversation.
+    _is_new_message: bool = False
     _waiting: dict[str, list[Turn]] = {}  # By the id of a call with no result yet. Ids can repeat.
+
+    def begin_message(self) -> None:
+        self._is_new_message = True
 
     def add(self, role: Role, blocks: Iterable[Block]) -> None:
         """Adds blocks to the conversation. They join the last turn if that is the same speaker's."""
         for block in blocks:
             if not self.turns or self.turns[-1].role != role or self.turns[-1].results:
                 self.turns.append(Turn(role))
+            last = self.turns[-1].blocks[-1:]
+            if self._is_new_message and role == "assistant" and [Text, Text] == [*map(type, last), type(block)]:
+                self.turns[-1].blocks.append(Text("\n\n"))  # The texts of one reply are joined with nothing.
+            self._is_new_message = False
             self.turns[-1].blocks.append(block)
             if type(block) is Call:
                 self._waiting.setdefault(block.id, []).append(self.turns[-1])

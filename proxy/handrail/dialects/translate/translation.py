@@ -4,10 +4,12 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from handrail.dialects.base import Dialect
+from handrail.dialects.frames import error_in
+from handrail.dialects.parts import string
 from handrail.dialects.responses.dialect import Compaction
 from handrail.dialects.translate.chat import requests as chat
 from handrail.dialects.translate.chat.replies import ChatReader, ChatWriter
-from handrail.dialects.translate.errors import message_of
+from handrail.dialects.translate.errors import error_for, message_of
 from handrail.dialects.translate.messages import read_request as read_messages
 from handrail.dialects.translate.messages import write_request as write_messages
 from handrail.dialects.translate.messages.replies import MessagesReader, MessagesWriter
@@ -70,6 +72,7 @@ class Translation:
             read_responses.ask_for_summary(self._request)
             self._writer = CompactRouteWriter
         self._given, self._route, self._sealer = body, route, sealer
+        self._client_route, self._refusal = dialect.route, ("", False)
         self.path = self._upstream.path
         written = self._upstream.write(self._request)
         self.body = {name: value for name, value in written.items() if name not in drop or name in set} | own
@@ -78,8 +81,14 @@ class Translation:
         """What translates the reply of one attempt."""
         return self._upstream.reader(self._writer(self._given, self._request, self._sealer))
 
-    def adapt_to(self, error: bytes) -> bool:
-        """Changes `body` if the upstream has refused something that it can do without. Says whether it did."""
-        adapted = after_refusal(self._route, self.body, message_of(error))
+    def error(self, status: int, payload: bytes, *, is_overflow: bool) -> bytes:
+        """The upstream's error in the client's dialect."""
+        self._refusal = f"{message_of(payload)} ({string(error_in(payload).get('param'))})", is_overflow
+        return error_for(self._client_route, status, payload, is_overflow=is_overflow)
+
+    def adapt(self) -> bool:
+        """Changes `body` if the last error refused something that it can do without. Says whether it did."""
+        message, is_overflow = self._refusal
+        adapted = after_refusal(self._route, self.body, message, is_overflow=is_overflow)
         self.body = adapted or self.body
         return adapted is not None

@@ -85,6 +85,7 @@ def _read_message(request: Request, message: dict[str, Json], place: str, sealer
         for name in ("function_call", "audio"):
             if message.get(name):
                 raise Untranslatable(f"{place}.{name}")
+        request.begin_message()
         request.add("assistant", [*_reasoning(message, sealer), *content, *_content(message.get("refusal"), place)])
         for index, call in enumerate(map(mapping, sequence(message.get("tool_calls")))):
             request.add("assistant", [_call(request, call, f"{place}.tool_calls[{index}]")])
@@ -128,7 +129,10 @@ def _call(request: Request, call: dict[str, Json], place: str) -> Call:
 
 def write(request: Request) -> dict[str, Json]:
     tools = [
-        {"type": "function", "function": openai.write_function(tool) | ({"strict": True} if tool.is_strict else {})}
+        {
+            "type": "function",
+            "function": openai.write_function(tool) | ({"strict": True} if openai.is_strict(tool) else {}),
+        }
         for tool in request.tools.values()
     ]
     forced = request.forced_tool and {"type": "function", "function": {"name": request.forced_tool}}

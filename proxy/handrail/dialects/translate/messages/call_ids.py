@@ -20,8 +20,11 @@ class IdsForUpstream:
 
     def new(self, id: str) -> str:
         plain = _FORBIDDEN.sub("_", id) or "call"
-        self._uses[plain] += 1
-        return plain if self._uses[plain] == 1 else self.new(f"{plain}-{self._uses[plain]}")
+        while self._uses[plain]:
+            self._uses[plain] += 1
+            plain = f"{plain}-{self._uses[plain]}"
+        self._uses[plain] = 1
+        return plain
 
 
 class IdsForClient:

@@ -110,6 +110,7 @@ class _Reader:
         role: Role = message["role"]
         if role not in ("system", "user", "assistant"):
             raise Untranslatable(f"the role of {where}")
+        request.begin_message()
         for block, place in _blocks(message.get("content"), f"{where}.content"):
             kind = block.get("type")
             if kind == "tool_result":

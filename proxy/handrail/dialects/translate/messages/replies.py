@@ -119,15 +119,12 @@ class MessagesWriter(Writer):
         self._event("message_start", message=self._message | unfinished)
 
     def whole(self) -> Json:
-        for block in self._blocks:
-            if block["type"] == "tool_use":
-                block["input"] = self._input(block["input"])
         return {**self._message, "content": self._blocks}
 
     def _input(self, arguments: str) -> Json:
         if isinstance(jsonio.parse_leniently(arguments), dict):
             return jsonio.loads_exactly(jsonio.utf8(arguments))
-        if self._message["stop_reason"] != "max_tokens":
+        if not self._is_cut_short:
             raise BrokenReply("sent a tool call whose arguments are not a JSON object")
         return {}
 
@@ -138,14 +135,17 @@ class MessagesWriter(Writer):
 
     def _added(self, block: Block, text: str) -> None:
         if self._started is None:
-            if text.isspace():
+            if text.isspace() or self._is_unwanted(block):
                 return
             is_thinking, text = block.kind == "reasoning", block.text
             self._begin({"type": "thinking", "thinking": "", "signature": ""} if is_thinking else _empty_text())
         self._delta(*_DELTAS[self._started["type"]], text)
 
+    def _is_unwanted(self, block: Block) -> bool:
+        return block.kind == "reasoning" and mapping(self._body.get("thinking")).get("type") == "disabled"
+
     def _closed(self, block: Block) -> None:
-        if block.kind == "reasoning":
+        if block.kind == "reasoning" and not (block.pieces and self._is_unwanted(block)):
             token = self._sealer.seal(block.state or {})
             if self._started is None:
                 self._begin({"type": "redacted_thinking", "data": token})
@@ -155,7 +155,7 @@ class MessagesWriter(Writer):
         elif self._started is None:
             return
         else:
-            self._started["input" if block.kind == "call" else "text"] = block.text
+            self._started |= {"input": self._input(block.text)} if block.kind == "call" else {"text": block.text}
         self._event("content_block_stop", index=len(self._blocks))
         self._blocks.append(self._started)
         self._started = None

@@ -1,8 +1,9 @@
 """Writes a Messages request."""
 
+import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from handrail import jsonio
 from handrail.dialects.parts import mapping
@@ -22,6 +23,8 @@ from handrail.dialects.translate.request import (
 )
 from handrail.jsonio import Json
 
+_LEAST_THINKING = 1024
+_LONGEST_USER_ID = 256
 _DATA_URL = re.compile(r"data:([\w.+/-]+)(?:;[\w-]+=[\w-]+)*;base64,")
 
 
@@ -31,17 +34,19 @@ def write(request: Request) -> dict[str, Json]:
         settings.pop("top_p", None)  # Claude takes one or the other.
         if isinstance(settings["temperature"], int | float):  # OpenAI's scale goes on to 2, and Anthropic's ends at 1.
             settings["temperature"] = min(settings["temperature"], 1)
-    budget = mapping(settings.get("thinking")).get("budget_tokens")
-    usual_limit = request.usual_max_tokens + (budget if isinstance(budget, int) else 0)
-    # Older models take no system message within the conversation.
-    system = (block for turn in request.turns if turn.role == "system" for block in turn.blocks)
+    limit = _limit(request, settings)
+    # Older models take no system message within the conversation. One that ends it is what the model is to answer.
+    turns = list(request.turns)
+    if [turn.role for turn in turns[-2:]] == ["assistant", "system"] and not turns[-2].results:
+        turns[-1] = Turn("user", turns[-1].blocks)
+    system = (block for turn in turns if turn.role == "system" for block in turn.blocks)
     fields = {
         **settings,
-        "max_tokens": usual_limit if request.max_tokens is None else request.max_tokens,
+        "max_tokens": limit,
         "system": list(_content(system)),
-        "messages": _messages(turn for turn in request.turns if turn.role != "system"),
+        "messages": _messages([turn for turn in turns if turn.role != "system"]),
         "stop_sequences": request.stop,
-        "metadata": request.user and {"user_id": request.user},
+        "metadata": request.user and {"user_id": _user_id(request.user)},
         "tools": list(map(_tool, request.tools.values())),
         "tool_choice": _tool_choice(request) if request.tools else None,
         "output_config": _output_config(request),
@@ -49,7 +54,21 @@ def write(request: Request) -> dict[str, Json]:
     return filled(fields)
 
 
-def _messages(turns: Iterable[Turn]) -> list[Json]:
+def _limit(request: Request, settings: dict[str, Json]) -> Json:
+    """The limit on the reply. A budget for thinking must be below it, and is lowered in `settings` if it is not."""
+    thinking, limit = mapping(settings.get("thinking")), request.max_tokens
+    budget = thinking["budget_tokens"] if type(thinking.get("budget_tokens")) is int else 0
+    if type(limit) is int and 0 < limit <= budget:
+        settings["thinking"] = {**thinking, "budget_tokens": limit // 2} if limit // 2 >= _LEAST_THINKING else None
+    return request.usual_max_tokens + budget if limit is None else limit
+
+
+def _user_id(user: str) -> str:
+    """Anthropic refuses an e-mail address, and any long id."""
+    return hashlib.sha256(jsonio.utf8(user)).hexdigest() if "@" in user or len(user) > _LONGEST_USER_ID else user
+
+
+def _messages(turns: Sequence[Turn]) -> list[Json]:
     messages: list[Json] = []
     ids = IdsForUpstream()
 
@@ -65,11 +84,14 @@ def _messages(turns: Iterable[Turn]) -> list[Json]:
         for block in turn.blocks:
             if type(block) is Call:
                 given[block.id].append(id := ids.new(block.id))
-                blocks.append({"type": "tool_use", "id": id, "name": block.name, "input": _input(block)})
+                input = _input(block, is_answered=bool(turn.results))
+                blocks.append({"type": "tool_use", "id": id, "name": block.name, "input": input})
             else:
                 blocks += _content([block])
         add(turn.role, blocks)
         add("user", [_result(result, given[result.id].pop(0)) for result in turn.results])
+    if messages and messages[-1]["role"] != "user" == turns[-1].role:  # Or Claude would continue its own last words.
+        add("user", [{"type": "text", "text": "(The message is empty.)"}])
     if not messages:
         raise Untranslatable("a conversation with no user message")
     return messages
@@ -96,14 +118,16 @@ def _source(media: Media) -> Json:
     return {"type": "url", "url": media.url}
 
 
-def _input(call: Call) -> Json:
+def _input(call: Call, *, is_answered: bool) -> Json:
     try:
         arguments = jsonio.loads_exactly(jsonio.utf8(call.arguments, "backslashreplace"))
     except ValueError:
         arguments = None
-    if not isinstance(arguments, dict):
+    if isinstance(arguments, dict):
+        return arguments
+    if not is_answered:
         raise Untranslatable(f"{call.place}, whose arguments are not a JSON object")
-    return arguments
+    return {"unreadable_arguments": call.arguments}  # Its result has told the model so.
 
 
 def _result(result: Result, id: str) -> Json:

@@ -102,6 +102,7 @@ class _Reader:
     def _item(self, item: dict[str, Json], place: str) -> None:
         request, kind, id = self.request, string(item.get("type")) or "message", string(item.get("call_id"))
         if kind == "message" and (role := _ROLES.get(string(item.get("role")))):
+            request.begin_message()
             request.add(role, _content(item.get("content"), f"{place}.content"))
         elif kind == "agent_message":
             request.add("user", _content(item.get("content"), f"{place}.content"))

@@ -103,7 +103,7 @@ class ResponsesWriter(Writer):
         if block.kind == "reasoning":
             item["encrypted_content"] = self._sealer.seal(block.state or {})
         else:
-            item["status"] = "completed"
+            item["status"] = "incomplete" if self._is_cut_short else "completed"
         self._finish_item()
 
     def _ended(self, ending: Ending) -> None:
@@ -155,7 +155,7 @@ class CompactionWriter(ResponsesWriter):
         self._summary += block.text if block.kind == "text" else ""
 
     def _ended(self, ending: Ending) -> None:
-        if not self._summary.strip() or ending.reason in _INCOMPLETE:
+        if not self._summary.strip() or self._is_cut_short:
             raise BrokenReply("wrote no complete summary for a compaction")
         self._begin("cmp", type="compaction", encrypted_content=self._sealer.seal({"summary": self._summary}))
         self._finish_item()

@@ -25,7 +25,8 @@ def write(request: Request) -> dict[str, Json]:
     if len(turns) > 1 and turns[0].role == "system" and not any(type(each) is Media for each in turns[0].blocks):
         turns, instructions = turns[1:], openai.text_in(turns[0].blocks, "\n\n")
     tools = [
-        {"type": "function", **openai.write_function(tool), "strict": tool.is_strict} for tool in request.tools.values()
+        {"type": "function", **openai.write_function(tool), "strict": openai.is_strict(tool)}
+        for tool in request.tools.values()
     ]
     forced = request.forced_tool and {"type": "function", "name": request.forced_tool}
     form: Json = request.format and {"type": "json_object"}
