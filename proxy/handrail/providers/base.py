@@ -1,22 +1,18 @@
 """What the rest of Handrail asks of a provider."""
 
-import re
 from abc import ABC, abstractmethod
 
 from handrail.errors import FailureKind
+from handrail.providers.failures import kind_of
 
 CONVERSATIONS = ("chat", "responses", "messages")
-
-_OVERFLOW = re.compile(
-    rb"context_length_exceeded|maximum context length|exceed_context_size_error|prompt is too long"
-    rb"|exceeds the (?:context window|maximum number of tokens)|longer than the maximum model length",
-    re.IGNORECASE,
-)
 
 
 class Provider(ABC):
     speaks: tuple[str, ...] = CONVERSATIONS  # Unless the upstream says otherwise.
+    can_speak: tuple[str, ...] = CONVERSATIONS  # What an upstream may say.
     has_other_routes = True  # Such as embeddings, which are never translated.
+    lists_models = True
     uses_cache_marks = False  # It caches a prompt where the request marks it, and not by a key.
 
     @abstractmethod
@@ -27,12 +23,14 @@ class Provider(ABC):
         return headers
 
     def error_kind(self, status: int, body: bytes) -> FailureKind:
-        if status == 429:
-            return "rate_limit"
-        if _OVERFLOW.search(body, 0, 8192):
-            return "context_overflow"
-        if status == 408:
-            return "timeout"
-        if status in (401, 403):
-            return "auth"
-        return "bad_request" if 400 <= status < 500 else "server_error"
+        return kind_of(status, body)
+
+
+def url_for(base: str, path: str) -> str:
+    """The URL of a path on a server. `/v1` stands for `base`, and the queries of both are kept."""
+    base, _, own_query = base.partition("?")
+    path, _, query = path.partition("?")
+    base = base.rstrip("/")
+    url = base + path.removeprefix("/v1") if path.startswith("/v1/") else base.removesuffix("/v1") + path
+    query = "&".join(filter(None, (own_query, query)))
+    return f"{url}?{query}" if query else url
