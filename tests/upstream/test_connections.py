@@ -1,10 +1,18 @@
 import json
+import socket
 import ssl
+import sys
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from threading import Event, Thread
+from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
+from handrail.upstream.client import Client
+from handrail.upstream.headers import headers_for
+from handrail.upstream.routing import Upstream
 from tests.store.deployments import Certificates
 
 
@@ -53,3 +61,34 @@ def test_nothing_is_added_to_a_request_but_its_framing(serve, upstream):
     gateway.post("hi")
     assert set(upstream.seen[0].headers) == {"host", "content-type", "content-length", "accept-encoding"}
     assert upstream.seen[0].path == "/v1/chat/completions?sig=a%2Fb%7E"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads Linux's names for the options.")
+def test_a_silent_connection_is_probed_within_five_minutes(serve, upstream):
+    upstream.says(["Thinking", gate := Event(), "done"])
+    pieces = serve().pieces()
+    next(pieces)
+    port = urlsplit(upstream.url).port
+    (ours,) = (each for each in psutil.Process().net_connections() if each.raddr and each.raddr.port == port)
+    with socket.fromfd(ours.fd, ours.family, ours.type) as copy:
+        assert copy.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert copy.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) < 240
+    gate.set()
+    assert "".join(pieces).endswith("done")
+
+
+def test_a_request_has_the_headers_of_the_dialect_that_it_is_sent_in(serve, upstream):
+    assert serve(main={"speaks": ["messages"]}).ask("hi", headers={"openai-beta": "b"}).content == "ok"
+    sent = upstream.seen[0].headers
+    assert (sent["anthropic-version"], "openai-beta" in sent) == ("2023-06-01", False)
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/responses"])
+async def test_anthropics_headers_stay_behind_and_its_key_becomes_a_bearer_token(upstream, path):
+    target, client = Upstream("u", upstream.url, speaks=("chat", "responses"), takes_client_credential=True), Client()
+    received = {"x-api-key": "mine", "anthropic-version": "1", "anthropic-beta": "b", "anthropic-workspace-id": "w"}
+    with closing(client.exchange(target)) as exchange:
+        await exchange.send("POST", path, headers_for(target, received), b"{}")
+    await client.close()
+    sent = upstream.seen[0].headers
+    assert (sent["authorization"], sent.keys() & received.keys()) == ("Bearer mine", set())

@@ -9,6 +9,7 @@ from handrail import jsonio
 from handrail.cli import CommandError, standard_input
 from handrail.dialects.parts import mapping
 from handrail.jsonio import Json
+from handrail.proxies import Proxies, UnusableProxy
 
 _CONTEXT = {
     "key": "Key",
@@ -59,6 +60,7 @@ def _call_admin_api(url: str, path: str, body: Json = None) -> Json:
     key = os.environ.get("HANDRAIL_ADMIN_KEY", "").strip()
     if not key or not key.isprintable():
         raise CommandError("Set HANDRAIL_ADMIN_KEY to the policy's admin_key.")
+    is_tls = url.startswith("https:")
     try:
         response = httpx2.request(
             "POST" if body else "GET",
@@ -66,9 +68,13 @@ def _call_admin_api(url: str, path: str, body: Json = None) -> Json:
             content=body and jsonio.dumps(body),
             headers={b"authorization": f"Bearer {key}".encode(), b"content-type": b"application/json"},
             timeout=15,
-            trust_env=url.startswith("https:"),  # Over plain HTTP, a proxy from the environment would see the key.
+            trust_env=False,
+            verify=httpx2.create_ssl_context() if is_tls else True,
+            proxy=Proxies().for_url(url) if is_tls else None,  # Over plain HTTP, a proxy would see the key.
         )
-    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
+    except UnusableProxy as error:
+        raise CommandError(f"{error}.") from None
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError):
         raise CommandError(f"'{url}' is not an http or https URL. Check --url or HANDRAIL_URL.") from None
     except httpx2.HTTPError as error:
         cause = _visible(str(error)) or type(error).__name__

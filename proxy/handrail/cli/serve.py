@@ -53,7 +53,7 @@ def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
     shown = without_secrets(policy).get("upstreams", {})
-    servers = {name: " ".join(each.get("urls") or [each["url"]]) for name, each in shown.items()}
+    servers = {name: " ".join(each.get("urls") or [each.get("url") or each["api"]]) for name, each in shown.items()}
     upstreams = ", ".join(f"{name} ({urls})" for name, urls in servers.items())
     example = {
         "model": next(iter(options.models), "MODEL" if upstreams else "echo"),

@@ -9,6 +9,7 @@ from handrail.errors import NotInstalled
 from handrail.policy.exposure import is_loopback
 from handrail.policy.problems import Problem
 from handrail.policy.schema import PolicyFile
+from handrail.sessions.callers import KEY_HEADER
 from handrail.spelling import with_hint
 from handrail.stages.limits.budget import Budget
 
@@ -48,7 +49,8 @@ def model_problems(options: PolicyFile) -> Iterator[Problem]:
 def exposure_problems(options: PolicyFile, host: str) -> Iterator[Problem]:
     is_open = not (options.keys or options.allow_anonymous or is_loopback(host))
     for name, upstream in options.upstreams.items() if is_open else ():
-        if upstream.api_key or any(CREDENTIAL.search(header.lower()) for header in upstream.headers):
+        has_key = any(CREDENTIAL.search(name) or name == KEY_HEADER for name in map(str.lower, upstream.headers))
+        if upstream.api_key or upstream.signing_cloud or has_key:
             yield Problem(
                 ("upstreams", name),
                 f"anyone who can reach {host or 'this machine'} could spend its key; add 'keys', or "
@@ -57,8 +59,12 @@ def exposure_problems(options: PolicyFile, host: str) -> Iterator[Problem]:
 
 
 def machine_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
-    if options.tracing and not _has_otel():
+    if options.tracing and not _is_installed("opentelemetry.exporter.otlp.proto.http"):
         yield Problem(("tracing",), 'needs the extra handrail[otel], as in: pip install ".[otel]"', not_installed=True)
+    for name, upstream in options.upstreams.items():
+        if (cloud := upstream.signing_cloud) and not all(map(_is_installed, cloud.modules)):
+            cause = f'needs an api_key, or the extra handrail[{cloud.extra}], as in: pip install ".[{cloud.extra}]"'
+            yield Problem(("upstreams", name), cause, not_installed=True)
     for index, stage in stages.items():
         try:
             for resource in spec_of(stage).resources:
@@ -94,9 +100,9 @@ def key_problems(options: PolicyFile) -> Iterator[Problem]:
             seen.add(getattr(key, field))
 
 
-def _has_otel() -> bool:
+def _is_installed(module: str) -> bool:
     try:
-        return find_spec("opentelemetry.exporter.otlp.proto.http") is not None
+        return find_spec(module) is not None
     except ModuleNotFoundError:
         return False
 

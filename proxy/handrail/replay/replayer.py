@@ -115,6 +115,7 @@ class _RecordedCallers(Callers):
     """Identifies every request as the recorded caller, since credentials are not recorded."""
 
     def __init__(self, caller: Caller) -> None:
+        super().__init__([])
         self._caller = caller
 
     def identify(self, headers: Mapping[str, str]) -> Caller:

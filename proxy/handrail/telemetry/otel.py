@@ -19,6 +19,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from handrail.errors import HandrailError
+from handrail.proxies import Proxies, requests_session
 from handrail.telemetry.metrics import safe_label
 from handrail.telemetry.trace import AttemptSpan, Trace
 
@@ -35,7 +36,8 @@ class Exporter:
         resource = Resource.create({"service.name": service})
         self._provider = TracerProvider(ParentBasedTraceIdRatio(sample), resource, shutdown_on_exit=False)
         url = url if urlsplit(url).path.strip("/") else f"{url.rstrip('/')}/v1/traces"
-        exporter = OTLPSpanExporter(url, headers=dict(headers), timeout=_EXPORT_TIMEOUT)
+        session = requests_session() if Proxies() else None
+        exporter = OTLPSpanExporter(url, headers=dict(headers), timeout=_EXPORT_TIMEOUT, session=session)
         self._provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=1000))
         self._tracer = self._provider.get_tracer("handrail")
 

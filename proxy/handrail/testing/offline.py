@@ -49,7 +49,8 @@ class _RedirectingClient(Client):
 
     def exchange(self, upstream: Upstream, record: Record | None = None, *, stream: bool = False) -> Exchange:
         if upstream.api:
-            upstream = replace(upstream, url=self._url, headers={**upstream.headers, UPSTREAM_HEADER: upstream.name})
+            headers = {**upstream.headers, UPSTREAM_HEADER: upstream.name}
+            upstream = replace(upstream, url=self._url, headers=headers, cloud=None)  # A script needs no signature.
         else:
             upstream = replace(upstream, url=_ORIGIN.sub(self._url.removesuffix("/v1"), upstream.url, count=1))
         return super().exchange(upstream, record, stream=stream)

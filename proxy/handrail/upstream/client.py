@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
+from functools import partial
 from math import inf
 from time import monotonic
 from typing import TypeVar
@@ -11,11 +12,19 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 from xxhash import xxh3_128_hexdigest
 
-from handrail.errors import FailureKind, UpstreamError
+from handrail import jsonio
+from handrail.dialects.error_text import edited_body
+from handrail.dialects.events import BrokenReply
+from handrail.dialects.registry import CHAT, MESSAGES
+from handrail.errors import BadRequest, FailureKind, UpstreamError
+from handrail.proxies import UnusableProxy
 from handrail.telemetry.record import Record
 from handrail.telemetry.recording import RECORDING, RecordedExchange
-from handrail.upstream.connections import Connections, NoRootCertificates
+from handrail.upstream.clouds import CloudAccess, DecodedBody, NoCredentials
+from handrail.upstream.connections import Connections, NoRootCertificates, parsed
+from handrail.upstream.credentials import credential_remover
 from handrail.upstream.deadline import Deadline
+from handrail.upstream.headers import fitted_to
 from handrail.upstream.routing import Upstream
 from handrail.upstream.stand_in import Answer
 
@@ -25,10 +34,11 @@ MAX_REPLY_BYTES = 256 << 20
 
 _RELAYED = (
     *("content-type", "retry-after", "x-should-retry", "x-ratelimit-", "x-request-id", "openai-"),
-    *("request-id", "anthropic-"),
+    *("request-id", "anthropic-", "x-codex-"),
 )
 _JUST_NOW = 0.5
 _MAX_RESENDS = 3
+_PROXY_WANTS_PASSWORD = 407
 
 
 class Client:
@@ -49,7 +59,7 @@ class Exchange:
     """One request to an upstream, and its reply. The caller must close it."""
 
     headers: dict[str, str]
-    _body: aiohttp.StreamReader | Answer
+    _body: aiohttp.StreamReader | DecodedBody | Answer
 
     def __init__(self, upstream: Upstream, connections: Connections, record: Record | None, stream: bool) -> None:
         self.upstream = upstream
@@ -74,19 +84,52 @@ class Exchange:
         if self._recording:
             self._recorded = self._recording.begin(upstream.name, xxh3_128_hexdigest(body))
         if upstream.stand_in:
-            self._body = answer = await self._wait(upstream.stand_in(path.partition("?")[0], body))
-            self.status, self.headers = answer.status, {"content-type": answer.content_type}
+            self._take_answer(await self._wait(upstream.stand_in(path.partition("?")[0], body)))
         else:
-            headers = {**headers, **upstream.headers, "accept-encoding": "identity"}
-            self._response = response = await self._wait(self._deliver(method, path, headers, body))
-            self._body, self.status, self.headers = response.content, response.status, {}
-            for raw_name, value in response.raw_headers:
-                if (name := raw_name.decode("latin-1").lower()).startswith(_RELAYED):
-                    self.headers[name] = value.decode("latin-1")
+            sent = {**fitted_to(path, upstream, headers), **upstream.headers, "accept-encoding": "identity"}
+            if upstream.client_query:
+                path = _with_query(path, upstream.url, *upstream.client_query)
+            if upstream.cloud:
+                await self._send_to_cloud(upstream.cloud, method, path, sent, body)
+            else:
+                self._take_response(await self._wait(self._deliver(method, upstream.url, path, sent, body)))
         if self._recorded:
             self._recorded.status, self._recorded.content_type = self.status, self.headers.get("content-type", "")
 
-    async def _deliver(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> aiohttp.ClientResponse:
+    def _take_answer(self, answer: Answer) -> None:
+        self._body, self.status, self.headers = answer, answer.status, {"content-type": answer.content_type}
+
+    def _take_response(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        if response.status == _PROXY_WANTS_PASSWORD and self._connections.proxy_for(self.upstream.url):
+            raise self._refused_by_proxy(response.status)
+        self._body, self.status, self.headers = response.content, response.status, {}
+        for raw_name, value in response.raw_headers:
+            if (name := raw_name.decode("latin-1").lower()).startswith(_RELAYED):
+                self.headers[name] = value.decode("latin-1")
+
+    async def _send_to_cloud(
+        self, cloud: CloudAccess, method: str, path: str, headers: dict[str, str], body: bytes
+    ) -> None:
+        try:
+            request = cloud.provider.request(cloud.settings, self.upstream.url, method, path, headers, body)
+        except BadRequest as error:  # It stands for the cloud's own refusal, so it is translated and recorded as one.
+            dialect = MESSAGES if path.startswith(MESSAGES.path) else CHAT
+            self._take_answer(Answer.of(error.status, jsonio.loads(dialect.error_body(error))))
+            return
+        # The URL is signed as it will be written.
+        request = await self._wait(cloud.signed(request._replace(url=str(parsed(request.url)))))
+        response = await self._wait(self._deliver(method, request.url, "", request.headers, request.body))
+        self._take_response(response)
+        received = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.raw_headers}
+        if decoder := cloud.provider.decoder(path, self.status, received, self.headers):
+            # AWS quotes a request whose signature it refuses, token and all. That is kept out of a recording too.
+            remove = credential_remover(self.upstream) if self.status >= 400 else None
+            self._body = DecodedBody(response.content, decoder, partial(edited_body, edit=remove) if remove else bytes)
+
+    async def _deliver(
+        self, method: str, base: str, path: str, headers: Mapping[str, str], body: bytes
+    ) -> aiohttp.ClientResponse:
         """Sends the request, and sends it again if its connection may have been closed just before.
 
         llama.cpp closes a connection after a stream without saying so, and the next request may have taken it.
@@ -95,7 +138,7 @@ class Exchange:
         connections, url, started, resends = self._connections, self.upstream.url, monotonic(), 0
         while True:
             try:
-                return await connections.request(method, url, path, headers, body, self.upstream.connect_timeout)
+                return await connections.request(method, base, path, headers, body, self.upstream.connect_timeout)
             except (aiohttp.ClientConnectorError, TimeoutError):
                 raise
             except aiohttp.ClientConnectionError:
@@ -130,7 +173,7 @@ class Exchange:
     def arrived(self) -> bytes:
         """What has come and is still unread, without waiting for more."""
         with suppress(aiohttp.ClientError, HttpProcessingError, OSError, RuntimeError):
-            return self._body.read_nowait() if isinstance(self._body, aiohttp.StreamReader) else b""
+            return b"" if isinstance(self._body, Answer) else self._body.read_nowait()
         return b""
 
     async def drain(self) -> None:
@@ -158,11 +201,19 @@ class Exchange:
             raise self._failure("timeout", f"timed out ({limit})") from None
         except aiohttp.ConnectionTimeoutError:
             raise self._failure("timeout", "timed out (connect_timeout)", is_unsent=True) from None
-        except NoRootCertificates as error:
+        except (NoRootCertificates, UnusableProxy) as error:
             raise self._failure("connection", f"could not be reached ({error})", is_unsent=True) from None
+        except NoCredentials as error:
+            problem = f"was not called, as its cloud gave no credentials ({error})"
+            raise self._failure("connection", problem, is_unsent=True) from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise self._refused_by_proxy(error.status) from None
+        except BrokenReply as error:
+            raise self._failure("server_error", str(error)) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             problem = "dropped the connection" if self.status else "could not be reached"
             cause = type(getattr(error, "os_error", error)).__name__  # Such as ConnectionRefusedError.
+            cause += ", at its forward proxy" * isinstance(error, aiohttp.ClientProxyConnectionError)
             is_unsent = isinstance(error, aiohttp.ClientConnectorError)
             raise self._failure("connection", f"{problem} ({cause})", is_unsent=is_unsent) from None
         finally:
@@ -170,9 +221,23 @@ class Exchange:
             if self._record:
                 self._record.waited += monotonic() - now
 
+    def _refused_by_proxy(self, status: int) -> UpstreamError:
+        problem = f"could not be reached (its forward proxy answered {status})"
+        return self._failure("connection", problem, is_unsent=True)
+
     def _failure(self, kind: FailureKind, problem: str, *, is_unsent: bool = False) -> UpstreamError:
         error = UpstreamError(self.upstream.name, kind, problem)
         error.is_unsent = is_unsent
         if self._recorded:
             self._recorded.failure = "unsent" if is_unsent else kind
         return error
+
+
+def _with_query(path: str, base: str, clients_path: str, query: str) -> str:
+    """`path` with the client's query, if it is the path that the client called. A name that we set is left out."""
+    route, _, own = path.partition("?")
+    if route != clients_path:
+        return path
+    taken = {each.partition("=")[0] for each in f"{own}&{base.partition('?')[2]}".split("&")}
+    added = (each for each in query.split("&") if each.partition("=")[0] not in taken)
+    return f"{route}?{'&'.join(filter(None, (own, *added)))}"

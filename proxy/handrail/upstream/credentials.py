@@ -22,12 +22,13 @@ _MIN_LENGTH_INSIDE_WORDS = 8
 
 def credential_remover(upstream: Upstream) -> Edit | None:
     """A function that redacts the upstream's credentials in a text, or None if it is sent none of ours."""
-    return _remover(upstream.urls or (upstream.url,), tuple(upstream.headers.items()))
+    granted = upstream.cloud.secrets if upstream.cloud else ()
+    return _remover(upstream.urls or (upstream.url,), tuple(upstream.headers.items()), granted)
 
 
 @lru_cache(maxsize=256)
-def _remover(urls: tuple[str, ...], headers: tuple[tuple[str, str], ...]) -> Edit | None:
-    found = {secret for name, value in headers for secret in _secrets_in(name, value)}
+def _remover(urls: tuple[str, ...], headers: tuple[tuple[str, str], ...], granted: tuple[str, ...]) -> Edit | None:
+    found = {*granted, *(secret for name, value in headers for secret in _secrets_in(name, value))}
     for url in map(urlsplit, urls):
         found.add(unquote(url.password or ""))
         found.update(secret for name, value in parse_qsl(url.query) for secret in _secrets_in(name, value))

@@ -1,7 +1,8 @@
 """From the model that a client names to the upstream that serves it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from handrail.errors import BadRequest
 from handrail.frozen import Frozen
 from handrail.providers import PROVIDERS
 from handrail.providers.base import CONVERSATIONS, Provider
+from handrail.upstream.clouds import CloudAccess
 from handrail.upstream.stand_in import StandIn
 
 
@@ -30,6 +32,9 @@ class Upstream:
     breaker_cooldown: float = 0
     speaks: tuple[str, ...] = ()  # Default: its provider's.
     stand_in: StandIn | None = None
+    cloud: CloudAccess | None = field(default=None, compare=False)
+    takes_client_account: bool = False  # Its account headers and query, besides its credential.
+    client_query: tuple[str, str] | None = field(default=None, repr=False)  # One request's path, and its query.
 
     @property
     def provider(self) -> Provider:
@@ -78,3 +83,30 @@ class Routing:
             return Target(self.default, model, price=self.prices.get(model))
         message = f"The policy does not allow this model. Use one of: {', '.join(self.aliases)}."
         raise BadRequest(message, "model_not_found", 404)
+
+    @cached_property
+    def account_takers(self) -> frozenset[str]:
+        """The names of the upstreams that have `forward_credentials`."""
+        upstreams = (self.default, *(target.upstream for target in self.aliases.values()))
+        return frozenset(each.name for each in upstreams if each.takes_client_account)
+
+    def for_client(self, asked: Upstream, path: str, query: str) -> "Routing":
+        """The routing of one request, in which one upstream at most gets the client's account.
+
+        Of several that could, it is the one that the client `asked` for: its credential is no other provider's.
+        """
+        is_only_one = len(self.account_takers) == 1
+        if is_only_one and not query:
+            return self
+        changed: dict[int, Upstream] = {}  # An upstream that several aliases share stays one object.
+
+        def narrowed(upstream: Upstream) -> Upstream:
+            if upstream.takes_client_account and id(upstream) not in changed:
+                if is_only_one or upstream.name == asked.name:
+                    changed[id(upstream)] = replace(upstream, client_query=(path, query) if query else None)
+                else:
+                    changed[id(upstream)] = replace(upstream, takes_client_account=False, takes_client_credential=False)
+            return changed.get(id(upstream), upstream)
+
+        aliases = {name: each._replace(upstream=narrowed(each.upstream)) for name, each in self.aliases.items()}
+        return replace(self, default=narrowed(self.default), aliases=aliases)

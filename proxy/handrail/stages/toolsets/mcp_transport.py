@@ -13,6 +13,7 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from handrail.proxies import Proxies
 from handrail.stages.toolsets.mcp_server import ServerAddress
 
 _STDERR_KEPT = 2000
@@ -36,9 +37,10 @@ class Transport:
         address = self._address
         timeout = httpx2.Timeout(None, connect=address.connect_timeout)
         hooks = {"response": [self._note_refusal]}
+        proxy = Proxies().for_url(address.url)
         async with (
             httpx2.AsyncClient(
-                headers=dict(address.headers), timeout=timeout, trust_env=False, event_hooks=hooks
+                headers=dict(address.headers), timeout=timeout, trust_env=False, proxy=proxy, event_hooks=hooks
             ) as http,
             streamable_http_client(address.url, http_client=http, keep_open_on_network_error=True) as streams,
         ):
