@@ -66,6 +66,9 @@ class App:
             await self._lifecycle(scope, receive, send)
             return
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        if "anthropic-beta" in headers:  # It is a list, which may come in several lines.
+            lines = (value for name, value in scope["headers"] if name == b"anthropic-beta")
+            headers["anthropic-beta"] = b",".join(lines).decode("latin-1")
         scope["state"] = {"headers": headers}
         try:
             is_cross_origin = origins.is_cross_origin(headers, self.options, self._on_loopback)

@@ -3,42 +3,44 @@
 import asyncio
 import codecs
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, unquote_plus, urlencode
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from handrail.api.call import Call, Cleanup, RequestContext, Turn
+from handrail import jsonio
+from handrail.api.call import Call, Cleanup, RequestContext, Services, Turn
 from handrail.api.scheduling import TimeSlice
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
 from handrail.dialects.events import Preamble, is_last
-from handrail.dialects.registry import BY_PATH, DIALECTS, MESSAGES, MODELS_PATH, dialect_for
+from handrail.dialects.registry import MESSAGES
 from handrail.dialects.view import View
 from handrail.errors import BadRequest, HandrailError
 from handrail.frozen import Frozen
 from handrail.jsonio import Json
 from handrail.policy.runtime import Runtime
-from handrail.server import relays
+from handrail.server import relays, routes
 from handrail.server.admission import Admission
 from handrail.server.auditing import audit_request
 from handrail.server.body import parse_body, read_body
 from handrail.server.connection import ClientConnection, connection_of
 from handrail.server.feed import Feed
+from handrail.server.model_list import ModelList
 from handrail.server.refusals import as_final
 from handrail.server.responder import Responder
-from handrail.sessions.callers import Caller, session_name_in
+from handrail.sessions.callers import KEY_HEADER, Caller, session_name_in
 from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
 from handrail.telemetry.record import Record
 from handrail.telemetry.recording import RECORDING, Recording
-from handrail.upstream.routing import Target
+from handrail.upstream.routing import Target, Upstream
 
 _CLIENT_LEFT = 499
-_ROUTES = ", ".join([*(f"{each.method} {each.path}" for each in DIALECTS), f"GET {MODELS_PATH}"])
 
 
 class WorkerState(Frozen):
@@ -61,7 +63,8 @@ class RequestHandler:
         self._caller: Caller | None = None
         self._first_call: Call | None = None
         self._connection = connection_of(scope)
-        self._dialect = dialect_for(scope["method"], scope["path"])
+        self._route = routes.find(scope["method"], scope["path"], runtime.passthrough)
+        self._dialect = self._route.dialect if self._route else None
         self._record = Record(worker.metrics, runtime.services.routing.aliases)
         # An answer to HEAD has no body for its head to wait for.
         connection = ClientConnection() if scope["method"] == "HEAD" else self._connection
@@ -119,22 +122,20 @@ class RequestHandler:
 
     async def _dispatch(self, refusal: HandrailError | None) -> None:
         runtime, record, headers = self._runtime, self._record, self._headers
-        method, path = self._scope["method"], self._scope["path"]
         if refusal:
             raise refusal
         if "websocket" in headers.get("upgrade", "").lower():
             raise BadRequest("WebSocket connections cannot be guarded. Use HTTP.", "websocket_unsupported", 426)
-        if self._dialect:
-            record.route = self._dialect.route
-        elif (method, path) == ("GET", MODELS_PATH):
-            record.route = "models"
-        elif path not in BY_PATH and runtime.passthrough.fullmatch(f"{method} {path}"):
-            record.route = "passthrough"
-        else:
-            message = f"Unknown route. Handrail serves {_ROUTES}, and what the policy lists under 'passthrough'."
-            raise BadRequest(message, "unknown_route", 404)
+        if not (route := self._route):
+            raise BadRequest(routes.UNKNOWN, "unknown_route", 404)
+        record.route = route.name
 
         caller = self._caller = runtime.callers.identify(headers)
+        headers.pop(KEY_HEADER, None)  # From here on, no stage, upstream or log can come by it.
+        if runtime.services.routing.account_takers:
+            runtime.callers.remove_keys(headers)
+        if route.is_azures and "api-key" in headers:  # No other provider reads that header.
+            headers.setdefault("authorization", f"Bearer {headers['api-key']}")
         record.key = caller.key_name or None
         self._worker.admission.admit(self)
         self._task, self._connection.on_loss = asyncio.current_task(), lambda: self.interrupt(ClientDisconnect())
@@ -145,16 +146,12 @@ class RequestHandler:
             record.waited += perf_counter() - started
             if self._dialect:
                 time_slice = TimeSlice()
-                self._first_call = self._call(self._dialect, caller, raw)
+                self._first_call = self._call(route, self._dialect, caller, raw)
                 if time_slice.is_over():
                     await time_slice.let_others_in()
                 await self._guard(self._first_call)
                 return
-            relay = relays.Relay(runtime, headers, record, self._responder, self._resources)
-            if record.route == "models":
-                await relay.models()
-            else:
-                await relay.passthrough(method, path, self._scope["query_string"].decode("latin-1"), raw)
+            await self._relay(route, raw)
         except asyncio.CancelledError:
             if not (self._task and self._interruption):
                 raise
@@ -163,10 +160,33 @@ class RequestHandler:
         finally:
             self._task = self._connection.on_loss = None
 
-    def _call(self, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
+    async def _relay(self, route: routes.Route, raw: bytes) -> None:
+        runtime, is_models = self._runtime, route.name == "models"
+        if runtime.services.routing.account_takers:
+            runtime = replace(runtime, services=self._services_for(route, runtime.services.routing.default))
+        relay = relays.Relay(runtime, self._headers, self._record, self._responder, self._resources)
+        if is_models:
+            await ModelList(relay).serve(route.model)
+        else:
+            query = self._scope["query_string"].decode("latin-1")
+            await relay.passthrough(self._scope["method"], route.path, query, raw)
+
+    def _services_for(self, route: routes.Route, asked: Upstream) -> Services:
+        """The services of a request whose account may go on, with its query."""
+        runtime, kept = self._runtime, []
+        for pair in self._scope["query_string"].decode("latin-1").split("&"):
+            name, _, value = map(unquote_plus, pair.partition("="))
+            if pair and name not in route.own_parameters and not runtime.callers.is_key(value):
+                kept.append(pair)
+        routing = runtime.services.routing.for_client(asked, route.path, "&".join(kept))
+        return runtime.services._replace(routing=routing)
+
+    def _call(self, route: routes.Route, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
         runtime, record = self._runtime, self._record
         raw = raw.removeprefix(codecs.BOM_UTF8)
-        path, body = self._stored_response() if dialect.method == "GET" else (dialect.path, parse_body(raw))
+        path, body = self._stored_response(route.path) if dialect.method == "GET" else (dialect.path, parse_body(raw))
+        if route.model and route.model != body.get("model"):
+            raw = jsonio.dumps(body := {**body, "model": route.model})
         dialect.check(body)
         model = record.model = body.get("model", "")
         is_turn = dialect.traffic is Traffic.MODEL_TURN
@@ -174,13 +194,15 @@ class RequestHandler:
         name = session_name_in(self._headers, body) or dialect.conversation(body)
         if name is None and runtime.options.sessions.require and is_turn:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
-        routing = runtime.services.routing
-        target = Target(routing.default, "") if dialect.method == "GET" else routing.resolve(model)
+        services = runtime.services
+        if services.routing.account_takers:
+            services = self._services_for(route, _target(services, dialect, model).upstream)
+        target = _target(services, dialect, model)
         view = View(dialect, body)
         session = Session(runtime.sessions, caller.scope, name, view, self._headers, record)
         keep_waiting = partial(self._responder.keep_waiting, runtime.options.keep_alive)
         request = RequestContext(
-            services=runtime.services,
+            services=services,
             caller=caller,
             path=path,
             headers=self._headers,
@@ -194,8 +216,8 @@ class RequestHandler:
         )
         return Call(request, Turn(), view, raw, model, target, target.upstream)
 
-    def _stored_response(self) -> tuple[str, dict[str, Json]]:
-        path, query = self._scope["path"], parse_qsl(self._scope["query_string"].decode("latin-1"))
+    def _stored_response(self, path: str) -> tuple[str, dict[str, Json]]:
+        query = parse_qsl(self._scope["query_string"].decode("latin-1"))
         if any(name == "stream" and value != "false" for name, value in query):
             raise BadRequest("Resuming a stream cannot be guarded. Fetch the response whole.", "background_unsupported")
         included = urlencode([(name, value) for name, value in query if name.startswith("include")])
@@ -222,6 +244,10 @@ class RequestHandler:
                     responder.defer(data)
                 elif (last := is_last(batch)) or data:
                     await responder.write(data, last=last)
+
+
+def _target(services: Services, dialect: Dialect, model: str) -> Target:
+    return Target(services.routing.default, "") if dialect.method == "GET" else services.routing.resolve(model)
 
 
 def _own_url(public_url: str | None, server: tuple[str, int]) -> str:
