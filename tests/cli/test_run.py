@@ -36,6 +36,7 @@ def _providers(monkeypatch, upstream, backup, tmp_path):
     monkeypatch.setenv("OPENAI_BASE_URL", upstream.url)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", backup.url.removesuffix("/v1"))
     monkeypatch.delenv("HANDRAIL_ADMIN_KEY", raising=False)
+    monkeypatch.delenv("HANDRAIL_KEY", raising=False)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "asks.yaml").write_text(ASKS)
     (tmp_path / "waiter.py").write_text(WAITER)
@@ -196,3 +197,30 @@ def test_on_a_terminal_keys_and_job_control_work_and_a_full_screen_is_left_alone
         True,
         "3",
     )  # Not until its end.
+
+
+SIGNED_IN = {"authorization": "Bearer seat", "chatgpt-account-id": "acct"}
+KEYS = [{"name": "ann", "key": "anns-handrail-key"}]
+
+
+@pytest.mark.parametrize("where", ["a company's Handrail", "a policy with keys", "a policy that names its upstream"])
+def test_a_person_keeps_their_own_seat(closing, serve, write_policy, upstream, monkeypatch, where):
+    seat = {"main": {"forward_credentials": True}, "keys": KEYS}
+    if "names" not in where:
+        monkeypatch.setenv("HANDRAIL_KEY", "anns-handrail-key")
+    if "company" in where:
+        run = closing(Run("--policy", "asks.yaml", "--upstream", f"{serve(**seat).url}/v1"))
+    else:
+        run = closing(Run("--policy", write_policy(**(seat if "keys" in where else {}))))
+    reply = run.gateway.http.post("/v1/responses?a=b", json={"model": "m", "input": "hi"}, headers=SIGNED_IN)
+    (seen,) = upstream.seen
+    assert (reply.status_code, seen.path) == (200, "/v1/responses?a=b")
+    assert SIGNED_IN.items() <= seen.headers.items()
+    assert "anns-handrail-key" not in str([seen.headers, run.env, errors := run.end()])
+    assert ("HANDRAIL_KEY goes to 127.0.0.1" in errors) == ("company" in where)
+
+
+def test_a_key_that_the_policy_lacks_stops_the_start(write_policy, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_KEY", "another")
+    done = subprocess.run(command("--policy", write_policy(keys=KEYS)), capture_output=True, text=True)
+    assert (done.returncode, done.stdout, "HANDRAIL_KEY is not one of" in done.stderr) == (1, "", True)

@@ -19,9 +19,13 @@ from handrail.policy.loading import COMMAND_LINE_UPSTREAM, Policy, Source
 from handrail.policy.runtime import Runtime, SharedResources
 from handrail.policy.schema import PolicyFile
 from handrail.policy.upstream_options import UpstreamOptions
+from handrail.policy.upstreams import unsaid_credential_taker
 from handrail.server.app import App
+from handrail.sessions.callers import KEY_HEADER
 from handrail.store.base import Store
 from handrail.upstream.client import Client
+
+KEY_VARIABLE = "HANDRAIL_KEY"
 
 _KEYED_METHODS = ("fields", "swap", "drop", "push", "latest")
 _PRIVATE_KEYS = ("approvals", "decision", "paused:")
@@ -32,6 +36,7 @@ class RunSource(Source):
     """A policy that is read once, since the agent that it guards can edit the file."""
 
     providers: Mapping[str, Provider] = field(default_factory=dict)
+    key: str = field(default="", repr=False)  # The person's Handrail key: for this policy, or for `upstream`.
     # Those in use: none, if the policy or the command line names an upstream.
     followed: dict[str, Provider] = field(default_factory=dict, init=False, compare=False)
 
@@ -50,8 +55,10 @@ class RunSource(Source):
         options = super().completed(
             options.model_copy(update={"notices": True, "public_url": None, "drain_timeout": 0})
         )
+        if self.key and options.keys and not (self.upstream or self.is_own_key(options)):
+            raise CommandError(f"{KEY_VARIABLE} is not one of the policy's keys.")
         if options.upstreams:
-            return options
+            return self._with_own_seat(options)
         self.followed.update(self.providers)
         for name, provider in self.providers.items():
             try:
@@ -59,8 +66,27 @@ class RunSource(Source):
             except ValueError as error:
                 raise CommandError(f"The base URL of the provider '{name}' {error}.") from None
         # Unchecked, since a client's base URL need not end in /v1.
-        upstream = UpstreamOptions.model_construct(url=next(iter(self.providers.values())).url)
+        first = next(iter(self.providers.values()))
+        upstream = UpstreamOptions.model_construct(url=first.url, forward_credentials=True)
         return options.model_copy(update={"upstreams": {COMMAND_LINE_UPSTREAM: upstream}})
+
+    def is_own_key(self, options: PolicyFile) -> bool:
+        return any(each.key == self.key for each in options.keys)
+
+    def sends_key(self, options: PolicyFile) -> bool:
+        """Whether the key is for another Handrail, which `--upstream` names."""
+        return bool(self.key and self.upstream) and not self.is_own_key(options)
+
+    def _with_own_seat(self, options: PolicyFile) -> PolicyFile:
+        """The options, in which an upstream that gets the person's credential gets the rest of their account too."""
+        is_given_one = self.upstream and (self.key or not options.keys)
+        if not (name := COMMAND_LINE_UPSTREAM if is_given_one else unsaid_credential_taker(options)):
+            return options
+        changes: dict[str, Any] = {"forward_credentials": True}
+        if self.sends_key(options):
+            changes["headers"] = {KEY_HEADER: self.key}
+        upstream = options.upstreams[name].model_copy(update=changes)
+        return options.model_copy(update={"upstreams": {**options.upstreams, name: upstream}})
 
 
 class RunApp(App):
@@ -68,17 +94,21 @@ class RunApp(App):
         super().__init__(source, _RunResources(Client(), ResourcePool(), terminal))
         self.terminal = terminal
         self._providers = source.followed
+        self._key = source.key if source.is_own_key(self.options) else ""
         self.requests = 0
 
     def runtime_for(self, scope: Scope) -> Runtime:
         """The runtime, with the provider that the client meant as its default upstream."""
         runtime, headers = super().runtime_for(scope), scope["state"]["headers"]
         self.requests += scope["method"] == "POST"  # Not a client's check that the address answers.
+        if self._key:  # It is added here, as not every client can be given a header.
+            headers.setdefault(KEY_HEADER, self._key)
         if not self._providers:
             return runtime
         name, routing = self._provider_for(scope["path"], headers), runtime.services.routing
         provider = self._providers[name]
-        needed = {each: headers[each] for each in map(str.lower, provider.headers) if each in headers}
+        sent = (each for each in map(str.lower, provider.headers) if each in headers)
+        needed = {each: headers[each] for each in sent if not runtime.callers.is_key(headers[each])}
         api = "anthropic" if name == "anthropic" else "openai"
         default = replace(routing.default, url=provider.url, api=api, headers=needed)
         return replace(runtime, services=runtime.services._replace(routing=replace(routing, default=default)))

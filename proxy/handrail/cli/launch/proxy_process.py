@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from handrail.cli import CommandError
-from handrail.cli.launch.proxy_app import RunApp, RunSource
+from handrail.cli.launch.proxy_app import KEY_VARIABLE, RunApp, RunSource
 from handrail.cli.launch.terminal import Terminal
 from handrail.cli.serve import open_state_folder
 from handrail.policy.loading import Policy
@@ -30,6 +30,8 @@ class Started(NamedTuple):
     admin_key: str
     upstreams: str
     log: Path
+    uses_key: bool
+    about_key: str
 
 
 class ProxyProcess:
@@ -77,7 +79,9 @@ def _serve(source: RunSource, listener: socket.socket, pipe: Connection, parents
     try:
         policy = source.load()
         terminal = Terminal(policy.options.admin_key)
-        started = Started(policy.options.admin_key, _upstreams(source, policy), _redirect_to_log())
+        started = Started(
+            policy.options.admin_key, _upstreams(source, policy), _redirect_to_log(), *_key_use(source, policy)
+        )
 
         def make_app(_: object) -> RunApp:
             apps.append(RunApp(source, terminal))
@@ -112,6 +116,15 @@ def _redirect_to_log() -> Path:
     for stream, target in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
         os.dup2(target, stream)
     return path
+
+
+def _key_use(source: RunSource, policy: Policy) -> tuple[bool, str]:
+    """Whether the proxy uses the person's Handrail key, and what they should know of that."""
+    if source.sends_key(policy.options):
+        return True, f"{KEY_VARIABLE} goes to {urlsplit(source.upstream or '').netloc}"
+    if source.is_own_key(policy.options):
+        return True, ""
+    return False, f"The policy has keys. Unless the command sends one, set {KEY_VARIABLE}" * bool(policy.options.keys)
 
 
 def _upstreams(source: RunSource, policy: Policy) -> str:
