@@ -29,6 +29,10 @@ def variables(monkeypatch):
     for name in (
         "OPENAI_API_KEY",
         "ANTHROPIC_API_KEY",
+        "AZURE_OPENAI_API_KEY",
+        "GEMINI_API_KEY",
+        "OPENROUTER_API_KEY",
+        "ANN_KEY",
         "HANDRAIL_SECRET",
         "HANDRAIL_ADMIN_KEY",
         "SUPPORT_KEY",
