@@ -129,7 +129,11 @@ def test_without_keys_every_callers_name_is_empty():
         ("use: respond, text: a", "!(route != 'embeddings')", "chat, completions, responses, messages"),
         ("use: tool_rules, default: skip", "route in ['chat', 'completions']", "chat, responses, messages"),
         ("use: prompt, system: a", "'completions' == route", "chat, responses, messages"),
-        ("use: pii", "route == 'models'", "chat, completions, embeddings, responses, messages"),
+        (
+            "use: pii",
+            "route == 'models'",
+            "chat, completions, embeddings, responses, messages, rerank, score, tokenize",
+        ),
     ],
 )
 def test_a_condition_asks_only_for_routes_that_its_stage_sees(options, when, routes):

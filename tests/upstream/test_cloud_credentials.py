@@ -83,12 +83,11 @@ def test_one_token_serves_all_and_nothing_else_waits_for_it(api, gateway, upstre
     assert api != "bedrock" or all(map(is_signed, upstream.seen))
 
 
-def test_a_token_near_its_end_is_renewed_and_no_error_shows_it(api, gateway, upstream, backup):
-    backup.says(granted(api, "first-token", 100), granted(api, "second-token"))
+def test_a_token_at_its_end_is_renewed_and_no_error_shows_it(api, gateway, upstream, backup):
+    # Azure's library keeps a token for half a minute, unless it has expired. botocore refuses one that has.
+    backup.says(granted(api, "first-token", 0 if api == "azure" else 100), granted(api, "second-token"))
     upstream.says(lambda seen: failure(401, f"Not {token_in(seen)}."))
     assert gateway.post("hi").json()["error"]["message"] == "Not [REDACTED]."
-    if api == "azure":  # Its library keeps even a dying token for half a minute.
-        return
     assert gateway.post("hi").json()["error"]["message"] == "Not [REDACTED]."
     assert token_in(upstream.seen[-1]) == "second-token"
 

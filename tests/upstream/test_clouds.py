@@ -282,6 +282,21 @@ def test_a_key_needs_no_clouds_library(write_policy, upstream):
     assert "event: message_stop" in done.stdout, done.stderr
 
 
+def test_a_messages_client_reaches_azure_without_anthropics_headers(on, upstream, stream):
+    gateway = on("azure")
+    gateway.dialect = "messages"
+    assert gateway.ask("hi", stream, headers={"anthropic-beta": "b"}).content == "Hello there."
+    assert upstream.seen[0].path == "/openai/deployments/m/chat/completions?api-version=2024-10-21"
+    assert not [name for name in upstream.seen[0].headers if name.startswith("anthropic-")]
+
+
+def test_an_api_version_needs_no_quotes(tmp_path):
+    (path := tmp_path / "p.yaml").write_text(
+        "version: 1\nupstreams: {u: {api: azure, url: 'https://x.test', api_version: 2024-10-21}}"
+    )
+    assert Source(path).load().options.upstreams["u"].api_version == "2024-10-21"
+
+
 def load(tmp_path, upstream, **source):
     (path := tmp_path / "p.yaml").write_text(yaml.dump({"version": 1, "upstreams": {"u": upstream}}))
     return Source(path, **source).load().options.upstreams["u"]
