@@ -24,7 +24,6 @@ class Anthropic(Provider):
     speaks = ("messages",)
     can_speak = ("messages", "chat")
     has_other_routes = False
-    uses_cache_marks = True
 
     def key_headers(self, api_key: str) -> dict[str, str]:
         return {"x-api-key": api_key}

@@ -13,7 +13,6 @@ class Provider(ABC):
     can_speak: tuple[str, ...] = CONVERSATIONS  # What an upstream may say.
     has_other_routes = True  # Such as embeddings, which are never translated.
     lists_models = True
-    uses_cache_marks = False  # It caches a prompt where the request marks it, and not by a key.
 
     @abstractmethod
     def key_headers(self, api_key: str) -> dict[str, str]: ...

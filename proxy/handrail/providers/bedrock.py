@@ -37,7 +37,6 @@ _SIGNATURE = re.compile(r"(?<=Signature=)[0-9a-f]{64}")
 class Bedrock(Cloud):
     speaks = can_speak = ("messages",)
     has_other_routes = lists_models = False
-    uses_cache_marks = True
     extra, modules = "bedrock", ("botocore",)
     takes = needs = ("region",)
 

@@ -29,7 +29,6 @@ _HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.e
 class Vertex(Cloud):
     speaks = can_speak = ("messages",)
     has_other_routes = lists_models = False
-    uses_cache_marks = True
     extra, modules = "vertex", ("google.auth", "requests")
     takes = needs = ("region", "project")
 

@@ -76,11 +76,18 @@ def test_there_is_never_a_second_answer(serve, upstream, backup, with_backup, en
 
 @pytest.mark.parametrize("backup_is_down", [True, False])
 @every_dialect
-def test_the_first_upstreams_error_passes_word_for_word(serve, upstream, backup, with_backup, stream, backup_is_down):
+def test_an_overflow_passes_word_for_word(serve, upstream, backup, with_backup, stream, backup_is_down):
     upstream.says(whole(OVERFLOW, 400))
     backup.stop() if backup_is_down else backup.says(failure(503))
     response = serve(FALLBACK, **with_backup).post("hi", stream=stream)
     assert (response.status_code, response.content) == (400, OVERFLOW)
+
+
+def test_the_last_error_is_passed_on(serve, upstream, backup, with_backup):
+    upstream.says(failure(402))
+    backup.says(failure(500, "The backup's."))
+    response = serve(FALLBACK, **with_backup).post("hi")
+    assert (response.status_code, "The backup's." in response.text) == (500, True)
 
 
 @every_dialect

@@ -27,10 +27,12 @@ class Fallback(Stage, use="fallback", can_refuse=False, runs_on=Traffic.REQUEST)
                 if not failures and not error.matches(self.errors):
                     raise
                 failures.append(error)
-        # An upstream's own words tell the client more than ours, and agents act on them.
-        raise next((failure for failure in failures if failure.answer), failures[0])
+        # An upstream's own words tell the client more than ours, and an agent can act on an overflow.
+        answered = [failure for failure in failures if failure.answer]
+        overflows = [failure for failure in answered if failure.kind == "context_overflow"]
+        raise (overflows or answered or failures[:1])[-1]
 
     def _backups(self, call: Call) -> list[Call]:
-        any_model = self.embeddings or call.route != "embeddings"
+        any_model = self.embeddings if call.route == "embeddings" else call.route != "tokenize"
         backups = [call.with_model(model) for model in self.models if model != call.model]
         return backups if any_model else [backup for backup in backups if backup.upstream_model == call.upstream_model]
