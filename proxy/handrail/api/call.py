@@ -75,6 +75,7 @@ class OfferedTool(NamedTuple):
     stage: str
     owner: str  # Its MCP server, or Handrail.
     spec: ToolSpec
+    hints: Mapping[str, bool] = {}  # MCP's annotations, such as `readOnlyHint`.
 
 
 class StageLocals:

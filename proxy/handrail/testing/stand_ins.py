@@ -31,6 +31,7 @@ class _StandIn:
         self._specs = specs
         self._tools = tools
         self._prefix = prefix
+        self.hints: Mapping[str, Mapping[str, bool]] = {}
 
     async def tools(self) -> Sequence[ToolSpec]:
         own = (name for name in self._tools if name.startswith(self._prefix))
