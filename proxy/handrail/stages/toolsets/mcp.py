@@ -94,12 +94,13 @@ class Mcp(Toolset, SpecFromOptions, use="mcp"):
 
     async def _offers_of(self, call: Call, name: str) -> list[OfferedTool]:
         try:
-            tools = await call.resource(self.addresses[name]).tools()
+            server = call.resource(self.addresses[name])
+            tools = await server.tools()
         except ServerDown:  # A missing tool is no hole in the policy, so the request goes on.
             self.decide(call, "server_down")
             return []
         wanted = (tool for tool in tools if named_by(self.tools, [tool.name, f"{name}__{tool.name}"]))
-        return [OfferedTool(self.name, name, tool) for tool in wanted]
+        return [OfferedTool(self.name, name, tool, server.hints.get(tool.name, {})) for tool in wanted]
 
     async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         options, output = self.servers[offer.owner], Output(int(self.max_output))

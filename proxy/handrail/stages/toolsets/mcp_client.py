@@ -29,6 +29,7 @@ for _name in ("mcp", "client"):  # The SDK's messages can quote a tool's argumen
 class Connection:
     def __init__(self, address: ServerAddress) -> None:
         self.tools: Sequence[ToolSpec] = ()
+        self.hints: dict[str, dict[str, bool]] = {}  # Each tool's annotations.
         self.started_at, self.ended_at = monotonic(), 0.0
         self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()  # It is ready, or has ended.
         self._address = address
@@ -108,7 +109,7 @@ class Connection:
         )
         async with asyncio.timeout(self._address.connect_timeout):
             await stack.enter_async_context(client)
-            self.tools = await _list_tools(client)
+            self.tools, self.hints = await _list_tools(client)
         self._client = client
         if not self.settled.done():
             self.settled.set_result(None)
@@ -138,7 +139,7 @@ class Connection:
             self._changed.clear()
             try:
                 async with asyncio.timeout(self._address.connect_timeout):
-                    self.tools = await _list_tools(client)
+                    self.tools, self.hints = await _list_tools(client)
             except SessionNotFoundError:
                 self._end()
             except Exception as error:
@@ -161,17 +162,20 @@ class Connection:
             self._changed.set()
 
 
-async def _list_tools(client: Client) -> list[ToolSpec]:
+async def _list_tools(client: Client) -> tuple[list[ToolSpec], dict[str, dict[str, bool]]]:
     tools: dict[str, ToolSpec] = {}
+    hints = {}
     cursor = None
     for _ in range(MAX_TOOLS):
         page = await client.list_tools(cursor=cursor)
         for each in page.tools:
             tools[each.name] = ToolSpec(each.name, each.description or "", for_providers(each.input_schema))
+            stated = each.annotations.model_dump(by_alias=True) if each.annotations else {}
+            hints[each.name] = {name: value for name, value in stated.items() if isinstance(value, bool)}
         cursor = page.next_cursor
         if not cursor or len(tools) >= MAX_TOOLS:
             break
-    return list(tools.values())[:MAX_TOOLS]
+    return list(tools.values())[:MAX_TOOLS], hints
 
 
 def _text_of(result: types.CallToolResult) -> str:

@@ -1,7 +1,7 @@
 """One MCP server: its connection, which is kept and made again when it breaks, and its list of tools."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
@@ -50,6 +50,7 @@ class Server:
         self._retired: list[Connection] = []
         self._name = address.name
         self._known: Sequence[ToolSpec] = ()
+        self.hints: Mapping[str, Mapping[str, bool]] = {}  # The annotations of those tools, by name.
         self._list_timeout: float | None = None  # How long a request waits for its first list.
 
     async def tools(self) -> Sequence[ToolSpec]:
@@ -58,7 +59,7 @@ class Server:
         if not (connection.is_ready or self._known):
             await asyncio.wait([connection.settled], timeout=self._list_timeout)
         if connection.is_ready:
-            self._known = connection.tools
+            self._known, self.hints = connection.tools, connection.hints
         elif not self._known:
             raise ServerDown("has not been reached")
         return self._known
@@ -77,7 +78,7 @@ class Server:
         old = self._connection
         if old.has_ended and (old.tools or at_once or monotonic() - old.ended_at > _PAUSE_AFTER_FAILURE):
             log.info("mcp_reconnecting", server=self._name)
-            self._known = old.tools or self._known
+            self._known, self.hints = old.tools or self._known, old.hints or self.hints
             self._list_timeout = _PAUSE_AFTER_FAILURE if old.ended_at - old.started_at < _PAUSE_AFTER_FAILURE else 0
             self._retired = [each for each in (*self._retired, old) if not each.is_closed]
             self._connection = self._new_connection()
