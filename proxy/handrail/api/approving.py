@@ -64,6 +64,7 @@ async def _question(stage: Stage, tool: ToolCall, terms: ApprovalTerms) -> dict[
         "arguments_text": tool.arguments.strip() or "{}",  # Parsing rounds long decimals.
         "stage": stage.name,
         "reason": " ".join(dict.fromkeys(doubt.reason for doubt in tool.doubts))[:_CONTEXT],
+        "passage": "\n\n".join(dict.fromkeys(doubt.passage for doubt in tool.doubts if doubt.passage))[:_CONTEXT],
         "key": call.request.caller.key_name or None,
         "user": call.view.user[:_CONTEXT],
         "session": (await call.request.session.name())[:_CONTEXT],

@@ -27,6 +27,7 @@ class Doubt(NamedTuple):
 
     stage: str
     reason: str
+    passage: str = ""
 
 
 @dataclass(frozen=True)

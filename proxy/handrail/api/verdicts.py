@@ -30,6 +30,7 @@ class Ask:
     """Holds one tool call until a person decides, unless a later stage refuses it. The person is told this."""
 
     message: str
+    passage: str = ""  # Text from the conversation that the person should see with it.
 
 
 ToolAction = Literal["skip", "ask", "end", "deny"]

@@ -16,6 +16,7 @@ _CONTEXT = {
     "model": "Model",
     "session": "Session",
     "reason": "Why",
+    "passage": "It read",
     "user_text": "User said",
     "assistant_text": "Model said",
     "arguments_text": "Arguments",

@@ -61,12 +61,12 @@ class ToolRunner:
                 return await proceed(tool)
             return skipped(f"Its arguments {error}, so the policy could not check them.")
         if isinstance(outcome, Ask) and not tool.hosted:
-            return await proceed(self._doubted(tool, outcome.message))
+            return await proceed(self._doubted(tool, outcome))
         if isinstance(outcome, Skip | Ask | End | Deny):
             return withhold(stage, tool, _ACTIONS[type(outcome)], outcome.message)
         return outcome
 
-    def _doubted(self, tool: ToolCall, reason: str) -> ToolCall:
+    def _doubted(self, tool: ToolCall, ask: Ask) -> ToolCall:
         """The call with the stage's doubt. A person is asked only once every other stage has let it pass."""
         stage = self._stage
         if self._spec.tool_phase > ToolPhase.APPROVE:
@@ -74,9 +74,8 @@ class ToolRunner:
         if stage.mode == "shadow":
             record_decision(stage, tool, "ask")
             return tool
-        return (
-            tool if stage.name in tool.approved_by else replace(tool, doubts=(*tool.doubts, Doubt(stage.name, reason)))
-        )
+        doubt = Doubt(stage.name, ask.message, ask.passage)
+        return tool if stage.name in tool.approved_by else replace(tool, doubts=(*tool.doubts, doubt))
 
 
 async def _finish(shadow: asyncio.Task[None]) -> None:

@@ -11,7 +11,12 @@ const ARMING_MS = 500;
 const URGENT_SECONDS = 30;
 
 const FACTS = { key: "Key", user: "User", model: "Model", stage: "Stage", session: "Session", request_id: "Request" };
-const CONVERSATION = { reason: "Why it waits", user_text: "The user said", assistant_text: "The model said" };
+const CONVERSATION = {
+  reason: "Why it waits",
+  passage: "The model read",
+  user_text: "The user said",
+  assistant_text: "The model said",
+};
 const OUTCOMES = {
   approve: ["Approved", "good", "Approved. The agent goes on."],
   edit: ["Edited", "good", "Approved with your edits. The policy's rules judge them before the call runs."],
