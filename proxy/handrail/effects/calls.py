@@ -21,7 +21,7 @@ _CASES: dict[str, tuple[Kind, frozenset[str]]] = {
 }
 
 
-def read(shape: Shape, arguments: Json, table: ToolTable, project: str) -> list[Effect]:
+def read(shape: Shape, arguments: Json, table: ToolTable, project: str) -> Reading:
     scope = Scope(Reading(shell.run), project, project)
     try:
         _Call(shape, arguments, table, scope).read()
@@ -29,7 +29,7 @@ def read(shape: Shape, arguments: Json, table: ToolTable, project: str) -> list[
         scope.opaque(str(limit))
     except Exception as error:  # A tree that no reader foresaw must hold the call, and not fail the request.
         scope.opaque(f"reading it failed with {type(error).__name__}")
-    return scope.reading.effects
+    return scope.reading
 
 
 class _Call:
@@ -84,6 +84,7 @@ class _Call:
         return None
 
     def _from_script(self, name: str, arguments: Json) -> None:
+        self._scope.reading.scripted.append((name, arguments))
         if shape := self._table.shape_of(name):
             with self._scope.reading:
                 _Call(shape, arguments, self._table, self._scope.child(), scripted=True).read()

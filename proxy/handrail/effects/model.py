@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Final, Literal
 
 from handrail.frozen import Frozen
+from handrail.jsonio import Json
 
 Kind = Literal["run", "read", "write", "delete", "fetch", "opaque"]
 
@@ -49,6 +50,8 @@ class Effects(Frozen, frozen=True):
     """All that one call does, in order."""
 
     all: Sequence[Effect] = ()
+    scripted: Sequence[tuple[str, Json]] = ()
+    """For Codex's script: the name and arguments of each tool that it calls, whether or not that tool is known."""
 
     @property
     def commands(self) -> list[Effect]:

@@ -37,7 +37,8 @@ def effects_of(name: str, arguments: str, tools: ToolTable, project: str = "") -
             parsed = jsonio.parse_leniently(arguments)
             if not isinstance(parsed, str):
                 doubts.append(Effect("opaque", "an argument is given twice"))
-    return Effects(calls.read(shape, parsed, tools, project) + doubts)
+    reading = calls.read(shape, parsed, tools, project)
+    return Effects(reading.effects + doubts, reading.scripted)
 
 
 def project_in(text: str) -> str:

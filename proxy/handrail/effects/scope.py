@@ -5,6 +5,7 @@ from typing import Final
 
 from handrail.effects import paths
 from handrail.effects.model import COMPUTED, Effect, Kind
+from handrail.jsonio import Json
 
 MAX_TEXT: Final = 4 << 20
 """Characters of commands, scripts and patches, with all that their variables expand to."""
@@ -37,6 +38,7 @@ class Reading:
         self.shell = shell
         """Reads a script with some input, and gives what it prints."""
         self.effects: list[Effect] = []
+        self.scripted: list[tuple[str, Json]] = []
         self.files: dict[str, str] = {}
         """What the call has put in files."""
         self.unpacked: set[str] = set()

@@ -12,6 +12,7 @@ from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path
 
 Form = Literal["shell", "argv", "keys", "javascript", "patch"]
+Trust = Literal["trusted", "mixed", "untrusted"]
 
 BARE = "."
 """The name of a custom tool's whole input, which is no JSON object."""
@@ -27,6 +28,16 @@ class ToolUse(Frozen, frozen=True):
     write: Sequence[str] = ()
     delete: Sequence[str] = ()
     fetch: Sequence[str] = ()
+    # These three are for `provenance`. None is "not said".
+    result: Trust | None = None
+    targets: Sequence[str] | None = None
+    irreversible: bool | None = None
+
+    @property
+    def sets_effects(self) -> bool:
+        """Whether it replaces a built-in tool's effects. One with only the keys of `provenance` leaves them."""
+        is_empty = self.result is None and self.targets is None and self.irreversible is None
+        return is_empty or any((self.run, self.read, self.write, self.delete, self.fetch))
 
 
 class Shape(Entry, frozen=True):
@@ -72,9 +83,24 @@ class ToolTable:
     """The built-in tools, and a policy's own, which override them."""
 
     def __init__(self, own: Mapping[str, ToolUse] | None = None) -> None:
-        self._own = [
-            (re.compile(fnmatch.translate(glob), re.IGNORECASE), _as_shape(use)) for glob, use in (own or {}).items()
-        ]
+        self._listed = [(re.compile(fnmatch.translate(glob), re.IGNORECASE), use) for glob, use in (own or {}).items()]
+        self._own = [(pattern, _as_shape(use)) for pattern, use in self._listed if use.sets_effects]
+        self._names = {glob.lower() for glob in own or ()}
+
+    def listing(self, names: Sequence[str]) -> ToolUse | None:
+        """What the policy says of the tool with these names. Each key comes from the first entry that has it."""
+        uses = [use for pattern, use in self._listed if any(pattern.match(name.strip()) for name in names)]
+        if len(uses) < 2:
+            return uses[0] if uses else None
+        return next((use for use in uses if use.sets_effects), uses[0])._replace(
+            result=next((use.result for use in uses if use.result), None),
+            targets=next((use.targets for use in uses if use.targets is not None), None),
+            irreversible=next((use.irreversible for use in uses if use.irreversible is not None), None),
+        )
+
+    def has_name(self, name: str) -> bool:
+        """Whether this very name is listed or built in, so that it is no text of a model's own."""
+        return name.lower() in self._names or name.lower() in _built_in()
 
     def shape_of(self, name: str) -> Shape | None:
         name = name.strip().lower()

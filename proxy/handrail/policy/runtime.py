@@ -92,12 +92,7 @@ class SharedResources:
             pool=self._pool,
             maskers=[each for each in enforced if isinstance(each, Masker) and each.masks_requests],
             send_helper_call=build_meters(stages, settings),
-            tools=ToolTable(
-                {
-                    glob: ToolUse(run=each.run, read=each.read, write=each.write, delete=each.delete, fetch=each.fetch)
-                    for glob, each in options.tools.items()
-                }
-            ),
+            tools=ToolTable({glob: ToolUse(**dict(each)) for glob, each in options.tools.items()}),
             approval_terms=ApprovalTerms(options.approvals.timeout, options.approvals.notify),
         )
         return Runtime(

@@ -24,6 +24,7 @@ from handrail.api.options import (
 )
 from handrail.api.stage import spec_of
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
+from handrail.effects.tools import Trust
 from handrail.policy.exposure import check_host, check_origin
 from handrail.policy.upstream_options import AliasOptions, OptionalKey, Positive, PriceOptions, UpstreamOptions
 from handrail.stages import STAGES
@@ -48,6 +49,13 @@ Secrets = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+]
+Arguments = Annotated[
+    list[NonEmptyText],
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value,
+        json_schema_input_type=NonEmptyText | list[NonEmptyText],
+    ),
 ]
 
 
@@ -100,6 +108,12 @@ class ToolOptions(Options):
     """Holds a path that is deleted."""
     fetch: OneOrMore = []
     """Holds a URL that is fetched."""
+    result: Trust | None = None
+    """For `provenance`: strangers write none of its result (`trusted`), some fields (`mixed`) or all (`untrusted`)."""
+    targets: Arguments | None = None
+    """For `provenance`: say whom or what it acts on. With `[]`, it has an effect on nobody in particular."""
+    irreversible: bool | None = None
+    """For `provenance`: no tool's result can vouch for its targets."""
 
 
 class ApprovalOptions(Options):

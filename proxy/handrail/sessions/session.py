@@ -123,6 +123,16 @@ class Session:
         return self._account or self._position.session
 
     @property
+    def family(self) -> str:
+        """The session that takes this one's charges: its main agent's, or else its own."""
+        return self._main[0] if self._main else self._position.session
+
+    @property
+    def is_subagent(self) -> bool:
+        """Whether a model wrote its task. If the client names no session, that is known once it is loaded."""
+        return bool(self.subagent or self._parent or self._main)
+
+    @property
     def agent(self) -> str:
         """The owner of what agents that work side by side must not share, such as a shell."""
         return self._position.session + self.subagent
