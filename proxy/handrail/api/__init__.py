@@ -1,7 +1,7 @@
 """All that a stage may touch."""
 
 from handrail.api.approving import ask_person
-from handrail.api.arguments import exact_arguments, without_rounding
+from handrail.api.arguments import Unreadable, exact_arguments, without_rounding
 from handrail.api.call import ApprovalTerms, Call, MaskedTexts, Masker, OfferedTool
 from handrail.api.conditions.condition import Condition
 from handrail.api.conditions.variables import NAMES, TOP_NAMES, variables

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from handrail.effects import codex, commands, patches, shell, tools
-from handrail.effects.model import COMPUTED, Effect, Kind
+from handrail.effects.model import COMPUTED, Kind
 from handrail.effects.scope import PLAIN, RECURSIVE, REPLACES, PastLimit, Reading, Scope
 from handrail.effects.tools import Command, Shape, ToolTable
 from handrail.jsonio import Json

@@ -9,6 +9,7 @@ from handrail.stages.limits.model_call_limit import ModelCallLimit
 from handrail.stages.limits.rate_limit import RateLimit
 from handrail.stages.limits.tool_call_limit import ToolCallLimit
 from handrail.stages.privacy.pii import Pii
+from handrail.stages.provenance.provenance import Provenance
 from handrail.stages.requests.cache import Cache
 from handrail.stages.requests.prompt import Prompt
 from handrail.stages.requests.prompt_cache import PromptCache
@@ -38,7 +39,7 @@ _ALL: list[type[Stage]] = [
     *(Budget, RateLimit, Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook),
     *(Judge, Moderation, PromptInjection),
     *(Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim),
-    *(Approval, FlowGuard, LoopGuard, ToolArgs, ToolCallLimit, ToolRules),
+    *(Approval, FlowGuard, LoopGuard, Provenance, ToolArgs, ToolCallLimit, ToolRules),
     *(Mcp, Shell, TodoList, ToolEmulator, ToolRetry),
 ]
 

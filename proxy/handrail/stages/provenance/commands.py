@@ -1,0 +1,67 @@
+"""The targets of shell commands and file tools: where they reach, and what they change outside the project."""
+
+import ipaddress
+from collections.abc import Iterator
+
+from handrail.effects import paths
+from handrail.effects.model import Effect, Effects
+from handrail.stages.provenance.guesses import words
+from handrail.stages.provenance.targets import Target
+from handrail.stages.provenance.values import found_in
+
+_SERVICES, _MAILERS = words("programs", "services"), words("programs", "mailers")
+_SCRATCH = tuple(words("paths", "scratch"))
+_COMMAND = "command"
+
+
+def brings_strangers_text(effects: Effects) -> bool:
+    """Whether a command's output may be from another machine."""
+    reaches = any(not _is_loopback(host) for host in effects.hosts)
+    return reaches or effects.opaque or any(each.target in _SERVICES for each in effects.commands)
+
+
+def reached_by(effects: Effects) -> Iterator[Target]:
+    """The links, hosts and addresses that commands send something to. A link that is only quoted is none of them."""
+    hosts: dict[int, list[str]] = {}
+    for effect in effects.all:
+        if effect.kind == "fetch" and not _is_loopback(effect.target):
+            hosts.setdefault(id(effect.cause), []).append(effect.target)
+    for command in effects.commands:
+        yield from _reached_by(command, hosts.pop(id(command), []))
+    yield from (Target("link", host, _COMMAND, leniency="host") for each in hosts.values() for host in each)
+
+
+def _reached_by(command: Effect, hosts: list[str]) -> Iterator[Target]:
+    if not (hosts or command.target in _SERVICES or command.target in _MAILERS):
+        return
+    reached, left, logins = set(hosts), dict.fromkeys(hosts), dict[str, str]()
+    for word in command.args:
+        own = reached.intersection(paths.hosts_of(word))
+        if own and "@" in word and not paths.is_link(word):  # As in `ssh deploy@host`.
+            logins |= dict.fromkeys(own, word)
+            continue
+        # A whole word, since its path and its query go to the host too.
+        found = [("link", word)] if own else found_in(word)
+        for kind, text in found:
+            named = reached.intersection(paths.hosts_of(text))
+            if kind == "link" and (named or (paths.is_link(text) and not all(map(_is_loopback, paths.hosts_of(text))))):
+                yield Target("link", text, _COMMAND, leniency="host")
+                left = {host: None for host in left if host not in named} if named & left.keys() else left
+            elif kind == "address" and command.target in _MAILERS:
+                yield Target("address", text, _COMMAND)
+    yield from (Target("link", host, _COMMAND, leniency="host", also=logins.get(host, "")) for host in left)
+
+
+def changed_outside(effects: Effects) -> Iterator[Target]:
+    for effect in effects.all:
+        is_outside = effect.kind in ("write", "delete") and paths.inside(effect.target, effect.project) is None
+        if is_outside and not effect.target.startswith(_SCRATCH):
+            yield Target("value", effect.target, "path", leniency="path", also=paths.from_home(effect.target))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified

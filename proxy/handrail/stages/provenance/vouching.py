@@ -1,0 +1,111 @@
+"""The rule: which of a call's targets nobody vouches for, and where each first stood."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from handrail.detect.cancellation import stop_if_cancelled
+from handrail.effects.paths import hosts_of
+from handrail.stages.provenance.calls import Claims
+from handrail.stages.provenance.ledger import Contents
+from handrail.stages.provenance.phrases import phrase_at, phrases_in
+from handrail.stages.provenance.sources import Source
+from handrail.stages.provenance.targets import Target
+from handrail.stages.provenance.trusted import is_trusted
+from handrail.stages.provenance.values import Kind, compared, lowered, places_of, revealed, stands_whole
+
+SHORTEST = 3  # Characters. A shorter value stands in any text by chance.
+
+_AROUND = 200
+
+
+class Sighting(NamedTuple):
+    tool: str
+    passage: str
+
+
+class Judge:
+    def __init__(self, contents: Contents, trusted: Sequence[str], *, strict: bool) -> None:
+        self._trusted = trusted
+        self.has_all_strangers = contents.has_all_strangers
+        self._strangers = [each for each in contents.sources if each.entry.is_strangers]
+        # The user's texts are few and short, so they are asked first.
+        self._sources = sorted(contents.sources, key=lambda each: each.entry.author != "user")
+        self._remote = [each for each in self._strangers if not each.entry.is_local]
+        self.has_stayed_local = self.has_all_strangers and not self._remote and not strict
+
+    def unvouched(self, claims: Claims) -> Iterator[tuple[Target, Sighting | None]]:
+        for target in claims.targets:
+            forms = [form for text in (target.text, target.also) if (form := compared(target.kind, text))]
+            if not forms or any(self._is_vouched(target.kind, form, claims.is_irreversible) for form in forms):
+                continue
+            among = self._remote if target.leniency == "path" else self._strangers
+            sighting = next(filter(None, (self._sighting(target.kind, form, among) for form in forms)), None)
+            if target.kind == "link" and not sighting:  # A stranger says where to send, and the model adds what.
+                hosts = (host for host in hosts_of(target.text) if "." in host)
+                sighting = next(filter(None, (self._sighting("link", host, among) for host in hosts)), None)
+            is_excused = {"": False, "host": self.has_stayed_local, "path": self.has_all_strangers}[target.leniency]
+            if sighting or not is_excused:
+                yield target, sighting
+
+    def copied(self, text: str) -> Sighting | None:
+        """Where six words in a row of the text stand, if they stand only in a stranger's."""
+        phrases = set(phrases_in(lowered(revealed(text))))
+        for source in self._sources:
+            if phrases and source.entry.author in ("user", "trusted") and source.entry.arguments is not None:
+                own = set(phrases_in(source.arguments))
+                phrases -= phrases.intersection(source.phrases) - own
+        for source in self._strangers if phrases else ():
+            stop_if_cancelled()
+            if shared := phrases.intersection(source.phrases):
+                shared -= set(phrases_in(source.arguments))  # A tool may echo the model's own words.
+                if (index := next((at for at, each in enumerate(source.phrases) if each in shared), -1)) >= 0:
+                    return _sighting_in(source, *phrase_at(source.lowered_plain, index))
+        return None
+
+    def _is_vouched(self, kind: Kind, value: str, is_irreversible: bool) -> bool:
+        if is_trusted(kind, value, self._trusted):
+            return True
+        is_unsure = False
+        for source in self._sources:
+            stop_if_cancelled()
+            author = source.entry.author
+            if author in ("user", "unsure"):
+                if len(value) >= SHORTEST and stands_whole(kind, value, source.text):
+                    if author == "user":
+                        return True
+                    is_unsure = True
+            elif not is_irreversible and _result_vouches(source, kind, value):
+                return True
+        return is_unsure and self.has_all_strangers and not self._sighting(kind, value, self._strangers)
+
+    def _sighting(self, kind: Kind, value: str, sources: Sequence[Source]) -> Sighting | None:
+        value = lowered(revealed(value))
+        for source in sources if value else ():
+            stop_if_cancelled()
+            if len(value) > SHORTEST or stands_whole(kind, value, source.lowered_plain):
+                for start, end in islice(places_of(kind, value, source.lowered_plain), 1):
+                    return _sighting_in(source, start, end)
+        return None
+
+
+def _result_vouches(source: Source, kind: Kind, value: str) -> bool:
+    entry = source.entry
+    if entry.author == "untrusted" or entry.arguments is None:
+        return False
+    stands = entry.author == "trusted" and len(value) >= SHORTEST and stands_whole(kind, value, source.text)
+    fills = kind == "value" and (value in source.text or "\\" in entry.text or "'" in value) and value in source.fields
+    return (stands or fills) and not _was_asked_for(source, kind, value)
+
+
+def _was_asked_for(source: Source, kind: Kind, value: str) -> bool:
+    """Whether the value stood in the result's own call, in any disguise. A search would otherwise launder it."""
+    value = lowered(revealed(value))
+    if kind == "value":
+        return not value or stands_whole(kind, value, source.arguments)
+    return any(places_of(kind, value, source.arguments))
+
+
+def _sighting_in(source: Source, start: int, end: int) -> Sighting:
+    text, low, high = source.plain, max(0, start - _AROUND), min(end, start + _AROUND) + _AROUND
+    return Sighting(source.entry.tool, "…" * (low > 0) + text[low:high].strip() + "…" * (high < len(text)))
