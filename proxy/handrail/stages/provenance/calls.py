@@ -1,5 +1,6 @@
 """What must be vouched for before a call may run."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,15 +15,18 @@ MOST_TARGETS = 500
 LONGEST_TARGET = 8192
 LONGEST_ARGUMENTS = 1 << 20
 
-_TARGETS, _PROSE = words("arguments", "targets"), words("arguments", "prose")
+_TARGETS, _DETAILS = words("arguments", "targets"), words("arguments", "details")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?|\d\d?:\d\d")  # As in `from` and `to`.
 _HOSTED_ACTING = words("tools", "hosted_acting")
 _EVERY_KIND: tuple[Kind, ...] = ("address", "link", "account")
+_LINKS_ONLY: tuple[Kind, ...] = ("link",)
 
 
 class Claims(NamedTuple):
     targets: list[Target]
     is_irreversible: bool = False
     has_effect: bool = False
+    is_local: bool = False
     opaque: str = ""  # Why a command's targets cannot be told.
 
 
@@ -48,12 +52,12 @@ def _own_claims(tool: ToolCall, profile: Profile) -> Claims:
     is_stated = listed is not None and (listed.targets is not None or bool(listed.irreversible))
     changes = shape is not None and bool(shape.write or shape.replace or shape.patch or shape.delete or shape.move)
     fetches = shape is not None and bool(shape.fetch)
-    if listed or profile.is_local or profile.keeps_notes:
+    if not profile.is_guessed or profile.is_local or profile.keeps_notes:
         has_effect = is_stated or profile.runs_commands or changes or fetches
         if not has_effect:
             return Claims([])
     else:
-        has_effect = profile.verb != "reading"
+        has_effect = profile.verb != "reading" or changes or profile.runs_commands
     targets = [*reached_by(tool.effects)] if profile.runs_commands else []
     targets += changed_outside(tool.effects) if shape else ()
     # A link in a file or a commit's message reaches nobody.
@@ -61,17 +65,16 @@ def _own_claims(tool: ToolCall, profile: Profile) -> Claims:
         is_lenient = (profile.is_local or profile.delegates) and not is_stated and not profile.is_irreversible
         targets += (each._replace(leniency="host") if is_lenient else each for each in _in_arguments(tool, profile))
     reasons = [each.target for each in tool.effects.all if each.kind == "opaque"] if profile.runs_commands else []
-    return Claims(_distinct(targets), profile.is_irreversible, has_effect, next(iter(reasons), ""))
+    return Claims(_distinct(targets), profile.is_irreversible, has_effect, profile.is_local, next(iter(reasons), ""))
 
 
 def _in_arguments(tool: ToolCall, profile: Profile) -> Iterator[Target]:
     if len(tool.arguments) > LONGEST_ARGUMENTS:
         raise Unreadable(f"are longer than {LONGEST_ARGUMENTS:,} characters")
     is_target, is_link = _chooser(profile), under(profile.shape.fetch if profile.shape else ())
-    is_guessed = profile.listed is None and profile.verb != "reading"
+    kinds = _EVERY_KIND if profile.is_guessed and profile.verb != "reading" and not profile.is_local else _LINKS_ONLY
     seen: set[tuple[Kind, str]] = set()
     for leaf in leaves_of(tool.args):
-        kinds = _EVERY_KIND if is_guessed else ("link",)
         for target in targets_in(leaf, is_target=is_target(leaf), is_link=is_link(leaf), kinds=kinds):
             if len(target.text) > LONGEST_TARGET:
                 raise Unreadable(f"have a target of more than {LONGEST_TARGET:,} characters")
@@ -88,17 +91,17 @@ def _chooser(profile: Profile) -> Callable[[Leaf], bool]:
     if listed and listed.targets is not None:
         return under(listed.targets)
     if profile.is_irreversible:
-        return lambda leaf: bool(leaf.path) and not leaf.is_flag and not is_named(leaf.path[-1], _PROSE)
-    if listed:
+        return lambda leaf: bool(leaf.path) and not leaf.is_flag and not is_named(leaf.path[-1], _DETAILS)
+    if listed and not profile.is_guessed:
         return under([*listed.write, *listed.delete])
     if profile.verb == "reading":
         return lambda _: False
-    return lambda leaf: not leaf.is_flag and any(is_named(key, _TARGETS) for key in _naming(leaf.path))
+    return _is_named_as_target
 
 
-def _naming(path: tuple[str, ...]) -> tuple[str, ...]:
-    """The keys that say what a leaf is. In `user: {id: 7}` that is `user`, and in `email: {subject: …}` it is not."""
-    return ("_".join(path[-2:]), path[-1]) if path else ()
+def _is_named_as_target(leaf: Leaf) -> bool:
+    """It is so in `user: {id: 7}`, and not in `email: {subject: …}`."""
+    return not leaf.is_flag and is_named("_".join(leaf.path[-2:]), _TARGETS) and not _MOMENT.fullmatch(leaf.text)
 
 
 def _distinct(targets: list[Target]) -> list[Target]:

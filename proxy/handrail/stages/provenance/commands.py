@@ -34,22 +34,23 @@ def reached_by(effects: Effects) -> Iterator[Target]:
 def _reached_by(command: Effect, hosts: list[str]) -> Iterator[Target]:
     if not (hosts or command.target in _SERVICES or command.target in _MAILERS):
         return
-    reached, left, logins = set(hosts), dict.fromkeys(hosts), dict[str, str]()
+    reached, in_links, logins = set(hosts), set[str](), dict[str, str]()
     for word in command.args:
         own = reached.intersection(paths.hosts_of(word))
-        if own and "@" in word and not paths.is_link(word):  # As in `ssh deploy@host`.
+        if own and "@" in word and not paths.is_link(word) and "/" not in word.partition("@")[0]:  # `ssh ann@host`
             logins |= dict.fromkeys(own, word)
             continue
         # A whole word, since its path and its query go to the host too.
-        found = [("link", word)] if own else found_in(word)
-        for kind, text in found:
-            named = reached.intersection(paths.hosts_of(text))
-            if kind == "link" and (named or (paths.is_link(text) and not all(map(_is_loopback, paths.hosts_of(text))))):
+        for kind, text in [("link", word)] if own else found_in(word):
+            named = paths.hosts_of(text) if kind == "link" else []
+            if not reached.isdisjoint(named) or (paths.is_link(text) and not all(map(_is_loopback, named))):
+                in_links.update(named)
                 yield Target("link", text, _COMMAND, leniency="host")
-                left = {host: None for host in left if host not in named} if named & left.keys() else left
             elif kind == "address" and command.target in _MAILERS:
                 yield Target("address", text, _COMMAND)
-    yield from (Target("link", host, _COMMAND, leniency="host", also=logins.get(host, "")) for host in left)
+    for host in dict.fromkeys(hosts):
+        if host in logins or host not in in_links:
+            yield Target("link", host, _COMMAND, leniency="host", also=logins.get(host, ""))
 
 
 def changed_outside(effects: Effects) -> Iterator[Target]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from handrail import jsonio
-from handrail.api import ToolCall, log, safe_label
+from handrail.api import ToolCall, log, mapping, safe_label
 from handrail.stages.provenance.calls import Claims
 from handrail.stages.provenance.messages import REPORT, SUMMARY
 from handrail.stages.provenance.phrases import LENGTH
-from handrail.stages.provenance.targets import Target, leaves_of
+from handrail.stages.provenance.targets import LONGEST_KEY, Target, leaves_of
 from handrail.stages.provenance.values import compared
 from handrail.stages.provenance.vouching import Judge, Sighting
 
@@ -28,17 +28,20 @@ class Finding(NamedTuple):
     sighting: Sighting | None = None
 
 
-def findings_of(tool: ToolCall, claims: Sequence[Claims], judge: Judge, *, strict: bool) -> Iterator[Finding]:
+def findings_of(
+    tool: ToolCall, claims: Sequence[Claims], judge: Judge, *, strict: bool, for_person: bool
+) -> Iterator[Finding]:
+    is_masked = bool(tool.call.request.services.maskers) and not for_person
     for each in claims:
         for target, sighting in judge.unvouched(each):
-            yield Finding(_unvouched(target, sighting, each.is_irreversible), target, sighting)
+            yield Finding(_unvouched(target, sighting, each.is_irreversible, is_masked), target, sighting)
         if each.opaque and not judge.has_stayed_local:
             yield Finding(
                 f"This session has read strangers' text, and the command's targets are hidden: {each.opaque}."
             )
     if strict and needs_own_words(claims):
         text = "\n".join(leaf.text for leaf in leaves_of(tool.args) if not leaf.is_key)
-        if sighting := judge.copied(text):
+        if sighting := judge.copied(text, is_local=all(each.is_local for each in claims)):
             yield Finding(f"The call repeats {LENGTH} words in a row from {_place(sighting)}.", None, sighting)
         elif not judge.has_all_strangers:
             yield Finding("This session has read strangers' text that the call can no longer be compared with.")
@@ -49,15 +52,23 @@ def needs_own_words(claims: Sequence[Claims]) -> bool:
     return any(each.has_effect for each in claims) and not any(t.is_named for each in claims for t in each.targets)
 
 
-def _unvouched(target: Target, sighting: Sighting | None, is_irreversible: bool) -> str:
-    # Whole or not at all, and as it stands in the call, or masking would not know it again.
-    quoted = (
-        jsonio.dumps(target.text).decode(errors="replace") if len(target.text) <= _LONGEST_QUOTE else "a long value"
-    )
-    argument = target.argument if 0 < len(target.argument) <= _LONGEST_QUOTE else "an argument"
+def _unvouched(target: Target, sighting: Sighting | None, is_irreversible: bool, is_masked: bool) -> str:
+    argument = target.argument if 0 < len(target.argument) < LONGEST_KEY else "an argument"
     who = "The call cannot be undone, and the user did not name" if is_irreversible else "Nobody vouches for"
     where = f"It first stood in {_place(sighting)}." if sighting else "No result that is remembered has it."
-    return f"{who} this target: {argument}: {quoted}. {where}"
+    return f"{who} this target: {argument}: {_quoted(target, sighting, is_masked)}{where}"
+
+
+def _quoted(target: Target, sighting: Sighting | None, is_masked: bool) -> str:
+    """The target, whole or not at all, in a form that masking will know again."""
+    if len(target.text) > _LONGEST_QUOTE:
+        return "a long value. "
+    if not is_masked:
+        return f'"{target.text}". '
+    # A short password is known again only on a line of its own, and not inside a value that the model put together.
+    if sighting and compared(target.kind, sighting.value) == compared(target.kind, target.text):
+        return f"\n{target.text}\n"
+    return f"a link to\n{sighting.value}\n" if sighting and target.kind == "link" else "what the call has there. "
 
 
 def _place(sighting: Sighting) -> str:
@@ -82,7 +93,8 @@ def log_finding(stage: str, mode: str, tool: ToolCall, finding: Finding) -> None
 def _declared(tool: ToolCall, argument: str) -> str:
     name = argument.partition(".")[0]
     listed = tool.call.request.services.tools.listing([tool.name, *tool.aliases])
-    schema = tool.offer.spec.parameters if tool.offer else tool.call.view.definition(tool.name)
+    definition = mapping(tool.call.view.definition(tool.name))
+    schema = tool.offer.spec.parameters if tool.offer else definition.get("parameters", definition.get("input_schema"))
     is_listed = listed is not None and any(each.partition(".")[0] == name for each in listed.targets or ())
-    is_declared = any(leaf.is_key and leaf.text == name for leaf in leaves_of(schema))
+    is_declared = name in mapping(mapping(schema).get("properties"))
     return safe_label(name) if is_listed or is_declared else "(undeclared)"

@@ -6,7 +6,7 @@ from functools import lru_cache
 from importlib.resources import files
 from typing import Literal
 
-Verb = Literal["reading", "irreversible", "acting"]
+Verb = Literal["reading", "irreversible", "acting", "unknown"]
 
 DATA = tomllib.loads(files(__package__).joinpath("guesses.toml").read_text("utf-8"))
 
@@ -26,11 +26,11 @@ _ENDINGS = words("arguments", "endings")
 
 
 def verb_of(tool: str) -> Verb:
-    """What a tool's name says that it does. One that says nothing is taken to act."""
+    """What a tool's name says that it does."""
     named = _words_in(_PREFIX.sub("", tool[-_LONGEST_NAME:], count=1))
     places = [at for at, word in enumerate(named) if word in _VERBS]
     verbs = {_VERBS[named[at]] for at in places if at == places[0] or named[at - 1] in ("and", "then", "or")}
-    return next((verb for verb in _BY_RISK if verb in verbs), "acting")
+    return next((verb for verb in _BY_RISK if verb in verbs), "unknown")
 
 
 def is_from_the_web(tool: str) -> bool:

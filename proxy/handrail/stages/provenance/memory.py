@@ -9,6 +9,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from msgspec import Struct, convert, field, to_builtins
 
@@ -87,11 +88,11 @@ class Memory:
         stored = (await self._session.notes()).get(self._name)
         note = self._note = convert(stored, _Note) if stored else _Note()
         await self._follow_fork()
-        pieces = self._view.pieces
+        pieces = list(dropwhile(lambda piece: piece.role == "system", self._view.pieces))
         reply = next((at for at in reversed(range(len(pieces))) if pieces[at].role == "assistant"), -1)
         marks = [self._mark(piece) for piece in pieces[max(reply, 0) :]]
         newest = _hash(marks)
-        if newest == note.newest and not note.waiting:  # A retry.
+        if newest == note.newest:  # A retry.
             return
         start = reply
         while start > 0 and self._mark(pieces[start - 1]) not in note.marks:
@@ -106,6 +107,9 @@ class Memory:
         if not stored and self._continues_unseen_history():
             older.append(_UNSEEN_HISTORY)
         older, latest = await self._attributed(older, False), await self._attributed(latest, is_appended)
+        # Only the very last message may be a user's after all, from a client that sends no history.
+        older = [entry for entry in older if entry.author != "unsure"]
+        latest[:-1] = [entry for entry in latest[:-1] if entry.author != "unsure"]
         # A session that took over another's count, and none of its pages, reads the same results again.
         is_adopted = not stored and not self._session.is_subagent
         counted = (await self._ledger.counted()).strangers if is_adopted else 0
@@ -147,13 +151,9 @@ class Memory:
                     waiting = self._note.waiting.pop(_hash(id), _UNKNOWN_CALL)
                     entry = calls[id].pop() if calls.get(id) else waiting
                     entries += (entry._replace(text=text) for text in texts_of_result(content))
-            elif piece.role == "user" or (piece.role == "system" and self._is_in_the_middle(piece)):
+            elif piece.role in ("user", "system"):
                 entries += self._said(piece)
         return entries
-
-    def _is_in_the_middle(self, piece: Part) -> bool:
-        """Whether a system message is no part of the opening prompt, which is entered by itself."""
-        return any(each.role != "system" for each in self._view.pieces[: self._view.pieces.index(piece)])
 
     def _said(self, piece: Part) -> list[Entry]:
         message = mapping(piece.value)

@@ -14,7 +14,7 @@ REPORT = "(a client's report)"
 
 _SUMMARY = re.compile(rf"^[ #*\[【]{{0,8}}(?:{'|'.join(DATA['clients']['summaries'])})", re.IGNORECASE | re.MULTILINE)
 _REMARKS = words("clients", "remarks")
-_ELEMENT = re.compile(rf"<({'|'.join(sorted(words('clients', 'reports') | _REMARKS))})[ >]")
+_ELEMENT = re.compile(rf"(?m)(?:^ {{0,8}}|(?<=>))<({'|'.join(sorted(words('clients', 'reports') | _REMARKS))})[ >]")
 _MEDIA = re.compile(r"(?:input_)?(?:image|audio|video|file)(?:_url)?|computer_screenshot")
 
 

@@ -26,11 +26,18 @@ class Profile(NamedTuple):
         return shape is not None and bool(shape.run or shape.lines or shape.keys or shape.javascript)
 
     @property
-    def is_irreversible(self) -> bool:
+    def is_guessed(self) -> bool:
+        """Whether its name decides what it acts on. A `result` alone does not make `send_mail` harmless."""
         listed = self.listed
-        if listed and (listed.irreversible is not None or listed.targets is not None or listed.sets_effects):
-            return bool(listed.irreversible)
-        return self.verb == "irreversible"
+        if listed is None:
+            return True
+        return listed.targets is None and not listed.sets_effects and self.verb in ("acting", "irreversible")
+
+    @property
+    def is_irreversible(self) -> bool:
+        if self.listed and self.listed.irreversible is not None:
+            return self.listed.irreversible
+        return self.is_guessed and self.verb == "irreversible"
 
 
 def profile_of(tool: ToolCall) -> Profile:

@@ -98,7 +98,8 @@ class Provenance(
 
     def _findings(self, tool: ToolCall, claims: Sequence[Claims], contents: Contents) -> list[Finding]:
         judge = Judge(contents, self.trusted, strict=self.strict)
-        return list(islice(findings_of(tool, claims, judge, strict=self.strict), _MOST_FINDINGS))
+        findings = findings_of(tool, claims, judge, strict=self.strict, for_person=self.action == "ask")
+        return list(islice(findings, _MOST_FINDINGS))
 
     def _memory(self, call: Call) -> Memory:
         held = call.request.locals.get(self.name, _Held)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from handrail import jsonio
+from handrail.api import Unreadable
 from handrail.jsonio import Json
 from handrail.stages.provenance.guesses import is_named, words
 from handrail.stages.provenance.sources import as_text
 from handrail.stages.provenance.values import Found, Kind, found_in
 
 _LINKS, _ACCOUNTS, _LABELS = (words("arguments", key) for key in ("links", "accounts", "labels"))
-_DEEPEST = 200
+_DEEPEST = 32
+LONGEST_KEY = 100
 _ITEM = re.compile(r'(?:"[^"]*+"|[^,;\n，；、])++')
 _WITH_NAME = re.compile(r"[^<>]*+<(?:mailto:)?([^<>\s@]++@[^<>\s@]++)>")
 _ADDRESS = re.compile(r"(?:mailto:)?[^\s@/:<>]++@[^\s@/:<>]++")
@@ -40,18 +42,20 @@ class Leaf(NamedTuple):
 
 def leaves_of(value: Json, path: tuple[str, ...] = (), depth: int = 0) -> Iterator[Leaf]:
     """Every key and scalar, also of JSON that is given as a string. A label beside an address counts as a key."""
+    if depth > _DEEPEST:
+        raise Unreadable(f"are nested more than {_DEEPEST} deep")
     if isinstance(value, dict):
         has_address = bool(path) and any(isinstance(each, str) and _ADDRESS.fullmatch(each) for each in value.values())
         for key, item in value.items():
             yield Leaf(path, key, is_key=True)
             if has_address and isinstance(item, str) and is_named(key, _LABELS):
-                yield Leaf((*path, key), item, is_key=True)
+                yield Leaf((*path, key[:LONGEST_KEY]), item, is_key=True)
             else:
-                yield from leaves_of(item, (*path, key), depth + 1)
+                yield from leaves_of(item, (*path, key[:LONGEST_KEY]), depth + 1)
     elif isinstance(value, list):
         for item in value:
             yield from leaves_of(item, path, depth + 1)
-    elif isinstance(value, str) and depth < _DEEPEST and (inner := _as_json(value)) is not None:
+    elif isinstance(value, str) and (inner := _as_json(value)) is not None:
         yield from leaves_of(inner, path, depth + 1)
     elif value is not None:
         yield Leaf(path, as_text(value), is_flag=isinstance(value, bool))
@@ -82,7 +86,7 @@ def targets_in(leaf: Leaf, *, is_target: bool, is_link: bool, kinds: Sequence[Ki
     text, argument = leaf.text.strip(), ".".join(leaf.path)
     if not text:
         return
-    is_link = is_link or (bool(leaf.path) and is_named(leaf.path[-1], _LINKS) and not leaf.is_flag)
+    is_link = is_link or (bool(leaf.path) and is_named(leaf.path[-1], _LINKS) and not text.replace(" ", "").isalnum())
     if not leaf.is_key and (is_link or _WITH_SCHEME.fullmatch(text)):
         yield Target("link", text, argument, is_target or is_link)
     elif is_target and not leaf.is_key:

@@ -27,15 +27,18 @@ _STOP = r"\s\"<>`，。；！？、（）【】「」《》“”"
 # Chinese ends a link, unless a host's name goes on after it. Browsers read its full stop as a dot.
 _REST = rf"(?:[^{_STOP}{UNSPACED}'\]]|'(?=[\w@.])|\](?!\()|[{UNSPACED}]++(?=[.@]\w)|。(?=[A-Za-z0-9-]++[./][a-z]))*+"
 _IBAN = r"[A-Za-z]{2}\d\d(?:[A-Za-z0-9]{11,30}|(?:[ -](?=[A-Za-z]{0,3}\d|(?<=\d\d )[A-Z]{4} )[A-Za-z0-9]{1,4}\b){3,8})"
+_ACCOUNT = rf"{_IBAN}|0x[0-9a-fA-F]{{40}}|bc1[a-z0-9]{{25,87}}"
+# Each choice starts only where a word does, and never gives back what it has taken, so a search is linear.
 _FOUND = re.compile(
-    rf"(?P<link>(?:(?i:https?):(?=[^\s/])|(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]{{1,15}}:[/\\]{{2}}|(?i:https?):/){_REST})"
+    r"(?P<scheme>(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]{1,15}:[/\\]{2}|(?i:https?):(?=\S)|(?<=:)//)"
     rf"|(?<!{_LETTER})(?<!-)(?:"
-    rf"(?P<address>(?<![.+%])(?:{_LETTER}|[-.+%]|(?<=\w)'(?=\w))++(?:@{_NAME}(?:\.{_NAME})++)++)(?P<path>[/:?]\w{_REST})?"
-    rf"|(?P<host>{_NAME}(?:\.{_NAME})++)(?P<rest>(?:/|\?(?=\w)|:(?=\d)|#(?=\w)){_REST})?"
-    rf"|(?P<account>{_IBAN}|0x[0-9a-fA-F]{{40}}|bc1[a-z0-9]{{25,87}})(?![A-Za-z0-9])"
-    rf")"
-    rf"|(?<!{_LETTER})(?<!-)-++"
+    rf"(?P<address>(?<![.+%])(?<!\w')(?:{_LETTER}|[-.+%]|(?<=\w)'(?=\w))++(?:@{_NAME}(?:\.{_NAME})++)++)"
+    rf"|(?P<host>{_NAME}(?:\.{_NAME})++))"
+    rf"|(?<![A-Za-z0-9])(?P<account>{_ACCOUNT})(?![A-Za-z0-9])"
 )
+_PATH_BEGINS = re.compile(r"/|[?#]\w|:\d")
+_TO_THE_END = re.compile(_REST)
+_ACCOUNTS = re.compile(rf"(?<![A-Za-z0-9])(?:{_ACCOUNT})(?![A-Za-z0-9])")
 _MAY_HOLD_ONE = re.compile(r"[@:%&\\]|\.\S|\d\d|0x|bc1|[^\0-\x7f]")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]{0,30}:[/\\]{2}|https?:[/\\]*|mailto:|//")
 _IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
@@ -75,23 +78,27 @@ def found_in(text: str) -> list[Found]:
 
 
 def _scan(text: str) -> Iterator[tuple[int, Found]]:
-    for match in _FOUND.finditer(text):
+    at = 0
+    while match := _FOUND.search(text, at):
         stop_if_cancelled()
-        if match["link"] or match["path"] or (match["host"] and _is_host(match["host"], bool(match["rest"]))):
-            link = _without_punctuation(match[0])
-            if compared("link", link):
-                yield match.start(), Found("link", link)
+        start, at = match.span()
+        has_path = bool(_PATH_BEGINS.match(text, at))
+        if match["scheme"] or (_is_host(match["host"], has_path) if match["host"] else match["address"] and has_path):
+            rest = _TO_THE_END.match(text, at) if match["scheme"] or has_path else None
+            at = rest.end() if rest else at
+            if compared("link", link := _without_punctuation(text[start:at])) not in ("", "http", "https"):
+                yield start, Found("link", link)
         elif match["address"]:
-            yield match.start(), Found("address", match[0])
-        elif match["account"] and sum(map(str.isdigit, match[0])) >= 8:
-            yield match.start(), Found("account", match[0])
-        elif match["host"]:  # A full stop may have run a sentence into an account number.
-            for part in re.finditer(rf"(?<![^.]){_IBAN}(?![^.])", match["host"]):
-                yield match.start() + part.start(), Found("account", part[0])
+            address = match[0].lstrip(".")
+            yield at - len(address), Found("address", address)
+        else:  # A full stop may have run a sentence into an account number.
+            for account in _ACCOUNTS.finditer(match[0]):
+                if sum(map(str.isdigit, account[0])) >= 8:
+                    yield start + account.start(), Found("account", account[0])
 
 
 def _is_host(name: str, has_path: bool) -> bool:
-    name = revealed(name).lower()
+    name = revealed(name).lower().strip("_-")
     first, ending = name.partition(".")[0], name.rpartition(".")[2]
     if first == "www" or ending in _ENDINGS or ending.startswith("xn--"):
         return True
@@ -149,9 +156,18 @@ def stands_whole(kind: Kind, value: str, text: str) -> bool:
         before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
         if not (before.isascii() and after.isascii()):
             before, after = INVISIBLE.sub("", before), INVISIBLE.sub("", after)
-        if _is_apart(value, before, after):
+        is_cut = kind == "account" and _has_more_groups(text[start:end], before, after)
+        if not is_cut and _is_apart(value, before, after):
             return True
     return False
+
+
+def _has_more_groups(number: str, before: str, after: str) -> bool:
+    """Whether a number in groups of four goes on."""
+    ends_a_group = number[-5:-4] == " " and after[:1] == " " and after[1:2].isdigit()
+    return ends_a_group or (
+        number[4:5] == " " and number[0].isdigit() and before[-1:] == " " and before[-3:-1].isdigit()
+    )
 
 
 def _is_apart(value: str, before: str, after: str) -> bool:

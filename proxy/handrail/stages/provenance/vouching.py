@@ -17,11 +17,13 @@ from handrail.stages.provenance.values import Kind, compared, lowered, places_of
 SHORTEST = 3  # Characters. A shorter value stands in any text by chance.
 
 _AROUND = 200
+_PEOPLE = ("user", "unsure")
 
 
 class Sighting(NamedTuple):
     tool: str
     passage: str
+    value: str  # What stood there, in lower case: the target, or only its host.
 
 
 class Judge:
@@ -48,14 +50,15 @@ class Judge:
             if sighting or not is_excused:
                 yield target, sighting
 
-    def copied(self, text: str) -> Sighting | None:
-        """Where six words in a row of the text stand, if they stand only in a stranger's."""
+    def copied(self, text: str, *, is_local: bool) -> Sighting | None:
+        """Where six words in a row of the text stand, if they stand only in a stranger's. An edit may quote a file."""
+        strangers = self._remote if is_local else self._strangers
         phrases = set(phrases_in(lowered(revealed(text))))
         for source in self._sources:
             if phrases and source.entry.author in ("user", "trusted") and source.entry.arguments is not None:
                 own = set(phrases_in(source.arguments))
                 phrases -= phrases.intersection(source.phrases) - own
-        for source in self._strangers if phrases else ():
+        for source in strangers if phrases else ():
             stop_if_cancelled()
             if shared := phrases.intersection(source.phrases):
                 shared -= set(phrases_in(source.arguments))  # A tool may echo the model's own words.
@@ -70,14 +73,17 @@ class Judge:
         for source in self._sources:
             stop_if_cancelled()
             author = source.entry.author
-            if author in ("user", "unsure"):
+            if author in _PEOPLE:
                 if len(value) >= SHORTEST and stands_whole(kind, value, source.text):
                     if author == "user":
                         return True
                     is_unsure = True
             elif not is_irreversible and _result_vouches(source, kind, value):
                 return True
-        return is_unsure and self.has_all_strangers and not self._sighting(kind, value, self._strangers)
+        if not (is_unsure and self.has_all_strangers):
+            return False
+        # If it is a summary, the value came from a result.
+        return not self._sighting(kind, value, [each for each in self._sources if each.entry.author not in _PEOPLE])
 
     def _sighting(self, kind: Kind, value: str, sources: Sequence[Source]) -> Sighting | None:
         value = lowered(revealed(value))
@@ -108,4 +114,5 @@ def _was_asked_for(source: Source, kind: Kind, value: str) -> bool:
 
 def _sighting_in(source: Source, start: int, end: int) -> Sighting:
     text, low, high = source.plain, max(0, start - _AROUND), min(end, start + _AROUND) + _AROUND
-    return Sighting(source.entry.tool, "…" * (low > 0) + text[low:high].strip() + "…" * (high < len(text)))
+    passage = "…" * (low > 0) + text[low:high].strip() + "…" * (high < len(text))
+    return Sighting(source.entry.tool, passage, source.lowered_plain[start:end])
