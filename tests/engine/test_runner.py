@@ -30,6 +30,7 @@ ACTING = {
     "tool_args": ({"set": {"a": 1}}, CALLS, "rewrite"),
     "tool_call_limit": ({"per_run": 0, "action": "end"}, CALLS, "end"),
     "flow_guard": ({"after": ["read"], "tools": ["read"], "action": "end"}, CALLS, "end"),
+    "provenance": ({"action": "end"}, Say(calls=[("call_2", "send", '{"to": "bo@y.org"}')]), "end"),
     "loop_guard": ({"repeats": 1, "action": "end"}, CALLS, "end"),
     "approval": ({"timeout": "10ms"}, CALLS, "ask"),
     "summarize": ({"trigger": {"messages": 1}, "keep_messages": 1}, Say("hello"), "summarize"),
