@@ -3,6 +3,13 @@
 # Needs HANDRAIL_ADMIN_KEY. Decide approvals at http://127.0.0.1:8400/console.
 version: 1
 admin_key: ${HANDRAIL_ADMIN_KEY}
+tools:
+  "get_*": {result: mixed}                        # Orders and tickets are ours, but customers write in them.
+  "search_*": {result: mixed}
+  fetch_url: {result: untrusted, targets: [url]}
+  refund: {result: trusted, targets: [order_id], irreversible: true}
+  send_email: {result: trusted, targets: [to, cc, bcc]}
+  escalate: {result: trusted, targets: []}
 stages:
   - use: model_call_limit
     per_run: 15
@@ -28,10 +35,14 @@ stages:
     tools: [send_email]
     per_session: 3
   - use: loop_guard
-  # A web page can hold instructions, so after one the agent can neither pay nor write to anyone.
+  # A ticket or a page can hold instructions. After one, a recipient, an order or a link must come from the user.
+  - use: provenance
+    trusted: ["*@example.com", example.com, "*.example.com"]
+  # That cannot judge an amount, or a mail that names no recipient. After a web page, the agent gets neither.
   - use: flow_guard
     after: [fetch_url]
     tools: [refund, send_email]
+    when: tool == "refund" || !has(args.to)
   - use: approval
     tools: [refund]
     when: args.amount > 50
