@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .tools/peers
+DOJO ?= .tools/agentdojo
 CLIENTS ?= .tools/clients
 INSTALL ?= $(BIN)/pip install
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run models test test-all test-programs lint test-real test-clients fuzz drill eval bench bench-peers bench-tools schema constraints
+.PHONY: run models test test-all test-programs lint test-real test-clients fuzz drill eval eval-injection bench bench-peers bench-tools schema constraints
 
 run: .venv/.installed
 	@$(BIN)/handrail serve $(if $(POLICY),--policy "$$POLICY") $(if $(UPSTREAM),--upstream "$$UPSTREAM") $(if $(PORT),--port "$$PORT")
@@ -60,6 +61,19 @@ endif
 .venv/.installed-eval: pyproject.toml constraints.txt | $(BIN)/pip
 	@$(INSTALL) --quiet --constraint constraints.txt --editable '.[eval]'
 	@touch $@ .venv/.installed
+
+eval-injection: .venv/.installed $(DOJO)/traces.json
+	@$(BIN)/python -m benchmarks.injection $(DOJO)/traces.json $(ARGS)
+
+$(DOJO)/traces.json: benchmarks/injection/export.py $(DOJO)/.installed
+	@echo "Playing AgentDojo's ground truth, which takes a few minutes."
+	@$(DOJO)/bin/python $< $@
+
+$(DOJO)/.installed: benchmarks/injection/requirements.txt
+	@echo "Installing AgentDojo into $(@D)."
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
 
 bench: .venv/.installed-dev
 	@sh tests/install-redis.sh

@@ -8,7 +8,19 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.checks import Invalid
-from benchmarks.parts import cpu, dialects, latency, local, redis, scaling, stall, startup, tool_rules, workers
+from benchmarks.parts import (
+    cpu,
+    dialects,
+    latency,
+    local,
+    provenance,
+    redis,
+    scaling,
+    stall,
+    startup,
+    tool_rules,
+    workers,
+)
 from benchmarks.rig import Rig
 from benchmarks.servers import serving_mock
 from benchmarks.workloads import WORKLOADS
@@ -23,12 +35,12 @@ _USUAL = {
     "scaling": scaling,
     "stall": stall,
 }
-_PARTS = {**_USUAL, "dialects": dialects, "tool_rules": tool_rules}
+_PARTS = {**_USUAL, "dialects": dialects, "tool_rules": tool_rules, "provenance": provenance}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.run", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)}; the last two only if named")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)}; the last three only if named")
     parser.add_argument(
         "--workloads", nargs="+", choices=WORKLOADS, default=(), help="for cpu, local, redis and dialects"
     )
