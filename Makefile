@@ -28,6 +28,7 @@ test-all: .venv/.installed-dev test-programs
 
 test-programs:
 	@sh tests/install-redis.sh
+	@sh tests/install-postgresql.sh
 	@sh tests/install-chromium.sh
 	@sh tests/install-bubblewrap.sh
 

@@ -23,6 +23,7 @@ ACTING = {
     "pii": ({"apply_to": ["input", "output"]}, Say("bo@y.org"), "pseudonymize"),
     "model_call_limit": ({"per_run": 0}, Say("hello"), "end"),
     "response_filter": ({"terms": ["falcon"], "action": "deny", "buffer": True}, Say("a falcon"), "deny"),
+    "deny": ({}, Say("hello"), "deny"),
     "respond": ({"text": "canned"}, Say("hello"), "respond"),
     "fallback": ({"models": ["other"]}, failure(500), "fallback"),
     "retry": ({"backoff": 0}, failure(500), "retry"),

@@ -46,6 +46,7 @@ from handrail.api.options import (
     Pattern,
     UnknownName,
     Url,
+    Window,
     check_model_name,
     check_url,
     either_or_both,

@@ -225,6 +225,10 @@ class Call(Frozen):
         return self.request.caller.key_metadata
 
     @property
+    def key_team(self) -> str:
+        return self.request.caller.team
+
+    @property
     def upstream_model(self) -> str:
         """The model's name at its upstream."""
         return self.target.model

@@ -12,6 +12,8 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
@@ -20,6 +22,7 @@ from pydantic import (
 from handrail.detect.patterns import operator_pattern
 from handrail.errors import FailureKind
 from handrail.models.catalog import Model
+from handrail.periods import Period
 from handrail.spelling import nearest, with_hint
 
 # Whose words each choice of `apply_to` covers in a request.
@@ -162,6 +165,15 @@ def _pattern(source: str) -> str:
     return source
 
 
+def _window(value: Any) -> Any:
+    if (word := str(value).strip().lower()) in get_args(Period):
+        return word
+    try:
+        return TypeAdapter(Duration).validate_python(value)
+    except ValidationError:
+        raise ValueError("must be day, week, month, or a duration of up to ten years, such as 60s, 24h or 7d") from None
+
+
 _DURATION = _quantity(
     {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400},
     "a duration such as 500ms, 30s, 5m, 24h or 7d",
@@ -175,6 +187,7 @@ _TEN_YEARS = 10 * 365 * 86400
 
 Delay = Annotated[float, Field(le=_TEN_YEARS), _DURATION, _NUMBER_OR_TEXT]
 Duration = Annotated[float, Field(gt=0, le=_TEN_YEARS), _DURATION, _NUMBER_OR_TEXT]
+Window = Annotated[float | Period, PlainValidator(_window), _NUMBER_OR_TEXT]
 Size = Annotated[float, Field(ge=1, le=2**30), _SIZE, _NUMBER_OR_TEXT]
 OutputSize = Annotated[float, Field(ge=100, le=2**20), _SIZE, _NUMBER_OR_TEXT]
 Folder = Annotated[str, AfterValidator(_folder)]

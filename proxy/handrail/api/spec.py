@@ -48,6 +48,7 @@ class StageSpec:
     needs_session: bool = False
     wraps_helper_calls: bool = False  # As every meter does.
     can_refuse: bool = True  # Otherwise it takes no `message`.
+    quotes_text: bool = False  # Its refusals may, so the history does not keep their words.
     may_be_slow: bool = False  # In shadow, the request does not wait for it.
     sees_hosted_tools: bool = False
     sees_outcomes_in_shadow: bool = False  # Its tool hook gets the real `proceed`, and must change nothing.

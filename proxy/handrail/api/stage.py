@@ -3,9 +3,12 @@
 The engine calls nothing else on it, unless the class also inherits one of the roles below.
 """
 
+import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import fields, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
@@ -19,6 +22,7 @@ from handrail.api.reply import Reply
 from handrail.api.spec import StageSpec
 from handrail.api.tool_call import ToolCall, ToolHandler, ToolOutcome
 from handrail.api.verdicts import Deny, End
+from handrail.telemetry.metrics import safe_label
 
 ModelHandler = Callable[[Call], Awaitable[Reply]]
 ModelOutcome = Reply | End | Deny
@@ -109,11 +113,28 @@ def _declared_spec(kind: type[Stage]) -> StageSpec:
     return replace(StageSpec(**keywords), has_model_hook=has_model_hook, has_tool_hook=has_tool_hook)
 
 
-def record_decision(stage: Stage, about: Call | ToolCall, action: str, count: int = 1) -> None:
+def record_decision(stage: Stage, about: Call | ToolCall, action: str, count: int = 1, reason: str = "") -> None:
     """As `Stage.decide`, which the engine does not call: a user's class may have given that name to a helper."""
     if isinstance(about, Call):
-        about.request.record.decide(stage.name, action, stage.mode, count)
+        record, tool = about.request.record, ""
     else:
-        about.call.request.record.decide(
-            stage.name, "remove" if about.hosted else action, stage.mode, count, about.name
-        )
+        record, tool, action = about.call.request.record, about.name, "remove" if about.hosted else action
+    record.decide(stage.name, action, stage.mode, count, tool)
+    if reason or stage.when:
+        reason = reason.replace(tool, safe_label(tool)) if tool else reason  # A model wrote its name.
+        record.explain(stage.name, action, reason, stage.when)
+
+
+def recordable(stage: Stage, reason: str) -> str:
+    """What the history may keep of a stage's words: none, if they could quote a message."""
+    spec = spec_of(type(stage))
+    is_safe = reason in _source_of(type(stage)) if ":" in spec.use else not spec.quotes_text
+    return " ".join(dict.fromkeys(filter(None, (stage.message, reason if is_safe else ""))))
+
+
+@lru_cache(256)
+def _source_of(kind: type[Stage]) -> str:
+    """The file of a user's stage. Words that stand there as they are come from no request."""
+    with suppress(OSError, TypeError, KeyError):
+        return inspect.getsource(sys.modules[kind.__module__])
+    return ""

@@ -73,6 +73,7 @@ class StageCache:
         """Stores items. An empty one counts as absent."""
         session = self._session
         sealed = {key: session.keyring.seal(item, key.encode()) for key, item in items.items()}
+        self._call.request.record.left_in_store += ((session.scope, "item", key, self._ttl) for key in sealed)
         try:
             await session.store.put(session.scope, sealed, self._ttl)
         except StoreDown as error:

@@ -4,7 +4,7 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
@@ -13,6 +13,16 @@ from pathlib import Path
 from typing import Any, cast
 
 _LOCAL_URL = "http://127.0.0.1:8400"
+REQUEST_FILTERS = {
+    **dict.fromkeys(("key", "team", "user", "session", "model"), "only this one's"),
+    "stage": "only those on which it acted",
+    "action": "such as deny or skip",
+    "status": "such as 403 or 5xx",
+    "since": "a date, a month, a time, or how long ago, as in 2h",
+    "until": "likewise; a date or a month counts to its end",
+    "limit": "default: 50",
+    "after": "the last request of the page before",
+}
 EXAMPLES = Path(__file__).parent.with_name("examples")
 
 
@@ -68,6 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     steps = models.add_subparsers(required=True, dest="step")
     install = _add_command(steps, "install", "download the models that a policy names")
     _add_approvals(command("approvals", "list the tool calls that wait for a person, or decide one"))
+    _add_keys(command("keys", "make, list and revoke clients' keys"))
+    _add_reports(command)
 
     for each in (serve, scan):
         each.add_argument("--policy", type=Path, metavar="FILE", help="default: mask PII and cap a run's calls")
@@ -96,7 +108,6 @@ def _add_command(group: Any, name: str, about: str, **options: Any) -> argparse.
 
 
 def _add_approvals(approvals: argparse.ArgumentParser) -> None:
-    approvals.epilog = "The admin key is read from $HANDRAIL_ADMIN_KEY."
     decisions = approvals.add_subparsers(dest="decision")
 
     def decision(name: str, about: str) -> argparse.ArgumentParser:
@@ -112,7 +123,41 @@ def _add_approvals(approvals: argparse.ArgumentParser) -> None:
     edit.add_argument("arguments", metavar="JSON", help="all of the new arguments; - reads standard input")
     reject.add_argument("message", metavar="MESSAGE", nargs="?", help="the reason; - reads standard input")
     respond.add_argument("message", metavar="MESSAGE", help="the call's result; - reads standard input")
-    for each in (approvals, approve, edit, reject, respond):
+    _add_connection(approvals, approve, edit, reject, respond)
+
+
+def _add_keys(keys: argparse.ArgumentParser) -> None:
+    step = partial(_add_command, keys.add_subparsers(dest="step", required=True), argument_default=argparse.SUPPRESS)
+    create, revoke = step("create", "make a key, and print it once"), step("revoke", "stop a key, on every replica")
+    for each in (create, revoke):
+        each.add_argument("name", metavar="NAME")
+    create.add_argument("--team", default=None)
+    create.add_argument(
+        "--models", nargs="+", action="extend", default=None, metavar="GLOB", help="default: its team's"
+    )
+    create.add_argument("--expires", default=None, metavar="DATE", help="its last day in UTC, or a time")
+    _add_connection(keys, create, revoke, step("list", "list the keys, without their values"))
+
+
+def _add_reports(command: Callable[[str, str], argparse.ArgumentParser]) -> None:
+    requests = command("requests", "search past requests, or say what each stage did with one, and why")
+    requests.add_argument("id", nargs="?", metavar="ID")
+    for name, about in REQUEST_FILTERS.items():
+        requests.add_argument(f"--{name}", help=about)
+    spend = command("spend", "report requests, tokens and cost")
+    spend.add_argument("--by", choices=("team", "key", "user", "model", "day"), default="team")
+    for name in ("since", "until", "team", "key"):
+        spend.add_argument(f"--{name}", help=REQUEST_FILTERS[name])
+    spend.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    erase = command("erase", "erase a user's requests and stored values")
+    erase.add_argument("user", metavar="USER", help="as clients send it in `user`")
+    for each in (requests, spend, erase):
+        _add_connection(each)
+
+
+def _add_connection(parser: argparse.ArgumentParser, *steps: argparse.ArgumentParser) -> None:
+    parser.epilog = "The admin key is read from $HANDRAIL_ADMIN_KEY."
+    for each in (parser, *steps):
         each.add_argument("--url", help=f"default: $HANDRAIL_URL, or {_LOCAL_URL}")
         each.add_argument("--json", action="store_true", help="print the admin API's reply")
-    approvals.set_defaults(url=os.environ.get("HANDRAIL_URL") or _LOCAL_URL)
+    parser.set_defaults(url=os.environ.get("HANDRAIL_URL") or _LOCAL_URL)

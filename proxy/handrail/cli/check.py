@@ -9,7 +9,7 @@ from handrail.policy.loading import Source
 def run(options: Namespace) -> None:
     policy = Source(options.policy).load()
     print(f"{options.policy}: OK")
-    if not policy.stages:
+    if not policy.all_stages:
         print("No stages: traffic passes unchanged.")
     specs = [(stage, spec_of(stage)) for stage in policy.stages]
     on_tools = [stage for stage, spec in specs if spec.has_tool_hook]
@@ -18,6 +18,8 @@ def run(options: Namespace) -> None:
     on_models = [stage for stage, spec in specs if spec.has_model_hook and spec.tool_phase is ToolPhase.INSPECT]
     _print("Stages, outermost first:", on_models)
     _print("Each tool call then passes:", on_tools)
+    for team in policy.teams:
+        _print(f"The team '{team}' adds:", policy.stage_sets[team].stages)
     for warning in policy.warnings:
         print(f"Warning: {warning}")
 

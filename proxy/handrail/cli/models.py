@@ -9,7 +9,7 @@ from handrail.policy.loading import Source
 
 def run(options: Namespace) -> None:
     policy = Source(options.policy, checks_machine=False).load()
-    models = dict.fromkeys(model for stage in policy.stages for _, model in spec_of(stage).local_models)
+    models = dict.fromkeys(model for stage in policy.all_stages for _, model in spec_of(stage).local_models)
     if not models:
         print(f"{options.policy} names no model that runs in Handrail.")
     for model in models:

@@ -8,6 +8,7 @@ from handrail.cli import CommandError
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
 from handrail.policy.showing import without_secrets
 from handrail.policy.upstream_options import check_upstream_url
+from handrail.records.address import sqlite_file
 from handrail.server import process
 from handrail.store.local.folder import UnusableFolder, location, open_folder
 
@@ -59,8 +60,10 @@ def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
         "model": next(iter(options.models), "MODEL" if upstreams else "echo"),
         "messages": [{"role": "user", "content": "Write to ann@example.org or call 13800138000"}],
     }
-    key = ' -H "Authorization: Bearer $OPENAI_API_KEY"' if upstreams or options.keys else ""
+    key = ' -H "Authorization: Bearer $OPENAI_API_KEY"' if upstreams or options.requires_key else ""
     store = {"local": f"local, in {location()}", "memory": "memory"}.get(options.store, "Redis")
+    database = {"local": f"SQLite, in {location()}", "memory": "memory"}.get(options.database_url)
+    database = database or sqlite_file(options.database_url) or "PostgreSQL"
     console = f"{url}/console" + f"#key={options.admin_key}" * (options.admin_key == source.fresh_admin_key)
     return f"""
 Handrail is listening on {url}
@@ -69,7 +72,8 @@ Handrail is listening on {url}
   Stages    {", ".join(stage.name for stage in policy.stages) or "none"}
   Upstream  {upstreams or "the built-in echo model, which answers with what a real one would be sent"}
   Store     {store}
-  Console   {console if options.admin_key else "off, as the policy has no admin_key"}
+  Database  {database}
+  Console   {console if options.all_admins else "off, as the policy has no admin_key"}
 
 Point your agent at it:
 

@@ -43,7 +43,6 @@ class Attempt:
             has_body = call.view.dialect.method != "GET"
             self._path, self._body = request.path, call.raw or jsonio.dumps(call.view.body) if has_body else b""
         self._usage = call.begin_attempt()
-        self._usage.estimates |= request.record.unreported is not None or call.target.price is not None
         self._span = request.record.trace.attempt(call.route, call.target.model, upstream.name, upstream.api, lease.url)
         self._framer = Framer()
         self._first: Batch = []
@@ -173,12 +172,15 @@ class Attempt:
         if reported := usage.reported:
             record.used(call.model, *reported, price.of(*reported) if price else 0)
             self._span.used(reported.input, reported.output)
-        elif usage.estimates and call.view.dialect.is_billed and not usage.is_void:
-            guess = usage.tokens(call.view.tokens)
-            if record.unreported is not None:
-                record.unreported.update(input=guess.input, output=guess.output)
-            if price:
-                record.used(call.model, 0, 0, 0, 0, price.of(*guess))
+        if usage.is_void or not call.view.dialect.is_billed:
+            return
+        counted = usage.tokens(0 if reported else max(1, call.view.tokens))
+        cost = price.of(*counted) if price else 0
+        record.spent(call.model, counted.input, counted.output, cost, is_helper=call.turn.is_helper)
+        if not reported and record.unreported is not None:
+            record.unreported.update(input=counted.input, output=counted.output)
+        if not reported and price:
+            record.used(call.model, 0, 0, 0, 0, cost)
 
     def _headers(self) -> dict[str, str]:
         return {**self._exchange.headers, "x-handrail-upstream": self._name}
@@ -205,7 +207,7 @@ class Attempt:
 
     async def _close(self) -> None:
         is_cut_short = self._has_begun and not (self._usage.is_complete or self._failure)
-        if is_cut_short and self._usage.estimates and (unread := self._exchange.arrived()):
+        if is_cut_short and (unread := self._exchange.arrived()):
             self._events_in(unread)  # A stage may have dropped the reply, which is billed all the same.
         if self._failure and self._has_begun:
             self._report(self._failure.kind)

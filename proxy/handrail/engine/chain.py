@@ -11,6 +11,7 @@ from handrail.api.stage import ModelHandler
 from handrail.dialects.base import Dialect
 from handrail.engine.dispatch import dispatch
 from handrail.engine.links import LinkSaver
+from handrail.engine.makers import Makers
 from handrail.engine.notices import Audience
 from handrail.engine.on_demand import LoopOnDemand, with_hidden_turns
 from handrail.engine.runner import LoadedStage, Runner
@@ -26,6 +27,7 @@ class Settings(NamedTuple):
     parallel_tools: int
     is_balanced: bool  # An upstream has several servers, and keeps each session on one.
     is_traced: bool
+    makers: Makers
     audience: Audience | None  # Of notices, if there are to be any.
 
 
@@ -56,7 +58,7 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
         if each.spec.wraps_calls_in(dialect)
     ]
     nest = partial(_nest, stages, settings)
-    sealed = SealedState(has_stages=bool(stages or tool_stages))
+    sealed = SealedState(settings.makers, has_stages=bool(stages or tool_stages))
     metered = nest([phase for phase in Phase if phase > Phase.MASK], sealed.send)
     # A stored history is masked already, and must be counted.
     upstream_end = nest([Phase.MASK], partial(with_history, metered) if dialect.route == "responses" else metered)

@@ -9,7 +9,7 @@ from handrail.api.conditions.condition import Condition
 from handrail.api.refusals import refuse, report_failure
 from handrail.api.reply import Reply
 from handrail.api.spec import Phase, StageSpec
-from handrail.api.stage import ModelHandler, Stage, record_decision
+from handrail.api.stage import ModelHandler, Stage, record_decision, recordable
 from handrail.api.verdicts import End
 from handrail.engine.shadow import Shadow
 from handrail.errors import HandrailError
@@ -49,7 +49,7 @@ class Runner:
         if isinstance(outcome, Reply):
             return outcome
         if isinstance(outcome, End):
-            record_decision(self._stage, call, "end")
+            record_decision(self._stage, call, "end", reason=recordable(self._stage, outcome.message))
             return call.answer(self._stage.message or outcome.message, "end")
         raise refuse(self._stage, call, outcome.message)
 

@@ -28,8 +28,8 @@ class _Destinations(list[str]):
 
 
 class SealedState:
-    def __init__(self, *, has_stages: bool) -> None:
-        self._makers = Makers()
+    def __init__(self, makers: Makers, *, has_stages: bool) -> None:
+        self._makers = makers
         self._has_stages = has_stages
 
     async def at_maker(self, call: Call) -> Call:

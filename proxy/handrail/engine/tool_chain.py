@@ -85,7 +85,7 @@ class ToolChain:
             assert isinstance(stage, Masker)
             name = tool.aliases[0] if tool.offer and tool.aliases else tool.name  # As the model wrote it.
             if reason := stage.reason_to_withhold(tool.call, name, tool.arguments):
-                return withhold(stage, tool, "skip", reason, reason)
+                return withhold(stage, tool, "skip", "A masked value could not be put back into it safely.", reason)
         return None
 
     async def without_running(self, outcomes: list[Settled]) -> list[Settled]:

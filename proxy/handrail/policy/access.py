@@ -18,7 +18,6 @@ from handrail.policy.document import Document
 from handrail.policy.runtime import Runtime
 from handrail.policy.schema import PolicyFile
 from handrail.policy.substitution import substituted
-from handrail.sessions.callers import Callers
 
 _DELIMITERS = "\\s:=,'\"\uff1a\uff0c\u201c\u201d"  # What a typo can leave next to a key.
 
@@ -27,29 +26,39 @@ _DELIMITERS = "\\s:=,'\"\uff1a\uff0c\u201c\u201d"  # What a typo can leave next 
 class Access:
     keys: Mapping[str, str] = field(repr=False)  # By the names of the last valid policy. "" is a revoked one.
     admin_key: str | None = field(repr=False)  # None if that policy has none.
+    admins: Mapping[str, str] = field(repr=False)  # As `keys`.
 
     @classmethod
     def of(cls, options: PolicyFile) -> Self:
-        return cls({key.name: key.key for key in options.keys}, options.admin_key or None)
+        keys, admins = ({each.name: each.key for each in listed} for listed in (options.keys, options.admins))
+        return cls(keys, options.admin_key or None, admins)
 
     def after(self, content: bytes) -> Self:
         root = Document(content, None).root
         if root is None:
             return self
         admin_key = None if self.admin_key is None else _admin_key(root, self.admin_key)
-        return replace(self, keys=_keys(root, self.keys), admin_key=admin_key)
+        keys, admins = _keys(root, "keys", self.keys), _keys(root, "admins", self.admins)
+        return replace(self, keys=keys, admin_key=admin_key, admins=admins)
 
     def applied_to(self, runtime: Runtime) -> Runtime:
         policy, options = runtime.policy, runtime.options
-        keys = [(self.keys[key.name], key.name, key.metadata) for key in options.keys if self.keys[key.name]]
-        if self.admin_key is not None:  # With a key that nobody has, the admin API answers 401.
-            options = options.model_copy(update={"admin_key": self.admin_key or secrets.token_hex(32)})
-        callers = Callers(keys, required=bool(options.keys))
-        return replace(runtime, callers=callers, policy=replace(policy, options=options))
+        keys = [key.as_key(self.keys[key.name]) for key in options.keys if self.keys[key.name]]
+        if self.admins:
+            admins = [each.model_copy(update={"key": self.admins[each.name] or _nobodys()}) for each in options.admins]
+            options = options.model_copy(update={"admins": admins})
+        if self.admin_key is not None:
+            options = options.model_copy(update={"admin_key": self.admin_key or _nobodys()})
+        return replace(runtime, callers=runtime.callers.with_keys(keys), policy=replace(policy, options=options))
 
 
-def _keys(root: yaml.MappingNode, current: Mapping[str, str]) -> dict[str, str]:
-    sections = _sections(root, "keys")
+def _nobodys() -> str:
+    """A key that nobody has, so that the admin API answers 401."""
+    return secrets.token_hex(32)
+
+
+def _keys(root: yaml.MappingNode, section: str, current: Mapping[str, str]) -> dict[str, str]:
+    sections = _sections(root, section)
     given: dict[str, list[str]] = {name: [] for name in current}
     for entry in _nodes(sections):
         names, keys = _texts(_values(entry, "name")), _texts(_values(entry, "key"))

@@ -9,6 +9,8 @@ from handrail.errors import NotInstalled
 from handrail.policy.exposure import is_loopback
 from handrail.policy.problems import Problem
 from handrail.policy.schema import PolicyFile
+from handrail.policy.stage_set import StageSet
+from handrail.records.address import IN_MEMORY
 from handrail.sessions.callers import KEY_HEADER
 from handrail.spelling import with_hint
 from handrail.stages.limits.budget import Budget
@@ -47,7 +49,7 @@ def model_problems(options: PolicyFile) -> Iterator[Problem]:
 
 
 def exposure_problems(options: PolicyFile, host: str) -> Iterator[Problem]:
-    is_open = not (options.keys or options.allow_anonymous or is_loopback(host))
+    is_open = not (options.requires_key or options.allow_anonymous or is_loopback(host))
     for name, upstream in options.upstreams.items() if is_open else ():
         has_key = any(CREDENTIAL.search(name) or name == KEY_HEADER for name in map(str.lower, upstream.headers))
         if upstream.api_key or upstream.signing_cloud or has_key:
@@ -58,13 +60,16 @@ def exposure_problems(options: PolicyFile, host: str) -> Iterator[Problem]:
             )
 
 
-def machine_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
+def extra_problems(options: PolicyFile) -> Iterator[Problem]:
     if options.tracing and not _is_installed("opentelemetry.exporter.otlp.proto.http"):
         yield Problem(("tracing",), 'needs the extra handrail[otel], as in: pip install ".[otel]"', not_installed=True)
     for name, upstream in options.upstreams.items():
         if (cloud := upstream.signing_cloud) and not all(map(_is_installed, cloud.modules)):
             cause = f'needs an api_key, or the extra handrail[{cloud.extra}], as in: pip install ".[{cloud.extra}]"'
             yield Problem(("upstreams", name), cause, not_installed=True)
+
+
+def machine_problems(stages: Mapping[int, Stage]) -> Iterator[Problem]:
     for index, stage in stages.items():
         try:
             for resource in spec_of(stage).resources:
@@ -83,6 +88,8 @@ def state_problems(options: PolicyFile, workers: int) -> Iterator[Problem]:
         yield Problem(("store",), "Redis needs a 'secret', which encrypts what is stored; all replicas share it")
     if options.audit and options.audit.traffic and not options.secret:
         yield Problem(("audit", "traffic"), "needs a 'secret', which encrypts what is recorded")
+    if options.database == IN_MEMORY and workers > 1:
+        yield Problem(("database",), f"--workers {workers} needs a database that the workers share")
     if options.store == "memory" and workers > 1:
         yield Problem(
             ("store",),
@@ -93,11 +100,26 @@ def state_problems(options: PolicyFile, workers: int) -> Iterator[Problem]:
 
 def key_problems(options: PolicyFile) -> Iterator[Problem]:
     for field in ("name", "key"):
-        seen = set()
-        for index, key in enumerate(options.keys):
-            if getattr(key, field) in seen:
-                yield Problem(("keys", index, field), "is the same as an earlier entry's")
-            seen.add(getattr(key, field))
+        first_admin = {getattr(each, field) for each in options.all_admins[: bool(options.admin_key)]}
+        for section, entries, seen in (("keys", options.keys, set()), ("admins", options.admins, first_admin)):
+            for index, entry in enumerate(entries):
+                if getattr(entry, field) in seen:
+                    yield Problem((section, index, field), "is the same as an earlier entry's")
+                seen.add(getattr(entry, field))
+    for index, admin in enumerate(options.admins):
+        if any(admin.key == key.key for key in options.keys):
+            yield Problem(("admins", index, "key"), "is also a client's key, so that client would be an admin")
+
+
+def team_problems(options: PolicyFile, stage_sets: Mapping[str, StageSet]) -> Iterator[Problem]:
+    for index, key in enumerate(options.keys):
+        if key.team and key.team not in options.teams:
+            yield Problem(("keys", index, "team"), with_hint(f"unknown team '{key.team}'", key.team, options.teams))
+    for team in options.teams:
+        for index, name in enumerate(stage_sets[team].written):
+            if name in stage_sets[""].written:
+                cause = f"a shared stage is named '{name}', and a team cannot replace it"
+                yield Problem(("teams", team, "stages", index, "name"), cause)
 
 
 def _is_installed(module: str) -> bool:
@@ -109,6 +131,6 @@ def _is_installed(module: str) -> bool:
 
 def asking_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
     for index, stage in stages.items():
-        if spec_of(stage).asks_people and stage.mode == "enforce" and not options.admin_key:
+        if spec_of(stage).asks_people and stage.mode == "enforce" and not options.has_approver:
             cause = "asks a person, and without an 'admin_key' nobody could answer; set one, or use `handrail run`"
             yield Problem(("stages", index), cause)

@@ -11,7 +11,7 @@ from typing import Any
 from handrail.api.conditions.condition import Condition
 from handrail.api.spec import ToolPhase
 from handrail.api.stage import Stage, spec_of
-from handrail.dialects.parts import mapping
+from handrail.dialects.parts import mapping, sequence
 from handrail.effects.reading import load_parsers
 from handrail.errors import NotInstalled
 from handrail.policy import checks
@@ -22,6 +22,7 @@ from handrail.policy.problems import PolicyError, Problem, described
 from handrail.policy.redaction import Redactor
 from handrail.policy.schema import PolicyFile
 from handrail.policy.stage_list import conditions_of, stages_in
+from handrail.policy.stage_set import StageSet
 from handrail.policy.upstream_options import UpstreamOptions
 from handrail.policy.user_stages import UserStages
 from handrail.stages.webhook.webhook import Webhook
@@ -35,30 +36,47 @@ ADMIN_KEY_VARIABLE = "HANDRAIL_ADMIN_KEY"
 @dataclass(frozen=True)
 class Policy:
     options: PolicyFile
-    stages: Sequence[Stage]  # In effective order.
-    conditions: Mapping[str, Condition]  # By stage name.
+    stage_sets: Mapping[str, StageSet]  # By team. The shared stages are under "".
     digest: str  # Of the file, as `sha256sum` gives it.
     redactor: Redactor  # For whatever shows a part of the policy.
-    written: Mapping[str, Any]  # Each stage's options before variables were filled in, by its name.
+
+    @property
+    def stages(self) -> Sequence[Stage]:
+        """The shared ones, in effective order."""
+        return self.stage_sets[""].stages
+
+    @property
+    def teams(self) -> list[str]:
+        return list(filter(None, self.stage_sets))
+
+    @property
+    def all_stages(self) -> list[Stage]:
+        return [stage for each in self.stage_sets.values() for stage in each.stages]
+
+    def stages_for(self, team: str) -> StageSet:
+        return self.stage_sets[""].around(self.stage_sets[team]) if team else self.stage_sets[""]
 
     @property
     def reads_effects(self) -> bool:
-        specs = list(map(spec_of, self.stages))
-        conditions = [*self.conditions.values(), *(Condition(each) for spec in specs for _, each in spec.conditions)]
+        specs = list(map(spec_of, self.all_stages))
+        conditions = [condition for each in self.stage_sets.values() for condition in each.conditions.values()]
+        conditions += (Condition(each) for spec in specs for _, each in spec.conditions)
         return any(spec.reads_effects for spec in specs) or any(each.reads_effects for each in conditions)
 
     @property
     def warnings(self) -> list[str]:
-        if self.options.admin_key:
-            return []
-        warnings = []
-        for stage in self.stages:
-            if spec_of(stage).tool_phase is ToolPhase.APPROVE and stage.mode == "enforce":
+        options, warnings = self.options, []
+        for stage in self.all_stages:
+            if spec_of(stage).tool_phase is ToolPhase.APPROVE and stage.mode == "enforce" and not options.has_approver:
                 cause = "without an admin_key, nobody can decide its approvals"
                 warnings.append(f"'{stage.name}' can only time out: {cause}.")
-        for stage in self.stages:
-            if isinstance(stage, Webhook) and not self.options.webhook_secret:
+        for stage in self.all_stages:
+            if isinstance(stage, Webhook) and not (options.webhook_secret or options.admin_key):
                 warnings.append(f"'{stage.name}' cannot have its signature checked: the policy has no webhook_secret.")
+        if options.teams and options.store not in ("local", "memory") and not options.database:
+            warnings.append("Without a 'database', replicas share no keys, history or spend.")
+        if options.database_url.startswith("postgresql:") and not options.secret:
+            warnings.append("Without a 'secret', replicas cannot find or erase each other's users.")
         return warnings
 
 
@@ -103,7 +121,7 @@ class Source:
             raise refusal(Problem(("audit", "path"), f"cannot be written: {audit.path}"))
         if policy.reads_effects:
             load_parsers()
-        for stage in policy.stages:
+        for stage in policy.all_stages:
             try:
                 stage.prepare()
             except Exception as error:
@@ -129,30 +147,46 @@ class Source:
         value, problems, redactor = document.value, document.problems, document.redactor
         folder = self.path.absolute().parent
         options = decode(PolicyFile, value, (), problems, folder=str(folder))
-        listed, user_stages = value.get("stages"), UserStages(folder, self.stages_given())
+        user_stages, files = UserStages(folder, self.stages_given()), FileReader(folder, self.files)
         aliases, denies = mapping(value.get("models")), value.get("unknown_models") == "deny"
-        context = {"folder": str(folder), "aliases": aliases, "denies_unknown_models": denies}
-        files = FileReader(folder, self.files)
-        stages = stages_in(listed if isinstance(listed, list) else [], user_stages, problems, files=files, **context)
+        context = {"folder": str(folder), "aliases": aliases, "denies_unknown_models": denies, "files": files}
+        options = options and self.completed(options)
+        stage_sets: dict[str, StageSet] = {}
+        for team, holder in {**mapping(value.get("teams")), "": value}.items():
+            own: list[Problem] = []
+            stages = stages_in(sequence(mapping(holder).get("stages")), team, user_stages, own, **context)
+            if options:
+                written = redactor.written["teams"][team] if team else redactor.written
+                stage_sets[team] = self._stage_set(options, stages, sequence(mapping(written).get("stages")), own)
+            problems += (each._replace(path=("teams", team, *each.path)) if team else each for each in own)
         if options is None:
             return None
-        options = self.completed(options)
-        destinations = [*options.upstreams, COMMAND_LINE_UPSTREAM, "echo"]
-        conditions = conditions_of(stages, destinations, [key.name for key in options.keys], problems)
         problems += [
             *checks.upstream_problems(options),
             *checks.model_problems(options),
-            *checks.price_problems(options, stages),
             *checks.state_problems(options, self.workers),
             *checks.key_problems(options),
-            *checks.asking_problems(options, stages),
+            *checks.team_problems(options, stage_sets),
             *checks.exposure_problems(options, self.host),
-            *(checks.machine_problems(options, stages) if self.checks_machine else ()),
+            *(checks.extra_problems(options) if self.checks_machine else ()),
         ]
-        written = {stage.name: redactor.written["stages"][index] for index, stage in stages.items()}
+        return Policy(options, {"": stage_sets[""], **stage_sets}, hashlib.sha256(content).hexdigest(), redactor)
+
+    def _stage_set(
+        self, options: PolicyFile, stages: Mapping[int, Stage], listed: Sequence[Any], problems: list[Problem]
+    ) -> StageSet:
+        possible = {"upstream": [*options.upstreams, COMMAND_LINE_UPSTREAM, "echo"], "key.team": ["", *options.teams]}
+        if "teams" not in options.model_fields_set:  # A company's keys are made as it goes.
+            possible["key.name"] = ["", *(key.name for key in options.keys)]
+        conditions = conditions_of(stages, possible, problems)
+        problems += [
+            *checks.price_problems(options, stages),
+            *checks.asking_problems(options, stages),
+            *(checks.machine_problems(stages) if self.checks_machine else ()),
+        ]
+        written = {stage.name: listed[index] for index, stage in stages.items()}
         ordered = [_with_when(stage, written[stage.name].get("when")) for stage in stages.values()]
-        ordered.sort(key=lambda stage: spec_of(stage).phase)
-        return Policy(options, ordered, conditions, hashlib.sha256(content).hexdigest(), redactor, written)
+        return StageSet(sorted(ordered, key=lambda stage: spec_of(stage).phase), conditions, written)
 
 
 def _with_when(stage: Stage, written: str | None) -> Stage:

@@ -40,10 +40,10 @@ class LivePolicy:
 
     async def start(self) -> None:
         self.current = await self._with_stored_names(self.current)
+        self._shared.put_in_force(self.current)
 
     async def watch(self) -> None:
         previous = self._content, dict(self._source.files)
-        self._shared.keep_resources_of(self.current.policy)
         while True:
             await asyncio.sleep(_POLL)
             state = await asyncio.to_thread(self._read)
@@ -93,7 +93,10 @@ class LivePolicy:
 
     async def _reload(self, content: bytes | None) -> None:
         try:
-            self.current = await self._with_stored_names(await asyncio.to_thread(self._build, content))
+            runtime = await self._with_stored_names(await asyncio.to_thread(self._build, content))
+            if runtime.options.requires_key:  # Or a key that was revoked there would work for a moment.
+                await runtime.stored_keys.refresh()
+            self.current = runtime
         except Exception as error:
             await self._apply_key_changes(content)
             if isinstance(error, PolicyError):
@@ -104,7 +107,7 @@ class LivePolicy:
                 log.crash("policy_reload_failed", error, kept="the previous policy")
         else:
             self._access = Access.of(self.current.options)
-            self._shared.keep_resources_of(self.current.policy)
+            self._shared.put_in_force(self.current)
             self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
         self._shared.metrics.reloads("error" if self.error else "ok").inc()
@@ -117,4 +120,6 @@ class LivePolicy:
         if self._access != before:
             self.current = self._access.applied_to(self.current)
             names = [name for name, key in self._access.keys.items() if key != before.keys[name]]
-            log.warning("policy_keys_changed", keys=names, admin_key=self._access.admin_key != before.admin_key)
+            admins = [name for name, key in self._access.admins.items() if key != before.admins[name]]
+            is_changed = self._access.admin_key != before.admin_key
+            log.warning("policy_keys_changed", keys=names, admins=admins, admin_key=is_changed)

@@ -3,10 +3,10 @@
 import asyncio
 import re
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from handrail.api.call import ApprovalTerms, Masker, Services
 from handrail.api.resources import ResourcePool
@@ -15,14 +15,19 @@ from handrail.dialects.base import Dialect
 from handrail.dialects.registry import DIALECTS
 from handrail.effects.tools import ToolTable, ToolUse
 from handrail.engine.chain import Settings, build_chain, build_meters
+from handrail.engine.makers import Makers
 from handrail.engine.notices import Audience
 from handrail.engine.runner import LoadedStage
 from handrail.policy.loading import Policy
 from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.schema import PolicyFile, TracingOptions
+from handrail.policy.stage_set import StageSet
 from handrail.policy.upstreams import routing_of
+from handrail.records.key_list import KeyList
+from handrail.records.records import Records
 from handrail.sessions.callers import Callers
 from handrail.sessions.keyring import Keyring
+from handrail.sessions.keys import Key
 from handrail.sessions.session import SessionConfig
 from handrail.stages.requests.prompt import Prompt
 from handrail.store.base import Store
@@ -39,6 +44,15 @@ if TYPE_CHECKING:
     from handrail.telemetry.otel import Exporter
 
 
+class Guards(NamedTuple):
+    """What is built from the stages that apply to one caller."""
+
+    chains: Mapping[Dialect, ModelHandler]
+    maskers: Sequence[Masker]
+    send_helper_call: ModelHandler
+    templates: str
+
+
 @dataclass(frozen=True)
 class Runtime:
     policy: Policy
@@ -46,13 +60,30 @@ class Runtime:
     callers: Callers
     sessions: SessionConfig
     chains: Mapping[Dialect, ModelHandler]
+    team_guards: Mapping[str, Guards]  # For the teams that have stages of their own.
     passthrough: re.Pattern[str]  # Matches "METHOD /path".
+    records: Records
+    stored_keys: KeyList
     audit: AuditLog | None
     exporter: "Exporter | None"
 
     @cached_property
     def options(self) -> PolicyFile:
         return self.policy.options
+
+    def for_team(self, team: str) -> "Runtime":
+        if (own := self.team_guards.get(team)) is None:
+            return self
+        services = self.services._replace(maskers=own.maskers, send_helper_call=own.send_helper_call)
+        sessions = replace(self.sessions, templates=own.templates)
+        return replace(self, services=services, sessions=sessions, chains=own.chains)
+
+    def keys_by_name(self) -> dict[str, Key]:
+        """For each name, the key that works, or else the latest."""
+        stored, in_file = self.stored_keys.by_hash, self.callers.keys
+        made = (key for key in stored.values() if key.created is not None)
+        keys = [*made, *(stored.get(hash, key) for hash, key in in_file.items())]
+        return dict(sorted({key.name: key for key in sorted(keys, key=lambda key: key.status == "active")}.items()))
 
 
 class SharedResources:
@@ -68,6 +99,7 @@ class SharedResources:
         self._exporters: dict[str, Exporter] = {}
         self._pool = pool
         self._stores: dict[str, tuple[Store, str]] = {}  # Each with the secret to use if the policy has none.
+        self._databases: dict[str, tuple[Records, KeyList]] = {}
         self._secret = secrets.token_hex(32)
 
     def build(self, policy: Policy) -> Runtime:
@@ -75,36 +107,49 @@ class SharedResources:
         if options.store not in self._stores:
             self._stores[options.store] = self._open_store(options.store)
         store, secret = self._stores[options.store]
-        stages = [LoadedStage(stage, spec_of(stage), policy.conditions.get(stage.name)) for stage in policy.stages]
-        enforced = [each for each in policy.stages if each.mode == "enforce"]
-        prompts = (each for each in enforced if isinstance(each, Prompt))
-        templates = "\n".join(f"{each.system} {each.lookup or ''}".lower() for each in prompts)
+        keyring = Keyring(options.secret or [secret])
+        records, stored_keys = self._open_database(options.database_url, keyring)
         is_balanced = any(len(each.urls) > 1 for each in options.upstreams.values())
+        limits = options.max_hidden_turns, options.max_parallel_tools
         audience = self._audience if options.notices else None
-        settings = Settings(
-            options.max_hidden_turns, options.max_parallel_tools, is_balanced, bool(options.tracing), audience
-        )
+        settings = Settings(*limits, is_balanced, bool(options.tracing), Makers(), audience)
+        guards = {team: _guards(policy.stages_for(team), settings) for team in policy.stage_sets}
+        shared = guards.pop("")
         services = Services(
             routing=routing_of(options),
             client=self._client,
             servers=self._servers,
             webhooks=Webhooks(self._client, options.webhook_secret or options.admin_key or self._secret),
             pool=self._pool,
-            maskers=[each for each in enforced if isinstance(each, Masker) and each.masks_requests],
-            send_helper_call=build_meters(stages, settings),
+            maskers=shared.maskers,
+            send_helper_call=shared.send_helper_call,
             tools=ToolTable({glob: ToolUse(**dict(each)) for glob, each in options.tools.items()}),
             approval_terms=ApprovalTerms(options.approvals.timeout, options.approvals.notify),
+        )
+        callers = Callers(
+            [key.as_key(key.key) for key in options.keys],
+            required=options.requires_key,
+            teams={name: team.models for name, team in options.teams.items()},
+            stored=stored_keys.get,
         )
         return Runtime(
             policy,
             services,
-            Callers([(key.key, key.name, key.metadata) for key in options.keys]),
-            SessionConfig(store, Keyring(options.secret or [secret]), options.sessions.ttl, templates),
-            {dialect: build_chain(stages, dialect, settings) for dialect in DIALECTS},
+            callers,
+            SessionConfig(store, keyring, options.sessions.ttl, shared.templates),
+            shared.chains,
+            {team: each for team, each in guards.items() if policy.stage_sets[team].stages},
             re.compile("|".join(map(_route_pattern, options.passthrough)) or "(?!)", re.ASCII),
+            records,
+            stored_keys,
             self._audit_log(options.audit.path) if options.audit else None,
             self._exporter(options.tracing) if options.tracing else None,
         )
+
+    def _open_database(self, url: str, keyring: Keyring) -> tuple[Records, KeyList]:
+        if url not in self._databases:
+            self._databases[url] = (records := Records(url, keyring, self.metrics)), KeyList(records)
+        return self._databases[url]
 
     def _open_store(self, url: str) -> tuple[Store, str]:
         if url == "local":
@@ -128,18 +173,33 @@ class SharedResources:
         key = options.model_dump_json()
         return self._exporters.get(key) or self._exporters.setdefault(key, Exporter(**dict(options)))
 
-    def keep_resources_of(self, policy: Policy) -> None:
-        """Tells the pool which resources the policy needs. Call it on the event loop, once `policy` is in force."""
-        enforced = (stage for stage in policy.stages if stage.mode == "enforce")
+    def put_in_force(self, runtime: Runtime) -> None:
+        """Tells what outlives a reload of the policy that now counts. Call it on the event loop."""
+        history = runtime.options.history
+        runtime.records.keyring, runtime.records.keep = runtime.sessions.keyring, history.keep if history else None
+        enforced = (stage for stage in runtime.policy.all_stages if stage.mode == "enforce")
         self._pool.keep(resource for stage in enforced for resource in spec_of(stage).resources)
 
     async def close(self) -> None:
         await self._pool.close()
         await self._client.close()
+        for records, _ in self._databases.values():
+            await records.close()
         for store, _ in self._stores.values():
             await store.close()
         sinks: list[AuditLog | Exporter] = [*self._audit_logs.values(), *self._exporters.values()]
         await asyncio.gather(*(asyncio.to_thread(each.close) for each in sinks))
+
+
+def _guards(listed: StageSet, settings: Settings) -> Guards:
+    stages = [LoadedStage(stage, spec_of(stage), listed.conditions.get(stage.name)) for stage in listed.stages]
+    enforced = [each for each in listed.stages if each.mode == "enforce"]
+    return Guards(
+        {dialect: build_chain(stages, dialect, settings) for dialect in DIALECTS},
+        [each for each in enforced if isinstance(each, Masker) and each.masks_requests],
+        build_meters(stages, settings),
+        "\n".join(f"{each.system} {each.lookup or ''}".lower() for each in enforced if isinstance(each, Prompt)),
+    )
 
 
 def _route_pattern(route: str) -> str:

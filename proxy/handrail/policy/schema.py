@@ -11,8 +11,6 @@ from handrail.api.options import (
     Delay,
     Duration,
     Headers,
-    HeaderValue,
-    JsonObject,
     LargeSize,
     Name,
     NonEmptyText,
@@ -25,8 +23,10 @@ from handrail.api.options import (
 from handrail.api.stage import spec_of
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
 from handrail.effects.tools import Trust
+from handrail.policy.company_options import AdminOptions, DatabaseUrl, History, HistoryOptions, KeyOptions, Team
 from handrail.policy.exposure import check_host, check_origin
 from handrail.policy.upstream_options import AliasOptions, OptionalKey, Positive, PriceOptions, UpstreamOptions
+from handrail.records.address import IN_MEMORY, IN_STATE_FOLDER
 from handrail.stages import STAGES
 from handrail.store.address import check_store
 
@@ -77,15 +77,6 @@ class TracingOptions(Options):
     """The share of requests to trace, of those whose client has not decided."""
     service: NonEmptyText = "handrail"
     """The `service.name`."""
-
-
-class KeyOptions(Options):
-    name: NonEmptyText
-    """Stands for the caller in conditions, logs and the store."""
-    key: HeaderValue = Field(repr=False)
-    """What the client sends as its API key."""
-    metadata: JsonObject = {}
-    """For conditions, as `key.metadata`."""
 
 
 class SessionOptions(Options):
@@ -145,7 +136,13 @@ class PolicyFile(Options):
     secret: Secrets | None = Field(None, repr=False)
     """Keys placeholders and hashes, and encrypts stored text. `[new, old]` rotates it."""
     admin_key: OptionalKey = Field("", repr=False)
-    """The bearer token of the admin API and the console, which are off without one."""
+    """The bearer token of an admin named "admin". With no admins, the admin API and the console are off."""
+    admins: Annotated[list[AdminOptions], Field(min_length=1)] = []
+    """Named people, each with a role."""
+    database: DatabaseUrl | None = Field(None, repr=False)
+    """For keys, requests and spend: a PostgreSQL URL. Default: SQLite in the state folder."""
+    history: History = HistoryOptions()
+    """How long requests are kept, or `false`."""
     notices: bool = False
     """Say in the reply that a call was withheld or waits. With no `admin_key`: $HANDRAIL_ADMIN_KEY, or a fresh one."""
     public_url: Url | None = None
@@ -154,6 +151,8 @@ class PolicyFile(Options):
     """Signs webhooks. Default: the `admin_key`."""
     keys: Annotated[list[KeyOptions], Field(min_length=1)] = []
     """If present, clients must send one."""
+    teams: dict[Name, Team] = {}
+    """Groups of keys, with their own models and stages. If present, clients must send a key."""
     allow_anonymous: bool = False
     """Serve beyond loopback with a provider's key and no `keys`, so that anyone who can connect can spend it."""
     allowed_origins: list[Annotated[str, AfterValidator(check_origin)]] = []
@@ -189,6 +188,23 @@ class PolicyFile(Options):
     stages: list[Any] = []
     """The first is outermost."""
 
+    @property
+    def requires_key(self) -> bool:
+        return bool(self.keys) or "teams" in self.model_fields_set
+
+    @property
+    def all_admins(self) -> list[AdminOptions]:
+        first = [AdminOptions.model_construct(name="admin", key=self.admin_key, role="admin")] if self.admin_key else []
+        return [*first, *self.admins]
+
+    @property
+    def has_approver(self) -> bool:
+        return any(each.role != "viewer" for each in self.all_admins)
+
+    @property
+    def database_url(self) -> str:
+        return self.database or (IN_MEMORY if self.store == "memory" else IN_STATE_FOLDER)
+
 
 def json_schema() -> dict[str, Any]:
     schema = PolicyFile.model_json_schema()
@@ -201,7 +217,10 @@ def json_schema() -> dict[str, Any]:
             del own["properties"]["message"]
         schema["$defs"][use] = own
         choices.append({"if": {"properties": {"use": {"const": use}}}, "then": {"$ref": f"#/$defs/{use}"}})
-    schema["properties"]["stages"]["items"] = {
+    schema["properties"]["stages"]["items"] = schema["$defs"]["TeamOptions"]["properties"]["stages"]["items"] = {
+        "$ref": "#/$defs/Stage"
+    }
+    schema["$defs"]["Stage"] = {
         "type": "object",
         "required": ["use"],
         "properties": {"use": {"anyOf": [{"enum": list(STAGES)}, {"type": "string", "pattern": ".:."}]}},

@@ -12,12 +12,18 @@ from handrail.policy.substitution import variables_in
 
 
 def without_secrets(policy: Policy) -> dict[str, Any]:
-    redactor, stages = policy.redactor, []
-    for stage in policy.stages:
-        written = policy.written[stage.name]
-        stages.append({"use": _shown(spec_of(stage).use, written["use"], redactor), **_shown(stage, written, redactor)})
-    options = policy.options.model_copy(update={"stages": []})
-    return {**_shown(options, {**redactor.written, "stages": []}, redactor), "stages": stages}
+    redactor, options = policy.redactor, policy.options
+    teams = {name: each.model_copy(update={"stages": []}) for name, each in options.teams.items()}
+    written = {**redactor.written, "stages": []}
+    written["teams"] = {name: {**mapping(each), "stages": []} for name, each in mapping(written.get("teams")).items()}
+    shown = _shown(options.model_copy(update={"stages": [], **({"teams": teams} if teams else {})}), written, redactor)
+    for team, listed in policy.stage_sets.items():
+        (shown["teams"][team] if team else shown)["stages"] = [
+            {"use": _shown(spec_of(stage).use, listed.written[stage.name]["use"], redactor)}
+            | _shown(stage, listed.written[stage.name], redactor)
+            for stage in listed.stages
+        ]
+    return dict(shown)
 
 
 def _shown(value: Any, written: Any, redactor: Redactor) -> Any:

@@ -17,7 +17,9 @@ from handrail.spelling import nearest, with_hint
 from handrail.stages import STAGES
 
 
-def stages_in(listed: list[Any], user_stages: UserStages, problems: list[Problem], **context: Any) -> dict[int, Stage]:
+def stages_in(
+    listed: list[Any], team: str, user_stages: UserStages, problems: list[Problem], **context: Any
+) -> dict[int, Stage]:
     """The valid stages, by their index in the list. `context` is for their validators."""
     stages: dict[int, Stage] = {}
     unnamed: Counter[str] = Counter()
@@ -32,7 +34,8 @@ def stages_in(listed: list[Any], user_stages: UserStages, problems: list[Problem
             problems.append(Problem(("stages", index, spelling or "use"), cause))
         elif kind := _stage_class(use, user_stages, ("stages", index, "use"), problems):
             unnamed[use] += "name" not in fields
-            own = {"name": use if unnamed[use] == 1 else f"{use}_{unnamed[use]}", **fields}
+            name = f"{team}.{use}" if team else use
+            own = {"name": name if unnamed[use] == 1 else f"{name}_{unnamed[use]}", **fields}
             del own["use"]
             options = own if use in STAGES else with_typed_values(kind, own)
             if stage := decode(kind, options, ("stages", index), problems, **context):
@@ -58,10 +61,10 @@ def _stage_class(use: str, user_stages: UserStages, path: jsonio.Path, problems:
 
 
 def conditions_of(
-    stages: Mapping[int, Stage], upstreams: Collection[str], keys: Collection[str], problems: list[Problem]
+    stages: Mapping[int, Stage], possible: Mapping[str, Collection[str]], problems: list[Problem]
 ) -> dict[str, Condition]:
-    """Each stage's `when`, by its name. Its other conditions are only checked."""
-    possible = {"route": ROUTES, "upstream": upstreams, "key.name": ["", *keys]}
+    """Each stage's `when`, by its name. Its other conditions are only checked, against the `possible` values."""
+    possible = {"route": ROUTES, **possible}
     conditions: dict[str, Condition] = {}
     for index, stage in stages.items():
         spec = spec_of(stage)

@@ -16,6 +16,7 @@ from handrail.api.limit import CallLimit
 from handrail.api.stage import Stage, spec_of
 from handrail.jsonio import Json
 from handrail.policy.loading import Policy
+from handrail.policy.stage_set import StageSet
 from handrail.stages.limits.meter import MeterStage
 from handrail.stages.tool_policy.flow_guard import FlowGuard
 from handrail.stages.tool_policy.loop_guard import LoopGuard
@@ -29,33 +30,32 @@ Profile = dict[str, Json]  # A stage's `use` and options. Numbers stand as they 
 
 class StageNames:
     def __init__(self) -> None:
-        self._known: dict[str, Profile] = {}
+        self._known: dict[str, dict[str, Profile]] = {}  # By team.
         self._ttl = self._saved_at = 0.0
 
     async def restored(self, policy: Policy, store: Store) -> Policy:
         """The policy with the names that its stages had before. Raises StoreDown."""
-        if unnamed := _unnamed(policy):
-            (stored,) = await store.fetch(_SCOPE, [_KEY], 0)
-            self._known = jsonio.loads(stored) if stored else self._known
+        if unnamed := {team: stages for team, each in policy.stage_sets.items() if (stages := _unnamed(each))}:
+            stored = await store.fetch(_SCOPE, list(map(_key, unnamed)), 0)
+            self._known |= {team: jsonio.loads(each) for team, each in zip(unnamed, stored, strict=True) if each}
             policy = self.restored_from_memory(policy)
-            windows = (each.window for each in unnamed if isinstance(each, MeterStage))
-            self._ttl = max([policy.options.sessions.ttl, *windows])
+            meters = (each for stages in unnamed.values() for each in stages if isinstance(each, MeterStage))
+            self._ttl = max([policy.options.sessions.ttl, *(each.longest_window for each in meters)])
             await self._save(store)
         return policy
 
     def restored_from_memory(self, policy: Policy) -> Policy:
         """As `restored`, but from what this process remembers, without the store."""
-        profiles = {stage.name: _profile(stage) for stage in _unnamed(policy)}
-        names = _matched(profiles, self._known, {stage.name for stage in policy.stages} - profiles.keys())
-        self._known = {names[name]: profile for name, profile in profiles.items()}
-        if all(old == new for old, new in names.items()):
-            return policy
-        return replace(
-            policy,
-            stages=[each.model_copy(update={"name": names.get(each.name, each.name)}) for each in policy.stages],
-            conditions={names.get(name, name): each for name, each in policy.conditions.items()},
-            written={names.get(name, name): each for name, each in policy.written.items()},
-        )
+        known: dict[str, dict[str, Profile]] = {}
+        renamed: dict[str, StageSet] = {}
+        for team, listed in policy.stage_sets.items():
+            profiles = {stage.name: _profile(stage) for stage in _unnamed(listed)}
+            given = {stage.name for stage in (policy.stages_for(team).stages if team else policy.all_stages)}
+            names = _matched(profiles, self._known.get(team, {}), given - profiles.keys())
+            known[team] = {names[name]: profile for name, profile in profiles.items()}
+            renamed |= {team: listed.renamed(names)} if any(old != new for old, new in names.items()) else {}
+        self._known = {team: each for team, each in known.items() if each}
+        return replace(policy, stage_sets={**policy.stage_sets, **renamed}) if renamed else policy
 
     async def renew(self, store: Store) -> None:
         """Keeps the stored names from expiring before their counts. Call it after requests. Raises StoreDown."""
@@ -63,12 +63,17 @@ class StageNames:
             await self._save(store)
 
     async def _save(self, store: Store) -> None:
-        await store.put(_SCOPE, {_KEY: jsonio.dumps(self._known)}, self._ttl + min(60, self._ttl / 2))
+        items = {_key(team): jsonio.dumps(known) for team, known in self._known.items()}
+        await store.put(_SCOPE, items, self._ttl + min(60, self._ttl / 2))
         self._saved_at = time.time()
 
 
-def _unnamed(policy: Policy) -> Sequence[Stage]:
-    return [each for each in policy.stages if isinstance(each, _COUNTING) and "name" not in policy.written[each.name]]
+def _key(team: str) -> str:
+    return f"{_KEY}:{team}" if team else _KEY
+
+
+def _unnamed(listed: StageSet) -> Sequence[Stage]:
+    return [each for each in listed.stages if isinstance(each, _COUNTING) and "name" not in listed.written[each.name]]
 
 
 def _profile(stage: Stage) -> Profile:

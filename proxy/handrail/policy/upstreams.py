@@ -45,7 +45,7 @@ def unsaid_credential_taker(options: PolicyFile) -> str | None:
     """The name of the upstream that gets a client's credential although it has no `forward_credentials`."""
     name = options.default_upstream or next(iter(options.upstreams), "")
     default = options.upstreams.get(name)
-    if not default or options.keys or any(each.forward_credentials for each in options.upstreams.values()):
+    if not default or options.requires_key or any(each.forward_credentials for each in options.upstreams.values()):
         return None
     return None if default.has_own_key or default.signing_cloud or default.forward_credentials is False else name
 

@@ -33,6 +33,7 @@ class LogLine(BaseModel):
     request_id: str
     route: str
     key: str | None
+    team: str | None = None
     caller: str
     error: str | None
     decisions: list[LoggedDecision]

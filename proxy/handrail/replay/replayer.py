@@ -23,6 +23,7 @@ from handrail.server.handler import RequestHandler, WorkerState
 from handrail.server.recorded_request import RecordedRequest
 from handrail.sessions.callers import Caller, Callers
 from handrail.sessions.keyring import Keyring
+from handrail.sessions.keys import Key
 from handrail.store.memory import MemoryStore
 from handrail.testing.stand_ins import StandIns
 
@@ -88,8 +89,13 @@ class Replayer:
         for own, keyring in self._keyrings:
             if recorded := RecordedRequest.opened(line.traffic, own, line.request_id):
                 key = next((key for key in options.keys if key.name == line.key), None)
-                caller = Caller(line.caller, key.name if key else "", key.metadata if key else {})
-                callers = _RecordedCallers(caller) if key or not options.keys else self._runtime.callers
+                caller = Caller(line.caller, "", {})
+                if key or line.team in options.teams:  # Only the log knows of a key that an admin made.
+                    known = key.as_key("") if key else Key(line.key or "", "", line.team or "")
+                    known.expires = None
+                    caller = self._runtime.callers.caller_for(known)._replace(scope=line.caller)
+                is_known = caller.key_name or not options.requires_key
+                callers = _RecordedCallers(caller) if is_known else self._runtime.callers
                 sessions = replace(self._runtime.sessions, store=self._store, keyring=keyring)
                 return recorded, replace(self._runtime, callers=callers, sessions=sessions)
         raise UnreadableLog(
@@ -108,7 +114,8 @@ class Replayer:
             for name, each in policy.options.upstreams.items()
         }
         options = policy.options.model_copy(update={"upstreams": upstreams})
-        return replace(policy, options=options, stages=list(map(adapted, policy.stages)))
+        sets = {team: replace(each, stages=list(map(adapted, each.stages))) for team, each in policy.stage_sets.items()}
+        return replace(policy, options=options, stage_sets=sets)
 
 
 class _RecordedCallers(Callers):

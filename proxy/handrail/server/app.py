@@ -21,13 +21,15 @@ from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
 from handrail.policy.runtime import Runtime, SharedResources
 from handrail.policy.schema import PolicyFile
-from handrail.server import console, origins
-from handrail.server.admin import Admin
+from handrail.records.entries import DatabaseDown
+from handrail.records.key_list import POLL_INTERVAL
+from handrail.server import admin, console, origins
 from handrail.server.admission import Admission
 from handrail.server.feed import Feed
 from handrail.server.handler import RequestHandler, WorkerState
 from handrail.store.base import StoreDown
-from handrail.telemetry.record import Record, new_request_id
+from handrail.telemetry.record import Record
+from handrail.telemetry.request_ids import new_request_id
 from handrail.upstream.client import Client
 
 
@@ -49,9 +51,9 @@ class App:
     def _own(self) -> FastAPI:
         """Built on first use, as it takes a third of the time that a test needs to start a gateway."""
         own = FastAPI(openapi_url=None, redirect_slashes=False)
-        own.include_router(Admin(self._policy, self._feed).router)
+        own.include_router(admin.router_for(self._policy, self._feed))
         own.include_router(console.router)
-        for kind in (HandrailError, StoreDown, HTTPException):
+        for kind in (HandrailError, StoreDown, DatabaseDown, HTTPException):
             own.add_exception_handler(kind, _error_response)
         for path, endpoint in self._own_routes.items():
             own.add_api_route(path, endpoint, methods=["GET", "HEAD"])
@@ -101,7 +103,9 @@ class App:
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
         await self._policy.start()
-        tasks = [asyncio.create_task(each) for each in (self._policy.watch(), self._feed.keep_saving())]
+        await self._refresh_keys()
+        chores = (self._policy.watch(), self._feed.keep_saving(), self._watch_keys())
+        tasks = list(map(asyncio.create_task, chores))
         try:
             with self._admission.draining_on_signal():
                 yield
@@ -109,6 +113,15 @@ class App:
             for task in tasks:
                 task.cancel()
             await self._policy.close()
+
+    async def _watch_keys(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_INTERVAL)
+            await self._refresh_keys()
+
+    async def _refresh_keys(self) -> None:
+        if self.options.requires_key:
+            await self._policy.current.stored_keys.refresh()
 
     async def _healthz(self) -> Response:
         return JSONResponse({"status": "ok"})
@@ -130,6 +143,8 @@ class App:
 async def _error_response(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         error = BadRequest(f"{error.detail}.", "unknown_route", error.status_code)
+    elif isinstance(error, DatabaseDown):
+        error = HandrailError(503, "server_error", "database_unavailable", f"Try again later: {error}.")
     elif not isinstance(error, HandrailError):
         error = HandrailError(503, "guard_unavailable", "store_unavailable", f"Try again later: {error}.")
     return Response(openai_error_body(error), error.status, error.headers, "application/json")

@@ -3,7 +3,7 @@
 from starlette.types import Scope
 
 from handrail.api.call import Call
-from handrail.jsonio import Json, utf8
+from handrail.jsonio import Json
 from handrail.policy.runtime import Runtime
 from handrail.server.recorded_request import RecordedRequest
 from handrail.sessions.callers import Caller
@@ -27,7 +27,7 @@ def audit_request(
         "started": record.started,
         "policy": runtime.policy.digest,
         "caller": caller.scope if caller else None,
-        "user": keyring.digest(utf8(f"user:{user}")) if user else None,  # It is often an e-mail address.
+        "user": keyring.user_hash(user) if user else None,
         "decisions": decisions_of(record),
         "estimated_tokens": dict(record.unreported or {}),
         "approvals": record.approvals,

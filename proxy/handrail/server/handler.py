@@ -31,12 +31,12 @@ from handrail.server.feed import Feed
 from handrail.server.model_list import ModelList
 from handrail.server.refusals import as_final
 from handrail.server.responder import Responder
-from handrail.sessions.callers import KEY_HEADER, Caller, session_name_in
+from handrail.sessions.callers import KEY_HEADER, BadKey, Caller, session_name_in
 from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
 from handrail.telemetry import log
 from handrail.telemetry.metrics import Metrics
-from handrail.telemetry.record import Record
+from handrail.telemetry.record import Record, shortened
 from handrail.telemetry.recording import RECORDING, Recording
 from handrail.upstream.routing import Target, Upstream
 
@@ -103,8 +103,11 @@ class RequestHandler:
                 record.trace.end(summary)
                 if runtime.audit:
                     audit_request(runtime, record, self._caller, self._first_call, self._scope, recording)
-                if runtime.options.admin_key:
+                if runtime.options.admin_key or runtime.options.admins:
                     self._worker.feed.add(record)
+                if record.user and record.session and self._caller:
+                    record.left_in_store.append((self._caller.scope, "session", record.session, runtime.sessions.ttl))
+                runtime.records.add(record, summary)
                 # Both refer back to this handler, and the cycle would keep the body in memory until it is collected.
                 self._first_call = self._interruption = None
         return record
@@ -130,13 +133,18 @@ class RequestHandler:
             raise BadRequest(routes.UNKNOWN, "unknown_route", 404)
         record.route = route.name
 
-        caller = self._caller = runtime.callers.identify(headers)
+        try:
+            caller = runtime.callers.identify(headers)
+        except BadKey as error:
+            caller = await self._second_look(error)
+        self._caller = caller
+        runtime = self._runtime = runtime.for_team(caller.team)
         headers.pop(KEY_HEADER, None)  # From here on, no stage, upstream or log can come by it.
         if runtime.services.routing.account_takers:
             runtime.callers.remove_keys(headers)
         if route.is_azures and "api-key" in headers:  # No other provider reads that header.
             headers.setdefault("authorization", f"Bearer {headers['api-key']}")
-        record.key = caller.key_name or None
+        record.key, record.team = caller.key_name or None, caller.team or None
         self._worker.admission.admit(self)
         self._task, self._connection.on_loss = asyncio.current_task(), lambda: self.interrupt(ClientDisconnect())
         try:
@@ -151,7 +159,7 @@ class RequestHandler:
                     await time_slice.let_others_in()
                 await self._guard(self._first_call)
                 return
-            await self._relay(route, raw)
+            await self._relay(route, caller, raw)
         except asyncio.CancelledError:
             if not (self._task and self._interruption):
                 raise
@@ -160,13 +168,27 @@ class RequestHandler:
         finally:
             self._task = self._connection.on_loss = None
 
-    async def _relay(self, route: routes.Route, raw: bytes) -> None:
+    async def _second_look(self, error: BadKey) -> Caller:
+        """The caller, if its key was made a moment ago at another replica."""
+        if error.key:
+            self._record.key, self._record.team = error.key.name, error.key.team or None
+        if not error.may_be_new:
+            raise error
+        await (stored := self._runtime.stored_keys).refresh()
+        if not stored.is_loaded:
+            message = "The key cannot be checked, as the database cannot be used. Try again shortly."
+            raise HandrailError(503, "server_error", "database_unavailable", message, {"retry-after": "1"})
+        return self._runtime.callers.identify(self._headers)
+
+    async def _relay(self, route: routes.Route, caller: Caller, raw: bytes) -> None:
         runtime, is_models = self._runtime, route.name == "models"
+        if caller.model_lists and not is_models and (model := relays.model_in(raw, self._headers)) is not None:
+            caller.check_model(model)
         if runtime.services.routing.account_takers:
             runtime = replace(runtime, services=self._services_for(route, runtime.services.routing.default))
         relay = relays.Relay(runtime, self._headers, self._record, self._responder, self._resources)
         if is_models:
-            await ModelList(relay).serve(route.model)
+            await ModelList(relay, caller).serve(route.model)
         else:
             query = self._scope["query_string"].decode("latin-1")
             await relay.passthrough(self._scope["method"], route.path, query, raw)
@@ -194,11 +216,14 @@ class RequestHandler:
         name = session_name_in(self._headers, body) or dialect.conversation(body)
         if name is None and runtime.options.sessions.require and is_turn:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
+        view = View(dialect, body)
+        record.user, record.session_name = shortened(view.user), shortened(name or "")
+        for named in (model, *view.other_models.values()) if caller.model_lists and dialect.method != "GET" else ():
+            caller.check_model(named)
         services = runtime.services
         if services.routing.account_takers:
             services = self._services_for(route, _target(services, dialect, model).upstream)
         target = _target(services, dialect, model)
-        view = View(dialect, body)
         session = Session(runtime.sessions, caller.scope, name, view, self._headers, record)
         keep_waiting = partial(self._responder.keep_waiting, runtime.options.keep_alive)
         request = RequestContext(

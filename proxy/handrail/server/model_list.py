@@ -10,6 +10,7 @@ from handrail.errors import BadRequest, UpstreamError
 from handrail.jsonio import Json
 from handrail.providers.cloud import segment
 from handrail.server.relays import Relay
+from handrail.sessions.callers import Caller
 from handrail.upstream.client import Exchange
 
 # The fields of OpenAI's list and of Anthropic's, which share this route.
@@ -25,8 +26,8 @@ _MAX_PAGE_BYTES = 16 << 20
 
 
 class ModelList:
-    def __init__(self, relay: Relay) -> None:
-        self._relay = relay
+    def __init__(self, relay: Relay, caller: Caller) -> None:
+        self._relay, self._caller = relay, caller
         self._routing = routing = relay.runtime.services.routing
         self._asks_upstream = routing.pass_unknown and routing.default.provider.lists_models
 
@@ -39,16 +40,18 @@ class ModelList:
         listed = list(map(_entry, aliases))
         if self._asks_upstream and not aliases:
             exchange, body = await self._get(MODELS_PATH)
-            if not _object_in(body).get("has_more"):
+            if not _object_in(body).get("has_more") and (exchange.status >= 300 or not self._caller.model_lists):
                 await self._relay.pass_on(exchange, body)
                 return
             listed = await self._from_page(body)
         elif self._asks_upstream:
             listed += [each for each in await self._upstream_models() if string(each.get("id")) not in aliases]
+        listed = [each for each in listed if self._caller.may_use(string(each.get("id")))]
         first, last = (listed[0].get("id"), listed[-1].get("id")) if listed else (None, None)
         await self._answer({"object": "list", "data": listed, "has_more": False, "first_id": first, "last_id": last})
 
     async def _one(self, model: str) -> None:
+        self._caller.check_model(model)
         self._routing.resolve(model)  # It refuses one that the policy does not allow.
         if model in self._routing.aliases:
             await self._answer(_entry(model))

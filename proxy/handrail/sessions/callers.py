@@ -1,12 +1,13 @@
 """Who is calling, and which session they name."""
 
-import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from handrail.errors import HandrailError
 from handrail.frozen import Frozen
-from handrail.jsonio import Json, utf8
+from handrail.jsonio import Json
+from handrail.sessions.keys import MADE_PREFIX, Key, hash_of
 from handrail.sessions.subagents import PARENT_HEADERS, parent_name_in
 
 KEY_HEADER = "x-handrail-key"
@@ -20,14 +21,49 @@ class Caller(Frozen):
     scope: str  # A hash that stands for the caller in the store.
     key_name: str
     key_metadata: Mapping[str, Json]
+    team: str = ""
+    model_lists: Sequence[Sequence[str]] = ()  # Its key's and its team's. A model must fit a glob of each.
+
+    @property
+    def team_scope(self) -> str:
+        return team_scope(self.team) if self.team else self.scope
+
+    def may_use(self, model: str) -> bool:
+        return all(any(fnmatchcase(model, glob) for glob in globs) for globs in self.model_lists)
+
+    def check_model(self, model: str) -> None:
+        if not self.may_use(model):
+            allowed = ", and also one of: ".join(map(", ".join, self.model_lists))
+            message = f"This key may not use that model. It must be one of: {allowed}."
+            raise HandrailError(403, "policy_violation", "model_not_allowed", message)
+
+
+class BadKey(HandrailError):
+    def __init__(self, problem: str, key: Key | None = None, *, may_be_new: bool = False) -> None:
+        super().__init__(401, "authentication_error", "invalid_api_key", f"{problem}.", {"www-authenticate": "Bearer"})
+        self.key = key
+        self.may_be_new = may_be_new  # It looks like one that an admin made, perhaps just now at another replica.
 
 
 class Callers:
-    def __init__(self, keys: Sequence[tuple[str, str, Mapping[str, Json]]], *, required: bool = False) -> None:
-        """With no `keys` anyone may call, unless one is `required`."""
+    def __init__(
+        self,
+        keys: Sequence[Key],
+        *,
+        required: bool = False,
+        teams: Mapping[str, Sequence[str] | None] = {},
+        stored: Callable[[str], Key | None] = lambda _: None,
+    ) -> None:
+        """With no `keys` anyone may call, unless one is `required`. `teams` has each one's models.
+
+        `stored` finds a key in the database by its hash. A key of the file is there only if it was revoked.
+        """
         self._is_open = not (keys or required)
-        # Looked up by hash, so that the time taken says nothing about a key.
-        self._by_hash = {_hash(key): Caller(_hash(f"key:{name}"), name, metadata) for key, name, metadata in keys}
+        self.keys = {key.hash: key for key in keys}  # By hash, so that the time taken says nothing about a key.
+        self._teams, self._stored = teams, stored
+
+    def with_keys(self, keys: Sequence[Key]) -> "Callers":
+        return Callers(keys, required=not self._is_open, teams=self._teams, stored=self._stored)
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
         bearer = bearer_token(headers)
@@ -35,19 +71,30 @@ class Callers:
         own = headers.get(KEY_HEADER, "")
         if self._is_open:
             credential = bearer or headers.get("authorization") or others[0] or others[1]
-            return Caller(_hash(f"credential:{credential}\n{own}" if own else f"credential:{credential}"), "", {})
-        for credential in (own,) if own else (bearer, *others):
-            if caller := self._by_hash.get(_hash(credential)):
-                return caller
-        problem = "This API key is not one of the policy's keys" if bearer or any(others) else "No API key was sent"
+            return Caller(hash_of(f"credential:{credential}\n{own}" if own else f"credential:{credential}"), "", {})
+        given = (own,) if own else (bearer, *others)
+        for credential in given:
+            if key := self._find(hash_of(credential)):
+                return self.caller_for(key)
+        problem = "This API key is not one of the policy's keys" if any(given) else "No API key was sent"
         problem = f"The key in {KEY_HEADER} is not one of the policy's keys" if own else problem
-        raise HandrailError(
-            401, "authentication_error", "invalid_api_key", f"{problem}.", {"www-authenticate": "Bearer"}
-        )
+        raise BadKey(problem, may_be_new=any(each.startswith(MADE_PREFIX) for each in given))
+
+    def caller_for(self, key: Key) -> Caller:
+        if (status := key.status) != "active":
+            raise BadKey(f"This API key has {'expired' if status == 'expired' else 'been revoked'}", key)
+        if key.team and key.team not in self._teams:  # It would be rid of that team's stages.
+            raise BadKey("This API key's team is no longer in the policy", key)
+        lists = [globs for globs in (key.models, self._teams.get(key.team)) if globs is not None]
+        return Caller(key_scope(key.name), key.name, key.metadata, key.team, lists)
+
+    def _find(self, hash: str) -> Key | None:
+        stored = self._stored(hash)
+        return stored if stored and stored.revoked else self.keys.get(hash, stored)
 
     def is_key(self, value: str) -> bool:
-        """Whether the value is one of the policy's keys, alone or after a scheme such as `Bearer`."""
-        return any(_hash(each.strip()) in self._by_hash for each in (value, value.partition(" ")[2]))
+        """Whether the value is one of our keys, alone or after a scheme such as `Bearer`."""
+        return any(self._find(hash_of(each.strip())) for each in (value, value.partition(" ")[2]))
 
     def remove_keys(self, headers: dict[str, str]) -> None:
         """Takes the policy's keys out of the headers that could otherwise go on as the client's own credential."""
@@ -72,5 +119,9 @@ def session_name_in(headers: Mapping[str, str], body: Mapping[str, Json]) -> str
     return named if isinstance(named, str) and named else parent_name_in(headers)
 
 
-def _hash(text: str) -> str:
-    return hashlib.sha256(utf8(text)).hexdigest()[:32]
+def key_scope(name: str) -> str:
+    return hash_of(f"key:{name}")
+
+
+def team_scope(name: str) -> str:
+    return hash_of(f"team:{name}")

@@ -29,6 +29,10 @@ class Keyring:
     def digests(self, data: bytes) -> list[str]:
         return [keyed(data).hexdigest() for keyed in self._hashes]
 
+    def user_hash(self, user: str) -> str:
+        """Stands for a user in logs, as the name is often an e-mail address."""
+        return self.digest(utf8(f"user:{user}"))
+
     def seal(self, data: bytes, purpose: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._ciphers[0].encrypt(nonce, data, purpose)

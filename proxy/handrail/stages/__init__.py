@@ -11,6 +11,7 @@ from handrail.stages.limits.tool_call_limit import ToolCallLimit
 from handrail.stages.privacy.pii import Pii
 from handrail.stages.provenance.provenance import Provenance
 from handrail.stages.requests.cache import Cache
+from handrail.stages.requests.deny import DenyStage
 from handrail.stages.requests.prompt import Prompt
 from handrail.stages.requests.prompt_cache import PromptCache
 from handrail.stages.requests.respond import Respond
@@ -38,7 +39,7 @@ from handrail.stages.webhook.webhook import Webhook
 _ALL: list[type[Stage]] = [
     *(Budget, RateLimit, Fallback, ModelCallLimit, Pii, Respond, ResponseFilter, Retry, Validate, Webhook),
     *(Judge, Moderation, PromptInjection),
-    *(Cache, ContextEdit, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim),
+    *(Cache, ContextEdit, DenyStage, Prompt, PromptCache, Route, Summarize, ToolSelector, Trim),
     *(Approval, FlowGuard, LoopGuard, Provenance, ToolArgs, ToolCallLimit, ToolRules),
     *(Mcp, Shell, TodoList, ToolEmulator, ToolRetry),
 ]

@@ -149,6 +149,9 @@ class Store(Protocol):
 
     async def put(self, scope: str, items: Mapping[str, bytes], ttl: float) -> None: ...
 
+    async def erase(self, scope: str, sessions: Sequence[str], items: Sequence[str]) -> None:
+        """Delete these sessions' values and notes, and these items. Counts stay, as they hold no text."""
+
     async def fields(self, key: str) -> Mapping[str, bytes]: ...
 
     async def swap(self, key: str, field: str, old: bytes, new: bytes, ttl: float) -> bool:

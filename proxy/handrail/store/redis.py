@@ -90,6 +90,11 @@ class RedisStore:
         commands = [("SET", _item_key(scope, key), item, "PX", _millis(ttl)) for key, item in items.items()]
         await self._transaction(_prefix(scope), commands)
 
+    async def erase(self, scope: str, sessions: Sequence[str], items: Sequence[str]) -> None:
+        keys = [f"{_prefix(scope)}{kind}:{id}" for id in sessions for kind in ("values", "notes")]
+        if keys := keys + [_item_key(scope, key) for key in items]:
+            await self._command("DEL", *keys)
+
     async def fields(self, key: str) -> Mapping[str, bytes]:
         return {field.decode(): value for field, value in (await self._command("HGETALL", _shared_key(key))).items()}
 

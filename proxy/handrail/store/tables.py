@@ -252,6 +252,16 @@ class TableStore(ABC):
 
         await self._atomically(step, scope)
 
+    async def erase(self, scope: str, sessions: Sequence[str], items: Sequence[str]) -> None:
+        def step() -> None:
+            keys: list[Key] = [("item", scope, key) for key in items]
+            keys += (key for id in sessions for key in (("values", scope, id), ("notes", scope, id)))
+            for key in keys:
+                if fields := self._fields(key):
+                    self._update(key, dict.fromkeys(fields, b""), 0)
+
+        await self._atomically(step)
+
     async def fields(self, key: str) -> Mapping[str, bytes]:
         return await self._atomically(lambda: self._fields(("shared", "", key)), writes=False)
 

@@ -37,6 +37,10 @@ def _write(level: int, event: str, fields: dict[str, Any]) -> None:
         _logger.log(level, event, extra={"fields": fields})
 
 
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
+
+
 def _line(level: int, event: str, fields: dict[str, Any]) -> bytes:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     return jsonio.dumps({"time": time, "level": logging.getLevelName(level).lower(), "event": event, **fields})

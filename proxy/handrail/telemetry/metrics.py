@@ -71,6 +71,11 @@ class Metrics:
         self.shed = counter("shed_total", "Requests and connections turned away to protect the worker.", "reason")
         self.audit_lines = counter("audit_lines_total", "Lines for the audit log.", "result")
         self.dropped_log_lines = counter("log_lines_dropped_total", "Lines that standard error did not take.")
+        self.dropped_records = counter("records_dropped_total", "Requests whose record never reached the database.")
+        self.database_errors = counter("database_errors_total", "Steps that the database failed.")
+        self.waiting_records = Gauge(
+            "handrail_records_waiting", "Records in the queue.", registry=registry, multiprocess_mode="livesum"
+        )
         self.in_flight = Gauge(
             "handrail_requests_in_flight", "Requests being served.", registry=registry, multiprocess_mode="livesum"
         )

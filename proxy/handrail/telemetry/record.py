@@ -1,24 +1,31 @@
 """What happened to one request. Metrics are counted as it happens; the log line comes at the end."""
 
-import os
+import hashlib
 from asyncio import CancelledError
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from time import perf_counter, time
-from typing import Any
+from typing import Any, Literal
 
 from handrail.telemetry import log
-from handrail.telemetry.metrics import Metrics
+from handrail.telemetry.metrics import Metrics, safe_label
 from handrail.telemetry.recording import CALLING_STAGE
+from handrail.telemetry.request_ids import new_request_id
 from handrail.telemetry.trace import NO_TRACE, Trace
 
 _MOST_TOOLS = 10
 _LONGEST_TOOL = 100
+_LONGEST_NAME = 256
+_LONGEST_REASON = 600
+_MOST_COST = 2 * 10**15
 
 
-def new_request_id() -> str:
-    return f"req_{os.urandom(12).hex()}"
+def shortened(name: str) -> str:
+    """A user's or a session's name, of a bounded length."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 17]}…{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:16]}"
 
 
 class Record:
@@ -27,7 +34,13 @@ class Record:
         self.route = "unknown"
         self.model = ""
         self.key: str | None = None
+        self.team: str | None = None
         self.session: str | None = None
+        # These two are the client's own words, so they go only into the history, and there only hashed or encrypted.
+        self.user = self.session_name = ""
+        self.spend: dict[str, list[int]] = {}  # By model: input and output tokens, and cost, as budgets count them.
+        self.answering_model = ""
+        self.left_in_store: list[tuple[str, Literal["session", "item"], str, float]] = []  # Scope, kind, id, lifetime.
         self.stream = False
         self.error: str | None = None
         self.failed_with: int | None = None  # The error's own status, also where a stream had its 200.
@@ -48,6 +61,8 @@ class Record:
         self._started = perf_counter()
         self._decisions: dict[tuple[str, str, str], int] = {}
         self._tools: dict[tuple[str, ...], dict[str, None]] = {}
+        self._reasons: dict[tuple[str, str], str] = {}
+        self._conditions: dict[str, str] = {}
         self._entities: dict[str, int] = {}
         self._tokens: dict[str, int] = {}
 
@@ -60,6 +75,19 @@ class Record:
         self._decisions[decision] = self._decisions.get(decision, 0) + count
         if action in ("end", "skip") and mode == "enforce" and self.action != "end":
             self.action = action
+
+    def explain(self, stage: str, action: str, reason: str, condition: str | None = None) -> None:
+        """Notes why a stage acted, for the history. The first reason stands. It must hold no text of the request."""
+        if reason:
+            self._reasons.setdefault((stage, action), reason[:_LONGEST_REASON])
+        if condition:
+            self._conditions[stage] = condition
+
+    def spent(self, model: str, input_tokens: int, output_tokens: int, cost: float, *, is_helper: bool) -> None:
+        label = self._metrics.model_label(model, self._aliases, served=True)
+        sums = self.spend.setdefault(label, [0, 0, 0])
+        sums[:] = sums[0] + input_tokens, sums[1] + output_tokens, sums[2] + min(round(cost * 1e9), _MOST_COST)
+        self.answering_model = (is_helper and self.answering_model) or label
 
     @property
     def started(self) -> float:
@@ -164,6 +192,7 @@ class Record:
             "error": self.error,
             "stream": self.stream,
             "key": self.key,
+            "team": self.team,
             "session": self.session,
             "duration_ms": round(self._duration * 1000, 1),
             "attempts": self.attempts,
@@ -174,3 +203,15 @@ class Record:
             "cost": round(self._cost, 9),
             "trace_id": self.trace.id,
         }
+
+    def history(self, summary: dict[str, Any]) -> dict[str, Any]:
+        """`summary`, with what only the history has: why each stage acted, and what was spent on each model."""
+        decisions = summary["decisions"]
+        if self._reasons or self._conditions or self._tools:
+            decisions = [{**each, **self._explanation(each)} for each in decisions]
+        return {**summary, "decisions": decisions, "approvals": self.approvals, "spend": self.spend}
+
+    def _explanation(self, decision: Mapping[str, Any]) -> dict[str, Any]:
+        reason = self._reasons.get((decision["stage"], decision["action"]), "")
+        tools = list(map(safe_label, self.tools_of(decision)))
+        return {"reason": reason, "when": self._conditions.get(decision["stage"]), "tools": tools}

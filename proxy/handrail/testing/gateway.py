@@ -103,14 +103,14 @@ class Gateway:
         headers: Mapping[str, str] | None = None,
         **fields: Json,
     ) -> Answer:
-        """Sends a request. `tools` are descriptions by name; `key` names a key of the policy, by default the first."""
+        """Sends a request. `tools` are descriptions by name; `key` names a key or a team, by default the first."""
         return self.post(messages, stream, api, tools, key, headers, fields)
 
     # The rest is for `handrail test`.
 
     @property
     def stage_names(self) -> list[str]:
-        return [stage.name for stage in self._app.policy.stages]
+        return [stage.name for stage in self._app.policy.all_stages]
 
     def post(
         self,

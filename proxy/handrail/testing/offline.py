@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from handrail.api.stage import Stage
 from handrail.engine.user_stages import as_user_stage
+from handrail.policy.company_options import KeyOptions
 from handrail.policy.loading import Policy, Source
 from handrail.policy.runtime import SharedResources
 from handrail.policy.schema import PolicyFile
@@ -69,11 +70,18 @@ class OfflineSource(Source):
         policy = super().parse(content)
         # The echo model is no stand-in for a script: its replies are never restored.
         upstreams = policy.options.upstreams or {"default": UpstreamOptions(url="http://scripted.invalid/v1")}
-        changes = {"store": "memory", "upstreams": upstreams}
+        changes = {"store": "memory", "database": "memory", "history": False, "upstreams": upstreams}
         return replace(policy, options=policy.options.model_copy(update=changes | {"audit": None, "tracing": None}))
 
     def completed(self, options: PolicyFile) -> PolicyFile:
-        return super().completed(options.model_copy(update={"admin_key": options.admin_key or ADMIN_KEY}))
+        # A test can name a team in place of a key, and must not start to fail on the day that a key expires.
+        keys = [key.model_copy(update={"expires": None}) for key in options.keys]
+        teams = options.teams.keys() - {key.name for key in keys}
+        keys += (
+            KeyOptions(name=team, key=f"for tests of {team}", team=team) for team in options.teams if team in teams
+        )
+        changes = {"admin_key": options.admin_key or ADMIN_KEY} | ({"keys": keys} if keys else {})
+        return super().completed(options.model_copy(update=changes))
 
     def stages_given(self) -> Mapping[str, type[Stage]]:
         return {use: as_user_stage(kind, use) for use, kind in self.classes.items()}

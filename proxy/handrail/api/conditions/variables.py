@@ -13,6 +13,7 @@ _GETTERS: dict[str, Callable[[Call], Json]] = {
     "stream": lambda call: call.request.stream,
     "headers": lambda call: call.headers,
     "key.name": lambda call: call.key_name,
+    "key.team": lambda call: call.key_team,
     "key.metadata": lambda call: call.key_metadata,
     "user": lambda call: call.user,
     "metadata": lambda call: call.metadata,

@@ -22,6 +22,7 @@ from handrail.policy.upstream_options import UpstreamOptions
 from handrail.policy.upstreams import unsaid_credential_taker
 from handrail.server.app import App
 from handrail.sessions.callers import KEY_HEADER
+from handrail.sessions.keys import MADE_PREFIX
 from handrail.store.base import Store
 from handrail.upstream.client import Client
 
@@ -55,7 +56,7 @@ class RunSource(Source):
         options = super().completed(
             options.model_copy(update={"notices": True, "public_url": None, "drain_timeout": 0})
         )
-        if self.key and options.keys and not (self.upstream or self.is_own_key(options)):
+        if self.key and options.requires_key and not (self.upstream or self.is_own_key(options)):
             raise CommandError(f"{KEY_VARIABLE} is not one of the policy's keys.")
         if options.upstreams:
             return self._with_own_seat(options)
@@ -71,7 +72,8 @@ class RunSource(Source):
         return options.model_copy(update={"upstreams": {COMMAND_LINE_UPSTREAM: upstream}})
 
     def is_own_key(self, options: PolicyFile) -> bool:
-        return any(each.key == self.key for each in options.keys)
+        may_be_made = options.requires_key and not self.upstream and self.key.startswith(MADE_PREFIX)
+        return may_be_made or any(each.key == self.key for each in options.keys)
 
     def sends_key(self, options: PolicyFile) -> bool:
         """Whether the key is for another Handrail, which `--upstream` names."""
@@ -79,7 +81,7 @@ class RunSource(Source):
 
     def _with_own_seat(self, options: PolicyFile) -> PolicyFile:
         """The options, in which an upstream that gets the person's credential gets the rest of their account too."""
-        is_given_one = self.upstream and (self.key or not options.keys)
+        is_given_one = self.upstream and (self.key or not options.requires_key)
         if not (name := COMMAND_LINE_UPSTREAM if is_given_one else unsaid_credential_taker(options)):
             return options
         changes: dict[str, Any] = {"forward_credentials": True}

@@ -124,7 +124,7 @@ def _key_use(source: RunSource, policy: Policy) -> tuple[bool, str]:
         return True, f"{KEY_VARIABLE} goes to {urlsplit(source.upstream or '').netloc}"
     if source.is_own_key(policy.options):
         return True, ""
-    return False, f"The policy has keys. Unless the command sends one, set {KEY_VARIABLE}" * bool(policy.options.keys)
+    return False, f"The policy has keys. Unless the command sends one, set {KEY_VARIABLE}" * policy.options.requires_key
 
 
 def _upstreams(source: RunSource, policy: Policy) -> str:

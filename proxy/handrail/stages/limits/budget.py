@@ -3,7 +3,8 @@ from decimal import Decimal
 
 from pydantic import Field
 
-from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, Unavailable, either_or_both, refuse
+from handrail.api import Call, Count, Draw, HandrailError, Spent, Tokens, Unavailable, Window, either_or_both, refuse
+from handrail.periods import written
 from handrail.stages.limits.meter import MeterStage
 
 _COST_UNITS = 10**9  # Cost is counted in whole billionths, so that no sum is rounded.
@@ -19,8 +20,8 @@ class Budget(MeterStage, use="budget"):
     """Input and output."""
     cost: float | None = Field(None, ge=0, le=10**6)
     """In the currency of the policy's `prices`."""
-    window: Duration = 86400
-    """It slides."""
+    window: Window = 86400
+    """A duration, which slides; or the UTC calendar's `day`, `week` or `month`."""
 
     _has_a_limit = either_or_both("tokens", "cost")
 
@@ -58,7 +59,8 @@ class Budget(MeterStage, use="budget"):
             self,
             call,
             f"The {('token', 'cost')[spent.short]} budget of this {self.per} cannot cover the call: {left} of {whole} "
-            f"is left, after what calls in flight have reserved, and its prompt and max_tokens may need {most}.",
+            f"is left, after what calls in flight have reserved, and its prompt and max_tokens may need {most}."
+            + (f" It starts afresh at {written(self.resets_at)}." if self.resets_at else ""),
         )
 
     def _reserved_by_others(self, call: Call) -> HandrailError:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +14,6 @@ from handrail.api import (
     Batch,
     Call,
     Draw,
-    Duration,
     HandrailError,
     ModelHandler,
     Phase,
@@ -27,16 +27,20 @@ from handrail.api import (
     Tokens,
     Traffic,
     UsageTracker,
+    Window,
     is_last,
     spec_of,
 )
 from handrail.jsonio import utf8
+from handrail.periods import bounds
+
+_LONGEST = {"day": 86400, "week": 7 * 86400, "month": 31 * 86400}
 
 
 class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQUEST):
-    window: Duration
-    per: Literal["key", "user", "session"] = "key"
-    """Who has a limit of their own. Users and sessions are always within one key."""
+    window: Window
+    per: Literal["key", "user", "session", "team"] = "key"
+    """Who has a limit of their own. Users and sessions are within one key. A key with no team counts as its own."""
     reserve: int = Field(4096, ge=1, le=10**9)
     """The output tokens to set aside for a call that has no limit of its own."""
 
@@ -57,12 +61,27 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
 
     def too_many_requests(self, call: Call, message: str, headers: dict[str, str]) -> HandrailError:
         self.decide(call, "deny")
+        call.request.record.explain(self.name, "deny", message)
         headers = {**headers, "x-handrail-action": "deny"}
         return HandrailError(429, "rate_limit_error", spec_of(self).use, message, headers)
 
     @property
     def counts_tokens(self) -> bool:
         return True
+
+    @property
+    def longest_window(self) -> float:
+        """In seconds."""
+        return _LONGEST[self.window] if isinstance(self.window, str) else self.window
+
+    @property
+    def resets_at(self) -> float | None:
+        return bounds(self.window, time.time())[1] if isinstance(self.window, str) else None
+
+    def quota(self, owner: str) -> Quota:
+        """A period of the calendar is a quota of its own, in which nothing lapses before the period ends."""
+        period = f":{self.window}:{self.resets_at:.0f}" if isinstance(self.window, str) else ""
+        return Quota(f"{spec_of(type(self)).use}:{self.name}:{owner}{period}", self.longest_window)
 
     def adjust(self, spec: StageSpec) -> StageSpec:
         return replace(spec, needs_session=self.per == "session")
@@ -73,15 +92,17 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
         prompt, output = (max(1, call.view.tokens), dialect.max_output_tokens(call.view.body)) if is_billed else (0, 0)
         guesses = self._output_range(call) if output is None else (output, output)
         least, most = (Tokens(prompt, guess) for guess in guesses)
-        quota = Quota(f"{spec_of(type(self)).use}:{self.name}:{await self._quota_owner(call)}", self.window)
-        reservation = _Reservation(self, call, quota, prompt if is_billed else None)
+        scope = request.caller.team_scope if self.per == "team" else request.caller.scope
+        quota = self.quota(await self._quota_owner(call))
+        reservation = _Reservation(self, call, scope, quota, prompt if is_billed else None)
         counted = request.locals.get(self.name, _RequestCount)
         async with counted.lock:
             draws = self.draws(call, least, most, is_first=counted.by is None)
             if needs_any := any(draw.most for draw in draws):
                 request.cleanup.push_async_callback(reservation.settle)
                 if (spent := await reservation.take(draws)).short >= 0:
-                    raise self.refusal(call, draws, spent)
+                    wait = spent.wait if self.resets_at is None else self.resets_at - time.time()
+                    raise self.refusal(call, draws, spent._replace(wait=wait))
                 counted.by = counted.by or reservation.key
         if not needs_any:
             return await proceed(call)
@@ -113,8 +134,8 @@ class MeterStage(Stage, SpecFromOptions, phase=Phase.METER, runs_on=Traffic.REQU
         if self.per == "session":
             await call.request.session.values()  # Until the store has been asked, its account is only a guess.
             return call.request.session.account
-        if self.per == "key":
-            return "key"
+        if self.per in ("key", "team"):
+            return self.per
         # Not keyed, so that rotating the secret clears no one's count.
         user = f"{call.request.caller.scope}:{call.request.view.user}"
         return hashlib.sha256(utf8(user)).hexdigest()[:32]
@@ -129,17 +150,17 @@ class _RequestCount:
 
 
 class _Reservation:
-    def __init__(self, stage: MeterStage, call: Call, quota: Quota, prompt: int | None) -> None:
+    def __init__(self, stage: MeterStage, call: Call, scope: str, quota: Quota, prompt: int | None) -> None:
         """With no `prompt`, tokens are not counted."""
         self._stage, self._call, self._quota, self._prompt = stage, call, quota, prompt
         self.key = object()  # If the request held the reservation itself, the cycle would keep both in memory.
-        self._session = call.request.session
+        self._store, self._scope = call.request.session.store, scope
         self._attempts: list[UsageTracker] = []
         self._taking: asyncio.Task[Spent] | None = None
 
     async def take(self, draws: Sequence[Draw]) -> Spent:
         """Reserves the amounts. Shielded: if the client leaves, the store may still take them, and we must know."""
-        self._taking = asyncio.create_task(self._session.store.spend(self._session.scope, self._quota, draws))
+        self._taking = asyncio.create_task(self._store.spend(self._scope, self._quota, draws))
         try:
             return await asyncio.shield(self._taking)
         except StoreDown as error:
@@ -147,7 +168,6 @@ class _Reservation:
             raise
 
     def track(self, attempt: UsageTracker) -> None:
-        attempt.estimates |= self._prompt is not None
         self._attempts.append(attempt)
 
     async def settle(self) -> None:
@@ -169,6 +189,6 @@ class _Reservation:
         changes = [Draw(None, 0, kept - held, settled=held) for kept, held in zip(used, spent.amounts, strict=True)]
         try:
             if self._prompt is not None or any(change.most for change in changes):
-                await self._session.store.spend(self._session.scope, self._quota, changes, spent.slice)
+                await self._store.spend(self._scope, self._quota, changes, spent.slice)
         except StoreDown as error:  # The reservation then stands until its window has passed.
             self._call.request.record.store_failed(str(error))

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from math import ceil
 
-from handrail.api import Call, Count, Draw, Duration, HandrailError, Spent, Tokens, either_or_both, refuse
+from handrail.api import Call, Count, Draw, HandrailError, Spent, Tokens, Window, either_or_both, refuse
 from handrail.stages.limits.meter import MeterStage
 
 
@@ -12,8 +12,8 @@ class RateLimit(MeterStage, use="rate_limit"):
     """A request counts once, however many calls it takes."""
     tokens: Count | None = None
     """Input and output."""
-    window: Duration = 60
-    """It slides."""
+    window: Window = 60
+    """A duration, which slides; or the UTC calendar's `day`, `week` or `month`."""
 
     _has_a_limit = either_or_both("requests", "tokens")
 
@@ -32,7 +32,8 @@ class RateLimit(MeterStage, use="rate_limit"):
 
     def refusal(self, call: Call, draws: Sequence[Draw], spent: Spent) -> HandrailError:
         limit, needed, *_ = draws[spent.short]
-        rule = f"{limit} {('requests', 'tokens')[spent.short]} in {self.window:g} s for each {self.per}"
+        window = f"a {self.window}" if isinstance(self.window, str) else f"in {self.window:g} s"
+        rule = f"{limit} {('requests', 'tokens')[spent.short]} {window} for each {self.per}"
         if needed > (limit or 0):
             return refuse(self, call, f"The request can never fit the rate limit of {rule}: it needs {needed}.")
         headers = {"retry-after": str(ceil(spent.wait)), "retry-after-ms": str(ceil(spent.wait * 1000))}

@@ -37,6 +37,7 @@ def restorer_for(
         if spellings.may_be_in(text):
             written.has_placeholders = True
             if not call.turn.can_withhold and (reason := written.reason_for(text, spellings, call.view)):
+                call.request.record.explain(stage.name, "deny", "A tool call in the reply cannot be restored.")
                 raise refuse(stage, call, f"A tool call in the reply cannot be restored. {reason}")
 
     written = call.request.locals.get(stage.name, Written)

@@ -30,6 +30,7 @@ from handrail.stages.provenance.memory import Memory
 from handrail.stages.provenance.vouching import Judge
 
 _MOST_FINDINGS = 3
+_UNVOUCHED = "The session has read a stranger's text, and nobody else has named the call's target."
 _QUICK_ARGUMENTS = 8 << 10  # Characters. More than these are read in a thread, so that other requests go on.
 _QUICK_SOURCES = 64 << 10
 
@@ -48,6 +49,7 @@ class Provenance(
     needs_history=True,
     sees_hosted_tools=True,
     reads_effects=True,
+    quotes_text=True,
 ):
     """Once the session has read a stranger's text, holds calls whose targets nobody else has named."""
 
@@ -92,6 +94,7 @@ class Provenance(
         for finding in findings:
             log_finding(self.name, self.mode, tool, finding)
         reason = " ".join(dict.fromkeys(finding.reason for finding in findings))
+        tool.call.request.record.explain(self.name, self.action, _UNVOUCHED)
         if self.action == "ask":
             return Ask(reason, "\n\n".join(dict.fromkeys(each.sighting.passage for each in findings if each.sighting)))
         return VERDICTS[self.action](f"{reason} {ADVICE}" if self.action == "skip" else reason)

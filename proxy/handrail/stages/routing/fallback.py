@@ -21,6 +21,7 @@ class Fallback(Stage, use="fallback", can_refuse=False, runs_on=Traffic.REQUEST)
         for each in calls:
             if failures:
                 self.decide(call, "fallback")
+                call.request.record.explain(self.name, "fallback", f"{failures[0].message} Another model was tried.")
             try:
                 return await proceed(each.with_backup() if takes_over and each is not calls[-1] else each)
             except UpstreamError as error:

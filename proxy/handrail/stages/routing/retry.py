@@ -17,6 +17,7 @@ class Retry(RetryingStage, use="retry", runs_on=Traffic.REQUEST, wraps_helper_ca
                 hopeless |= isinstance(error, UpstreamSkipped)
                 if hopeless or asked_for > self.max_backoff or not error.matches(self.errors):
                     raise
+                call.request.record.explain(self.name, "retry", f"{error.message} It was tried again.")
             self.decide(call, "retry")
             await call.pause(self.wait_after(retries, asked_for))
         return await proceed(call)

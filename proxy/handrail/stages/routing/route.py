@@ -9,6 +9,7 @@ class Route(Stage, use="route", can_refuse=False, needs_session=True):
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         self.decide(call, "route")
+        call.request.record.explain(self.name, "route", f"The request was sent to the model '{self.model}'.")
         routed = call.with_model(self.model)
         if not routed.goes_where_asked and await self._began_there(routed):
             routed = routed.as_if_asked()

@@ -79,9 +79,12 @@ class _Verdict(NamedTuple):
     action: Action
     reason: str
     message: str | None = None
+    cause: str = "No rule matched, so its default applies."
 
 
-class ToolRules(Stage, SpecFromOptions, use="tool_rules", tool_phase=ToolPhase.JUDGE, sees_hosted_tools=True):
+class ToolRules(
+    Stage, SpecFromOptions, use="tool_rules", tool_phase=ToolPhase.JUDGE, sees_hosted_tools=True, quotes_text=True
+):
     """Allows or refuses tool calls by their name, their arguments and what they would do."""
 
     rules: list[Rule] = []
@@ -108,19 +111,23 @@ class ToolRules(Stage, SpecFromOptions, use="tool_rules", tool_phase=ToolPhase.J
             return await proceed(tool)
         said = dict.fromkeys(each.message or self.message or each.reason for each in verdicts if each.action == action)
         message = " ".join(list(said)[:_MOST_REASONS])
+        causes = dict.fromkeys(each.cause for each in verdicts if each.action == action)
+        tool.call.request.record.explain(self.name, "remove" if tool.hosted else action, " ".join(causes))
         return Ask(message) if action == "ask" else withhold(self, tool, action, message, message)
 
     async def _verdicts(self, tool: ToolCall) -> list[_Verdict]:
         verdicts: list[_Verdict] = []
         unmatched: Sequence[Effect] | None = None  # Nothing is parsed until a rule needs it.
         matched: set[int] = set()
-        for rule in self.rules:
+        for number, rule in enumerate(self.rules, 1):
             if not tool.matches(rule.tools):
                 continue
             if rule.matcher is None:
                 if await rule.holds_for(tool):
                     is_left = not unmatched or _not_caused_by(unmatched, matched)
-                    whole = _about_call(tool, rule.action, rule.message, bool(rule.when))
+                    whole = _about_call(tool, rule.action, rule.message, bool(rule.when))._replace(
+                        cause=_cause(number, rule)
+                    )
                     return [*verdicts, whole] if is_left or rule.when else verdicts
                 continue
             unmatched = tool.effects.all if unmatched is None else unmatched
@@ -128,7 +135,8 @@ class ToolRules(Stage, SpecFromOptions, use="tool_rules", tool_phase=ToolPhase.J
             found = [(each, text) for each, text in advice if text is not None]
             if found and await rule.holds_for(tool):
                 verdicts += [
-                    _Verdict(rule.action, text or _reason(each, rule.action), rule.message) for each, text in found
+                    _Verdict(rule.action, text or _reason(each, rule.action), rule.message, _cause(number, rule, text))
+                    for each, text in found
                 ]
                 matched.update(id(each) for each, _ in found)
                 if not (unmatched := [each for each in unmatched if id(each) not in matched]):
@@ -137,6 +145,13 @@ class ToolRules(Stage, SpecFromOptions, use="tool_rules", tool_phase=ToolPhase.J
             return [*verdicts, _about_call(tool, self.default, None, False)]
         left = _not_caused_by(unmatched, matched)
         return [*verdicts, *(_Verdict(self.default, _reason(each, self.default)) for each in left)]
+
+
+def _cause(number: int, rule: Rule, advice: str = "") -> str:
+    """Why a call was held, in the words of the policy and its packs alone."""
+    fields = rule.model_dump(include={"tools", "pack", *_DOING}, exclude_defaults=True)
+    matchers = "; ".join(f"{name}: {', '.join(values)}" for name, values in fields.items())
+    return f"Rule {number}{f' ({matchers})' if matchers else ''} matched. {rule.message or advice}".strip()
 
 
 def _not_caused_by(effects: Sequence[Effect], commands: Container[int]) -> list[Effect]:

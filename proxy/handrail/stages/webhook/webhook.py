@@ -51,7 +51,9 @@ class _Exchange(NamedTuple):
         return End(self.reason) if action == "end" else Deny(self.reason) if action == "deny" else None
 
 
-class Webhook(Stage, SpecFromOptions, ToolFilter, use="webhook", needs_session=True, may_be_slow=True):
+class Webhook(
+    Stage, SpecFromOptions, ToolFilter, use="webhook", needs_session=True, may_be_slow=True, quotes_text=True
+):
     """Asks a service of yours whether to allow, refuse or rewrite requests, replies and tool calls."""
 
     url: Url = Field(repr=False)

@@ -1,0 +1,24 @@
+import sys
+from argparse import Namespace
+
+from handrail.cli.admin_api import call, print_json, print_table, send, visible
+
+
+def run(options: Namespace) -> None:
+    query = {name: getattr(options, name) for name in ("by", "since", "until", "team", "key")}
+    if options.format == "csv":
+        table = send(options.url, "GET", "/admin/spend", query={**query, "format": "csv"})
+        if sys.stdout.isatty():
+            print("\n".join(map(visible, table.text.splitlines())))
+        else:
+            sys.stdout.buffer.write(table.content)
+        return
+    reply = call(options.url, "GET", "/admin/spend", query=query, having="data")
+    if options.json or options.format == "json":
+        print_json(reply)
+        return
+    rows = [
+        [row["name"], row["requests"], row["input_tokens"], row["output_tokens"], f"{row['cost']:.4f}"]
+        for row in reply["data"]
+    ]
+    print_table([options.by.title(), "Requests", "Input tokens", "Output tokens", "Cost"], rows)
