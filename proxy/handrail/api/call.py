@@ -68,6 +68,10 @@ class Masker(ABC):
     @abstractmethod
     def reason_to_withhold(self, call: "Call", tool: str, arguments: str) -> str | None: ...
 
+    @abstractmethod
+    def restored_values(self, call: "Call") -> Collection[str]:
+        """What it has put back into this request's replies. Cut or in other words, one may not be masked again."""
+
 
 class OfferedTool(NamedTuple):
     """A tool that Handrail itself runs."""

@@ -257,6 +257,9 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
             return None
         return self._written(call).reason_for(arguments, self._spellings, call.view)
 
+    def restored_values(self, call: Call) -> Collection[str]:
+        return [value.text for value in self._written(call).values.values()]
+
     def _traced(self, call: Call, traces: Traces) -> Collection[Restored]:
         stored = traces.restored()
         if traces.keyring.is_rotating and self.mode == "enforce":
