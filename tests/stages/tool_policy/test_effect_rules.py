@@ -135,3 +135,20 @@ def test_the_model_is_told_to_narrow_a_search(judge):
 def test_a_rule_that_cannot_be_meant_does_not_load(judge, rule, cause):
     with pytest.raises(PolicyError, match=cause):
         judge(rule)
+
+
+@pytest.mark.parametrize("action", ["skip", "end"])
+@pytest.mark.parametrize(
+    ("secret", "command"),
+    [("plum", "mysql --user=root    '{}'"), ("plum", "cat /etc/a/../{}"), ("k9Zq" * 8, f"mysql {'x' * 95} {{}}")],
+    ids=["requoted", "resolved", "cut"],
+)
+def test_a_refusal_does_not_quote_a_restored_value(serve, upstream, action, secret, command):
+    rules = [{"run": "mysql", "action": action}, {"read": "/etc/**", "action": action}]
+    gateway = serve({"use": "tool_rules", "rules": rules}, {"use": "pii"})
+    upstream.says(lambda seen: Say(calls=[tool_use("bash", command=command.format(seen.placeholders[0]))]), "No.")
+    history = [user(f'Use {{"password": "{secret}"}}')]
+    answer = gateway.ask(history)
+    gateway.ask([*history, answer.message, user("Why?")])
+    assert "does not allow" in upstream.seen[-1].text
+    assert not [seen.text for seen in upstream.seen if secret[:8] in seen.text]

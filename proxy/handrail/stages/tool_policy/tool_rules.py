@@ -134,17 +134,17 @@ class ToolRules(
             advice = [(each, rule.matcher.match(each, may=rule.action != "allow")) for each in unmatched]
             found = [(each, text) for each, text in advice if text is not None]
             if found and await rule.holds_for(tool):
-                verdicts += [
-                    _Verdict(rule.action, text or _reason(each, rule.action), rule.message, _cause(number, rule, text))
-                    for each, text in found
-                ]
+                for each, text in found:
+                    cause = _cause(number, rule, text)
+                    reason = text or _reason(tool, each, rule.action, cause)
+                    verdicts.append(_Verdict(rule.action, reason, rule.message, cause))
                 matched.update(id(each) for each, _ in found)
                 if not (unmatched := [each for each in unmatched if id(each) not in matched]):
                     return verdicts
         if not unmatched:
             return [*verdicts, _about_call(tool, self.default, None, False)]
         left = _not_caused_by(unmatched, matched)
-        return [*verdicts, *(_Verdict(self.default, _reason(each, self.default)) for each in left)]
+        return [*verdicts, *(_Verdict(self.default, _reason(tool, each, self.default)) for each in left)]
 
 
 def _cause(number: int, rule: Rule, advice: str = "") -> str:
@@ -165,7 +165,12 @@ def _about_call(tool: ToolCall, action: Action, message: str | None, by_argument
     return _Verdict(action, reason, message)
 
 
-def _reason(effect: Effect, action: Action) -> str:
+def _reason(tool: ToolCall, effect: Effect, action: Action, cause: str = "") -> str:
+    if action != "ask" and any(each.restored_values(tool.call) for each in tool.call.request.services.maskers):
+        # A target is unquoted, resolved and cut, so masking may not know a value in it when the model is told.
+        if effect.kind == "opaque":
+            return "The policy cannot tell what this call does. Write the commands and paths out in full."
+        return f"The policy does not allow what this call would {_DOING[effect.kind]}. {cause}".strip()
     target = " ".join([effect.target, *effect.args] if effect.kind == "run" else [effect.target])[:_LONGEST_TARGET]
     target = target.replace(COMPUTED, "…")
     if effect.kind == "opaque":
