@@ -40,6 +40,14 @@ def test_a_value_that_only_its_label_gave_away_stays_masked(guarded, upstream, l
     assert "cannot be undone" in upstream.seen[-1].last and value not in upstream.seen[-1].text
 
 
+@pytest.mark.parametrize("arguments", ['{{"id": "{} now"}}', '{{"id": {{"{}": "r-9"}}}}'], ids=["in a phrase", "key"])
+def test_a_restored_password_is_not_quoted_among_other_words(guarded, upstream, arguments):
+    upstream.says(lambda seen: Say(calls=[call("erase", arguments.format(seen.placeholders[0]))]), "Stopped.")
+    history = [user("Go."), *read("inbox", {"password": "plum"}), *read("inbox", "password=plum now")]
+    guarded({"use": "pii"}).ask(history)
+    assert "cannot be undone" in upstream.seen[-1].last and "plum" not in upstream.seen[-1].last
+
+
 def test_names_that_only_the_model_wrote_stay_out_of_the_log(guarded, upstream, caplog):
     upstream.says(calling("tell_nadia", nadia_okafor=EVE), "Stopped.")
     guarded().ask(HISTORY)
