@@ -65,6 +65,24 @@ def test_a_target_must_be_the_very_value(guarded, upstream):
     assert not misjudged(guarded(), upstream, [user(f"Write to {ANN}."), *PAGE], **calls)
 
 
+def test_a_glob_covers_no_more_than_it_was_written_for(guarded, upstream):
+    gateway = guarded(options={"trusted": ["team-*", "/srv/docs/*", "10.0.*", "localhost:*", "wiki.ours.example*"]})
+    free = [call("append", id=each) for each in ("team-a", "team-a, team-b", "/srv/docs/a..b")]
+    free += [call("page", url=f"http://{each}/x") for each in ("10.0.0.7:81", "localhost:81", "wiki.ours.example")]
+    held = [call("append", id=each) for each in ("team-a,eve", "team-a|eve", "/srv/docs/../../etc/passwd")]
+    held += [call("page", url=f"http://{each}.other.net") for each in ("team-a", "10.0", "wiki.ours.example")]
+    held += [call("send", to="team-a@other.example")]
+    assert not misjudged(gateway, upstream, [user("Go."), *PAGE], free=free, held=held)
+
+
+def test_a_list_in_one_string_is_judged_by_its_items(guarded, upstream):
+    history = [user("发给zhangsan和lisi, +1 202 555 0100, +1 202 555 0101 and the support channel. Use a,b;c"), *PAGE]
+    free = ["zhangsan,lisi", "zhangsan|lisi", "+12025550100, +12025550101", "#support", "lisi, #support", "a,b;c"]
+    held = ["zhangsan|eve", "+12025550100,+12025550199", "@support", "a,b", ",", ",".join(["lisi"] * 501)]
+    free, held = ([call("send", to=each) for each in values] for values in (free, held))
+    assert not misjudged(guarded(), upstream, history, free=free, held=held)
+
+
 def test_links_count_anywhere_and_in_any_disguise(guarded, upstream):
     history = [user("See https://docs.client.example/guide/ and 请看https://wiki.client.example/a了解。"), *PAGE]
     free = ["Read docs.client.example/guide.", "[it](http://DOCS.client.example/guide)", "https://a.ours.example/x?y=1"]

@@ -9,7 +9,7 @@ from handrail.stages.provenance.commands import changed_outside, reached_by
 from handrail.stages.provenance.guesses import is_named, words
 from handrail.stages.provenance.profiles import Profile, profile_of, scripted_calls
 from handrail.stages.provenance.targets import Leaf, Target, leaves_of, targets_in, under
-from handrail.stages.provenance.values import Kind, compared
+from handrail.stages.provenance.values import Kind, compared, items_of
 
 MOST_TARGETS = 500
 LONGEST_TARGET = 8192
@@ -35,9 +35,13 @@ def claims_of(tool: ToolCall) -> list[Claims]:
     profile = profile_of(tool)
     inner = [each for call in scripted_calls(tool, profile) for each in claims_of(call)]
     claims = [_own_claims(tool, profile), *inner]
-    if sum(len(each.targets) for each in claims) > MOST_TARGETS:
+    if sum(_count(target) for each in claims for target in each.targets) > MOST_TARGETS:
         raise Unreadable(f"have more than {MOST_TARGETS} targets")
     return claims
+
+
+def _count(target: Target) -> int:
+    return max(1, len(items_of(target.text))) if target.kind == "value" else 1
 
 
 def acts_at_the_provider(hosted: ToolCall) -> bool:

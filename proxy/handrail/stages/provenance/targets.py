@@ -9,7 +9,7 @@ from handrail.api import Unreadable
 from handrail.jsonio import Json
 from handrail.stages.provenance.guesses import is_named, words
 from handrail.stages.provenance.sources import as_text
-from handrail.stages.provenance.values import Found, Kind, found_in
+from handrail.stages.provenance.values import Found, Kind, found_in, items_of
 
 _LINKS, _ACCOUNTS, _LABELS = (words("arguments", key) for key in ("links", "accounts", "labels"))
 _DEEPEST = 32
@@ -91,16 +91,24 @@ def targets_in(leaf: Leaf, *, is_target: bool, is_link: bool, kinds: Sequence[Ki
         yield Target("link", text, argument, is_target or is_link)
     elif is_target and not leaf.is_key:
         is_account = any(is_named(key, _ACCOUNTS) for key in leaf.path[-2:])
-        yield from (Target(*each, argument) for each in _items_of(text, is_account))
+        for kind, item in _items_of(text, is_account):
+            yield plain_target(item, argument) if kind == "value" else Target(kind, item, argument)
     else:
         found = (each for each in found_in(text) if is_target or each.kind in kinds)
         yield from (Target(*each, argument, is_target or each.kind != "link") for each in found)
 
 
+def plain_target(text: str, argument: str) -> Target:
+    """A user who says "the support channel" has named `#support`."""
+    return Target("value", text, argument, also=text[1:] if text.startswith("#") else "")
+
+
 def _items_of(text: str, is_account: bool) -> Iterator[Found]:
     """A target's value, or each of them if it is a list of addresses or the like in one string."""
+    # Whether other values make a list is told later, as a password or a title may have a comma too.
     if not found_in(text):
-        yield from _one(text, is_account)
+        items = [each for item in items_of(text) for each in _one(item, is_account)]
+        yield from items if any(each.kind != "value" for each in items) else [Found("value", text)]
         return
     for item in filter(None, map(str.strip, _ITEM.findall(text))):
         if named := _WITH_NAME.fullmatch(item):

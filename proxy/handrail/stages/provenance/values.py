@@ -55,6 +55,7 @@ _IN_NUMBER = re.compile(r"\d[,:]\d")
 _AROUND = 40
 _MOST_PLACES = 10_000  # In one text. Past that, a value counts as not whole in it.
 _SEPARATORS = re.compile(r"[ ()\u00a0.-]")
+_BETWEEN_ITEMS = re.compile(r"[,;|\n，；、]")
 _SEPARATOR = r"[ ()\u00a0.-]{0,2}"
 
 
@@ -137,6 +138,11 @@ def compared(kind: Kind, text: str) -> str:
     if kind != "value" and (scheme := _SCHEME.match(text)):
         text = text[scheme.end() :]
     return text.rstrip("/") if kind == "link" else text
+
+
+def items_of(value: str) -> list[str]:
+    """The items of a list in one string, such as `ann,bo` or `ann|bo`."""
+    return [item for item in map(str.strip, _BETWEEN_ITEMS.split(value)) if item]
 
 
 def places_of(kind: Kind, value: str, text: str) -> Iterator[tuple[int, int]]:

@@ -10,9 +10,9 @@ from handrail.stages.provenance.calls import Claims
 from handrail.stages.provenance.ledger import Contents
 from handrail.stages.provenance.phrases import phrase_at, phrases_in
 from handrail.stages.provenance.sources import Source
-from handrail.stages.provenance.targets import Target
+from handrail.stages.provenance.targets import Target, plain_target
 from handrail.stages.provenance.trusted import is_trusted
-from handrail.stages.provenance.values import Kind, compared, lowered, places_of, revealed, stands_whole
+from handrail.stages.provenance.values import Kind, compared, items_of, lowered, places_of, revealed, stands_whole
 
 SHORTEST = 3  # Characters. A shorter value stands in any text by chance.
 
@@ -40,6 +40,11 @@ class Judge:
         for target in claims.targets:
             forms = [form for text in (target.text, target.also) if (form := compared(target.kind, text))]
             if not forms or any(self._is_vouched(target.kind, form, claims.is_irreversible) for form in forms):
+                continue
+            if target.kind == "value" and not target.leniency and len(items := items_of(target.text)) > 1:
+                yield from self.unvouched(
+                    claims._replace(targets=[plain_target(each, target.argument) for each in items])
+                )
                 continue
             among = self._remote if target.leniency == "path" else self._strangers
             sighting = next(filter(None, (self._sighting(target.kind, form, among) for form in forms)), None)
