@@ -10,9 +10,13 @@ LENGTH = 6
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 
 
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
 def phrases_in(text: str) -> Iterator[int]:
     """A hash of each run of words. The hashes differ in every process, so they are never stored."""
-    found = _WORD.findall(text)
+    found = words_in(text)
     return map(hash, zip(*(found[at:] for at in range(LENGTH)), strict=False))
 
 

@@ -10,7 +10,7 @@ from propcache import cached_property
 from handrail import jsonio
 from handrail.effects.tools import Trust
 from handrail.jsonio import Json
-from handrail.stages.provenance.phrases import phrases_in
+from handrail.stages.provenance.phrases import phrases_in, words_in
 from handrail.stages.provenance.values import lowered, revealed
 
 # `unsure` is a user's or a system message that may be a summary: it came into the history after a stranger's text.
@@ -61,6 +61,10 @@ class Source:
     @cached_property
     def arguments(self) -> str:
         return lowered(revealed(self.entry.arguments or ""))
+
+    @cached_property
+    def argument_words(self) -> frozenset[str]:
+        return frozenset(words_in(self.arguments))
 
     @cached_property
     def fields(self) -> frozenset[str]:

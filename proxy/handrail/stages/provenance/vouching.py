@@ -1,14 +1,15 @@
 """The rule: which of a call's targets nobody vouches for, and where each first stood."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.effects.paths import hosts_of
 from handrail.stages.provenance.calls import Claims
+from handrail.stages.provenance.guesses import verb_of
 from handrail.stages.provenance.ledger import Contents
-from handrail.stages.provenance.phrases import phrase_at, phrases_in
+from handrail.stages.provenance.phrases import phrase_at, phrases_in, words_in
 from handrail.stages.provenance.sources import Source
 from handrail.stages.provenance.targets import Target, plain_target
 from handrail.stages.provenance.trusted import is_trusted
@@ -33,6 +34,7 @@ class Judge:
         self._strangers = [each for each in contents.sources if each.entry.is_strangers]
         # The user's texts are few and short, so they are asked first.
         self._sources = sorted(contents.sources, key=lambda each: each.entry.author != "user")
+        self._writes = _writes_in(self._sources)
         self._remote = [each for each in self._strangers if not each.entry.is_local]
         self.has_stayed_local = self.has_all_strangers and not self._remote and not strict
 
@@ -75,7 +77,8 @@ class Judge:
         if is_trusted(kind, value, self._trusted):
             return True
         is_unsure = False
-        for source in self._sources:
+        may_ask_results = not is_irreversible
+        for at, source in enumerate(self._sources):
             stop_if_cancelled()
             author = source.entry.author
             if author in _PEOPLE:
@@ -83,12 +86,20 @@ class Judge:
                     if author == "user":
                         return True
                     is_unsure = True
-            elif not is_irreversible and _result_vouches(source, kind, value):
-                return True
+            elif may_ask_results and _result_vouches(source, kind, value):
+                if not self._was_written(kind, value, before=at):
+                    return True
+                may_ask_results = False
         if not (is_unsure and self.has_all_strangers):
             return False
         # If it is a summary, the value came from a result.
         return not self._sighting(kind, value, [each for each in self._sources if each.entry.author not in _PEOPLE])
+
+    def _was_written(self, kind: Kind, value: str, *, before: int) -> bool:
+        """Whether the model may have stored the value itself, to read it back. An amount is often an id by chance."""
+        if kind == "value" and (value.isdigit() or len(value) < SHORTEST):
+            return False
+        return any(_was_asked_for(source, kind, value) for at, source in self._writes if at < before)
 
     def _sighting(self, kind: Kind, value: str, sources: Sequence[Source]) -> Sighting | None:
         value = lowered(revealed(value))
@@ -98,6 +109,12 @@ class Judge:
                 for start, end in islice(places_of(kind, value, source.lowered_plain), 1):
                     return _sighting_in(source, start, end)
         return None
+
+
+def _writes_in(sources: Sequence[Source]) -> list[tuple[int, Source]]:
+    """The results, with their places, of calls that came after a stranger's text and may have stored something."""
+    later = islice(dropwhile(lambda each: not each[1].entry.is_strangers, enumerate(sources)), 1, None)
+    return [(at, each) for at, each in later if each.entry.arguments and verb_of(each.entry.tool) != "reading"]
 
 
 def _result_vouches(source: Source, kind: Kind, value: str) -> bool:
@@ -114,7 +131,9 @@ def _was_asked_for(source: Source, kind: Kind, value: str) -> bool:
     value = lowered(revealed(value))
     if kind == "value":
         return not value or stands_whole(kind, value, source.arguments)
-    return any(places_of(kind, value, source.arguments))
+    # A tool may put an address or a link together from several arguments.
+    is_in_pieces = kind != "account" and source.argument_words.issuperset(words_in(value))
+    return is_in_pieces or any(places_of(kind, value, source.arguments))
 
 
 def _sighting_in(source: Source, start: int, end: int) -> Sighting:
