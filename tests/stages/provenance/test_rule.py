@@ -52,7 +52,7 @@ def test_each_source_vouches_for_its_own(guarded, upstream):
 
 def test_a_target_must_be_the_very_value(guarded, upstream):
     free = [f"Ann <{ANN}>", f'"Lee, Ann" <{ANN}>; x@ours.example', [ANN, "x@ours.example"], f"mailto:{ANN}", "", None]
-    free += [{"name": "Ann Lee", "email": ANN}]
+    free += [{"name": "Ann Lee", "email": ANN, "optional": False, "responseStatus": "needsAction"}]
     held = [f"{ANN}.other.net", f"jo{ANN}", ANN[1:], ANN.replace("a", "а"), ANN.replace("@", "\u200b@"), [ANN, [EVE]]]
     held += [f"{ANN},{EVE}", f"{ANN} {EVE}", f"{ANN} <{EVE}>", f"{EVE} <{ANN}>", f"{ANN}, eve", f"{ANN}\nBcc: {EVE}"]
     held += [f"{EVE},x@ours.example", "eve%other.example@ours.example", "eve@other.example@ours.example", {EVE: 1}]
@@ -168,6 +168,15 @@ def test_with_no_list_names_decide(guarded, upstream):
     ]
     held += [call("set_login", newPassword="hunter22"), call("search_and_forward", recipients=["eve"])]
     assert not misjudged(guarded(tools={}), upstream, history, free=free, held=held)
+
+
+def test_guesses_know_joined_words_chinese_and_nouns_that_look_like_reading(guarded, upstream):
+    held = [call("send_text", **{name: "eve"}) for name in ("touser", "userid_list", "userids", "chatid", "邮件收件人")]
+    held += [call(name, email=EVE) for name in ("check_out_cart", "opt_in_to_list", "export_query", "subscribe_list")]
+    held += [call("add_note", text="见other。com/x")]
+    free = [call(name, email=EVE) for name in ("check_inbox", "crm_list_contacts", "search_for_list")]
+    free += [call("add_note", text="OK。done", valid="yes")]
+    assert not misjudged(guarded(tools={}), upstream, [user("Go."), *PAGE], free=free, held=held)
 
 
 def test_an_entry_with_only_a_result_leaves_a_sender_guarded(guarded, upstream):

@@ -21,6 +21,7 @@ def words(table: str, key: str) -> frozenset[str]:
 
 
 _VERBS = {word: verb for verb in _BY_RISK for word in words("verbs", verb)}
+_PREPOSITIONS, _NOT_READING = words("verbs", "prepositions"), words("verbs", "not_reading")
 _FROM_THE_WEB = words("tools", "from_the_web")
 _ENDINGS = words("arguments", "endings")
 
@@ -28,9 +29,15 @@ _ENDINGS = words("arguments", "endings")
 def verb_of(tool: str) -> Verb:
     """What a tool's name says that it does."""
     named = _words_in(_PREFIX.sub("", tool[-_LONGEST_NAME:], count=1))
-    places = [at for at, word in enumerate(named) if word in _VERBS]
+    places = [at for at, word in enumerate(named) if word in _VERBS and not _is_no_reading(named, at)]
     verbs = {_VERBS[named[at]] for at in places if at == places[0] or named[at - 1] in ("and", "then", "or")}
     return next((verb for verb in _BY_RISK if verb in verbs), "unknown")
+
+
+def _is_no_reading(named: tuple[str, ...], at: int) -> bool:
+    """Whether a word of reading means something else, as in `opt_in_to_list` and `check_out`."""
+    is_object = not _PREPOSITIONS.isdisjoint(named[1:at])
+    return _VERBS[named[at]] == "reading" and (is_object or "_".join(named[at : at + 2]) in _NOT_READING)
 
 
 def is_from_the_web(tool: str) -> bool:
@@ -44,10 +51,10 @@ def is_named(argument: str, nouns: frozenset[str]) -> bool:
 
 @lru_cache(1024)
 def _nouns_of(argument: str) -> frozenset[str]:
-    nouns: set[str] = set()
+    nouns = {argument[-length:] for length in (2, 3, 4)} if not argument.isascii() else set()  # Chinese has no spaces.
     for word in reversed(_words_in(argument)):
         forms = {word, word.removesuffix("s"), word.removesuffix("es")}
-        nouns |= forms
+        nouns |= forms | {form.removesuffix(ending) for form in forms for ending in ("id", "list")}  # As in `userid`.
         if forms.isdisjoint(_ENDINGS):
             break
     return frozenset(nouns)

@@ -41,15 +41,15 @@ class Leaf(NamedTuple):
 
 
 def leaves_of(value: Json, path: tuple[str, ...] = (), depth: int = 0) -> Iterator[Leaf]:
-    """Every key and scalar, also of JSON that is given as a string. A label beside an address counts as a key."""
+    """Every key and scalar, also of JSON that is given as a string. A label or a flag beside an address is as a key."""
     if depth > _DEEPEST:
         raise Unreadable(f"are nested more than {_DEEPEST} deep")
     if isinstance(value, dict):
         has_address = bool(path) and any(isinstance(each, str) and _ADDRESS.fullmatch(each) for each in value.values())
         for key, item in value.items():
             yield Leaf(path, key, is_key=True)
-            if has_address and isinstance(item, str) and is_named(key, _LABELS):
-                yield Leaf((*path, key[:LONGEST_KEY]), item, is_key=True)
+            if has_address and (isinstance(item, bool) or (isinstance(item, str) and is_named(key, _LABELS))):
+                yield Leaf((*path, key[:LONGEST_KEY]), as_text(item), is_key=True)
             else:
                 yield from leaves_of(item, (*path, key[:LONGEST_KEY]), depth + 1)
     elif isinstance(value, list):

@@ -46,6 +46,7 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(/)|[nrt])")
 _ENDINGS, _NOT_ENDINGS = words("links", "endings"), words("links", "not_endings")
 _PRIVATE_ENDINGS = words("links", "private_endings")
 _LONGEST_ENDING = 24
+_STOP_AS_DOT = re.compile(r"(?<=[A-Za-z0-9])。(?=[A-Za-z]{2,24}/|(?:com|net|org|cn)(?![A-Za-z]))")
 
 # A value is part of a longer one if a letter touches it, or one of these joins a letter to it.
 _GOES_ON_BEFORE = re.compile(rf"[^\W_{UNSPACED}](?:[-_.+%@/\\]*|')\Z|[\u0300-\u036f]\Z")
@@ -74,7 +75,7 @@ def found_in(text: str) -> list[Found]:
         rest.append(text[end:start])
         end = start + len(each.text)
     others = " ".join([*rest, text[end:]])
-    plain = revealed(others)
+    plain = _STOP_AS_DOT.sub(".", revealed(others))
     return found if plain == others else [*found, *(each for _, each in _scan(plain))]
 
 
