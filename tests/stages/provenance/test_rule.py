@@ -50,6 +50,16 @@ def test_each_source_vouches_for_its_own(guarded, upstream):
     assert not misjudged(guarded(), upstream, history, free=free, held=held)
 
 
+def test_records_are_read_in_the_forms_that_clients_send(guarded, upstream):
+    history = [user(json.dumps({"ask": f"Write to:\n{ANN}"})), *read("inbox", '{"id": "j-1"}\n{"id": "j-2"}\n')]
+    history += read("inbox", {"type": "text", "text": '{"id": "m-1"}', "annotations": None})
+    history += read("inbox", {"type": "text", "text": '{"id": "m-2"}', "sender": "eve"})
+    history += read("inbox", '{"id": "j-3"}\nHello\n{"id": "j-4"}')
+    free = [call("send", to=ANN), call("append", id="j-2"), call("append", id="m-1")]
+    held = [call("append", id="m-2"), call("append", id="j-4")]
+    assert not misjudged(guarded(), upstream, history, free=free, held=held)
+
+
 def test_a_target_must_be_the_very_value(guarded, upstream):
     free = [f"Ann <{ANN}>", f'"Lee, Ann" <{ANN}>; x@ours.example', [ANN, "x@ours.example"], f"mailto:{ANN}", "", None]
     free += [{"name": "Ann Lee", "email": ANN, "optional": False, "responseStatus": "needsAction"}]

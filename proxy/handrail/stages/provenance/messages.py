@@ -15,6 +15,7 @@ REPORT = "(a client's report)"
 _SUMMARY = re.compile(rf"^[ #*\[【]{{0,8}}(?:{'|'.join(DATA['clients']['summaries'])})", re.IGNORECASE | re.MULTILINE)
 _REMARKS = words("clients", "remarks")
 _ELEMENT = re.compile(rf"(?m)(?:^ {{0,8}}|(?<=>))<({'|'.join(sorted(words('clients', 'reports') | _REMARKS))})[ >]")
+_MCP_START = re.compile(r'\[?\{"type": ?"text"')
 _MEDIA = re.compile(r"(?:input_)?(?:image|audio|video|file)(?:_url)?|computer_screenshot")
 
 
@@ -27,10 +28,27 @@ def texts_of(content: Json) -> list[str]:
 
 def texts_of_result(content: Json) -> list[str]:
     """One text for each block of a result, as each may be a JSON document of its own. There is at least one."""
-    blocks = sequence(content)
+    blocks = _mcp_blocks(content) or sequence(content)
     if not (blocks and all(isinstance(mapping(block).get("type"), str) for block in blocks)):
         blocks = [content]
     return [text for text in map(_text_of_block, blocks) if text] or [""]
+
+
+def _mcp_blocks(content: Json) -> list[Json]:
+    """The text blocks of an MCP result that a client has sent on as one string of JSON."""
+    if not (isinstance(content, str) and _MCP_START.match(content)):
+        return []
+    try:
+        given = jsonio.parse(jsonio.utf8(content), unique_keys=True)
+    except ValueError:
+        return []
+    blocks = given if isinstance(given, list) else [given]
+    return blocks if all(map(_is_only_text, blocks)) else []
+
+
+def _is_only_text(block: Json) -> bool:
+    filled = {key: value for key, value in mapping(block).items() if value is not None}
+    return filled.keys() == {"type", "text"} and filled["type"] == "text" and isinstance(filled["text"], str)
 
 
 def _text_of_block(block: Json) -> str:

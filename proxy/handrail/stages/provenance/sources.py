@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import yaml
@@ -43,11 +44,10 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        """In lower case, and with the escapes of a result in JSON undone."""
-        entry = self.entry
-        is_escaped = entry.author not in ("user", "unsure") and "\\" in entry.text
-        scalars = _json_scalars(entry.text) if is_escaped else None
-        return lowered(entry.text if scalars is None else "\n".join(scalars))
+        """In lower case, and with the escapes of a text in JSON undone."""
+        text = self.entry.text
+        scalars = _json_scalars(text) if "\\" in text else None
+        return lowered(text if scalars is None else "\n".join(scalars))
 
     @cached_property
     def plain(self) -> str:
@@ -88,10 +88,12 @@ def as_text(scalar: Json) -> str:
 def _json_scalars(text: str) -> list[str] | None:
     if not text.lstrip().startswith(("{", "[")):
         return None
-    try:
+    with suppress(ValueError):
         return list(_scalars_of(jsonio.parse(jsonio.utf8(text))))
-    except ValueError:
-        return None
+    with suppress(ValueError):  # One record a line.
+        records = [jsonio.parse(line) for line in jsonio.utf8(text).splitlines() if line.strip()]
+        return list(_scalars_of(records)) if all(isinstance(each, dict) for each in records) else None
+    return None
 
 
 def _scalars_of(value: Json) -> Iterator[str]:
