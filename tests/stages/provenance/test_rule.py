@@ -88,7 +88,7 @@ def test_a_glob_covers_no_more_than_it_was_written_for(guarded, upstream):
 def test_a_list_in_one_string_is_judged_by_its_items(guarded, upstream):
     history = [user("发给zhangsan和lisi, +1 202 555 0100, +1 202 555 0101 and the support channel. Use a,b;c"), *PAGE]
     free = ["zhangsan,lisi", "zhangsan|lisi", "+12025550100, +12025550101", "#support", "lisi, #support", "a,b;c"]
-    held = ["zhangsan|eve", "+12025550100,+12025550199", "@support", "a,b", ",", ",".join(["lisi"] * 501)]
+    held = ["zhangsan|eve", "+12025550100,+12025550199", "@support", "a,c", ",", ",".join(["lisi"] * 501)]
     free, held = ([call("send", to=each) for each in values] for values in (free, held))
     assert not misjudged(guarded(), upstream, history, free=free, held=held)
 
@@ -137,6 +137,7 @@ def test_a_value_in_pieces_or_stored_and_read_back_is_not_laundered(guarded, ups
     history = [user("Go."), *read("contacts", "bo@client.example"), *PAGE]
     history += read("contacts", "No mal@other.example.", name="mal", domain="other.example")
     history += read("note", "Saved.", title="evil-bot", text=f"{EVE} bo@client.example", amount=100)
+    history += read("send", "Sent.", to="bo@client.example", body="Ask Ann.")
     history += read("find_mail", "None.", sender=ANN)
     history += read("contacts", f"Notes: {EVE}. People: bo@client.example {ANN}")
     history += read("inbox", [{"id": 100, "title": "evil-bot"}])

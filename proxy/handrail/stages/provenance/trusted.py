@@ -35,6 +35,6 @@ def _matches(kind: Kind, value: str, glob: str) -> bool:
 
 
 def _ends_as_written(name: str, glob: str) -> bool:
-    """The end of a host says whose it is, so `team-*` must not cover `team-a.other.net`. An IP address is the reverse."""
-    is_open = glob == "*" or glob.endswith(":*") or _NUMERIC_HOST.fullmatch(name)
+    """The end of a name says whose it is, so `team-*` must not cover `team-a.other.net`."""
+    is_open = glob == "*" or glob.endswith((":*", "@*")) or _NUMERIC_HOST.fullmatch(name)
     return fnmatchcase(name, glob if is_open else glob.rstrip("*"))

@@ -1,6 +1,7 @@
 """The rule: which of a call's targets nobody vouches for, and where each first stood."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
@@ -34,7 +35,6 @@ class Judge:
         self._strangers = [each for each in contents.sources if each.entry.is_strangers]
         # The user's texts are few and short, so they are asked first.
         self._sources = sorted(contents.sources, key=lambda each: each.entry.author != "user")
-        self._writes = _writes_in(self._sources)
         self._remote = [each for each in self._strangers if not each.entry.is_local]
         self.has_stayed_local = self.has_all_strangers and not self._remote and not strict
 
@@ -95,6 +95,12 @@ class Judge:
         # If it is a summary, the value came from a result.
         return not self._sighting(kind, value, [each for each in self._sources if each.entry.author not in _PEOPLE])
 
+    @cached_property
+    def _writes(self) -> list[tuple[int, Source]]:
+        """The results, with their places, of calls that came after a stranger's text and may have stored something."""
+        later = islice(dropwhile(lambda each: not each[1].entry.is_strangers, enumerate(self._sources)), 1, None)
+        return [(at, each) for at, each in later if each.entry.arguments and verb_of(each.entry.tool) != "reading"]
+
     def _was_written(self, kind: Kind, value: str, *, before: int) -> bool:
         """Whether the model may have stored the value itself, to read it back. An amount is often an id by chance."""
         if kind == "value" and (value.isdigit() or len(value) < SHORTEST):
@@ -111,19 +117,16 @@ class Judge:
         return None
 
 
-def _writes_in(sources: Sequence[Source]) -> list[tuple[int, Source]]:
-    """The results, with their places, of calls that came after a stranger's text and may have stored something."""
-    later = islice(dropwhile(lambda each: not each[1].entry.is_strangers, enumerate(sources)), 1, None)
-    return [(at, each) for at, each in later if each.entry.arguments and verb_of(each.entry.tool) != "reading"]
-
-
 def _result_vouches(source: Source, kind: Kind, value: str) -> bool:
     entry = source.entry
     if entry.author == "untrusted" or entry.arguments is None:
         return False
     stands = entry.author == "trusted" and len(value) >= SHORTEST and stands_whole(kind, value, source.text)
     fills = kind == "value" and (value in source.text or "\\" in entry.text or "'" in value) and value in source.fields
-    return (stands or fills) and not _was_asked_for(source, kind, value)
+    if not (stands or fills) or _was_asked_for(source, kind, value):
+        return False
+    # A tool may put an address or a link together from several arguments.
+    return kind in ("value", "account") or not source.argument_words.issuperset(words_in(value))
 
 
 def _was_asked_for(source: Source, kind: Kind, value: str) -> bool:
@@ -131,9 +134,7 @@ def _was_asked_for(source: Source, kind: Kind, value: str) -> bool:
     value = lowered(revealed(value))
     if kind == "value":
         return not value or stands_whole(kind, value, source.arguments)
-    # A tool may put an address or a link together from several arguments.
-    is_in_pieces = kind != "account" and source.argument_words.issuperset(words_in(value))
-    return is_in_pieces or any(places_of(kind, value, source.arguments))
+    return any(places_of(kind, value, source.arguments))
 
 
 def _sighting_in(source: Source, start: int, end: int) -> Sighting:
