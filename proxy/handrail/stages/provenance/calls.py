@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from handrail.api import ToolCall, Unreadable
-from handrail.stages.provenance.commands import changed_outside, reached_by
+from handrail.stages.provenance.commands import changed_outside, reached_by, routed_by
 from handrail.stages.provenance.guesses import is_named, words
 from handrail.stages.provenance.profiles import Profile, profile_of, scripted_calls
 from handrail.stages.provenance.targets import Leaf, Target, leaves_of, targets_in, under
@@ -62,7 +62,7 @@ def _own_claims(tool: ToolCall, profile: Profile) -> Claims:
             return Claims([])
     else:
         has_effect = profile.verb != "reading" or changes or profile.runs_commands
-    targets = [*reached_by(tool.effects)] if profile.runs_commands else []
+    targets = [*reached_by(tool.effects), *routed_by(tool.effects, tool.arguments)] if profile.runs_commands else []
     targets += changed_outside(tool.effects) if shape else ()
     # A link in a file or a commit's message reaches nobody.
     if is_stated or fetches or profile.is_irreversible or not profile.is_local:

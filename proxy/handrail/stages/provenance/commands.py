@@ -1,16 +1,22 @@
 """The targets of shell commands and file tools: where they reach, and what they change outside the project."""
 
 import ipaddress
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from handrail.effects import paths
 from handrail.effects.model import Effect, Effects
-from handrail.stages.provenance.guesses import words
+from handrail.stages.provenance.guesses import is_named, words
 from handrail.stages.provenance.targets import Target
 from handrail.stages.provenance.values import found_in
 
 _SERVICES, _MAILERS = words("programs", "services"), words("programs", "mailers")
 _SCRATCH = tuple(words("paths", "scratch"))
+_REGISTRIES, _ROUTES, _CURL_ROUTES = (words("programs", key) for key in ("registries", "routes", "curl_routes"))
+_VARIABLES = "|".join(sorted(words("programs", "route_variables")))
+_ASSIGNED = re.compile(rf"""(?i)(?<!no_)(?:{_VARIABLES})=[\\"']*+([^\s\\"';&|]++)""")
+_SETTING = re.compile(r"--[\w-]+|[a-z]+\.\S+")
 _COMMAND = "command"
 
 
@@ -51,6 +57,30 @@ def _reached_by(command: Effect, hosts: list[str]) -> Iterator[Target]:
     for host in dict.fromkeys(hosts):
         if host in logins or host not in in_links:
             yield Target("link", host, _COMMAND, leniency="host", also=logins.get(host, ""))
+
+
+def routed_by(effects: Effects, arguments: str) -> Iterator[Target]:
+    """Where options, settings and variables send traffic that names another host, or none, as `git push` does."""
+    # Effects leave out a command's variables, so those are read from the call's text.
+    values = [*_ASSIGNED.findall(arguments), *(each for command in effects.commands for each in _routes_of(command))]
+    for kind, text in (each for value in values for each in found_in(value)):
+        if kind != "account" and not all(map(_is_loopback, paths.hosts_of(text))):
+            yield Target(kind, text, _COMMAND, leniency="host")
+
+
+def _routes_of(command: Effect) -> Iterator[str]:
+    if command.target in _REGISTRIES and "push" in command.args:
+        yield from command.args
+    for word, following in pairwise([*command.args, ""]):
+        name, is_joined, value = word.partition("=")
+        if command.target == "curl" and name in _CURL_ROUTES:
+            yield following
+        elif command.target == "curl" and name.startswith("-x"):
+            yield word[2:]
+        elif _SETTING.fullmatch(name) and is_named(name.lower(), _ROUTES):
+            yield value if is_joined else following
+            if name.startswith("url."):  # Git's `url.LINK.insteadOf`.
+                yield name[4:].rpartition(".")[0]
 
 
 def changed_outside(effects: Effects) -> Iterator[Target]:
