@@ -49,6 +49,7 @@ fuzz: .venv/.installed-dev
 
 drill: .venv/.installed-dev
 	@sh tests/install-redis.sh
+	@sh tests/install-postgresql.sh
 	$(BIN)/python -m benchmarks.drill $(ARGS)
 
 ifdef DATA
@@ -78,6 +79,7 @@ $(DOJO)/.installed: benchmarks/injection/requirements.txt
 
 bench: .venv/.installed-dev
 	@sh tests/install-redis.sh
+	@sh tests/install-postgresql.sh
 	$(BIN)/python -m benchmarks.run $(ARGS)
 
 bench-peers: $(PEERS)/portkey/.installed $(PEERS)/litellm/.installed .venv/.installed-bench

@@ -19,6 +19,8 @@ services:
     ports: ["127.0.0.1:${HANDRAIL_PORTS:-8400}:8400"]
     depends_on:
       redis: {condition: service_healthy}
+      postgres: {condition: service_healthy}
+    networks: [default, data]
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -31,6 +33,20 @@ services:
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 2s
+    networks: [data]
+
+  postgres:
+    image: postgres:17-alpine
+    environment:
+      POSTGRES_USER: handrail
+      POSTGRES_DB: handrail
+      POSTGRES_HOST_AUTH_METHOD: trust  # Like Redis, it has no port outside the `data` network.
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      # Over TCP: while it sets itself up, it answers only on its socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=handrail]
+      interval: 2s
+    networks: [data]
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -64,7 +80,11 @@ services:
         reservations:
           devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
 
+networks:
+  data: {internal: true}
+
 volumes:
   redis:
+  postgres:
   prometheus:
   models:

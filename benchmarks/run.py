@@ -14,11 +14,14 @@ from benchmarks.parts import (
     latency,
     local,
     provenance,
+    recording,
+    records,
     redis,
     scaling,
     stall,
     startup,
     tool_rules,
+    translation,
     workers,
 )
 from benchmarks.rig import Rig
@@ -30,17 +33,27 @@ _USUAL = {
     "startup": startup,
     "latency": latency,
     "local": local,
+    "recording": recording,
     "redis": redis,
     "workers": workers,
     "scaling": scaling,
     "stall": stall,
 }
-_PARTS = {**_USUAL, "dialects": dialects, "tool_rules": tool_rules, "provenance": provenance}
+_IF_NAMED = {
+    "dialects": dialects,
+    "translation": translation,
+    "tool_rules": tool_rules,
+    "provenance": provenance,
+    "records": records,
+}
+_PARTS = _USUAL | _IF_NAMED
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.run", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)}; the last three only if named")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(_USUAL)}; if named, {', '.join(_IF_NAMED)}"
+    )
     parser.add_argument(
         "--workloads", nargs="+", choices=WORKLOADS, default=(), help="for cpu, local, redis and dialects"
     )

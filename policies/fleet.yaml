@@ -2,6 +2,7 @@
 # For a platform team: a pool of vLLM servers with a cloud fallback, limits on each key, and an audit log.
 version: 1
 store: ${REDIS_URL:-redis://localhost:6379/0}
+database: ${DATABASE_URL:-local}  # On several machines, a postgresql:// URL.
 secret: ${HANDRAIL_SECRET}
 keys:
   - name: support-bot

@@ -11,6 +11,7 @@ from tests.store.deployments import Certificates
 from tests.support.clients import DIALECTS
 from tests.support.copies import with_copies
 from tests.support.gateway import Client, InProcess, Subprocess
+from tests.support.postgresql import PostgreSQL
 from tests.support.redis_server import RedisServer, free_port
 
 pytest_plugins = ["tests.support.tiers"]
@@ -86,6 +87,12 @@ def redis_server(tmp_path):
     server = RedisServer(tmp_path)
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    yield (server := PostgreSQL(free_port()))
+    server.close()
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
@@ -130,6 +131,14 @@ def test_compose_wires_its_services_together(monkeypatch):
     flags = dict(each.split("=") for each in COMPOSE["handrail"]["command"][1:])
     options = Source(source("handrail", flags["--policy"]), host=flags["--host"]).load().options
     assert int(COMPOSE["handrail"]["stop_grace_period"].removesuffix("s")) >= options.drain_timeout + CLEAN_UP_SECONDS
+    database, postgres = urlsplit(options.database), COMPOSE["postgres"]
+    assert (database.hostname, database.username, database.path[1:]) == (
+        "postgres",
+        postgres["environment"]["POSTGRES_USER"],
+        postgres["environment"]["POSTGRES_DB"],
+    )
+    on_its_network = {name for name, each in COMPOSE.items() if {*postgres["networks"]} & {*each.get("networks", ())}}
+    assert on_its_network == {"handrail", "redis", "postgres"} and "ports" not in postgres, "it has no password"
 
 
 def test_a_pod_loads_its_policy_and_has_time_to_drain(monkeypatch):
@@ -142,9 +151,10 @@ def test_a_pod_loads_its_policy_and_has_time_to_drain(monkeypatch):
 
     file, variables = ROOT / "deploy/kubernetes" / path.name, {each["name"] for each in CONTAINER["env"]}
     assert set(re.findall(r"\$\{(\w+)", file.read_text())) == variables
+    urls = {"REDIS_URL": "redis://127.0.0.1/0", "DATABASE_URL": "postgresql://127.0.0.1/handrail"}
     for name in variables:
         assert f"--from-literal={name}=" in (ROOT / "docs/deploying.md").read_text()
-        monkeypatch.setenv(name, "redis://127.0.0.1/0" if name == "REDIS_URL" else "for tests")
+        monkeypatch.setenv(name, urls.get(name, "for tests"))
     options = Source(file, host=flags["--host"]).load().options
 
     pause = int(CONTAINER["lifecycle"]["preStop"]["exec"]["command"][1])

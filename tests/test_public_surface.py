@@ -21,6 +21,7 @@ from handrail.dialects.registry import DIALECTS, MODELS_PATH
 from handrail.policy import schema
 from handrail.policy.loading import DEFAULT_POLICY, Source
 from handrail.server.app import App
+from handrail.sessions.callers import BadKey
 from handrail.telemetry.metrics import Metrics
 from handrail.testing import cases
 from tests.support.gateway import eventually
@@ -80,7 +81,7 @@ def headers():
 
 def error_codes():
     made = [errors.UpstreamError("", kind, "") for kind in errors.FailureKind.__args__]
-    made += [errors.UpstreamBusy(""), errors.CannotServe("", "")]
+    made += [errors.UpstreamBusy(""), errors.CannotServe("", ""), BadKey("")]
     for path, text in SOURCES.items():
         for call in ast.walk(ast.parse(text)):
             name = getattr(getattr(call, "func", None), "id", "")

@@ -33,6 +33,8 @@ def variables(monkeypatch):
         "GEMINI_API_KEY",
         "OPENROUTER_API_KEY",
         "ANN_KEY",
+        "FINANCE_KEY",
+        "ON_CALL_KEY",
         "HANDRAIL_SECRET",
         "HANDRAIL_ADMIN_KEY",
         "SUPPORT_KEY",
@@ -40,7 +42,7 @@ def variables(monkeypatch):
         "WIKI_TOKEN",
         "REDIS_PASSWORD",
     ):
-        monkeypatch.setenv(name, "for tests")
+        monkeypatch.setenv(name, f"{name} for tests")
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +80,8 @@ def test_the_docs_policies_load_and_serve(examples):
     for example in policies:
         heading = "" if "version: 1" in example else "version: 1\n" + "stages:\n" * example.startswith("- use")
         (examples / "example.yaml").write_text(heading + example)
-        if "ner:" in example:  # tests/models serves the models, where they are installed.
-            assert Source(examples / "example.yaml", checks_machine=False).load().stages
+        if "ner:" in example or "teams:" in example:  # tests/models and tests/test_guides.py serve these.
+            assert Source(examples / "example.yaml", checks_machine=False).load().stage_sets
             continue
         with Gateway(examples / "example.yaml") as gateway:
             gateway.model.says('{"topic": "billing"}')

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.drill import endings, guards, levels
+from benchmarks.drill import endings, guards, history, levels
 from benchmarks.drill.fleet import Fleet, Stuck
 from benchmarks.drill.policy import BREAKS
 from benchmarks.drill.run import drill
@@ -43,7 +43,7 @@ def _passes(folder: Path, options: argparse.Namespace) -> bool:
     fleet, verdicts = Fleet(folder, options.store, options.broken), []
     try:
         seen = uvloop.run(drill(fleet, options.requests, options.streams, "sessions" in options.broken))
-        verdicts = [*guards.check(seen), *endings.check(seen), *levels.check(seen)]
+        verdicts = [*guards.check(seen), *endings.check(seen), *history.check(seen), *levels.check(seen)]
         seconds = seen.samples[-1].time - seen.before.time
         print(
             f"\n{len(seen.outcomes):,} requests in {seconds:.0f} s.\n\n| Check | Result | Seen |\n| --- | --- | --- |"

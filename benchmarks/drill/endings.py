@@ -40,13 +40,13 @@ def _endings(seen: Evidence) -> Verdict:
 
 
 def _failures(seen: Evidence, faults: dict[str, Fault]) -> Verdict:
-    harmful = [fault for name, fault in faults.items() if name != "reload_policy"]
+    harmful = [fault for name, fault in faults.items() if name not in ("reload_policy", "stop_database")]
     errors = [each for each in seen.outcomes if each.ending == "error"]
     unexplained = [e for e in errors if not any(f.began <= e.ended <= f.ended + _RECOVERY_SECONDS for f in harmful)]
     revisions = {call["revision"] for call in seen.calls} - {None}
     outage = faults.get("kill_redis") or faults["kill_workers"]
     was_felt = any(outage.began <= e.ended <= outage.ended for e in seen.outcomes if e.ending in ("error", "cut"))
-    figures = f"{_tally(e.cause for e in unexplained) or 0} at other times, the reload included"
+    figures = f"{_tally(e.cause for e in unexplained) or 0} at other times, reload and PostgreSQL's outage included"
     return Verdict("Requests failed only during a kill", bool(unexplained), was_felt and len(revisions) > 1, figures)
 
 

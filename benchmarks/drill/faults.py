@@ -9,6 +9,7 @@ from benchmarks.drill.gauges import metric, until_ready
 from benchmarks.drill.policy import DRAIN_TIMEOUT
 
 _DOWN_SECONDS = 3
+_DATABASE_DOWN_SECONDS = 10  # Long enough for several batches to wait.
 
 
 async def reload_policy(fleet: Fleet) -> None:
@@ -67,6 +68,14 @@ async def drain_replica(fleet: Fleet) -> None:
     await until_ready(replica)
 
 
+async def stop_database(fleet: Fleet) -> None:
+    """It is stopped as by a crash, with transactions open."""
+    assert fleet.postgresql
+    await asyncio.to_thread(fleet.postgresql.stop)
+    await asyncio.sleep(_DATABASE_DOWN_SECONDS)
+    await asyncio.to_thread(fleet.postgresql.start)
+
+
 async def _kill_for_a_while(*servers: Server) -> None:
     for server in servers:
         server.kill()
@@ -76,4 +85,5 @@ async def _kill_for_a_while(*servers: Server) -> None:
 
 def faults_for(fleet: Fleet) -> list[Callable[[Fleet], Awaitable[None]]]:
     kill_store = kill_redis if fleet.has_redis else kill_workers
-    return [reload_policy, kill_one_server, kill_upstream, kill_store, kill_replica, drain_replica]
+    faults = [reload_policy, kill_one_server, kill_upstream, kill_store, kill_replica, drain_replica]
+    return [*faults, stop_database] if fleet.postgresql else faults

@@ -14,6 +14,7 @@ import yaml
 
 from benchmarks.drill.policy import policy
 from benchmarks.servers import free_ports
+from tests.support.postgresql import PostgreSQL
 
 _ROOT = Path(__file__).parents[2]
 
@@ -76,11 +77,13 @@ class Server:
 class Fleet:
     def __init__(self, folder: Path, store: str, broken: list[str]) -> None:
         self.has_redis = store == "redis"
-        self.database = folder / "state" / "store.sqlite"
+        self.store_file = folder / "state" / "store.sqlite"
         self.policy_file = folder / "policy.yaml"
         self.revision = 0
         self._broken = broken
-        ports = free_ports(6)
+        ports = free_ports(7)
+        self.postgresql = PostgreSQL(ports.pop()) if self.has_redis else None
+        self._records = self.postgresql.new_database() if self.postgresql else "local"
 
         def server(name: str, *command: str) -> Server:
             return Server(ports.pop(), folder / f"{name}.log", *command)
@@ -107,10 +110,12 @@ class Fleet:
     def stop(self) -> None:
         for each in (*self.replicas, *self.upstreams, self.redis):
             each.kill()
+        if self.postgresql:
+            self.postgresql.close()
 
     def save_policy(self, **mistakes: object) -> None:
         self.revision += not mistakes
         urls = [f"{each.url}/v1" for each in self.upstreams]
         store = f"redis://127.0.0.1:{self.redis.port}/0" if self.has_redis else "local"
-        content = policy(store, urls, self._broken, self.revision)
+        content = policy(store, self._records, urls, self._broken, self.revision)
         self.policy_file.write_text(yaml.safe_dump(content | mistakes))

@@ -11,6 +11,7 @@ import aiohttp
 from redis.asyncio import Redis
 
 from benchmarks.drill.fleet import Fleet, Server, Stuck
+from benchmarks.drill.policy import ADMIN_KEY
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ async def sample(fleet: Fleet, requests: int) -> Sample:
     megabytes = [sum(each.memory_info().rss for each in tree) / 2**20 for tree in trees]
     sockets = [sum(each.num_fds() for each in tree) for tree in trees]
     if not fleet.has_redis:
-        return Sample(time.time(), requests, megabytes, sockets, 0, _rows(fleet.database))
+        return Sample(time.time(), requests, megabytes, sockets, 0, _rows(fleet.store_file))
     async with Redis(host="127.0.0.1", port=fleet.redis.port) as redis:
         connections, keys = len(await redis.client_list()) - 1, await redis.dbsize()
     return Sample(time.time(), requests, megabytes, sockets, connections, keys)
@@ -46,6 +47,31 @@ async def metric(replica: Server, series: str) -> float:
     async with aiohttp.request("GET", f"{replica.url}/metrics") as response:
         lines = (await response.text()).splitlines()
     return float(dict(line.rsplit(" ", 1) for line in lines if line.startswith("handrail_"))[series])
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What the database has, by the admin API."""
+
+    request_ids: list[str]
+    tokens_of_requests: int
+    tokens_of_spend: int
+
+
+async def recorded(replica: Server) -> Recorded:
+    ids, tokens, query = [], 0, {"limit": 1000}
+    async with aiohttp.ClientSession(replica.url, headers={"authorization": f"Bearer {ADMIN_KEY}"}) as admin:
+        while query.get("after", "") is not None:
+            page = await (await admin.get("/admin/requests", params=query, raise_for_status=True)).json()
+            ids += [each["request_id"] for each in page["data"]]
+            tokens += sum(_tokens(each["spend"]) for each in page["data"])
+            query["after"] = page["next"]
+        spend = await (await admin.get("/admin/spend", raise_for_status=True)).json()
+    return Recorded(ids, tokens, _tokens(spend["data"]))
+
+
+def _tokens(rows: list[dict[str, int]]) -> int:
+    return sum(row["input_tokens"] + row["output_tokens"] for row in rows)
 
 
 async def until_ready(replica: Server) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 KEYS = ("support", "coding", "search", "rated", "budgeted")
+ADMIN_KEY = "key-of-the-admin"
 FORBIDDEN_TOOL = "delete_account"
 
 CALLS_PER_SESSION = 6
@@ -16,6 +17,7 @@ BREAKS = {
     "tool_rules": "tool_rules is in shadow",
     "sessions": "all clients name the same session",
     "store": "each replica counts for itself",
+    "database": "each replica keeps its records in memory",
     "persistence": "Redis restarts empty",
     "fallback": "there is no fallback",
     "expiry": "sessions are kept for a day",
@@ -24,7 +26,7 @@ BREAKS = {
 }
 
 
-def policy(store: str, upstreams: list[str], broken: list[str], revision: int) -> dict[str, Any]:
+def policy(store: str, database: str, upstreams: list[str], broken: list[str], revision: int) -> dict[str, Any]:
     *main, spare = upstreams
     stages: list[dict[str, Any]] = [
         {"use": "model_call_limit", "per_session": CALLS_PER_SESSION, "action": "deny"},
@@ -46,6 +48,8 @@ def policy(store: str, upstreams: list[str], broken: list[str], revision: int) -
         "default_upstream": "main",
         "models": {"usual": {"set": {"revision": revision}}, "spare": {"upstream": "spare"}},
         "store": "memory" if "store" in broken else store,
+        "database": "memory" if "database" in broken else database,
+        "admin_key": ADMIN_KEY,
         "secret": "the secret of the drill, which guards nothing",
         "keys": [{"name": name, "key": f"key-of-{name}"} for name in KEYS],
         "sessions": {"ttl": 86400 if "expiry" in broken else SESSION_TTL},

@@ -40,6 +40,7 @@ class Evidence:
     before: gauges.Sample
     at_rest: gauges.Sample
     still_in_flight: float
+    recorded: gauges.Recorded
 
 
 async def drill(fleet: Fleet, requests: int, streams: int, shares_session: bool) -> Evidence:
@@ -70,7 +71,10 @@ async def drill(fleet: Fleet, requests: int, streams: int, shares_session: bool)
     ]
     calls, finished = ([note for note in notes if note["event"] == event] for event in ("called", "finished"))
     logs = [line for each in fleet.replicas for line in each.log.read_text().splitlines() if line.startswith("{")]
-    return Evidence(streams, client.outcomes, calls, finished, logs, faults, samples, before, at_rest, in_flight)
+    recorded = await gauges.recorded(fleet.replicas[0])
+    return Evidence(
+        streams, client.outcomes, calls, finished, logs, faults, samples, before, at_rest, in_flight, recorded
+    )
 
 
 async def _do_harm(fleet: Fleet, client: Client, requests: int, streams: int) -> list[Fault]:

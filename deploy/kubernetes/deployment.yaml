@@ -36,6 +36,7 @@ spec:
           env:
             - {name: HANDRAIL_SECRET, valueFrom: {secretKeyRef: {name: handrail, key: HANDRAIL_SECRET}}}
             - {name: REDIS_URL, valueFrom: {secretKeyRef: {name: handrail, key: REDIS_URL}}}
+            - {name: DATABASE_URL, valueFrom: {secretKeyRef: {name: handrail, key: DATABASE_URL}}}
             - {name: OPENAI_API_KEY, valueFrom: {secretKeyRef: {name: handrail, key: OPENAI_API_KEY}}}
             - {name: AGENTS_KEY, valueFrom: {secretKeyRef: {name: handrail, key: AGENTS_KEY}}}
           startupProbe:
@@ -69,7 +70,7 @@ spec:
             # The folder, with no subPath: a mounted file is never updated.
             - {name: policy, mountPath: /etc/handrail, readOnly: true}
             - {name: tmp, mountPath: /tmp}
-            - {name: state, mountPath: /var/lib/handrail}  # Unused while the policy names a Redis.
+            - {name: state, mountPath: /var/lib/handrail}  # Unused with Redis and PostgreSQL.
       volumes:
         - {name: policy, configMap: {name: handrail-policy}}
         - {name: tmp, emptyDir: {sizeLimit: 64Mi}}

@@ -9,6 +9,7 @@ keys:
   - name: agents
     key: ${AGENTS_KEY}
 store: ${REDIS_URL}
+database: ${DATABASE_URL}
 secret: ${HANDRAIL_SECRET}
 drain_timeout: 120s  # Change the Deployment's terminationGracePeriodSeconds with it.
 stages:

@@ -2,6 +2,7 @@
 # The policy of the Compose stack. Saving it takes effect at once.
 version: 1
 store: redis://redis:6379/0
+database: postgresql://handrail@postgres/handrail
 secret: ${HANDRAIL_SECRET}
 stages:
   - use: model_call_limit

@@ -121,3 +121,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: Handrail adds over 250 ms to one request in twenty.}
+
+  - name: the database fails from 10m, and the queue is full from 20m
+    interval: 30s
+    input_series:
+      - {series: handrail_database_errors_total, values: 0x19 30+30x30}
+      - {series: 'handrail_records_dropped_total{instance="a"}', values: 0x39 500+500x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HandrailDatabaseFailing}
+      - eval_time: 12m
+        alertname: HandrailDatabaseFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The database of keys, requests and spend is failing."}
+      - {eval_time: 19m, alertname: HandrailRecordsLost}
+      - eval_time: 21m
+        alertname: HandrailRecordsLost
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a has dropped records of requests.}

@@ -51,6 +51,17 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} has lost audit lines ({{ $labels.result }})."}
 
+      - alert: HandrailDatabaseFailing
+        expr: sum(rate(handrail_database_errors_total[2m])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "The database of keys, requests and spend is failing."}
+
+      - alert: HandrailRecordsLost
+        expr: sum by (instance) (rate(handrail_records_dropped_total[10m])) > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} has dropped records of requests."}
+
       - alert: HandrailLogLost
         expr: sum by (instance) (rate(handrail_log_lines_dropped_total[10m])) > 0
         labels: {severity: warning}

@@ -1,14 +1,6 @@
 import pytest
 
 from tests.support.company import Company
-from tests.support.postgresql import PostgreSQL
-from tests.support.redis_server import free_port
-
-
-@pytest.fixture(scope="session")
-def postgresql():
-    yield (server := PostgreSQL(free_port()))
-    server.close()
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])

@@ -33,6 +33,12 @@ class PostgreSQL:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def dump(self, url):
+        """The database as plain SQL."""
+        command = [os.path.join(self._programs, "pg_dump"), "--inserts", "--no-owner", url]
+        lines = subprocess.check_output(command, text=True).splitlines()
+        return "".join(f"{line}\n" for line in lines if line and not line.startswith(("--", "\\", "SET ")))
+
     def start(self):
         settings = f"-h 127.0.0.1 -p {self.port} -k {self._folder} -c fsync=off"
         self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", settings, "start")

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     PlainValidator,
     TypeAdapter,
     ValidationError,
@@ -187,7 +188,7 @@ _TEN_YEARS = 10 * 365 * 86400
 
 Delay = Annotated[float, Field(le=_TEN_YEARS), _DURATION, _NUMBER_OR_TEXT]
 Duration = Annotated[float, Field(gt=0, le=_TEN_YEARS), _DURATION, _NUMBER_OR_TEXT]
-Window = Annotated[float | Period, PlainValidator(_window), _NUMBER_OR_TEXT]
+Window = Annotated[float | Period, PlainValidator(_window), PlainSerializer(lambda window: window), _NUMBER_OR_TEXT]
 Size = Annotated[float, Field(ge=1, le=2**30), _SIZE, _NUMBER_OR_TEXT]
 OutputSize = Annotated[float, Field(ge=100, le=2**20), _SIZE, _NUMBER_OR_TEXT]
 Folder = Annotated[str, AfterValidator(_folder)]

@@ -22,7 +22,7 @@ def _print_page(page: Json) -> None:
     rows = [
         [
             *(each["request_id"], each["time"][:19].replace("T", " "), each["status"], each["key"], each["model"]),
-            ", ".join(f"{decision['stage']}: {decision['action']}" for decision in each["decisions"]) or each["error"],
+            ", ".join(map(_outcome, each["decisions"])) or each["error"],
         ]
         for each in page["data"]
     ]
@@ -34,5 +34,9 @@ def _print_page(page: Json) -> None:
 def _print_one(request: Json) -> None:
     lines = [request["request_id"], *(f"  {name:<13}{request[name]}" for name in _FACTS if request.get(name))]
     lines += (f"  upstream     {each['upstream']}: {each['outcome']}" for each in request["attempts"])
-    lines += (f"{each['stage']}: {each['action']}. {each['reason']}" for each in request["decisions"])
+    lines += (f"{_outcome(each)}. {each['reason']}" for each in request["decisions"])
     print("\n".join(map(visible, lines)))
+
+
+def _outcome(decision: Json) -> str:
+    return f"{decision['stage']}: {decision['action']}" + " (shadow)" * (decision["mode"] == "shadow")
