@@ -145,10 +145,10 @@ def _fingerprint(message: Message) -> bytes:
 
 
 def _random_ids(reply: Message) -> list[Mark]:
-    return [b"id" + jsonio.utf8(call.id) for call in reply.tool_calls[:_MAX_CALLS] if _is_random(call.id)]
+    return [b"id" + jsonio.utf8(call.id) for call in reply.tool_calls[:_MAX_CALLS] if is_random_id(call.id)]
 
 
-def _is_random(id: str) -> bool:
+def is_random_id(id: str) -> bool:
     """Whether a tool call's id looks random. Some servers only number their calls: `call_0`, `functions.search:1`."""
     unique = _ID_PREFIX.sub("", id[:256], count=1)
     return len(unique) >= 16 and len(set(unique)) >= 8 and re.search(r"\d\D|[a-z][A-Z]", unique) is not None
