@@ -42,6 +42,7 @@ class ToolCall:
     said: str = ""  # What the model wrote beside the call.
     place: str = ""  # Tells it from the request's other calls, and from itself before an edit.
     offer: OfferedTool | None = None  # If it is one of ours. `name` is then its own, and an alias the model's.
+    is_function: bool = True  # An ordinary call, which a person may turn into a call to another function.
     edited: bool = False  # By a person.
     approved_by: frozenset[str] = frozenset()
     doubts: Sequence[Doubt] = ()
@@ -62,6 +63,15 @@ class ToolCall:
             return Effects(())
         _ = self.args
         return effects_of(self.name, self.arguments, request.services.tools, _project(self.call))
+
+    @property
+    def name_for_model(self) -> str:
+        return self.aliases[0] if self.offer and self.aliases else self.name
+
+    @property
+    def first_place(self) -> str:
+        """Its `place` before any edit."""
+        return self.place.rstrip("+")
 
     def matches(self, globs: Sequence[str]) -> bool:
         return named_by(globs, (self.name, *self.aliases))
@@ -107,6 +117,7 @@ class Edited(NamedTuple):
     """A person changed the call, so it must be judged again."""
 
     tool: ToolCall
+    other_tool: str = ""  # The tool that it is to call instead, by the model's name for it.
 
 
 ToolDecision = Release | Result | Stop | Edited

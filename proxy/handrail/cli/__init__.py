@@ -121,6 +121,9 @@ def _add_approvals(approvals: argparse.ArgumentParser) -> None:
     reject = decision("reject", "refuse the call, and tell the model")
     respond = decision("respond", "answer in the tool's place")
     edit.add_argument("arguments", metavar="JSON", help="all of the new arguments; - reads standard input")
+    edit.add_argument("--tool", metavar="NAME", help="another of the request's tools, to call instead")
+    for each in (approve, edit):
+        each.add_argument("--message", metavar="TEXT", help="words for the model, which it gets with the result")
     reject.add_argument("message", metavar="MESSAGE", nargs="?", help="the reason; - reads standard input")
     respond.add_argument("message", metavar="MESSAGE", help="the call's result; - reads standard input")
     _add_connection(approvals, approve, edit, reject, respond)

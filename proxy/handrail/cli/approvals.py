@@ -16,6 +16,7 @@ _CONTEXT = {
     "assistant_text": "Model said",
     "arguments_text": "Arguments",
 }
+_GONE = "The agent has gone. The decision holds only if it sends the request again."
 _DONE = {"approve": "Approved", "edit": "Approved with edits:", "reject": "Rejected", "respond": "Answered"}
 
 
@@ -27,7 +28,7 @@ def run(options: Namespace) -> None:
     if options.json:
         print_json(reply)
     elif options.decision:
-        print(f"{_DONE[options.decision]} {options.id}.")
+        print(f"{_DONE[options.decision]} {options.id}.{f' {_GONE}' if reply.get('agent_gone') else ''}")
     else:
         listing = "\n\n".join(_describe(approval, reply["now"]) for approval in reply["data"])
         print(listing or "No call waits for approval.")
@@ -41,7 +42,10 @@ def _checked(approval_id: str) -> str:
 
 def _decision(options: Namespace) -> Json:
     given = {field: getattr(options, field, None) for field in ("arguments", "message")}
-    return {"decision": options.decision} | {field: _text(value) for field, value in given.items() if value is not None}
+    tool = {"tool": options.tool} if "tool" in options else {}
+    return {"decision": options.decision, **tool} | {
+        field: _text(value) for field, value in given.items() if value is not None
+    }
 
 
 def _text(argument: str) -> str:
@@ -51,5 +55,12 @@ def _text(argument: str) -> str:
 def _describe(approval: Json, now: float) -> str:
     minutes, seconds = divmod(max(0, round(approval["expires_at"] - now)), 60)
     heading = f"{approval['id']}  {approval['tool']}  {minutes}:{seconds:02} left"
-    context = [f"  {label:<11}{approval[field]}" for field, label in _CONTEXT.items() if approval.get(field)]
+    heading += "  (the agent has gone)" if approval.get("agent_gone") else ""
+    context = [f"  {label:<11}{_marked(approval, field)}" for field, label in _CONTEXT.items() if approval.get(field)]
     return "\n".join(map(visible, [heading, *context]))
+
+
+def _marked(approval: Json, field: str) -> str:
+    """A field's text, which says so if it is only the end of a longer one."""
+    left_out = approval.get(f"{field}_length", 0) - len(approval[field])
+    return f"[{left_out:,} earlier characters] {approval[field]}" if left_out > 0 else str(approval[field])

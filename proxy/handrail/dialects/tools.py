@@ -84,6 +84,22 @@ class Tools(ABC):
     def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json: ...
 
     @abstractmethod
+    def is_function(self, call: WireCall) -> bool:
+        """Whether the call is an ordinary one, with a name and arguments, and so could be to any other function."""
+
+    @abstractmethod
+    def with_name(self, call: WireCall, name: str) -> Json:
+        """An ordinary call, as a call to another function."""
+
+    @abstractmethod
+    def with_call_replaced(self, item: Json, call: WireCall, block: Json) -> Json:
+        """An item of a history, with `block` in the place of one of its calls."""
+
+    @abstractmethod
+    def with_notice(self, item: Json, id: str, notice: str) -> list[Json]:
+        """`item`, with a notice before the result of the call `id`. If that holds no text, a second item has it."""
+
+    @abstractmethod
     def blocks_in(self, item: Json) -> Sequence[Json]: ...
 
     @abstractmethod
@@ -110,6 +126,11 @@ class Tools(ABC):
 
     def declared(self, body: dict[str, Json]) -> set[str]:
         return set(map(_declared_name, sequence(body.get("tools") or body.get("functions"))))
+
+    def functions(self, body: dict[str, Json]) -> list[str]:
+        """The names of the client's tools that take ordinary calls."""
+        declared = map(mapping, sequence(body.get("tools") or body.get("functions")))
+        return [_declared_name(tool) for tool in declared if tool.get("type") in (None, "function")]
 
     @abstractmethod
     def declaration(self, name: str, description: str, schema: dict[str, Json]) -> Json: ...
@@ -269,6 +290,18 @@ def as_text(arguments: Json) -> str:
     if isinstance(arguments, str | None):
         return arguments or ""
     return jsonio.dumps_exactly(arguments).decode()
+
+
+def after_notice(notice: str, content: Json, text_type: str = "text") -> Json:
+    """A result's content, in the form that it has, with a notice before it."""
+    if not content:
+        return notice
+    heading = f"{notice}\n\nTool response:"
+    return (
+        [{"type": text_type, "text": heading}, *content]
+        if isinstance(content, list)
+        else f"{heading}\n{as_text(content)}"
+    )
 
 
 def unversioned(kind: str) -> list[str]:

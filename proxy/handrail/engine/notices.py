@@ -12,7 +12,7 @@ from contextvars import copy_context
 from typing import TypeVar
 
 from handrail.api.call import Call
-from handrail.api.tool_call import NOT_RUN, Result, ToolCall
+from handrail.api.tool_call import NOT_RUN, Result
 from handrail.engine.tool_chain import Settled
 from handrail.jsonio import Json
 from handrail.sessions.approvals import ON_WAIT
@@ -43,10 +43,10 @@ class Notices:
         self._console = f"{call.request.own_url}/console"
         self._unsent: asyncio.Queue[str | None] = asyncio.Queue()
 
-    def withheld(self, calls: Sequence[ToolCall], outcomes: Sequence[Settled]) -> None:
+    def withheld(self, names: Sequence[str], outcomes: Sequence[Settled]) -> None:
         refusals = (
-            (tool.name, outcome.text.removeprefix(NOT_RUN).strip())
-            for tool, outcome in zip(calls, outcomes, strict=True)
+            (name, outcome.text.removeprefix(NOT_RUN).strip())
+            for name, outcome in zip(names, outcomes, strict=True)
             if isinstance(outcome, Result) and outcome.text.startswith(NOT_RUN) and not outcome.ran
         )
         for name, reason in dict.fromkeys(refusals):

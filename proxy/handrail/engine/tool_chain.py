@@ -15,7 +15,7 @@ from handrail.api.spec import ToolPhase
 from handrail.api.stage import Stage, ToolObserver, record_decision
 from handrail.api.tool_call import Edited, Release, Result, Stop, ToolCall, ToolDecision, ToolHandler, skipped
 from handrail.api.toolset import Toolset
-from handrail.engine.own_tools import with_unique_names
+from handrail.engine.own_tools import with_own_name, with_unique_names
 from handrail.engine.runner import LoadedStage
 from handrail.engine.tool_runner import ToolRunner, release
 from handrail.errors import HandrailError, Unavailable, first_of
@@ -83,8 +83,7 @@ class ToolChain:
     def _unrestored(self, tool: ToolCall) -> ToolDecision | None:
         for stage in self._restoring:
             assert isinstance(stage, Masker)
-            name = tool.aliases[0] if tool.offer and tool.aliases else tool.name  # As the model wrote it.
-            if reason := stage.reason_to_withhold(tool.call, name, tool.arguments):
+            if reason := stage.reason_to_withhold(tool.call, tool.name_for_model, tool.arguments):
                 return withhold(stage, tool, "skip", "A masked value could not be put back into it safely.", reason)
         return None
 
@@ -140,9 +139,15 @@ class ToolChain:
         outcome = await self._approve(tool)
         while isinstance(outcome, Edited):
             await tool.refund()
-            tool = replace(outcome.tool, place=f"{outcome.tool.place}+", edited=True)
-            outcome = await self._judge(tool)
+            tool, judge = replace(outcome.tool, place=f"{outcome.tool.place}+", edited=True), self._judge
+            if outcome.other_tool:  # No stage has yet rewritten a call to that tool.
+                renamed = replace(tool, name=outcome.other_tool, aliases=(), offer=None)
+                tool, judge = with_own_name(renamed, await tool.call.request.session.notes()), self._rewrite_and_judge
+            review = tool.call.request.checkpoint.review(tool.first_place)
+            review |= {"tool": tool.name_for_model, "arguments": tool.arguments}
+            outcome = await judge(tool)
             if isinstance(outcome, Release):
+                review["arguments"] = outcome.tool.arguments
                 unchanged = outcome.tool.arguments == tool.arguments  # A person approves exactly what will run.
                 outcome = await self._approve(
                     outcome.tool if unchanged else replace(outcome.tool, approved_by=frozenset())
@@ -150,7 +155,7 @@ class ToolChain:
         return await _settled(tool, outcome)
 
     async def _ran(self, room: asyncio.Semaphore, tool: ToolCall) -> Settled:
-        checkpoint, place = tool.call.request.checkpoint, tool.place.rstrip("+")
+        checkpoint, place = tool.call.request.checkpoint, tool.first_place
         acts = tool.offer is not None and tool.offer.stage in self._acting
         async with room:
             if acts:

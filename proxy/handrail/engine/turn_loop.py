@@ -11,7 +11,7 @@ from handrail.api.call import Call, Turn
 from handrail.api.reply import Reply
 from handrail.api.spec import ToolPhase
 from handrail.api.stage import ModelHandler
-from handrail.api.tool_call import Release, Result, ToolCall, skipped
+from handrail.api.tool_call import NOT_RUN, Release, Result, ToolCall, skipped
 from handrail.dialects.base import Traffic
 from handrail.dialects.events import Batch, Finish, is_last
 from handrail.dialects.parts import Message
@@ -20,11 +20,13 @@ from handrail.dialects.view import View
 from handrail.engine.hidden_turns import HiddenTurns
 from handrail.engine.notices import Audience, Notices, has_ticket, without_tickets
 from handrail.engine.own_tools import with_own_name
+from handrail.engine.reviews import keep_review
 from handrail.engine.tool_chain import Ended, Settled, ToolChain
 from handrail.engine.turn_output import StreamOutput, WholeOutput
 from handrail.engine.turn_steps import TurnStep, changed_step
-from handrail.errors import BadRequest
+from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
+from handrail.sessions.approvals import Outcome
 from handrail.sessions.notes import Notes
 from handrail.store.base import StoreDown
 from handrail.telemetry.recording import RECORDING
@@ -182,7 +184,14 @@ class Turns:
         text, cut_short, turn = self._message(said).text, tools.cut_short(whole), len(self._steps)
         calls = [
             with_own_name(
-                ToolCall(call, *each[:3], cut_off=cut_short and each is wire[-1], said=text, place=f"{turn}.{at}"),
+                ToolCall(
+                    call,
+                    *each[:3],
+                    cut_off=cut_short and each is wire[-1],
+                    said=text,
+                    place=f"{turn}.{at}",
+                    is_function=tools.is_function(each),
+                ),
                 self._notes,
             )
             for at, each in enumerate(wire)
@@ -192,30 +201,45 @@ class Turns:
         self._checkpoint.turns.append({**replayed, "reply": whole})
         outcomes: Sequence[Settled] = [Result(*each) for each in replayed.get("results", ())]
         outcomes = outcomes or await self._outcomes(calls, dict(replayed.get("ran", {})))
+        reviews = [self._checkpoint.turns[-1].get("reviews", {}).get(each.place, {}) for each in calls]
         if self._notices:
-            self._notices.withheld(calls, outcomes)
+            self._notices.withheld(
+                [review.get("tool", each.name) for each, review in zip(calls, reviews, strict=True)], outcomes
+            )
         released = [outcome.tool for outcome in outcomes if isinstance(outcome, Release)]
         for tool in released:
             await self._chain.used(tool)
         self._checkpoint.turns[-1]["results"] = [] if released else list(map(list, outcomes))
         self._open = None
-        if [tool.arguments for tool in released] == [each.arguments for each in wire]:
+        if not any(reviews) and [tool.arguments for tool in released] == [each.arguments for each in wire]:
             self._steps.append(TurnStep(whole, said, [], own))
             return False, False
-        self._add_changed_step(whole, outcomes, own=own)
+        self._add_changed_step(whole, outcomes, reviews, own=own)
         return True, not released
 
     async def _outcomes(self, calls: Sequence[ToolCall], ran: Mapping[str, Json]) -> Sequence[Settled]:
         """Judges and runs the calls. `ran` has the results that an earlier try of this request got, by place."""
-        outcomes = await self._chain.judged([each for each in calls if each.place not in ran])
+        waiting = [each for each in calls if each.place not in ran]
+        outcomes = await self._chain.judged(waiting)
         try:
             outcomes = await self._chain.approved(await self._within_turns(outcomes))
-        except Exception:  # Not a client that left: its retry is to find these approvals.
+        except Exception as error:  # Not a client that left: its retry is to find these approvals.
             await self._consume_decisions()
+            reason = error.message if isinstance(error, Ended | HandrailError) else "The request failed."
+            await self._report_outcomes(waiting, [skipped(reason)] * len(waiting))
             raise
         await self._consume_decisions()
-        new = iter(await self._chain.run(await self._within_turns(outcomes)))
+        outcomes = await self._within_turns(outcomes)
+        await self._report_outcomes(waiting, outcomes)
+        new = iter(await self._chain.run(outcomes))
         return [Result(*ran[each.place]) if each.place in ran else next(new) for each in calls]
+
+    async def _report_outcomes(self, calls: Sequence[ToolCall], outcomes: Sequence[Settled]) -> None:
+        for tool, outcome in zip(calls, outcomes, strict=True):
+            reason = outcome.text.removeprefix(NOT_RUN).strip() if isinstance(outcome, Result) else None
+            await self._checkpoint.report_outcome(
+                tool.place, Outcome("released") if reason is None else Outcome("withheld", reason)
+            )
 
     async def _within_turns(self, outcomes: list[Settled]) -> list[Settled]:
         """Withholds calls to our own tools on the last turn, as the model would never read their results."""
@@ -236,16 +260,21 @@ class Turns:
                 self.call, error, ToolPhase.APPROVE if self._chain.asks_people else ToolPhase.RUN
             )
 
-    def _add_changed_step(self, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> None:
-        calls = zip(self._tools.calls_of(whole), outcomes, strict=True)
+    def _add_changed_step(
+        self, whole: Json, outcomes: Sequence[Settled], reviews: Sequence[Json], *, own: bool
+    ) -> None:
+        tools, written = self._tools, self._tools.calls_of(whole)
+        calls = zip(written, outcomes, strict=True)
         self._answered.update(call.name for call, outcome in calls if isinstance(outcome, Result))
-        self._steps.append(changed_step(self._tools, self.call.view.body, whole, outcomes, own=own))
+        self._steps.append(changed_step(tools, self.call.view.body, whole, outcomes, reviews, own))
+        for review, before, after in zip(reviews, written, tools.calls_in(self._steps[-1].said), strict=False):
+            keep_review(self.call, self._notes, review, before, after, self._steps[0].shown.get("id"))
 
     async def _withhold_open_calls(self) -> None:
         """Releases none of the calls that are being judged."""
         if self._open:
             (whole, calls), self._open = self._open, None
-            self._add_changed_step(whole, [_RUN_STOPPED] * len(calls), own=False)
+            self._add_changed_step(whole, [_RUN_STOPPED] * len(calls), [{}] * len(calls), own=False)
             for tool in calls:
                 await tool.refund()
 

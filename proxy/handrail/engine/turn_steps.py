@@ -1,6 +1,6 @@
 """A turn in its two forms: as the client is shown it, and as the model's history has it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from handrail.api.arguments import Unreadable, exact_arguments, read_arguments
@@ -20,14 +20,18 @@ class TurnStep(NamedTuple):
     has_notices: bool = False  # In `shown`, and not in `said`.
 
 
-def changed_step(tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settled], *, own: bool) -> TurnStep:
+def changed_step(
+    tools: Tools, body: Json, whole: Json, outcomes: Sequence[Settled], reviews: Sequence[Mapping[str, Json]], own: bool
+) -> TurnStep:
     """The step for a turn whose calls were changed. `whole` is the reply to `body`; each call has an outcome."""
     shown, true, answers = [], [], []
-    for call, outcome in zip(tools.calls_of(whole), outcomes, strict=True):
+    for call, outcome, review in zip(tools.calls_of(whole), outcomes, reviews, strict=True):
         call = tools.with_id(call)
+        if (name := review.get("tool", call.name)) != call.name:
+            call = call._replace(item=tools.with_name(call, name), name=name)
         if isinstance(outcome, Result):
             answers.append(Answer(call, outcome.text, outcome.failed))
-            if edited := outcome.edited_arguments:  # Or the model would take the result for that of its own call.
+            if edited := outcome.edited_arguments or review.get("arguments"):  # The result is that call's.
                 call = call._replace(item=tools.with_arguments(call, exact_arguments(edited)), arguments=edited)
         elif outcome.tool.arguments != call.arguments:
             arguments = exact_arguments(outcome.tool.arguments)

@@ -16,7 +16,7 @@ from propcache import cached_property
 
 from handrail.errors import HandrailError, Unavailable
 from handrail.jsonio import Json, utf8
-from handrail.sessions.approvals import CALLER_DIGITS, GRACE, Approvals, Decision
+from handrail.sessions.approvals import CALLER_DIGITS, GRACE, Approvals, Decision, Outcome
 from handrail.sessions.sender import stable_headers
 from handrail.sessions.session import Session
 from handrail.store.base import SessionPosition, Store, StoreDown
@@ -32,7 +32,7 @@ class Checkpoint:
     def __init__(
         self, store: Store, session: Session, headers: Mapping[str, str], body: bytes, keep_waiting: Callable[[], None]
     ) -> None:
-        # Each turn's `reply`; what our tools gave, under `ran`; and in the end the `results` of all its calls.
+        # Each turn's `reply`; its `reviews`; what our tools gave, under `ran`; and in the end all its `results`.
         self.turns: list[Json] = []
         self._store = store
         self._session = session
@@ -46,6 +46,7 @@ class Checkpoint:
         self._stored = b""  # The record, as we hold it: a random token of ours, then its sealed content.
         self._expires_at = 0.0
         self._asked: set[str] = set()
+        self._deciding: dict[str, str] = {}  # The latest approval of each call of this turn, by the call's place.
         self._heartbeat: asyncio.Task[None] | None = None
 
     async def resume(self) -> list[Json]:
@@ -99,8 +100,11 @@ class Checkpoint:
         self._session.resume(SessionPosition(*content["place"]))
         return True
 
-    async def ask(self, place: str, question: dict[str, Json], announce: Callable[[str], None]) -> Decision:
+    async def ask(
+        self, call_place: str, place: str, question: dict[str, Json], announce: Callable[[str], None]
+    ) -> Decision:
         """Waits for a person's decision. `place` identifies the question; `announce` is called once if it is new."""
+        await self.report_outcome(call_place, Outcome("asked_again"))
         self._id = self._id or secrets.token_hex(16)
         # An earlier try may have had another secret.
         ends = [digest[CALLER_DIGITS:16] for digest in self._session.keyring.digests(utf8(f"{self._id}:{place}"))]
@@ -114,7 +118,20 @@ class Checkpoint:
         if is_new:
             announce(id)
         self._keep_waiting()
-        return await self._approvals.wait(id, expires_at)
+        decision = await self._approvals.wait(id, expires_at)
+        if decision.kind in ("approve", "edit"):
+            self._deciding[call_place] = id
+        return decision
+
+    async def report_outcome(self, call_place: str, outcome: Outcome) -> None:
+        """Tells the person who let this call through, if anyone did, what became of it."""
+        if id := self._deciding.pop(call_place, None):
+            await self._approvals.report_outcome(id, outcome)
+
+    def review(self, call_place: str) -> dict[str, Json]:
+        """What people have done to a call of the latest turn: its new `tool` and `arguments`, and their `messages`."""
+        review: dict[str, Json] = self.turns[-1].setdefault("reviews", {}).setdefault(call_place, {})
+        return review
 
     async def save_tool_result(self, place: str, result: Json) -> None:
         """Saves the result of the latest turn's call at `place`, so that a retry does not run it again."""
@@ -169,6 +186,8 @@ class Checkpoint:
             if self._stored:
                 with suppress(HandrailError):  # A retry has it already.
                     await self.save(_NO_HOLDER)
+                    for id in self._asked:
+                        await self._approvals.report_agent_gone(id, self._expires_at)
         finally:
             self._stop_beating()
 

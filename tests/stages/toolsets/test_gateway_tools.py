@@ -39,7 +39,7 @@ def answered_with_a_persons_help(gateway, upstream, ask):
         assert decide(gateway, "edit", arguments={"command": "echo $((6 * 7))"})[0] == "shell"
         assert decide(gateway, "approve") == ("echo", {"answer": "42", "tenant": 7})
         answer = asking.result(60)
-    assert ("6 * 7" in upstream.seen[-1].text, "6 * 9" in upstream.seen[-1].text) == (True, False)
+    assert "replaced by: shell" in upstream.seen[-1].text.partition("6 * 9")[2].partition("6 * 7")[0]
     return json.loads(answer.removeprefix("It is "))
 
 

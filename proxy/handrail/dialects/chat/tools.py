@@ -7,7 +7,7 @@ from handrail.dialects import sse
 from handrail.dialects.blocks import text_of
 from handrail.dialects.chat.splice import BETWEEN_TURNS, CALL_KEYS, ChatSplice
 from handrail.dialects.parts import OPAQUE, mapping, sequence, string
-from handrail.dialects.tools import Answer, Tools, WireCall, as_text, joined_envelope, unversioned
+from handrail.dialects.tools import Answer, Tools, WireCall, after_notice, as_text, joined_envelope, unversioned
 from handrail.jsonio import Json, Path
 
 
@@ -46,6 +46,23 @@ class ChatTools(Tools):
         kind = _kind(call.item)
         new = {"input": as_text(arguments.get("input"))} if kind == "custom" else {"arguments": as_text(arguments)}
         return {**call.item, kind: {**mapping(call.item.get(kind)), **new}}
+
+    def is_function(self, call: WireCall) -> bool:
+        return _kind(call.item) != "custom"
+
+    def with_name(self, call: WireCall, name: str) -> Json:
+        kind = _kind(call.item)
+        return {**call.item, kind: {**mapping(call.item.get(kind)), "name": name}}
+
+    def with_call_replaced(self, item: Json, call: WireCall, block: Json) -> Json:
+        kind = _kind(block)
+        if kind == "function_call":
+            return {**item, **block}
+        calls = [{**each, kind: block[kind]} if each == call.item else each for each in item["tool_calls"]]
+        return {**item, "tool_calls": calls}
+
+    def with_notice(self, item: Json, id: str, notice: str) -> list[Json]:
+        return [{**item, "content": after_notice(notice, item.get("content"))}]
 
     def with_calls(self, whole: Json, calls: Sequence[Json]) -> Json:
         message = {key: value for key, value in _message(whole).items() if key not in CALL_KEYS}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from handrail.dialects.blocks import find_blocks
 from handrail.dialects.messages.splice import MessagesSplice
 from handrail.dialects.parts import mapping, sequence, string
-from handrail.dialects.tools import Answer, Tools, WireCall, as_text, sorted_by_call, unversioned
+from handrail.dialects.tools import Answer, Tools, WireCall, after_notice, as_text, sorted_by_call, unversioned
 from handrail.jsonio import Json, Path
 
 _CLIENT_RUN = ("custom", "bash", "text_editor", "computer", "browser", "memory")
@@ -42,6 +42,29 @@ class MessagesTools(Tools):
 
     def with_arguments(self, call: WireCall, arguments: Mapping[str, Json]) -> Json:
         return {**call.item, "input": arguments}
+
+    def is_function(self, call: WireCall) -> bool:
+        return not call.item.get("toolset_name")
+
+    def functions(self, body: dict[str, Json]) -> list[str]:
+        declared = map(mapping, sequence(body.get("tools")))
+        return [string(tool["name"]) for tool in declared if tool.get("name") and not self.hosted_names(tool)]
+
+    def with_name(self, call: WireCall, name: str) -> Json:
+        return {**call.item, "name": name}
+
+    def with_call_replaced(self, item: Json, call: WireCall, block: Json) -> Json:
+        new = {**call.item, "name": block["name"], "input": block["input"]}  # The client may have added a cache mark.
+        return {**item, "content": [new if each == call.item else each for each in item["content"]]}
+
+    def with_notice(self, item: Json, id: str, notice: str) -> list[Json]:
+        blocks = [
+            {**each, "content": after_notice(notice, each.get("content"))}
+            if mapping(each).get("tool_use_id") == id
+            else each
+            for each in item["content"]
+        ]
+        return [{**item, "content": blocks}]
 
     def text_block(self, text: str) -> Json:
         return {"type": "text", "text": text}

@@ -6,12 +6,27 @@ from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
 from handrail.dialects.responses.own_replies import message_item
 from handrail.dialects.responses.splice import ItemIds, ResponsesSplice
-from handrail.dialects.tools import Answer, Tools, WireCall, as_text, joined_envelope, listed_tools, unversioned
+from handrail.dialects.tools import (
+    Answer,
+    Tools,
+    WireCall,
+    after_notice,
+    as_text,
+    joined_envelope,
+    listed_tools,
+    unversioned,
+)
 from handrail.jsonio import Json, Path
 
 _CLIENT_RUN = ("function", "custom", "namespace", "computer", "local_shell", "shell", "apply_patch")
 # These calls' arguments are fields of the item. The others have theirs in one field.
 _ARGUMENT_FIELDS = {"custom_tool_call": ("input",), "computer_call": ("action", "actions")}
+_TEXT_OUTPUTS = (
+    "function_call_output",
+    "custom_tool_call_output",
+    "local_shell_call_output",
+    "apply_patch_call_output",
+)
 _ARGUMENT_KEYS = ("arguments", "action", "operation")
 
 
@@ -59,6 +74,25 @@ class ResponsesTools(Tools):
             return {**{key: item[key] for key in item if key not in fields}, **new}
         holder = _argument_key(item)
         return {**item, holder: arguments if isinstance(item.get(holder), dict) else as_text(arguments)}
+
+    def is_function(self, call: WireCall) -> bool:
+        return bool(call.item["type"] == "function_call")
+
+    def with_name(self, call: WireCall, name: str) -> Json:
+        return {**{key: call.item[key] for key in call.item if key != "namespace"}, "name": name}
+
+    def with_call_replaced(self, item: Json, call: WireCall, block: Json) -> Json:
+        kept = {key: item[key] for key in ("id", "status") if key in item}  # Clients strip these, and for a reason.
+        return {**{key: block[key] for key in block if key not in ("id", "status")}, **kept}
+
+    def with_notice(self, item: Json, id: str, notice: str) -> list[Json]:
+        kind, output = item["type"], item.get("output")
+        if kind == "shell_call_output" and (runs := sequence(output)):
+            first = {**mapping(runs[0]), "stdout": after_notice(notice, string(mapping(runs[0]).get("stdout")))}
+            return [{**item, "output": [first, *runs[1:]]}]
+        if kind in _TEXT_OUTPUTS:
+            return [{**item, "output": after_notice(notice, output, "input_text")}]
+        return [item, {"role": "developer", "content": f"About {id}: {notice}"}]
 
     def joined(self, wholes: Sequence[Json]) -> Json:
         """These responses as one. The request fields that it repeats are the first one's, as the client sent them."""
