@@ -14,6 +14,7 @@ from handrail.engine.links import LinkSaver
 from handrail.engine.makers import Makers
 from handrail.engine.notices import Audience
 from handrail.engine.on_demand import LoopOnDemand, with_hidden_turns
+from handrail.engine.reviews import with_reviews
 from handrail.engine.runner import LoadedStage, Runner
 from handrail.engine.sealed_state import SealedState, with_history
 from handrail.engine.tool_chain import ToolChain
@@ -66,6 +67,8 @@ def build_chain(stages: Stages, dialect: Dialect, settings: Settings) -> ModelHa
     async def addressed(call: Call) -> Reply:
         if call.turn.lacks_hidden_turns:
             call = await with_hidden_turns(call)
+        if tool_stages:
+            call = await with_reviews(call)
         if dialect.route == "responses":
             call = await sealed.at_maker(call)
         reply = await upstream_end(call.addressed())
