@@ -16,6 +16,7 @@ from handrail.policy import punctuation
 from handrail.policy.problems import PolicyError, Problem
 from handrail.policy.redaction import Redactor
 from handrail.policy.substitution import substituted
+from handrail.policy.syntax_errors import line_to_mend
 
 T = TypeVar("T")
 
@@ -140,10 +141,11 @@ def _composed(source: bytes) -> yaml.Node | None:
 
 def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:
     """A YAML syntax error in our own words. PyYAML's message quotes the line, which may hold a key."""
-    number = error.problem_mark.line if error.problem_mark else 0
+    number = line_to_mend(error, source)
     cause = f"invalid YAML: {' '.join(filter(None, (error.context, error.problem)))}"
     cause, is_named = _NAME_FROM_THE_FILE.subn(r"\1", cause)  # It may be a password that starts with * or !.
     line = b"".join(source.splitlines()[number : number + 1]).decode(errors="replace")
+    has_moved = error.problem_mark is not None and error.problem_mark.line != number
     if line.lstrip(" ").startswith("\t"):
         cause += "; indent with spaces, not tabs"
     elif "\u00a0".encode() in source or "\u3000".encode() in source:
@@ -154,6 +156,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, source: bytes) -> Problem:
         cause += f"; YAML does not take '{comma[0]}' for a comma, so write ', ' between entries"
     elif _BRACKETED_VARIABLE.search(line):
         cause += '; inside [ ] or { }, put "${NAME}" in quotes'
+    elif has_moved:
+        cause += "; look on this line for a quote or bracket that is not closed, or a missing ': '"
     elif "flow" in (error.context or ""):
         cause += "; inside [ ] or { }, put a text with ? or brackets in quotes"
     return Problem((), cause, number + 1)
