@@ -42,9 +42,11 @@ def keep_review(
 async def with_reviews(call: Call) -> Call:
     """The call as the model should read it."""
     tools, reviews = call.view.dialect.tools, []
+    if not (tools and isinstance(given := call.view.body.get(tools.history_key), list)):
+        return call
     with suppress(StoreDown):  # The turn loop has reported it.
         reviews = (await call.request.session.notes()).starting_with("review:")
-    if not (reviews and tools and isinstance(given := call.view.body.get(tools.history_key), list)):
+    if not reviews:
         return call
     items = list(given)
     calls = [(at, each) for at, item in enumerate(items) for each in tools.calls_in([item])]

@@ -124,7 +124,7 @@ class Approvals:
     async def status(self, id: str) -> Status:
         fields = await self._store.fields(f"decision:{id}")
         decision, outcome = self._decision_in(id, fields), self._opened(id, fields.get("outcome"))
-        when = (decision and decision.at) or time.time()
+        when = decision.at if decision else time.time()
         is_gone = not outcome and "waiter" in fields and int(fields["waiter"]) < when - _DEAD_SECONDS
         return Status(decision, Outcome(outcome["kind"], outcome["reason"]) if outcome else None, is_gone)
 

@@ -166,7 +166,7 @@ class Gateway:
         return list(self._admin("GET", "approvals")["data"])
 
     def decide(self, id: str, decision: str, **fields: Json) -> None:
-        """Raises ValueError if the admin API refuses the decision."""
+        """`fields` are `arguments`, `tool` and `message`. Raises ValueError if the admin API refuses the decision."""
         if error := self._admin("POST", f"approvals/{id}", {"decision": decision, **fields}).get("error"):
             raise ValueError(error["message"])
 

@@ -4,11 +4,14 @@ import json
 
 import pytest
 
-from handrail.testing import Say
+from handrail.cli import main
+from handrail.testing import Say, user
 from handrail.testing.conversations import tools_in
+from handrail.testing.replies import whole
+from tests.stages.tool_policy.test_approval import give_up_while_waiting
 from tests.support.clients import every_dialect
 from tests.support.gateway import eventually
-from tests.support.payments import APPROVAL, decide
+from tests.support.payments import ADMIN_KEY, APPROVAL, decide
 from tests.support.tools import calling, results, run_agent, story
 
 TOOLS = {"pay": "Pays.", "quote": "Gives a price.", "wipe": "Deletes all."}
@@ -28,6 +31,7 @@ def outcome_of(desk, id):
 
 
 @every_dialect
+@pytest.mark.rotate("dialect", "stream")
 @pytest.mark.parametrize("tool", ["pay", "quote"])
 def test_the_model_is_told_of_an_edit_on_every_later_turn(payments, upstream, stream, tool):
     desk = payments()
@@ -57,6 +61,7 @@ def test_an_approval_adds_only_its_message(payments, upstream, more, told):
 
 
 @every_dialect
+@pytest.mark.rotate("dialect", "stream")
 @pytest.mark.parametrize(("first", "second", "ran"), [("pay", "write_todos", []), ("write_todos", "quote", ["quote"])])
 def test_an_edit_moves_a_call_between_the_clients_tools_and_ours(payments, upstream, stream, first, second, ran):
     desk = payments({"use": "approval", "tools": [first]}, {"use": "todo_list"})
@@ -159,3 +164,74 @@ def test_a_wrong_tool_is_refused_and_the_call_waits_on(payments, upstream, body,
     refused = decide(desk, **body)
     assert (refused.status_code, len(desk.pending())) == (400, 1)
     assert cause in refused.json()["error"]["message"]
+
+
+def test_the_command_edits_the_tool_and_the_history_says_who_did(payments, upstream, monkeypatch):
+    desk = payments()
+    upstream.says(calling("pay"), "Done.")
+    running = agent(desk)
+    monkeypatch.setenv("HANDRAIL_URL", desk.gateway.url)
+    monkeypatch.setenv("HANDRAIL_ADMIN_KEY", ADMIN_KEY)
+    assert main(["approvals", "edit", eventually(desk.pending)[0], "{}", "--tool", "quote", "--message", "Ask."]) == 0
+    assert (running.result(30)[0], "wrote: Ask." in results(upstream.seen[1])[0]) == (["quote"], True)
+    (record,) = eventually(lambda: desk.admin("requests?action=edit").json()["data"])
+    assert record["approvals"] == [
+        {"stage": "approval", "tool": "pay", "decision": "edit", "by": "admin", "new_tool": "quote"}
+    ]
+
+
+@pytest.mark.parametrize(("action", "status"), [("end", 200), ("deny", 403)])
+def test_an_edit_that_stops_the_run_is_reported_as_withheld(payments, any_store, action, status):
+    rule = {"when": "args.amount > 100", "action": action, "message": "Too much."}
+    desk = payments(APPROVAL, {"use": "tool_rules", "rules": [rule]}, **any_store)
+    held = desk.hold()
+    decide(desk, "edit", arguments={"amount": 500})
+    assert (held.request.result(30).status_code, outcome_of(desk, held.id)) == (status, ("withheld", "Too much."))
+
+
+def test_an_agent_is_gone_until_its_retry_comes(payments, upstream, any_store):
+    desk = payments(**any_store)
+    upstream.says(calling("pay"))
+    (id,), body = give_up_while_waiting(desk)
+    eventually(lambda: desk.admin("approvals").json()["data"][0]["agent_gone"], 5)
+    retry = desk.background.submit(desk.gateway.http.post, "/v1/chat/completions", content=body)
+    eventually(lambda: not desk.admin(f"approvals/{id}").json()["agent_gone"])
+    assert (decide(desk, "approve").json()["agent_gone"], '"pay"' in retry.result(30).text) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("call", "edit", "output"),
+    [
+        ({"type": "custom_tool_call", "name": "pay", "input": "first"}, {"input": "second"}, "done"),
+        ({"type": "shell_call", "action": {"commands": ["first"]}}, {"commands": ["second"]}, [{"stdout": "done"}]),
+        ({"type": "computer_call", "action": {"text": "first"}}, {"action": {"text": "second"}}, {"image_url": "done"}),
+    ],
+    ids=["custom", "shell", "computer"],
+)
+def test_a_call_of_a_special_kind_keeps_its_tool_and_gets_the_notice(payments, upstream, call, edit, output):
+    desk, id = payments({"use": "approval"}), "call_4f9a1c7e2b8d6035"
+    upstream.says(whole({"id": "r", "status": "completed", "output": [{**call, "call_id": id}]}), "Done.")
+    body = {"model": "m", "store": False, "tools": tools_in("responses", TOOLS), "input": [user("Go.")]}
+    first = desk.background.submit(desk.gateway.http.post, "/v1/responses", json=body)
+    assert decide(desk, "edit", tool="quote", arguments=edit).status_code == 400
+    decide(desk, "edit", arguments=edit)
+    (ran,) = first.result(30).json()["output"]
+    history = [*body["input"], ran, {"type": f"{call['type']}_output", "call_id": id, "output": output}]
+    desk.gateway.http.post("/v1/responses", json={**body, "input": history})
+    _, written, *told = upstream.seen[1].body["input"]
+    assert ("second" in str(ran), written) == (True, {**call, "call_id": id})
+    assert [each in str(told) for each in (NOTICE, "second", "done")] == [True] * 3
+
+
+def test_the_logs_say_who_decided_and_a_replay_follows_the_edit(payments, upstream, tmp_path, capsys):
+    log = tmp_path / "audit.jsonl"
+    desk = payments(audit={"path": str(log), "traffic": True}, secret="s")
+    upstream.says(calling("pay"), "Done.")
+    running = agent(desk)
+    decide(desk, "edit", tool="quote", arguments={})
+    running.result(30)
+    desk.gateway.close()
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [each["by"] for line in lines for each in line.get("approvals", [line]) if "by" in each] == ["admin"] * 2
+    assert main(["replay", str(log), "--policy", str(desk.gateway.policy), "--json"]) == 0
+    assert capsys.readouterr().out == ""

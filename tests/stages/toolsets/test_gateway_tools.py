@@ -21,7 +21,7 @@ STAGES = [
 ]
 SCRIPT = (
     lambda _: Say(calls=[tool_use("shell", command="echo $((6 * 9))")]),
-    lambda seen: Say(calls=[tool_use("echo", answer=seen.last)]),
+    lambda seen: Say(calls=[tool_use("echo", answer=seen.last.rpartition("Tool response:\n")[2])]),
     lambda seen: f"It is {seen.last}",
 )
 

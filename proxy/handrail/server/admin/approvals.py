@@ -1,6 +1,7 @@
 """Lists the tool calls that wait for a person, and decides them."""
 
 import asyncio
+import json
 import time
 from typing import Literal
 
@@ -120,5 +121,15 @@ def _decision(verdict: _DecisionBody) -> Decision:
     try:
         arguments = as_text(exact_arguments(as_text(verdict.arguments).strip() or "null")) if is_edit else ""
     except Unreadable as error:
-        raise BadRequest(f"The 'arguments' {error}.") from None
+        raise BadRequest(f"The 'arguments' {error}.{_position_of_mistake(as_text(verdict.arguments))}") from None
     return Decision(verdict.decision, arguments, verdict.message or "")
+
+
+def _position_of_mistake(text: str) -> str:
+    try:
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        return f" Line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at').removesuffix(' starting')}."
+    except RecursionError:
+        return ""
+    return ""
