@@ -4,44 +4,65 @@
 // moment, and a click still decides the call that the person was reading.
 
 import { request, ticketedId } from "./api.js";
+import { summary } from "./arguments.js";
 import { Call } from "./call.js";
-import { countdown, setNow } from "./clock.js";
-import { byId, element, setChildren, setText, untrusted } from "./dom.js";
+import { countdown, isUrgent, setNow } from "./clock.js";
+import { badge, byId, element, setChildren, setText, untrusted } from "./dom.js";
+import { addReceipt, describe, refreshReceipts, statusOf } from "./outcomes.js";
 
 const OUTCOME_SHOWN_MS = 4000;
 const TITLE = document.title;
 const pane = byId("pane");
 const placeholder = byId("no-call");
 
-// By id, oldest first: {approval, tab, call}. A call is built when first opened, and keeps its draft from then on.
+// By id, the most urgent first: {approval, tab, call}. A call is built when first opened, and keeps its draft.
 let waiting = new Map();
 let open = null;
-let linkedId = location.hash.slice(1) || ticketedId();
+let linkedId = idInLink() || ticketedId();
+let linkedFate = { id: "", text: "" };
 
 export async function refreshApprovals() {
-  const { now, data } = await request("approvals");
+  const [{ now, data }] = await Promise.all([request("approvals"), refreshReceipts()]);
   setNow(now);
-  waiting = new Map(data.map((approval) => [approval.id, waiting.get(approval.id) ?? entryFor(approval)]));
+  data.sort((one, other) => one.agent_gone - other.agent_gone || one.expires_at - other.expires_at);
+  const updated = (approval) => Object.assign(waiting.get(approval.id) ?? entryFor(approval), { approval });
+  waiting = new Map(data.map((approval) => [approval.id, updated(approval)]));
 
   const isStale = open?.finishedAt && performance.now() - open.finishedAt > OUTCOME_SHOWN_MS;
   if (isStale && !open.isInUse && !undecided().length) show(null);
   // Whoever follows a link expects that call, and might approve another in its place.
   if (!open) show(linkedId ? waiting.get(linkedId) : undecided()[0]);
+  if (linkedId && linkedFate.id !== linkedId) await askAboutLink(linkedId);
   render();
 }
 
 addEventListener("hashchange", () => {
-  linkedId = location.hash.slice(1);
+  linkedId = idInLink();
   if (linkedId) choose(waiting.get(linkedId));
 });
 
 // The clocks go on while the gateway cannot be reached.
 setInterval(render, 1000);
 
+function idInLink() {
+  return /^#([0-9a-f]+)$/.exec(location.hash)?.[1] ?? "";
+}
+
+async function askAboutLink(id) {
+  const status = await statusOf(id);
+  linkedFate = { id, text: status?.decision ? describe(status).text : "It was decided, or it expired." };
+}
+
 function entryFor(approval) {
-  const tab = element("button", "", untrusted(approval.tool), element("span", "muted"));
+  const caller = [approval.user, approval.key].filter(Boolean).join(" · ") || approval.session;
+  const heading = element("span", "line", element("strong", "", untrusted(approval.tool)), " ");
+  heading.append(element("span", "muted", untrusted(caller)));
+  const tab = element("button", "", heading, element("code", "line", untrusted(summary(approval.arguments_text))), badge(""));
   const entry = { approval, tab, call: null };
-  tab.onclick = () => choose(entry);
+  tab.onclick = () => {
+    choose(entry);
+    history.replaceState(null, "", `#${approval.id}`);
+  };
   return entry;
 }
 
@@ -52,7 +73,10 @@ function undecided() {
 function choose(entry) {
   show(entry);
   render();
-  pane.focus();
+  // The focus goes to the call and not to a button, so that a second Enter decides nothing.
+  pane.focus({ preventScroll: true });
+  const panel = pane.parentNode;
+  if (panel.getBoundingClientRect().top < 0) panel.scrollIntoView();
 }
 
 function show(entry) {
@@ -60,36 +84,38 @@ function show(entry) {
     entry.call ??= new Call(entry.approval, { onDecided, onLeave: () => choose(undecided()[0]) });
     entry.call.arm();
     linkedId = "";
-    // Left in the address, the link would name a finished call after a reload.
-    if (location.hash) history.replaceState(null, "", location.pathname);
   }
+  // A link stays in the address while its call is open, so that a reload comes back to it.
+  if (!linkedId && idInLink() && idInLink() !== entry?.approval.id) history.replaceState(null, "", location.pathname);
   open = entry?.call ?? null;
   setChildren(pane, [open?.node ?? placeholder]);
 }
 
-function onDecided(call) {
-  render();
-  // Off the buttons, so that the finished call is free to go.
-  if (call.node.contains(document.activeElement)) pane.focus({ preventScroll: true });
+function onDecided(call, status) {
+  addReceipt(call.name, status);
+  if (call === open) choose(undecided()[0]);
 }
 
 function render() {
   const entries = undecided();
-  open?.update({ isListed: waiting.has(open.id), othersWait: entries.some(({ call }) => call !== open) });
+  open?.update({ listed: waiting.get(open.id)?.approval, othersWait: entries.some(({ call }) => call !== open) });
   for (const { approval, tab } of entries) {
-    setText(tab.lastChild, countdown(approval.expires_at));
+    setText(tab.lastChild, approval.agent_gone ? "agent gone" : countdown(approval.expires_at));
+    tab.lastChild.dataset.tone = isUrgent(approval.expires_at) && !approval.agent_gone ? "bad" : "";
     tab.setAttribute("aria-current", approval.id === open?.id);
   }
   const queue = byId("queue");
   const hadFocus = queue.contains(document.activeElement);
   setChildren(queue, entries.map(({ tab }) => tab));
   if (hadFocus && !queue.contains(document.activeElement)) pane.focus({ preventScroll: true });
+  byId("queue-panel").hidden = !entries.length || !!ticketedId();
 
   setText(byId("waiting"), `${entries.length || "none"} waiting`);
+  setText(byId("waiting-count"), entries.length ? `${entries.length}` : "");
   setText(
     placeholder,
     linkedId
-      ? "The call in this link no longer waits. It was decided, or it expired."
+      ? `The call in this link no longer waits. ${linkedFate.id === linkedId ? linkedFate.text : ""}`
       : "Nothing waits for you. A call that an approval stage holds appears here.",
   );
   document.title = entries.length ? `(${entries.length}) ${TITLE}` : TITLE;

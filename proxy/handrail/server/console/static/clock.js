@@ -1,12 +1,18 @@
 // Time by the gateway's clock, in Unix seconds. The browser's own may be wrong.
 
+const URGENT_SECONDS = 30;
+
 let offset = 0;
 
 export function setNow(seconds) {
   offset = seconds - Date.now() / 1000;
 }
 
-export const secondsUntil = (time) => Math.max(0, Math.ceil(time - offset - Date.now() / 1000));
+export const today = () => new Date(Date.now() + offset * 1000).toISOString().slice(0, 10);
+
+const secondsUntil = (time) => Math.max(0, Math.ceil(time - offset - Date.now() / 1000));
+
+export const isUrgent = (time) => secondsUntil(time) <= URGENT_SECONDS;
 
 export function countdown(time) {
   const seconds = secondsUntil(time);

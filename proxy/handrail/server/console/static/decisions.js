@@ -2,12 +2,8 @@
 
 import { request } from "./api.js";
 import { timeOfDay } from "./clock.js";
-import { byId, element, setChildren, untrusted } from "./dom.js";
-
-const TONES = new Map([
-  ...["approve", "edit"].map((action) => [action, "good"]),
-  ...["deny", "end", "skip", "reject", "timeout", "error"].map((action) => [action, "bad"]),
-]);
+import { byId, element, link, setChildren, untrusted } from "./dom.js";
+import { actionBadge } from "./format.js";
 
 let rows = new Map();
 
@@ -21,11 +17,9 @@ export async function refreshDecisions() {
 }
 
 function rowFor({ time, request_id, route, model, key, stage, action, mode, count, tools }) {
-  const badge = element("span", "badge", count > 1 ? `${action} ×${count}` : action);
-  badge.dataset.tone = mode === "shadow" ? "" : (TONES.get(action) ?? "info");
   const subject = element("span", "subject", element("strong", "", stage), mode === "shadow" ? " (shadow)" : "");
   if (tools.length) subject.append(" ", element("code", "", untrusted(tools.join(", "))));
-  const source = [key, model, route, request_id].filter(Boolean).join(" · ");
-  const details = element("span", "source muted", untrusted(source));
-  return element("li", "", element("time", "muted", timeOfDay(time)), subject, badge, details);
+  const source = [key, model, route].filter(Boolean).join(" · ");
+  const details = element("span", "source muted", link(`#/requests/${request_id}`, "Why?"), " ", untrusted(source));
+  return element("li", "", element("time", "muted", timeOfDay(time)), subject, actionBadge({ action, mode, count }), details);
 }

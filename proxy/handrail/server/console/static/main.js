@@ -1,11 +1,12 @@
-// Signs in, then keeps each panel fresh.
+// Signs in, then keeps the approvals and their panels fresh.
 
-import { forgetKey, hasKey, keepKey, ticketedId } from "./api.js";
+import { forgetKey, hasKey, identify, keepKey, ticketedId } from "./api.js";
 import { refreshApprovals } from "./approvals.js";
 import { refreshDecisions } from "./decisions.js";
 import { byId, setText } from "./dom.js";
 import { watchSample } from "./masking.js";
 import { refreshPolicy } from "./policy.js";
+import { isOnApprovals, showScreen } from "./screens.js";
 import { refreshTodos } from "./todos.js";
 
 const POLL_MS = 1000;
@@ -23,6 +24,8 @@ byId("sign-out").onclick = () => {
   location.reload(); // Leaves no data in the page.
 };
 
+addEventListener("hashchange", () => byId("console").hidden || showScreen());
+
 watchSample();
 if (hasKey()) poll();
 else askForKey("");
@@ -32,8 +35,10 @@ async function poll() {
   polling = true;
   while (true) {
     // Settled apart: with the store down, the policy can still be read.
-    const panels = ticketedId() ? [refreshApprovals] : [refreshApprovals, refreshDecisions, refreshTodos, refreshPolicy];
-    const results = await Promise.allSettled(panels.map((refresh) => refresh()));
+    const panels = [refreshApprovals];
+    if (!ticketedId()) panels.push(refreshPolicy, ...(isOnApprovals() ? [refreshDecisions, refreshTodos] : []));
+    const results = await Promise.allSettled([refreshAdmin()]); // First, as the role says which controls there are.
+    if (results[0].status === "fulfilled") results.push(...(await Promise.allSettled(panels.map((each) => each()))));
     const errors = results.filter(({ status }) => status === "rejected").map(({ reason }) => reason);
     const refusal = errors.find((error) => error.needsSignIn);
     const isKeyUntried = !byId("sign-in").hidden && errors.length === results.length;
@@ -45,6 +50,11 @@ async function poll() {
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
   polling = false;
+}
+
+async function refreshAdmin() {
+  const { name, role } = await identify();
+  setText(byId("admin"), ticketedId() ? "" : name === role ? name : `${name} · ${role}`);
 }
 
 function askForKey(problem) {
@@ -60,7 +70,7 @@ function showConsole(error) {
   if (byId("console").hidden) {
     setSignedIn(true);
     byId("key").value = "";
-    byId("pane").focus({ preventScroll: true });
+    showScreen();
   }
   setText(byId("connection"), error ? "Stale" : "Live");
   byId("connection").dataset.tone = error ? "bad" : "good";
@@ -71,5 +81,6 @@ function showConsole(error) {
 function setSignedIn(isSignedIn) {
   byId("sign-in").hidden = isSignedIn;
   for (const name of ["decisions", "masking", "policy"]) byId(`${name}-title`).closest("section").hidden = !!ticketedId();
-  for (const id of ["console", "connection", "sign-out"]) byId(id).hidden = !isSignedIn;
+  for (const id of ["console", "admin", "connection", "sign-out"]) byId(id).hidden = !isSignedIn;
+  byId("screens").hidden = !isSignedIn || !!ticketedId();
 }

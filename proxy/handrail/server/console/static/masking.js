@@ -1,4 +1,4 @@
-// Shows typed text as a model would get it.
+// Shows typed text as one call, with its model and key, would send it.
 
 import { request } from "./api.js";
 import { byId, element, untrusted } from "./dom.js";
@@ -9,32 +9,43 @@ const NOTHING = { masked: "", spans: [] };
 
 export function watchSample() {
   let pause;
-  byId("sample").oninput = () => {
+  byId("masking").onsubmit = (event) => event.preventDefault();
+  byId("masking").oninput = () => {
     clearTimeout(pause);
     pause = setTimeout(scan, TYPING_PAUSE_MS);
   };
 }
 
+const sample = () => Object.fromEntries(new FormData(byId("masking")));
+
 async function scan() {
-  const text = byId("sample").value;
+  const asked = sample();
+  const { text, model } = asked;
   let result = NOTHING;
   let note = "";
   try {
-    if (text) {
-      result = await request("scan", { text });
+    if (text && !model.trim()) {
+      note = "Name the model. What is masked depends on where the call goes.";
+    } else if (text) {
+      result = await request("scan", { ...asked, model: model.trim() });
       note = noteOn(result);
     }
   } catch (error) {
     note = error.message;
   }
   // Replies may arrive out of order.
-  if (text === byId("sample").value) show(text, result, note);
+  if (JSON.stringify(asked) === JSON.stringify(sample())) show(text, result, note);
 }
 
-function noteOn({ spans, enforced, denied }) {
-  if (!enforced) return "The policy enforces no pii stage on input, so a model gets this text unchanged.";
-  if (denied.length) return `As a new message this would be refused, for: ${denied.join(", ")}.`;
-  return spans.length ? "" : "Nothing to mask was found.";
+function noteOn({ spans, enforced, denied, left_out, may_reroute }) {
+  const lines = [
+    !enforced && "No stage masks this call, so the model gets the text unchanged.",
+    denied.length && `As a new message this would be refused, for: ${denied.join(", ")}.`,
+    enforced && !spans.length && "Nothing to mask was found.",
+    ...left_out.map(({ stage, reason }) => `Not applied: ${stage}. ${reason}`),
+    ...may_reroute.map((stage) => `The stage ${stage} may send the call to another model. Try that one too.`),
+  ];
+  return lines.filter(Boolean).join("\n");
 }
 
 function show(text, { masked, spans }, note) {

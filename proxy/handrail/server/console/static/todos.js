@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { timeOfDay } from "./clock.js";
-import { byId, element, setChildren, untrusted } from "./dom.js";
+import { badge, byId, element, setChildren, untrusted } from "./dom.js";
 
 const STATUSES = new Map([
   ["pending", ["to do", ""]],
@@ -29,7 +29,5 @@ function nodeFor({ session, key, time, todos }) {
 
 function rowFor({ content, status }) {
   const [label, tone] = STATUSES.get(status);
-  const badge = element("span", "badge", label);
-  badge.dataset.tone = tone;
-  return element("li", "", badge, untrusted(content));
+  return element("li", "", badge(label, tone), untrusted(content));
 }

@@ -6,79 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 from handrail.server.tickets import ticket_for
+from tests.server.console.steps import button, editor, sign_in, tab_to
 from tests.support.agents import FRAMEWORKS
-from tests.support.browser import chromium
 from tests.support.executors import run
-from tests.support.payments import ADMIN_KEY, APPROVAL, Payments
+from tests.support.payments import ADMIN_KEY, APPROVAL
 
 BIG = 123456789012345678901234567890
-
-expect.set_options(timeout=30_000)
-
-
-# Not for the session: while Playwright runs, its event loop keeps asyncio tests from starting theirs.
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def start(serve, upstream):
-    started = []
-    yield lambda *stages, **settings: started.append(Payments(serve, upstream, *stages, **settings)) or started[-1]
-    for payments in started:
-        payments.close()
-
-
-@pytest.fixture
-def payments(start):
-    return start()
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens the console. The test fails on a script error, a request to elsewhere, or the key in a URL."""
-    context = browser.new_context()
-    origins, urls, errors = [], [], []
-    context.on("request", lambda request: urls.append(request.url))
-    context.on("weberror", lambda error: errors.append(error.error))
-    context.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-
-    def visit(payments, link="", key=ADMIN_KEY):
-        origins.append(f"{payments.gateway.url}/")
-        page = context.new_page()
-        page.goto(f"{payments.gateway.url}/console{link}")
-        sign_in(page, key)
-        return page
-
-    yield visit
-    urls += [page.url for page in context.pages]
-    context.close()
-    assert (errors, [url for url in urls if ADMIN_KEY in url or not url.startswith(tuple(origins))]) == ([], [])
-
-
-def sign_in(page, key):
-    expect(page.get_by_label("Admin key")).to_be_focused()
-    page.keyboard.insert_text(key)
-    page.keyboard.press("Enter")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def editor(page):
-    return page.get_by_label("Arguments")
-
-
-def tab_to(page, target):
-    expect(target).to_be_enabled()
-    for _ in range(30):
-        if target.evaluate("node => node === document.activeElement"):
-            return
-        page.keyboard.press("Tab")
-    pytest.fail(f"Tab never reaches {target}")
 
 
 @pytest.mark.parametrize(("framework", "stream"), [("langchain", False), ("agents_sdk", True)])
@@ -110,7 +43,8 @@ def test_every_decision_by_keyboard_alone(payments, visit):
         page.keyboard.press("Enter")
 
     tab_to(page, editor(page))
-    expect(editor(page)).to_have_value(f'{{\n  "account": {BIG},\n  "amount": 5.10\n}}')
+    original = f'{{\n  "account": {BIG},\n  "amount": 5.10\n}}'
+    expect(editor(page)).to_have_value(original)
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type(f'{{"account": {BIG}, "amount": 4')
     press("Approve with edits")
@@ -120,13 +54,13 @@ def test_every_decision_by_keyboard_alone(payments, visit):
     press("Approve with edits")
     assert [json.loads(each) for each in edited.released] == [{"account": BIG, "amount": 4}]
 
-    press("Next call")
+    expect(editor(page)).to_have_value(original)
     tab_to(page, page.get_by_label("Message to the model"))
     page.keyboard.type("太贵了")
     press("Reject")
     assert (rejected.released, "太贵了" in rejected.message["content"]) == ([], True)
 
-    press("Next call")
+    expect(page.get_by_text("1 waiting")).to_be_visible()
     press("Answer in the tool's place")
     expect(page.get_by_label("Message to the model")).to_be_focused()
     page.keyboard.type("Paid by cheque.")
@@ -146,12 +80,14 @@ def test_polling_keeps_the_draft_the_focus_and_the_buttons_in_place(payments, vi
     payments.admin(f"approvals/{older.id}", {"decision": "approve"})
     assert older.released
     others = [payments.hold(tool=f"pay_{number}").id for number in range(2)]
-    expect(page.get_by_role("navigation").get_by_role("button")).to_contain_text(["pay", "pay_0", "pay_1"])
+    expect(page.get_by_role("navigation", name="Waiting calls").get_by_role("button")).to_contain_text(
+        ["pay", "pay_0", "pay_1"]
+    )
     page.keyboard.type("0}")
     assert (editor(page).input_value(), approve.bounding_box()) == ('{"amount": 30}', place)
 
     page.get_by_role("button", name="pay_0").click()
-    page.get_by_role("navigation").get_by_role("button").first.click()
+    page.get_by_role("navigation", name="Waiting calls").get_by_role("button").first.click()
     expect(editor(page)).to_have_value('{"amount": 30}')
 
     payments.admin(f"approvals/{linked.id}", {"decision": "reject"})
@@ -199,7 +135,7 @@ def test_what_a_model_wrote_stays_visible_text(payments, visit):
     button(page, "Undo edits").click()
     button(page, "Approve").click()
     assert held.released == [arguments]
-    expect(page.get_by_role("list", name="Decisions")).to_contain_text(spelled)
+    expect(page.get_by_role("list", name="Decisions", exact=True)).to_contain_text(spelled)
     assert page.locator("main img, main script").count() == 0
     assert not set(hidden) & set(page.inner_text("body"))
 
@@ -213,9 +149,10 @@ def test_huge_arguments_can_be_edited_on_a_phone(payments, visit):
     page = visit(payments)
     page.set_viewport_size({"width": 320, "height": 640})
     page.emulate_media(color_scheme="dark")
+    page.locator("#masking").get_by_label("Model", exact=True).fill("m")
     page.get_by_label("Text to try").fill("w" * 300)
     expect(page.locator("#masked")).to_be_visible()
-    page.locator("summary").click()
+    page.locator("#policy-file").click()
     button(page, "Previous part").click()
     editor(page).fill(editor(page).input_value().replace('"amount": 5', '"amount": 4'))
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
@@ -229,9 +166,10 @@ def test_shows_decisions_masking_and_the_policy(start, visit):
     page = visit(payments)
     expect(page.get_by_text("No stage has acted yet.")).to_be_visible()
     payments.gateway.ask("Write to ann@x.org")
-    expect(page.get_by_role("list", name="Decisions")).to_contain_text("pseudonymize")
+    expect(page.get_by_role("list", name="Decisions", exact=True)).to_contain_text("pseudonymize")
 
     masking = page.get_by_role("region", name="Masking")
+    page.locator("#masking").get_by_label("Model", exact=True).fill("m")
     page.get_by_label("Text to try").fill("😀 写给 ann@x.org, card 4111 1111 1111 1111")
     expect(masking).to_contain_text("😀 写给 [EMAIL_ADDRESS_")
     expect(masking.get_by_role("listitem").first).to_have_text("EMAIL_ADDRESS ann@x.org")
