@@ -46,9 +46,9 @@ class _StandIn:
             return str(error), True
 
     async def run(
-        self, session: object, command: str, timeout: float, max_output: int, request: object
+        self, session: object, command: str | None, timeout: float, max_output: int, request: object
     ) -> tuple[ToolRun, str]:
-        text, failed = await self.call("shell", {"command": command})
+        text, failed = await self.call("shell", {"restart": True} if command is None else {"command": command})
         return ToolRun(Output(max_output).add(text.encode(errors="replace")), failed=failed), "scripted"
 
     async def close(self) -> None:

@@ -109,6 +109,7 @@ class MessagesWriter(Writer):
         self._ids = IdsForClient(each.id for turn in request.turns for each in turn.blocks if type(each) is Call)
         self._message: dict[str, Json] = {}
         self._blocks: list[Json] = []
+        self._has_refused = False
         self._started: Json = None  # The open block, once the client has been told of it.
 
     def start(self, id: str, model: str) -> None:
@@ -129,6 +130,7 @@ class MessagesWriter(Writer):
         return {}
 
     def _opened(self, block: Block) -> None:
+        self._has_refused |= block.kind == "refusal"
         if block.kind == "call":
             name = self._request.names.tool_for(block.name).name
             self._begin({"type": "tool_use", "id": self._ids.new(block.id), "name": name, "input": {}})
@@ -162,7 +164,8 @@ class MessagesWriter(Writer):
 
     def _ended(self, ending: Ending) -> None:
         is_met = ending.reason == "stop" and ending.sequence in sequence(self._request.stop)
-        stop = {"stop_reason": _STOP_REASONS[ending.reason], "stop_sequence": None}
+        reason = "refusal" if self._has_refused and ending.reason == "stop" else _STOP_REASONS[ending.reason]
+        stop = {"stop_reason": reason, "stop_sequence": None}
         stop = {"stop_reason": "stop_sequence", "stop_sequence": ending.sequence} if is_met else stop
         self._message |= {**stop, "usage": _usage(ending)}
         self._event("message_delta", delta=stop, usage=_usage(ending))
