@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import openai
@@ -340,3 +341,23 @@ def test_a_tool_that_is_no_longer_offered_is_not_released(serve, upstream):
     run(gateway, upstream, "shell", command="true")
     upstream.says(Say(calls=[tool_use("shell", command="true")]), lambda seen: seen.last)
     assert "not available" in gateway.ask("Thanks.", session="s").content
+
+
+@pytest.mark.parametrize("sandbox", SANDBOXES)
+def test_a_restart_keeps_only_the_files_and_runs_the_start_up_again(serve, upstream, docker_log, sandbox):
+    gateway = serve({**SHELL, **SANDBOXES[sandbox], "startup": ["mkdir once", "echo up >> starts; export A=start"]})
+    call = partial(run, gateway, upstream, "shell")
+    call(command="export A=changed B=set; f() { :; }; cd once; sleep 600 & echo $! > ../pid")
+    said = call(restart=True)
+    assert "was restarted" in said and "start-up command 1 failed" in said and "command 2" not in said
+    after = call(command='echo "$A,$B"; ls -d once; cat starts; command -v f; kill -0 "$(cat pid)" 2>/dev/null')
+    assert after == "start,\nonce\nup\nup\nExit code 1."
+
+
+def test_a_restart_takes_no_command_and_needs_no_earlier_shell(serve, upstream):
+    rules = {"use": "tool_rules", "rules": [{"pack": "destructive"}]}
+    gateway = serve({**SHELL, "startup": ["echo up >> starts"]}, rules)
+    call = partial(run, gateway, upstream, "shell")
+    assert "not both" in call(restart=True, command="ls")
+    assert "was restarted" in call(restart=True)
+    assert call(restart=False, command="cat starts") == "up"

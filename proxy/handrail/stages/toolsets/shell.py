@@ -10,6 +10,7 @@ from handrail.api import (
     Call,
     Duration,
     LargeSize,
+    NonEmptyText,
     OfferedTool,
     OutputSize,
     Result,
@@ -28,8 +29,10 @@ from handrail.stages.toolsets.shell_pool import ShellSpec
 _MAX_COMMAND = 1 << 20
 _PARAMETERS = {
     "type": "object",
-    "properties": {"command": {"type": "string", "description": "The command line or script to run."}},
-    "required": ["command"],
+    "properties": {
+        "command": {"type": "string", "description": "The command line or script to run."},
+        "restart": {"type": "boolean", "description": "In place of a command: start a new shell. Files stay."},
+    },
 }
 _NEW_SHELL = "(This ran in a new shell. The files and variables of earlier commands are gone.)"
 
@@ -59,6 +62,10 @@ class Shell(Toolset, SpecFromOptions, use="shell"):
     """A shell that is not used for this long is removed, with its files."""
     max_shells: int = Field(32, ge=1, le=10_000)
     """For each worker. Past it, the caller that has most loses the one that has been idle longest."""
+    tool_name: Literal["shell", "bash"] = "shell"
+    """The tool's name. Rules about effects know both."""
+    description: NonEmptyText | None = None
+    """The tool's description. Default: one that states its limits."""
 
     _folder: str = PrivateAttr(".")
 
@@ -85,11 +92,15 @@ class Shell(Toolset, SpecFromOptions, use="shell"):
             f"variables last between calls. There is no terminal or input{'' if self.network else ', and no network'}. "
             f"A command is stopped after {self.timeout:g} seconds."
         )
-        return [OfferedTool(self.name, "handrail", ToolSpec("shell", about, _PARAMETERS))]
+        return [OfferedTool(self.name, "handrail", ToolSpec(self.tool_name, self.description or about, _PARAMETERS))]
 
     async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
         command, session = tool.args.get("command"), tool.call.request.session
-        if not isinstance(command, str) or "\0" in command or len(command) > _MAX_COMMAND:
+        if tool.args.get("restart") is True:
+            if command:
+                return skipped("Give either 'command' or 'restart', not both.")
+            command = None
+        elif not isinstance(command, str) or "\0" in command or len(command) > _MAX_COMMAND:
             return skipped(f"Its 'command' must be a string of at most {_MAX_COMMAND} characters, with no NUL.")
         notes, request = await session.notes(), tool.call.request
         owner, limits = (session.scope, session.agent), (self.timeout, int(self.max_output))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from handrail.stages.toolsets.sandbox import NoSandbox, Sandbox
 from handrail.stages.toolsets.shell_process import Shell, ShellLost
 
 SessionKey = tuple[str, str]  # A caller's scope, and one of its sessions.
+_RESTARTED = "The shell was restarted. Its files remain, and its processes, directory and variables are new."
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,12 @@ class ShellPool:
         self._closer = Closer()
 
     async def run(
-        self, session: SessionKey, command: str, timeout: float, max_output: int, request: AsyncExitStack
+        self, session: SessionKey, command: str | None, timeout: float, max_output: int, request: AsyncExitStack
     ) -> tuple[ToolRun, str]:
-        """Runs a command, in order of arrival. Also returns the shell's id; it is in use until `request` ends."""
+        """Runs a command, in order of arrival. Also returns the shell's id; it is in use until `request` ends.
+
+        With no command, the shell is restarted.
+        """
         if session not in self._shells and not self._make_room(session[0]):
             return ToolRun(Output(max_output), "Every shell is in use. Try again shortly.", failed=True), ""
         pooled = self._shells[session] = self._shells.pop(session, _PooledShell())
@@ -69,9 +74,15 @@ class ShellPool:
             self._remove(session)
         await self._closer.finish()
 
-    async def _run(self, pooled: _PooledShell, command: str, timeout: float, max_output: int) -> tuple[ToolRun, str]:
+    async def _run(
+        self, pooled: _PooledShell, command: str | None, timeout: float, max_output: int
+    ) -> tuple[ToolRun, str]:
         try:
+            is_new = pooled.shell is None
             pooled.shell = pooled.shell or await self._started(timeout)
+            if command is None:
+                failures = [] if is_new else await self._restart(pooled.shell, timeout)
+                return ToolRun(Output(max_output), " ".join([_RESTARTED, *failures])), pooled.shell.id
             return await pooled.shell.run(command, timeout, max_output), pooled.shell.id
         except ShellLost as error:
             self._close(pooled.shell)
@@ -83,14 +94,24 @@ class ShellPool:
         shell = Shell(self._spec.sandbox)
         try:
             await shell.start()
-            for number, command in enumerate(self._spec.startup, 1):
-                if note := (await shell.run(command, timeout, 0)).note:  # Its output may show the operator's secrets.
-                    cause = note.partition(", and")[0].rstrip(".")
-                    raise ShellLost(f"The shell's start-up command {number} failed. {cause}.")
+            async for failure in self._start_up(shell, timeout):
+                raise ShellLost(failure)
         except BaseException:
             self._close(shell)
             raise
         return shell
+
+    async def _restart(self, shell: Shell, timeout: float) -> list[str]:
+        """Says which start-up commands failed. One that cannot run twice, such as `mkdir`, must not cost the files."""
+        await shell.restart()
+        return [failure async for failure in self._start_up(shell, timeout)]
+
+    async def _start_up(self, shell: Shell, timeout: float) -> AsyncIterator[str]:
+        """Runs the start-up commands, and yields a sentence for each that fails."""
+        for number, command in enumerate(self._spec.startup, 1):
+            if note := (await shell.run(command, timeout, 0)).note:  # Its output may show the operator's secrets.
+                cause = note.partition(", and")[0].rstrip(".")
+                yield f"The shell's start-up command {number} failed. {cause}."
 
     def _make_room(self, scope: str) -> bool:
         """Whether a shell fits, after closing an idle one: the caller's, or that of a caller with two more."""

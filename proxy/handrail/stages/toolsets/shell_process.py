@@ -103,6 +103,12 @@ class Shell:
         }.get(event, f"The shell exited with code {status}, and all processes were stopped.")
         return ToolRun(output, f"{what} {_RESTARTED}", failed=event == "timeout")
 
+    async def restart(self) -> None:
+        """Stops all processes, and starts a worker that has nothing of the last one but its files."""
+        self._send(f'{_STOP}rm -f "$own/state"\n')
+        self._new_worker()
+        await self._until_ready(_RESTART_TIMEOUT)
+
     async def close(self) -> None:
         if self._writer:
             self._send(f"{_STOP}exit\n")
