@@ -2,6 +2,7 @@
 
 import threading
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -11,13 +12,16 @@ from handrail.stages.privacy.masking import PartMasker
 from handrail.testing import Say, assistant, failure, result, user
 from handrail.testing.conversations import tool_call, tools_in
 from handrail.testing.replies import DONE, Raw, chunk, moderation
+from tests.support.endings import declining
 from tests.support.executors import SERVER
 from tests.support.gateway import eventually
+from tests.support.media import IMAGES
 
 CALLS = Say(calls=[("call_2", "read", "{}")])
 TOOLS = tools_in("chat", {"read": "Reads.", "write": "Writes."})
 EARLIER = [assistant(None, tool_call("call_0", "list", "{}")), result("call_0", "a.txt")]
-PROMPT = [user("Hello."), *EARLIER, assistant(None, tool_call("call_1", "read", "{}")), result("call_1", "ann@x.org")]
+OPENING = [user([{"type": "text", "text": "Hello."}, IMAGES["chat"]]), result("call_lost", "gone")]
+PROMPT = [*OPENING, *EARLIER, assistant(None, tool_call("call_1", "read", "{}")), result("call_1", "ann@x.org")]
 # Each stage, with what makes it act on that prompt and the action that it then records.
 ACTING = {
     "pii": ({"apply_to": ["input", "output"]}, Say("bo@y.org"), "pseudonymize"),
@@ -53,14 +57,21 @@ ACTING = {
         Say("hello"),
         "end",
     ),
+    "model_refusal": ({}, declining, "deny"),
+    "tool_judge": ({"model": "spare", "action": "end"}, CALLS, "end"),
+    "repair_history": ({}, Say("hello"), "repair"),
+    "replace_media": ({}, Say("hello"), "drop_media"),
     "webhook": ({"events": ["request"]}, Say("hello"), "deny"),
 }
 HELPERS = {
     "prompt_injection": "unsafe",
     "judge": "unsafe",
+    "tool_judge": "unsafe",
     "moderation": lambda seen: moderation(seen, lambda _: {"hate": 1}),
 }
 TOOLBOXES = [{"use": "shell"}, {"use": "todo_list"}, {"use": "mcp", "servers": {"a": {"command": SERVER}}}]
+TOOLBOXES += [{"use": "tool_search"}, {"use": "file_search", "folder": str(Path(__file__).parent)}]
+TESTED_APART = ("tool_retry", "resume_turn", *(stage["use"] for stage in TOOLBOXES))
 UNEVALUABLE = "metadata.missing == 'x'"
 
 
@@ -74,7 +85,7 @@ def serve(serve, with_backup):
     return partial(serve, **with_backup)
 
 
-@pytest.fixture(params=[use for use in STAGES if use not in ("shell", "todo_list", "mcp", "tool_retry")])
+@pytest.fixture(params=[use for use in STAGES if use not in TESTED_APART])
 def acting(request, upstream, backup):
     options, reply, action = ACTING[request.param]
     upstream.says(reply)
@@ -131,8 +142,8 @@ def test_tools_are_not_offered_in_shadow_or_unless_the_condition_holds(serve, ch
     upstream.seen.clear()
     gateway = serve({**stage, "when": "metadata.tools == 'on'", "on_error": "allow"})
     assert changes_nothing(gateway)
-    gateway.post(PROMPT, metadata={"tools": "on"})
-    assert upstream.seen[-1].tools
+    gateway.post(PROMPT, metadata={"tools": "on"}, tools=TOOLS)
+    assert upstream.seen[-1].tools - {"read", "write"}
     assert serve({**stage, "when": UNEVALUABLE}).post(PROMPT).status_code == 503
 
 

@@ -44,6 +44,7 @@ from handrail.api.options import (
     Options,
     OutputSize,
     Pattern,
+    Size,
     UnknownName,
     Url,
     Window,
@@ -71,10 +72,15 @@ from handrail.api.verdicts import VERDICTS, Ask, Deny, End, Skip, ToolAction, un
 from handrail.dialects import tokens
 from handrail.dialects.attachments import TextFile
 from handrail.dialects.base import Traffic
+from handrail.dialects.deferring import deferring
+from handrail.dialects.endings import is_refusal
 from handrail.dialects.events import Batch, Channel, Copy, Text, is_last
 from handrail.dialects.marks import cache_marks
+from handrail.dialects.media import MediaKind, without_media
 from handrail.dialects.parts import Message, Origin, Part, Role, Slot, ToolUse, mapping, sequence, strings
+from handrail.dialects.pauses import PausedTurn, is_paused
 from handrail.dialects.registry import EMBEDDINGS
+from handrail.dialects.repairs import without_arguments
 from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.transcript import Transcript

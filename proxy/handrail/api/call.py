@@ -16,7 +16,9 @@ from handrail.api.resources import Resource, ResourcePool, ResourceSpec
 from handrail.api.usage import UsageTracker
 from handrail.dialects.events import Batch
 from handrail.dialects.history import Position
+from handrail.dialects.marks import without_marks
 from handrail.dialects.parts import Message, mapping
+from handrail.dialects.repairs import repaired
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.view import View
 from handrail.effects.tools import ToolTable
@@ -282,6 +284,11 @@ class Call(Frozen):
         """The same call, whose `listener` gets a tracker for each attempt that is made of it."""
         return self._replace(listeners=(*self.listeners, listener))
 
+    def with_calls_repaired(self, no_result: str, no_call: str) -> "Call":
+        """The call with a history in which each tool call has its result. These texts stand in for what is missing."""
+        view = repaired(self.view, no_result, no_call)
+        return self if view is self.view else self._replace(view=view, raw=None)
+
     def begin_attempt(self) -> UsageTracker:
         tracker = UsageTracker()
         for listener in self.listeners:
@@ -303,6 +310,8 @@ class Call(Frozen):
             edits |= {(key,): value for key, value in target.set.items()}
         if target.model != body.get("model", ""):
             edits["model",] = target.model
+        if self.model != self.request.view.body.get("model", "") and not self.may_go_to_claude:
+            edits = without_marks(body) | edits  # They were for another model, and other providers refuse them.
         if not self.request.services.routing.pass_unknown:
             edits |= self._other_models()
         call = self.edited(edits)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from handrail.dialects.parts import ROLES, mapping, sequence
-from handrail.jsonio import Json, Path
+from handrail.jsonio import REMOVE, Json, Path
 
 _MAX_MARKS = 4
 _MARK = "cache_control"
+_MARKED_LISTS = ("tools", "messages", "input", "content", "output", "tool_calls")
 _UNMARKABLE = ("thinking", "redacted_thinking")
 
 
@@ -32,6 +33,17 @@ def cache_marks(body: dict[str, Json], ttl: str) -> dict[Path, Json]:
     chosen = [ends[section] for section in wanted if section in ends and section not in marked]
     room = max(0, _MAX_MARKS - len(existing))
     return {locations[at].path: _marked(locations[at], _ttl_at(at, existing, ttl)) for at in chosen[:room]}
+
+
+def without_marks(holder: Json, path: Path = ()) -> dict[Path, Json]:
+    """The edits that remove every mark from a request in any dialect. A schema's field of that name stays."""
+    edits: dict[Path, Json] = {(*path, _MARK): REMOVE} if _MARK in mapping(holder) else {}
+    for key, value in mapping(holder).items():
+        if key == "function":
+            edits |= without_marks(value, (*path, key))
+        for at, each in enumerate(sequence(value) if key in _MARKED_LISTS else ()):
+            edits |= without_marks(each, (*path, key, at))
+    return edits
 
 
 def _locations(body: dict[str, Json]) -> Iterator[_Location]:

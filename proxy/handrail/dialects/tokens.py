@@ -7,6 +7,7 @@ The weights are a least-squares fit to o200k_base; `benchmarks/tokens.py` measur
 from handrail.jsonio import utf8
 
 PER_MESSAGE = 4
+PER_ATTACHMENT = 1000  # About what a screenshot costs. A long document or recording costs more.
 
 _WEIGHTS = {
     b"a": 0.12,

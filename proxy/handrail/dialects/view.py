@@ -162,6 +162,12 @@ class View:
         """How the request declares this tool, if it does."""
         return self.dialect.tools.definition(self.body, name) if self.dialect.tools else None
 
+    @property
+    def function_definitions(self) -> dict[str, dict[str, Json]]:
+        """How the request declares each of its `tools`, by name."""
+        declared = (mapping(mapping(tool).get("function") or tool) for tool in sequence(self.body.get("tools")))
+        return {string(each.get("name")): each for each in declared}
+
     def strict_schemas(self) -> dict[Path, Json]:
         """The JSON Schemas that the provider holds the model to: the reply's, and those of strict tools."""
         return dict(strict_schemas(self.body, self.dialect.tools, by_default=self.dialect.route == "responses"))

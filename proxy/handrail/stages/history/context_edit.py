@@ -18,6 +18,8 @@ class ContextEdit(Stage, use="context_edit", can_refuse=False, needs_history=Tru
     """Globs of the tools whose results are never cleared."""
     placeholder: NonEmptyText = "[cleared]"
     """What stands in a result's place."""
+    clear_arguments: bool = False
+    """Also empty the arguments of the calls whose results are cleared."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         conversation = Conversation(call)
@@ -25,7 +27,9 @@ class ContextEdit(Stage, use="context_edit", can_refuse=False, needs_history=Tru
         if not cleared:
             return await proceed(call)
         self.decide(call, "clear", len(cleared))
-        return await proceed(conversation.cleared(cleared, made_at, self.placeholder))
+        return await proceed(
+            conversation.cleared(cleared, made_at, self.placeholder, arguments_too=self.clear_arguments)
+        )
 
     def _last_cut(self, conversation: Conversation) -> tuple[list[int], int]:
         """The results to clear, and the history's length at that cut. Replaying earlier cuts needs no store."""

@@ -15,7 +15,7 @@ from itertools import accumulate, pairwise
 from propcache import cached_property
 
 from handrail import jsonio
-from handrail.api import Call, Message, Origin, tokens
+from handrail.api import Call, Message, Origin, tokens, without_arguments
 from handrail.fingerprint import fingerprint
 from handrail.recent import RecentCache
 from handrail.stages.history.trigger import Size
@@ -63,7 +63,9 @@ class Conversation:
     def _running_tokens(self) -> list[int]:
         def size(message: Message) -> int:
             calls = sum(size_of(f"{each.name} {each.arguments}") for each in message.tool_calls)
-            return size_of(message.text) + calls + tokens.PER_MESSAGE * (1 + len(message.tool_calls))
+            given = [message.origin.piece] if message.origin and message.role != "assistant" else []
+            media = tokens.PER_ATTACHMENT * len(self.call.view.media(given, ""))
+            return size_of(message.text) + calls + media + tokens.PER_MESSAGE * (1 + len(message.tool_calls))
 
         return [0, *accumulate(map(size, self.messages))]
 
@@ -129,14 +131,28 @@ class Conversation:
                 )
         return changed
 
-    def cleared(self, results: Sequence[int], made_at: int, placeholder: str) -> Call:
-        messages = self._without_thinking(results[0], made_at)
+    def cleared(self, results: Sequence[int], made_at: int, placeholder: str, *, arguments_too: bool) -> Call:
+        messages = self._without_thinking(0 if arguments_too else results[0], made_at)
         for at in results:
             messages[at] = messages[at].with_text(placeholder)
+        if arguments_too:
+            self._clear_arguments(messages, results)
         call, view = self._call_with(messages), self.call.view
         if len(call.messages) == len(messages):  # One that held only thinking is gone.
             call.view.uncleared = view.uncleared or view
         return call
+
+    def _clear_arguments(self, messages: list[Message], results: Sequence[int]) -> None:
+        """Empties the calls that these results answer. Ids can repeat, so each reply has only its own results."""
+        answered: set[str] = set()
+        cleared = set(results)
+        for at in range(results[-1], -1, -1):
+            message = messages[at]
+            answered.update(message.answers if at in cleared else ())
+            if message.role == "assistant" and message.origin:
+                piece = without_arguments(self.call.view, message.origin.piece, lambda call: call.id in answered)
+                messages[at] = replace(message, origin=message.origin._replace(piece=piece))
+                answered.clear()
 
     def _call_with(self, messages: Sequence[Message]) -> Call:
         return self.call._replace(view=self.call.view.with_messages(messages, synthetic=True), raw=None)

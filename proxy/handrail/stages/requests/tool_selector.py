@@ -20,10 +20,8 @@ from handrail.api import (
     named_by,
 )
 
-_PROMPT = (
-    "Choose the tools that an assistant may need to carry out the user's last request, in all its steps{limit}. "
-    "Reply with only a JSON array of their names, the most useful first."
-)
+_PROMPT = "Choose the tools that an assistant may need to carry out the user's last request, in all its steps."
+_FORMAT = "Reply with only a JSON array of their names, the most useful first{limit}."
 _RECENT_MESSAGES = 6
 _LENGTH = 2000
 _DESCRIPTION_LENGTH = 300
@@ -40,8 +38,12 @@ class ToolSelector(Stage, use="tool_selector", can_refuse=False, needs_history=T
     """The most that it may pick. A request with no more than this is left alone."""
     always_include: list[NonEmptyText] = []
     """Globs of the tools that always stay, and do not count towards `max_tools`."""
+    prompt: NonEmptyText = _PROMPT
+    """The instructions to `model`. The form of its answer is added."""
+    attempts: int = Field(1, ge=1, le=20)
+    """How often `model` is asked, in all, while it names no tool that the request has."""
     timeout: Duration = 15
-    """For the call to `model`."""
+    """For each call to `model`."""
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         dispensable = call.view.optional_tools
@@ -77,16 +79,18 @@ class ToolSelector(Stage, use="tool_selector", can_refuse=False, needs_history=T
             )
             lines = (line for each in messages[-_RECENT_MESSAGES:] for line in lines_of(each, mask, _LENGTH))
             limit = f", and at most {self.max_tools} of them" if self.max_tools else ""
-            return _PROMPT.format(limit=limit), "\n".join(["Tools:", *tools, "", "Conversation:", *lines])
+            system = f"{self.prompt} {_FORMAT.format(limit=limit)}"
+            return system, "\n".join(["Tools:", *tools, "", "Conversation:", *lines])
 
         helper = Helper(call, self.name, self.model, self.timeout)
         try:
-            answer = await helper.ask(write)
-            listed = next(reversed(_LIST.findall(answer)), answer)  # Small models write prose too, or only that.
-            picked = [name for name in dict.fromkeys(_NAME.findall(listed)) if name in offers]
-            if not picked and listed.strip():
-                raise HelperFailed("named no tool that the request has")
+            for _ in range(self.attempts):
+                answer = await helper.ask(write)
+                listed = next(reversed(_LIST.findall(answer)), answer)  # Small models write prose too, or only that.
+                picked = [name for name in dict.fromkeys(_NAME.findall(listed)) if name in offers]
+                if picked or not listed.strip():
+                    return picked[: self.max_tools]
+            raise HelperFailed("named no tool that the request has")
         except HelperFailed as error:
             helper.gave_up(error)
             return None
-        return picked[: self.max_tools]

@@ -1,4 +1,16 @@
-from handrail.api import Call, ErrorKinds, ModelHandler, Reply, RetryingStage, Traffic, UpstreamError, UpstreamSkipped
+from handrail.api import (
+    Call,
+    End,
+    ErrorKinds,
+    ModelHandler,
+    ModelOutcome,
+    NonEmptyText,
+    Reply,
+    RetryingStage,
+    Traffic,
+    UpstreamError,
+    UpstreamSkipped,
+)
 
 
 class Retry(RetryingStage, use="retry", runs_on=Traffic.REQUEST, wraps_helper_calls=True):
@@ -6,8 +18,20 @@ class Retry(RetryingStage, use="retry", runs_on=Traffic.REQUEST, wraps_helper_ca
 
     errors: ErrorKinds = ["connection", "timeout", "rate_limit", "server_error"]
     """Kinds of error, or HTTP statuses, that are tried again."""
+    end_with: NonEmptyText | None = None
+    """A last message for the agent, in place of such an error, once there is no attempt left."""
 
-    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
+    async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> ModelOutcome:
+        try:
+            return await self._attempts(call, proceed)
+        except UpstreamError as error:
+            # A helper's stage would take the message for an answer, such as a summary.
+            is_agents = call.view.dialect.traffic is Traffic.MODEL_TURN and not call.turn.is_helper
+            if self.end_with and is_agents and error.matches(self.errors):
+                return End(self.end_with)
+            raise
+
+    async def _attempts(self, call: Call, proceed: ModelHandler) -> Reply:
         for retries in range(self.attempts - 1):
             try:
                 return await proceed(call)

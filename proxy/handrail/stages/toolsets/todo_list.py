@@ -47,9 +47,11 @@ class TodoList(Toolset, use="todo_list", phase=Phase.REMIND, needs_history=True)
 
     prompt: NonEmptyText = _GUIDANCE
     """Added to the system prompt."""
+    description: NonEmptyText = _SPEC.description
+    """The tool's description."""
 
     async def offers(self, call: Call) -> Sequence[OfferedTool]:
-        return [OfferedTool(self.name, "handrail", _SPEC)]
+        return [OfferedTool(self.name, "handrail", _SPEC._replace(description=self.description))]
 
     async def wrap_model_call(self, call: Call, proceed: ModelHandler) -> Reply:
         name = next((name for name, offer in call.turn.own_tools.items() if offer.stage == self.name), None)
