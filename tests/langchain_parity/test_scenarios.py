@@ -16,6 +16,7 @@ from tests.langchain_parity.tools import Tools
 from tests.langchain_parity.traces import Reader, Run, Trace
 
 ADMIN = {"authorization": "Bearer admin"}
+SETTINGS = {"admin_key": "admin", "store": "memory", "database": "memory"}
 pytestmark = pytest.mark.filterwarnings("ignore:.* is in beta")
 
 
@@ -65,7 +66,7 @@ def through_handrail(scenario, upstream, stream, new_run, serve, monkeypatch):
         run = new_run()
         served = {f"shop__{name}": partial(_by_keywords, run.tools.get(name)) for name in scenario.served}
         monkeypatch.setattr(ServerAddress, "open", lambda address: StandIns(served)._opened(address))
-        gateway = serve(*yaml.safe_load(scenario.yaml), admin_key="admin", **_upstreams(scenario, upstream.url))
+        gateway = serve(*yaml.safe_load(scenario.yaml), **SETTINGS, **_upstreams(scenario, upstream.url))
         with ThreadPoolExecutor(1) as background:
             agent = background.submit(run_agent, scenario, run, f"{gateway.url}/v1", stream, has_served_tools=False)
             decisions = iter(scenario.decisions)

@@ -16,7 +16,7 @@ from handrail.api.resources import Resource, ResourcePool, ResourceSpec
 from handrail.api.usage import UsageTracker
 from handrail.dialects.events import Batch
 from handrail.dialects.history import Position
-from handrail.dialects.marks import without_marks
+from handrail.dialects.marks import marked_paths
 from handrail.dialects.parts import Message, mapping
 from handrail.dialects.repairs import repaired
 from handrail.dialects.tools import ToolSpec
@@ -311,7 +311,8 @@ class Call(Frozen):
         if target.model != body.get("model", ""):
             edits["model",] = target.model
         if self.model != self.request.view.body.get("model", "") and not self.may_go_to_claude:
-            edits = without_marks(body) | edits  # They were for another model, and other providers refuse them.
+            # Cache marks were meant for the model that was asked for, and other providers refuse them.
+            edits |= {path: REMOVE for path in marked_paths(body) if path[:1] not in edits}
         if not self.request.services.routing.pass_unknown:
             edits |= self._other_models()
         call = self.edited(edits)

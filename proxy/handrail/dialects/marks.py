@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from handrail.dialects.parts import ROLES, mapping, sequence
-from handrail.jsonio import REMOVE, Json, Path
+from handrail.jsonio import Json, Path
 
 _MAX_MARKS = 4
 _MARK = "cache_control"
@@ -35,15 +35,16 @@ def cache_marks(body: dict[str, Json], ttl: str) -> dict[Path, Json]:
     return {locations[at].path: _marked(locations[at], _ttl_at(at, existing, ttl)) for at in chosen[:room]}
 
 
-def without_marks(holder: Json, path: Path = ()) -> dict[Path, Json]:
-    """The edits that remove every mark from a request in any dialect. A schema's field of that name stays."""
-    edits: dict[Path, Json] = {(*path, _MARK): REMOVE} if _MARK in mapping(holder) else {}
+def marked_paths(holder: Json, path: Path = ()) -> Iterator[Path]:
+    """Where the marks are, in a request in any dialect. A schema's field of that name is no mark."""
     for key, value in mapping(holder).items():
-        if key == "function":
-            edits |= without_marks(value, (*path, key))
-        for at, each in enumerate(sequence(value) if key in _MARKED_LISTS else ()):
-            edits |= without_marks(each, (*path, key, at))
-    return edits
+        if key == _MARK:
+            yield (*path, key)
+        elif key == "function":
+            yield from marked_paths(value, (*path, key))
+        elif key in _MARKED_LISTS:
+            for at, each in enumerate(sequence(value)):
+                yield from marked_paths(each, (*path, key, at))
 
 
 def _locations(body: dict[str, Json]) -> Iterator[_Location]:

@@ -19,6 +19,9 @@ def without_arguments(view: View, piece: Part, is_wanted: Callable[[WireCall], b
     assert tools
     calls = (call for call in _calls_in(tools, piece) if call.item.get("type") in _FUNCTIONS and is_wanted(call))
     emptied = {id(call.item): tools.with_arguments(call, {}) for call in calls}
+    older = next((item for item in emptied.values() if "function_call" in item), None)  # Chat's, which is in no list.
+    if older:
+        return piece._replace(value=piece.value | older)
     return piece._replace(value=_replaced(piece.value, emptied)) if emptied else piece
 
 

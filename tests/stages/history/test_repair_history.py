@@ -51,3 +51,10 @@ def test_claude_gets_a_replys_results_in_one_message(serve, upstream, dialect):
 def test_a_result_whose_call_is_at_the_provider_stays(serve, upstream, dialect):
     sent = serve(STAGE).post([result(A.id, "1")], previous_response_id="resp_1")
     assert upstream.seen[0].raw == sent.request.content
+
+
+def test_chats_older_form_of_call_is_repaired_too(serve, upstream):
+    serve(STAGE).ask([user("Go."), {"role": "assistant", "function_call": {"name": "a", "arguments": "{"}}])
+    _, called, answered = upstream.seen[0].body["messages"]
+    assert called["function_call"] == {"name": "a", "arguments": "{}"}
+    assert answered == {"role": "function", "name": "a", "content": "Lost."}

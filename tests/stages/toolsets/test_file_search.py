@@ -143,9 +143,16 @@ def test_patterns_that_would_backtrack_for_ever_finish(start, files):
 
 
 def test_a_search_that_times_out_is_stopped(start, monkeypatch):
-    stopped = threading.Event()
-    monkeypatch.setattr(FileQuery, "text", lambda query, _: query.stop.wait(60) and stopped.set())
-    assert "took over 0.05 s" in start(timeout="50ms")[1](pattern="a")
+    text, stopped = FileQuery.text, threading.Event()
+
+    def after_the_timeout(query, args):
+        query.stop.wait(60)
+        with pytest.raises(folders.SearchError, match="stopped"):
+            text(query, args)
+        stopped.set()
+
+    monkeypatch.setattr(FileQuery, "text", after_the_timeout)
+    assert "took over 0.5 s" in start(timeout="500ms")[1](pattern="a")
     assert stopped.wait(60)
 
 

@@ -2,7 +2,8 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import TypeVar
 
 from handrail.jsonio import Json, utf8
@@ -28,8 +29,8 @@ class FileQuery:
         """The files whose paths match a glob, the newest first. Raises SearchError."""
         start = _start_in(args)
         matches = _compiled(args, "pattern", lambda glob: path_matcher(glob, at_any_depth=False))
-        files = (file for file in self._walk.files(start) if matches(file.names[len(start) :] or file.names[-1:]))
-        return self._result(file.path for file in sorted(files, key=lambda file: -file.modified))
+        with closing(self._files(start, matches)) as files:
+            return self._result(file.path for file in sorted(files, key=lambda file: -file.modified))
 
     def text(self, args: Mapping[str, Json]) -> ToolRun:
         """The files, lines or counts of lines that match a regular expression. Raises SearchError."""
@@ -38,8 +39,12 @@ class FileQuery:
         start, search = _start_in(args), _compiled(args, "pattern", text_pattern).search
         include = {"include": args.get("include") or "*"}
         is_included = _compiled(include, "include", lambda glob: path_matcher(glob, at_any_depth=True))
-        files = (file for file in self._walk.files(start) if is_included(file.names[len(start) :] or file.names[-1:]))
-        return self._result(line for file in files for line in self._report(file, search, mode))
+        with closing(self._files(start, is_included)) as files:
+            return self._result(line for file in files for line in self._report(file, search, mode))
+
+    def _files(self, start: tuple[str, ...], matches: Callable[[Sequence[str]], bool]) -> Generator[File, None, None]:
+        """The files that match, by their paths from `start`. Closing it closes the folders that are open."""
+        return (file for file in self._walk.files(start) if matches(file.names[len(start) :] or file.names[-1:]))
 
     def _report(self, file: File, search: Callable[[bytes], object], mode: str) -> Iterator[str]:
         hits = ((number, line) for number, line in self._lines(file) if search(line))
