@@ -8,6 +8,7 @@ from handrail.jsonio import Json, Path
 
 _MAX_MARKS = 4
 _MARK = "cache_control"
+_MARKED_LISTS = ("tools", "messages", "input", "content", "output", "tool_calls")
 _UNMARKABLE = ("thinking", "redacted_thinking")
 
 
@@ -32,6 +33,18 @@ def cache_marks(body: dict[str, Json], ttl: str) -> dict[Path, Json]:
     chosen = [ends[section] for section in wanted if section in ends and section not in marked]
     room = max(0, _MAX_MARKS - len(existing))
     return {locations[at].path: _marked(locations[at], _ttl_at(at, existing, ttl)) for at in chosen[:room]}
+
+
+def marked_paths(holder: Json, path: Path = ()) -> Iterator[Path]:
+    """Where the marks are, in a request in any dialect. A schema's field of that name is no mark."""
+    for key, value in mapping(holder).items():
+        if key == _MARK:
+            yield (*path, key)
+        elif key == "function":
+            yield from marked_paths(value, (*path, key))
+        elif key in _MARKED_LISTS:
+            for at, each in enumerate(sequence(value)):
+                yield from marked_paths(each, (*path, key, at))
 
 
 def _locations(body: dict[str, Json]) -> Iterator[_Location]:
