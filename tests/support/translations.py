@@ -3,6 +3,7 @@
 import json
 from itertools import groupby
 
+from handrail import jsonio
 from handrail.dialects.registry import BY_PATH
 from handrail.dialects.translate.translation import Translation
 from handrail.testing.conversations import PATHS, body_in, user
@@ -34,6 +35,7 @@ def readers_of(server):
 
 def meaning(body):
     """A request's conversation as a list of what each side says and does. Call ids become numbers."""
+    body = json.loads(jsonio.dumps(body))  # As it is sent: until then, a number may be held as its digits.
     given = body.get("messages") or body["input"]
     opening = [{"role": "system", "content": body.get("system") or body.get("instructions")}]
     facts = [fact for item in opening + ([user(given)] if isinstance(given, str) else given) for fact in _facts(item)]

@@ -64,7 +64,7 @@ def test_an_approval_is_there_from_both_sides(serve, upstream, closing, path):
         "reject",
         request["request_id"],
     ]
-    assert request["approvals"] == [{"stage": "approval", "tool": "pay", "decision": "reject"}]
+    assert request["approvals"] == [{"stage": "approval", "tool": "pay", "decision": "reject", "by": "admin"}]
 
 
 def test_a_rotated_file_is_followed_by_a_new_one(serve, path):
