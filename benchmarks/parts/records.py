@@ -79,9 +79,7 @@ def _batches(count: int) -> Iterator[Batch]:
         batch = Batch(number=first + 1)
         for number in range(first, min(count, first + _IN_A_BATCH)):
             when, user = start + number * _DAYS * 86400 / count, draw.randrange(_USERS)
-            status, decision = draw.choices(
-                [(200, ("pii", "mask")), (429, ("budget", "deny")), (502, None)], [97, 2, 1]
-            )[0]
+            status, decision = draw.choices(_ENDINGS, [97, 2, 1])[0]
             owner = f"key-{user % _KEYS}", f"team-{user % _TEAMS}", f"model-{draw.randrange(_MODELS)}"
             kind, id = Kind(*owner, status, (decision,) if decision else ()), first_id_at(when)
             decisions = [{"stage": s, "action": a, "mode": "enforce", "count": 1} for s, a in kind.decisions]
