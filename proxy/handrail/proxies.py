@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 if TYPE_CHECKING:
     import requests
 
 _PORTS = {"http": 80, "https": 443}
 _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):(\d+)")
+_HOST = re.compile(r"[\w.:%-]+")
 _GOOGLE_METADATA = "metadata.google.internal"
 
 
@@ -34,15 +35,27 @@ class Proxies:
     def __bool__(self) -> bool:
         return bool(self._by_scheme)
 
-    def for_url(self, url: str) -> str | None:
-        """The proxy's URL, with any password, or None to connect directly."""
+    def for_url(self, url: str, *, as_latin_1: bool = False) -> str | None:
+        """The proxy's URL, with any password, or None to connect directly.
+
+        A library that sends a login `as_latin_1` is given the spelling by which it sends the variable's own bytes.
+        """
         parts = urlsplit(url)
         if not (proxy := self._by_scheme.get(parts.scheme)):
             return None
         host, port = (parts.hostname or "").removesuffix("."), parts.port or _PORTS[parts.scheme]
         if _is_local(host) or any(_covers(entry, host, port) for entry in self._exempt):
             return None
-        return _checked(proxy if "://" in proxy else f"http://{proxy}", f"{parts.scheme.upper()}_PROXY")
+        found = urlsplit(_checked(proxy if "://" in proxy else f"http://{proxy}", f"{parts.scheme.upper()}_PROXY"))
+        written, at, address = found.netloc.rpartition("@")
+        login = unquote_to_bytes(os.fsencode(written))
+        return f"{found.scheme}://{quote(login.decode('latin-1') if as_latin_1 else login, safe=':')}{at}{address}"
+
+    def login_for(self, url: str) -> bytes:
+        """The `user:password` that a request for the URL carries to its proxy. It is empty if there is none."""
+        with suppress(UnusableProxy):
+            return unquote_to_bytes(urlsplit(self.for_url(url) or "").netloc.rpartition("@")[0])
+        return b""
 
 
 def requests_session() -> "requests.Session":
@@ -53,7 +66,7 @@ def requests_session() -> "requests.Session":
 
     class Session(requests.Session):
         def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-            proxy = proxies.for_url(request.url or "")
+            proxy = proxies.for_url(request.url or "", as_latin_1=True)
             if options.get("verify", True) is True:
                 options["verify"] = ca_bundle() or True
             return super().send(request, **{**options, "proxies": {"all": proxy} if proxy else {}})
@@ -73,7 +86,7 @@ def _checked(proxy: str, variable: str) -> str:
         parts = urlsplit(proxy)
         # An unescaped / or # in a password would make the user's name the host.
         has_rest = parts.path.strip("/") or parts.query or parts.fragment
-        if parts.scheme in _PORTS and parts.hostname and parts.port != 0 and not has_rest:
+        if parts.scheme in _PORTS and _HOST.fullmatch(parts.hostname or "") and parts.port != 0 and not has_rest:
             return proxy
     raise UnusableProxy(f"{variable} must be an http or https URL, with any password percent-encoded")
 

@@ -29,6 +29,7 @@ def test_model_calls_go_through_it_with_its_password(serve, upstream, proxy, mon
         ("http://ann:wrong-word@{proxy}", "its forward proxy answered 407"),
         ("http://ann:wrong-word@{dead}", "at its forward proxy"),
         ("socks5://ann:wrong-word@{proxy}", "_PROXY must be an http or https URL"),
+        ("http://ann:wrong-word@a\\{proxy}", "_PROXY must be an http or https URL"),
         ("http://ann:wrong-word/1@{proxy}", "percent-encoded"),
     ],
 )
@@ -39,6 +40,30 @@ def test_a_failure_is_named_without_the_password(serve, proxy, dead_url, monkeyp
     assert (reply.status_code, said in reply.text) == (502, True), reply.text
     shown = reply.text + str([vars(each) for each in caplog.records])
     assert not [each for each in ("wrong-word", "Basic") if each in shown]
+
+
+@schemes
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("CORP\\ann:word", b"CORP\\ann:word"),
+        ("ann:w%C3%B6rd€", "ann:wörd€".encode()),
+        ("ann:w%F6rd", b"ann:w\xf6rd"),
+        ("a%3Ab:c", b"a:b:c"),
+    ],
+)
+def test_a_login_is_sent_as_the_bytes_that_were_written(serve, upstream, proxy, monkeypatch, scheme, written, sent):
+    proxy.hosts["models.test"], proxy.login = upstream.url, f"Basic {base64.b64encode(sent).decode()}"
+    monkeypatch.setenv(f"{scheme}_proxy", f"http://{written}@{proxy.address}/")
+    assert serve(main={"url": f"{scheme}://models.test/v1"}).ask("hi").content == "ok"
+
+
+def test_its_own_error_page_does_not_show_a_client_its_password(serve, proxy, monkeypatch):
+    proxy.login = LOGIN
+    monkeypatch.setenv("HTTP_PROXY", f"ann:p%40ss%2Fword-1@{proxy.address}")
+    gateway = serve(main={"url": "http://models.test/v1"})
+    for reply in (gateway.post("hi"), gateway.http.get("/v1/models")):
+        assert (reply.status_code, reply.text) == (403, "Refused Basic [REDACTED]")
 
 
 def test_loopback_is_reached_directly(serve, upstream, proxy):

@@ -48,7 +48,7 @@ class Connections:
         )
 
     def proxy_for(self, url: str) -> URL | None:
-        proxy = self._proxies.for_url(url) if self._proxies else None
+        proxy = self._proxies.for_url(url, as_latin_1=True) if self._proxies else None
         return URL(proxy) if proxy else None
 
     async def close(self) -> None:

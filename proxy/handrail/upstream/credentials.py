@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from handrail.dialects.error_text import Edit
+from handrail.proxies import Proxies
 from handrail.upstream.routing import Upstream
 
 _SECRET_NAME = re.compile(r"auth(?!or(?!iz))|key|token(?!s)|secret|passw|cookie|credential|signature", re.IGNORECASE)
@@ -23,7 +24,13 @@ _MIN_LENGTH_INSIDE_WORDS = 8
 def credential_remover(upstream: Upstream) -> Edit | None:
     """A function that redacts the upstream's credentials in a text, or None if it is sent none of ours."""
     granted = upstream.cloud.secrets if upstream.cloud else ()
-    return _remover(upstream.urls or (upstream.url,), tuple(upstream.headers.items()), granted)
+    urls, headers = upstream.urls or (upstream.url,), tuple(upstream.headers.items())
+    # Without a tunnel, a forward proxy's own error page stands as the upstream's reply, and may quote the request.
+    for url in urls:
+        if url.lower().startswith("http:") and (login := Proxies().login_for(url)):
+            token = base64.b64encode(login if b":" in login else login + b":").decode()
+            headers += (("proxy-authorization", f"Basic {token}"),)
+    return _remover(urls, headers, granted)
 
 
 @lru_cache(maxsize=256)
