@@ -36,12 +36,6 @@ class Anthropic(Provider):
         return headers
 
 
-def version_for_cloud(headers: dict[str, str], first_version: str) -> str:
-    """Takes the version out of the headers, for a cloud's body. Each cloud has its own name for the first version."""
-    asked = headers.pop("anthropic-version", VERSION)
-    return first_version if asked == VERSION else asked
-
-
 def error_body(status: int, message: str) -> bytes:
     """An error as Anthropic would send it with this status."""
     kind = _ERROR_TYPES.get(status, "invalid_request_error" if 400 <= status < 500 else "api_error")

@@ -13,9 +13,12 @@ from handrail.proxies import requests_session
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"
 _RENEW_BEFORE = 300
-_BASE = re.compile(r"(?P<root>.*?)(?:/openai(?P<rest>/v1|/deployments/[^/]+)?)?/*")
+# Azure's portal shows a deployment's URL with a route at its end.
+_BASE = re.compile(r"(?P<root>.*?)(?:/openai(?P<rest>/v1|/deployments/[^/]+)?(?:/responses|/embeddings)?)?/*")
 _BY_DEPLOYMENT = ("/chat/completions", "/completions", "/embeddings")
 _PASSED_BY_DEPLOYMENT = ("/audio/speech", "/images/generations")  # Their bodies are the client's, and may be anything.
+_FORMS = ("/audio/transcriptions", "/audio/translations", "/images/edits")
+_MODEL_FIELD = re.compile(rb'; name="?model"?\r\n(?:[^\r\n]{1,200}\r\n)?\r\n([^\r\n]{1,256})\r\n')
 
 
 class Azure(Cloud):
@@ -55,11 +58,12 @@ class Azure(Cloud):
 
 def _deployment(route: str, in_url: str | None, body: bytes) -> str:
     """The part of the path that names the deployment. It is empty for a route that has the model in its body."""
-    if route not in (*_BY_DEPLOYMENT, *_PASSED_BY_DEPLOYMENT):
+    if route not in (*_BY_DEPLOYMENT, *_PASSED_BY_DEPLOYMENT, *_FORMS):
         return ""
     model = None
     with suppress(ValueError):
-        model = mapping(jsonio.parse(body)).get("model")
+        field = _MODEL_FIELD.search(body) if route in _FORMS else None
+        model = field[1].decode() if field else mapping(jsonio.parse(body)).get("model")
     return in_url or f"/deployments/{segment(model)}"
 
 

@@ -13,13 +13,13 @@ from handrail.dialects.parsing import parse
 from handrail.dialects.parts import mapping, sequence, string
 from handrail.errors import FailureKind
 from handrail.jsonio import Json
-from handrail.providers.anthropic import error_body, version_for_cloud
+from handrail.providers.anthropic import error_body
 from handrail.providers.base import url_for
-from handrail.providers.cloud import LIBRARY_TIMEOUT, Cloud, CloudSettings, Decoder, Request, WholeDecoder, segment
+from handrail.providers.claude_cloud import ClaudeCloud, take_betas
+from handrail.providers.cloud import LIBRARY_TIMEOUT, CloudSettings, Decoder, Request, WholeDecoder, segment
 from handrail.providers.event_stream import Message, MessageReader
 from handrail.proxies import Proxies, ca_bundle
 
-_FIRST_VERSION = "bedrock-2023-05-31"
 _MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
 _TOKENS_FOR_A_COUNT = 1024
 # What an exception means, where no status says so: in a stream, or with the 400 of a spent quota.
@@ -34,17 +34,11 @@ _STATUSES = {
 _SIGNATURE = re.compile(r"(?<=Signature=)[0-9a-f]{64}")
 
 
-class Bedrock(Cloud):
-    speaks = can_speak = ("messages",)
-    has_other_routes = lists_models = False
+class Bedrock(ClaudeCloud):
+    first_version = "bedrock-2023-05-31"
+    refused_betas = (*ClaudeCloud.refused_betas, "token-efficient-tools-2026-")
     extra, modules = "bedrock", ("botocore",)
     takes = needs = ("region",)
-
-    def key_headers(self, api_key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {api_key}"}
-
-    def client_headers(self, headers: dict[str, str]) -> dict[str, str]:
-        return self.key_headers(headers.pop("x-api-key")) | headers if "x-api-key" in headers else headers
 
     def default_url(self, settings: CloudSettings) -> str:
         domain = "amazonaws.com.cn" if settings.region.startswith("cn-") else "amazonaws.com"
@@ -56,10 +50,9 @@ class Bedrock(Cloud):
         route = path.partition("?")[0]
         if route not in (_MESSAGES, _COUNT):
             return Request(method, url_for(base, path), headers, body)
-        fields = jsonio.loads_request(body)
+        fields = self.fields_of(headers, body)
         model, is_stream = segment(fields.pop("model", None), safe=":"), fields.pop("stream", False)
-        fields.setdefault("anthropic_version", version_for_cloud(headers, _FIRST_VERSION))
-        if betas := re.findall(r"[^\s,]+", headers.pop("anthropic-beta", "")):
+        if betas := take_betas(headers):
             own = sequence(fields.get("anthropic_beta"))
             fields["anthropic_beta"] = [*own, *(each for each in dict.fromkeys(betas) if each not in own)]
         if (profile := headers.pop("anthropic-user-profile-id", None)) and route == _MESSAGES:

@@ -6,12 +6,12 @@ from typing import Any
 
 from handrail import jsonio
 from handrail.dialects.parts import mapping, sequence, string
-from handrail.providers.anthropic import error_body, version_for_cloud
+from handrail.providers.anthropic import error_body
 from handrail.providers.base import url_for
+from handrail.providers.claude_cloud import ClaudeCloud
 from handrail.providers.cloud import (
     LIBRARY_TIMEOUT,
     BearerGrant,
-    Cloud,
     CloudSettings,
     Decoder,
     Request,
@@ -20,23 +20,16 @@ from handrail.providers.cloud import (
 )
 from handrail.proxies import requests_session
 
-_FIRST_VERSION = "vertex-2023-10-16"
 _MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}  # These are no one region.
 
 
-class Vertex(Cloud):
-    speaks = can_speak = ("messages",)
-    has_other_routes = lists_models = False
+class Vertex(ClaudeCloud):
+    first_version = "vertex-2023-10-16"
+    refused_betas = (*ClaudeCloud.refused_betas, "effort-", "adaptive-thinking-")
     extra, modules = "vertex", ("google.auth", "requests")
     takes = needs = ("region", "project")
-
-    def key_headers(self, api_key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {api_key}"}
-
-    def client_headers(self, headers: dict[str, str]) -> dict[str, str]:
-        return self.key_headers(headers.pop("x-api-key")) | headers if "x-api-key" in headers else headers
 
     def default_url(self, settings: CloudSettings) -> str:
         return f"https://{_HOSTS.get(settings.region, f'{settings.region}-aiplatform')}.googleapis.com/v1"
@@ -49,8 +42,7 @@ class Vertex(Cloud):
         route = path.partition("?")[0]
         if route not in (_MESSAGES, _COUNT):
             return Request(method, url_for(base, path), headers, body)
-        fields = jsonio.loads_request(body)
-        fields.setdefault("anthropic_version", version_for_cloud(headers, _FIRST_VERSION))
+        fields = self.fields_of(headers, body)
         model = "count-tokens" if route == _COUNT else segment(fields.pop("model", None))
         action = "streamRawPredict" if route == _MESSAGES and fields.get("stream") else "rawPredict"
         place = f"projects/{settings.project}/locations/{settings.region}"

@@ -121,6 +121,8 @@ class Exchange:
         request = await self._wait(cloud.signed(request._replace(url=str(parsed(request.url)))))
         response = await self._wait(self._deliver(method, request.url, "", request.headers, request.body))
         self._take_response(response)
+        if self.status in (401, 403):
+            cloud.refused()
         received = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.raw_headers}
         if decoder := cloud.provider.decoder(path, self.status, received, self.headers):
             # AWS quotes a request whose signature it refuses, token and all. That is kept out of a recording too.

@@ -3,11 +3,15 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from math import inf
+from time import monotonic
 
 import aiohttp
 
 from handrail.dialects.events import BrokenReply
 from handrail.providers.cloud import Cloud, CloudSettings, Credentials, Decoder, Grant, Request
+
+_SECONDS_BETWEEN_LOOKS = 10
 
 
 class NoCredentials(Exception):
@@ -25,6 +29,7 @@ class CloudAccess:
         self._credentials: Credentials | None = None
         self._grants: deque[Grant] = deque(maxlen=2)  # A request may still be open under the one before.
         self._fetching: asyncio.Task[str] | None = None
+        self._looked_again = -inf
 
     @property
     def secrets(self) -> tuple[str, ...]:
@@ -39,6 +44,12 @@ class CloudAccess:
             if failure := await asyncio.shield(self._fetching):
                 raise NoCredentials(failure)
         return request._replace(headers={**request.headers, **self._grants[-1].headers_for(request)})
+
+    def refused(self) -> None:
+        """Looks for credentials afresh, in the background. Those from a file do not say when they end."""
+        if self._signs and not self._fetching and monotonic() - self._looked_again > _SECONDS_BETWEEN_LOOKS:
+            self._credentials, self._looked_again = None, monotonic()
+            self._fetching = asyncio.create_task(self._renew())
 
     async def _renew(self) -> str:
         """Gives the type of the library's error, or "". An exception might have nobody left to take it."""
