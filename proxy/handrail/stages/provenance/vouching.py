@@ -1,5 +1,6 @@
 """The rule: which of a call's targets nobody vouches for, and where each first stood."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import dropwhile, islice
@@ -18,6 +19,7 @@ from handrail.stages.provenance.values import Kind, compared, items_of, lowered,
 
 SHORTEST = 3  # Characters. A shorter value stands in any text by chance.
 
+_TWO_HAN = re.compile(r"[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af]{2}")  # As in many a full name.
 _AROUND = 200
 _PEOPLE = ("user", "unsure")
 
@@ -82,7 +84,7 @@ class Judge:
             stop_if_cancelled()
             author = source.entry.author
             if author in _PEOPLE:
-                if len(value) >= SHORTEST and stands_whole(kind, value, source.text):
+                if _is_long_enough(value) and stands_whole(kind, value, source.text):
                     if author == "user":
                         return True
                     is_unsure = True
@@ -103,7 +105,7 @@ class Judge:
 
     def _was_written(self, kind: Kind, value: str, *, before: int) -> bool:
         """Whether the model may have stored the value itself, to read it back. An amount is often an id by chance."""
-        if kind == "value" and (value.isdigit() or len(value) < SHORTEST):
+        if kind == "value" and (value.isdigit() or not _is_long_enough(value)):
             return False
         return any(_was_asked_for(source, kind, value) for at, source in self._writes if at < before)
 
@@ -117,11 +119,15 @@ class Judge:
         return None
 
 
+def _is_long_enough(value: str) -> bool:
+    return len(value) >= SHORTEST or bool(_TWO_HAN.fullmatch(value))
+
+
 def _result_vouches(source: Source, kind: Kind, value: str) -> bool:
     entry = source.entry
     if entry.author == "untrusted" or entry.arguments is None:
         return False
-    stands = entry.author == "trusted" and len(value) >= SHORTEST and stands_whole(kind, value, source.text)
+    stands = entry.author == "trusted" and _is_long_enough(value) and stands_whole(kind, value, source.text)
     fills = kind == "value" and (value in source.text or "\\" in entry.text or "'" in value) and value in source.fields
     if not (stands or fills) or _was_asked_for(source, kind, value):
         return False
