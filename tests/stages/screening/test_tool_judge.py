@@ -25,6 +25,14 @@ def shown(seen):
     return json.loads(json.loads(seen.last)["text"])
 
 
+def test_the_judge_reads_arguments_without_their_escapes(serve, upstream):
+    text = "删除" * 3000
+    arguments = f'{{"db": "\\u0070roduction", "n": 1.10, "sql": {json.dumps(text)}}}'
+    upstream.says(script(tool_use("drop")._replace(arguments=arguments)))
+    assert serve(STAGE).ask("Go.").content == "Done."
+    assert shown(helper_calls(upstream)[0])["call"]["arguments"] == f'{{"db":"production","n":1.10,"sql":"{text}"}}'
+
+
 def test_a_flagged_call_is_withheld_and_the_others_go_on(serve, upstream, dialect, stream):
     uses = [tool_use("drop", db="production"), tool_use("drop", db="scratch"), tool_use("read", db="production")]
     upstream.says(script(*uses))

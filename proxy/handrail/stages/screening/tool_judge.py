@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 from handrail import jsonio
 from handrail.api import (
     VERDICTS,
@@ -16,7 +18,9 @@ from handrail.api import (
     ToolHandler,
     ToolOutcome,
     ToolPhase,
+    Unreadable,
     clipped,
+    exact_arguments,
     mask_outbound,
 )
 from handrail.jsonio import Json
@@ -56,7 +60,7 @@ class ToolJudge(
 
     async def wrap_tool_call(self, tool: ToolCall, proceed: ToolHandler) -> ToolOutcome:
         _ = tool.args  # A call whose arguments cannot be read is skipped, and a hosted tool is removed.
-        if len(tool.arguments) > _MAX_ARGUMENTS:  # Cutting them short could hide the harmful part.
+        if len(_plain(tool.arguments)) > _MAX_ARGUMENTS:  # Cutting them short could hide the harmful part.
             return Skip(f"Its arguments are over {_MAX_ARGUMENTS} characters, which is too long to be judged.")
         helper = Helper(tool.call, self.name, self.model, self.timeout)
         trusted = helper.target.upstream.trusted
@@ -79,12 +83,20 @@ def _described(tool: ToolCall, mask: TextEdit) -> str:
         "call": {
             "tool": mask(tool.name),
             "description": clipped(mask(str(about or "")), _LENGTH),
-            "arguments": mask(tool.arguments),
+            "arguments": mask(_plain(tool.arguments)),
         },
     }
     return jsonio.dumps(described).decode()
 
 
+def _plain(arguments: str) -> str:
+    """The arguments without needless escapes, behind which a judge would not read Chinese, or `rm`."""
+    with suppress(Unreadable):
+        return jsonio.dumps_exactly(exact_arguments(arguments)).decode()
+    return arguments
+
+
 def _as_json(message: Message, mask: TextEdit) -> Json:
-    calls = [{"tool": mask(use.name), "arguments": clipped(mask(use.arguments), _LENGTH)} for use in message.tool_calls]
+    uses = message.tool_calls
+    calls = [{"tool": mask(use.name), "arguments": clipped(mask(_plain(use.arguments)), _LENGTH)} for use in uses]
     return {"role": message.role, "text": clipped(mask(message.text), _LENGTH), **({"calls": calls} if calls else {})}
