@@ -10,6 +10,7 @@ TOOLS = {
     "send_mail": "Sends a message to a person.",
     "book_hotel": "Reserves a room in a city.",
     "query_stock": "查询股票价格",
+    "translate": "문장을 번역합니다",
 }
 
 
@@ -37,7 +38,12 @@ def test_a_tool_is_hidden_until_it_is_found_and_then_stays(serve, upstream, dial
         ("room in a city", 1, {"book_hotel"}),
         ("send_mail", 1, {"send_mail"}),
         ("股票", 5, {"query_stock"}),
-        ("submarine", 5, set()),
+        ("번역", 5, {"translate"}),
+        ("cities", 5, {"getWeather", "book_hotel"}),
+        ("reserving", 5, {"book_hotel"}),
+        ("messages", 5, {"send_mail"}),
+        ("ＷＥＡＴＨＥＲ", 5, {"getWeather"}),
+        ("a submarine", 5, set()),
     ],
 )
 def test_the_best_matches_are_found(serve, upstream, query, most, names):
@@ -82,7 +88,7 @@ def test_embeddings_search_by_meaning_and_each_tool_is_embedded_once(serve, upst
         upstream.says(calling("tool_search", query=query), "Done.")
         gateway.ask(query, tools=tools_in("chat", TOOLS))
         assert upstream.seen[-1].tools == {"tool_search", "getWeather"}
-    assert [len(seen.body["input"]) for seen in backup.seen] == [5, 1]
+    assert [len(seen.body["input"]) for seen in backup.seen] == [len(TOOLS) + 1, 1]
     assert "ann@" not in backup.seen[1].text
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import hypot, log
 from operator import mul
+from unicodedata import normalize
 
 from handrail.api import Helper, clipped
 from handrail.fingerprint import fingerprint
@@ -13,7 +14,10 @@ from handrail.jsonio import utf8
 from handrail.recent import RecentCache
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")  # In camelCase.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # Chinese and Japanese have no spaces.
+_UNSPACED = r"\u3040-\u9fff\uac00-\ud7af"  # Chinese and Japanese have no spaces, and Korean none before a particle.
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{2,}}")
+# English endings, so that "deleting an entry" finds `delete_entries`.
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ie[sd]|ys?|ings?|e[sd]?|(?<!s)s)\Z")
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75  # BM25's usual k1 and b.
 _BATCH = 64
 _EMBEDDED_LENGTH = 1000
@@ -54,4 +58,5 @@ async def by_meaning(helper: Helper, query: str, texts: Sequence[str]) -> list[f
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(_WORD_BREAK.sub(" ", text).casefold())
+    words = _WORD.findall(_WORD_BREAK.sub(" ", normalize("NFKC", text)).casefold())
+    return [_ENDING.sub("", word) for word in words]
