@@ -72,6 +72,7 @@ from handrail.api.verdicts import VERDICTS, Ask, Deny, End, Skip, ToolAction, un
 from handrail.dialects import tokens
 from handrail.dialects.attachments import TextFile
 from handrail.dialects.base import Traffic
+from handrail.dialects.charsets import decoded
 from handrail.dialects.deferring import deferring
 from handrail.dialects.endings import is_refusal
 from handrail.dialects.events import Batch, Channel, Copy, Text, is_last

@@ -73,6 +73,27 @@ def test_excluded_files_cannot_be_reached_by_their_path_either(start):
     assert "no such path" in grep(pattern=".", path="docs/deep/c.md")
 
 
+def test_an_exclusion_holds_in_any_letter_case(start, files):
+    (files / "SERVER.KEY").write_text("beta\n")
+    assert start(exclude=["*.key", "Docs"])[1](pattern="beta") == "/a.md"
+
+
+def test_files_as_windows_saves_them(start, files):
+    for charset in ("utf-8-sig", "utf-16", "gbk"):
+        (files / f"{charset}.csv").write_bytes("标题\r\nnext\r\n".encode(charset))
+    assert start()[1](pattern="^标题$", output_mode="content") == (
+        "/utf-16.csv:1:标题\n/utf-8-sig.csv:1:标题\nNot searched: all but ASCII in files that are not in UTF-8 (1)."
+    )
+
+
+def test_odd_names(start, files):
+    for name in ("[id].tsx", "i.tsx", "two\nlines.tsx"):
+        (files / name).write_text("odd\n")
+    glob, grep = start()
+    assert glob(pattern=r"\[id\].tsx") == "/[id].tsx"
+    assert grep(pattern="odd") == "/[id].tsx\n/i.tsx\n/two?lines.tsx"
+
+
 def test_no_path_or_link_leads_outside(start, files):
     outside = files.parent / "outside"
     (files / "door").symlink_to(outside)
@@ -89,10 +110,11 @@ def test_no_path_or_link_leads_outside(start, files):
 @pytest.mark.parametrize("swapped", ["docs", "docs/b.txt", "a pipe"])
 def test_a_link_that_is_put_in_place_during_a_search_is_not_followed(start, files, monkeypatch, swapped):
     path, listed = files / swapped.replace("a pipe", "docs/b.txt"), folders.Walk._listed
+    is_last_walk = iter([False, True])
 
     def listed_then_swapped(walk, *arguments):
         entries = listed(walk, *arguments)
-        if any(files.joinpath(*names) == path for names, _ in entries):
+        if any(files.joinpath(*names) == path for names, _ in entries) and next(is_last_walk):
             path.rename(files.parent / "moved")
             target = files.parent / swapped.replace("docs", "outside")
             os.mkfifo(path) if swapped == "a pipe" else path.symlink_to(target)

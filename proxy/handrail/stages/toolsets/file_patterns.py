@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from handrail.detect.patterns import Regex, compile_regex, literal
 from handrail.jsonio import utf8
 
+PathTest = Callable[[Sequence[str]], bool]
+
 _MAX_MEMORY = 2 << 20
 _MAX_PROGRAM = 10_000  # RE2's measure of the work for each byte, at worst. Counts such as {1000} multiply it.
-_GLOB_TOKEN = re.compile(r"(?<![^/])\*\*(?:/|\Z)|\[[!^]?+\]?+[^\]]*+\]|.", re.DOTALL)
+_GLOB_TOKEN = re.compile(r"(?<![^/])\*\*(?:/|\Z)|\[[!^]?+\]?+[^\]]*+\]|\\?.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -20,8 +22,8 @@ def text_pattern(source: str) -> Regex:
     return regex
 
 
-def path_matcher(glob: str, *, at_any_depth: bool) -> Callable[[Sequence[str]], bool]:
-    """A test of a path's names against a glob with `*`, `?`, `**`, `[a-z]` and `{a,b}`. Raises ValueError.
+def path_matcher(glob: str, *, at_any_depth: bool, any_case: bool = False) -> PathTest:
+    """A test of a path's names against a glob with `*`, `?`, `**`, `[a-z]`, `{a,b}` and `\\*`. Raises ValueError.
 
     With `at_any_depth`, a glob that has no slash is about the last name alone.
     """
@@ -35,8 +37,8 @@ def path_matcher(glob: str, *, at_any_depth: bool) -> Callable[[Sequence[str]], 
             members = "".join(char if char == "-" else literal(char) for char in token[1 + is_negated : -1])
             pieces.append(f"[^{members}/]" if is_negated else f"[{members}]")
         else:
-            pieces.append(_WILDCARDS.get(token) or literal(token))
+            pieces.append(_WILDCARDS.get(token) or literal(token[-1]))
     if depth:
         raise ValueError("a { is not closed")
-    regex = text_pattern(f"(?s:{''.join(pieces)})")
+    regex = text_pattern(f"(?s{'i' * any_case}:{''.join(pieces)})")
     return lambda names: regex.fullmatch(utf8("/".join(names), "replace")) is not None

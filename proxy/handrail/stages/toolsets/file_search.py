@@ -1,7 +1,8 @@
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -23,8 +24,9 @@ from handrail.api import (
     ToolSpec,
     folder_of,
 )
-from handrail.stages.toolsets.file_patterns import path_matcher
-from handrail.stages.toolsets.file_queries import OUTPUT_MODES, FileQuery
+from handrail.stages.toolsets.file_masking import FileMasking
+from handrail.stages.toolsets.file_patterns import PathTest, path_matcher
+from handrail.stages.toolsets.file_queries import MAX_PATTERN, OUTPUT_MODES, FileQuery
 from handrail.stages.toolsets.folder import SearchError
 from handrail.stages.toolsets.output import as_result
 
@@ -45,7 +47,7 @@ _GREP = ToolSpec(
     {
         "type": "object",
         "properties": {
-            "pattern": {"type": "string", "description": "In RE2's syntax: no lookaround, no backreferences."},
+            "pattern": {"type": "string", "description": r"For RE2: no lookaround or backreferences. \w is ASCII."},
             "path": _PATH,
             "include": {"type": "string", "description": "A glob of the files to read, such as *.{md,txt}."},
             "output_mode": {"type": "string", "enum": list(OUTPUT_MODES), "description": "content gives the lines."},
@@ -83,8 +85,8 @@ class FileSearch(Toolset, use="file_search"):
     """For each search."""
 
     @cached_property
-    def exclusions(self) -> list[Callable[[Sequence[str]], bool]]:
-        return [path_matcher(glob, at_any_depth=True) for glob in self.exclude]
+    def exclusions(self) -> list[PathTest]:
+        return [path_matcher(glob, at_any_depth=True, any_case=True) for glob in self.exclude]
 
     def prepare(self) -> None:
         if os.open not in os.supports_dir_fd:
@@ -95,18 +97,23 @@ class FileSearch(Toolset, use="file_search"):
         return [OfferedTool(self.name, "handrail", spec, hints) for spec in (_GLOB, _GREP)]
 
     async def run(self, tool: ToolCall, offer: OfferedTool) -> Result:
-        query = FileQuery(self.folder, self._is_excluded, int(self.max_file_size), int(self.max_output))
+        args, masking = dict(tool.args), FileMasking(tool.call)
+        query = FileQuery(self.folder, self._is_excluded, int(self.max_file_size), int(self.max_output), masking)
         search = query.paths if offer.spec.name == _GLOB.name else query.text
         try:
             async with asyncio.timeout(self.timeout):
-                ran = await asyncio.wrap_future(_THREADS.submit(search, tool.args))
+                for name in ("pattern", "include"):
+                    if isinstance(source := args.get(name), str) and len(source) <= MAX_PATTERN:
+                        args[name] = await masking.pattern(source)
+                ran = await asyncio.wrap_future(_THREADS.submit(copy_context().run, search, args))
         except SearchError as error:
             return Result(str(error), failed=True, ran=True)
         except TimeoutError:
             return Result(f"The search took over {self.timeout:g} s. Give a narrower 'path'.", failed=True, ran=True)
         finally:
             query.stop.set()
-        return await as_result(tool.call, ran)
+        result = await as_result(tool.call, ran)
+        return result._replace(text=await masking.restored(result.text))
 
     def _is_excluded(self, names: Sequence[str]) -> bool:
         return any(matches(names) for matches in self.exclusions)
