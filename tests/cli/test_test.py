@@ -107,6 +107,18 @@ def test_approvals_must_match_the_case(run, approvals, fault):
     assert (status, fault in output) == (1, True), output
 
 
+@pytest.mark.parametrize(("tool", "status", "shown"), [("archive", 0, "1 passed"), ("shred", 1, "has no tool 'shred'")])
+def test_an_approver_can_edit_a_call_to_another_tool(run, tool, status, shown):
+    case = {
+        "request": {"messages": "Tidy up.", "tools": ["delete", "archive"]},
+        "replies": {"tool_calls": ["delete"]},
+        "approvals": {"decision": "edit", "tool": tool, "arguments": {"id": 7}},
+        "expect": {"client": {"tool_calls": [{"name": "archive", "arguments": {"id": 7}}]}},
+    }
+    found, output = run(case, {"version": 1, "stages": [{"use": "approval"}]})
+    assert (found, shown in output) == (status, True), output
+
+
 def test_a_crash_shows_its_message_and_its_line(run, tmp_path):
     (tmp_path / "mine.py").write_text("import handrail\n@handrail.before_model\ndef own(call):\n    {}['oops']")
     assert "mine:own: error (KeyError: 'oops' (" in run({}, {"version": 1, "stages": [{"use": "mine:own"}]})[1]

@@ -59,4 +59,4 @@ def test_the_policy_passes_its_test_file(capsys, monkeypatch):
     with name_model("Nadia Okafor"):
         status = main(["test", str(FOLDER)])
     printed = capsys.readouterr().out
-    assert (status, printed.splitlines()[-1]) == (0, "12 passed"), printed
+    assert (status, printed.splitlines()[-1]) == (0, "13 passed"), printed

@@ -87,6 +87,7 @@ class ToolResult(Options):
 
 class Decision(Options):
     decision: Literal["approve", "edit", "reject", "respond"]
+    tool: NonEmptyText | None = None
     arguments: JsonObject | None = None
     message: str | None = None
 
