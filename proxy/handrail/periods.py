@@ -28,9 +28,10 @@ def span_of(text: str, now: float | None = None) -> tuple[float, float]:
         elif re.fullmatch(r"(?:0|\d{9,11})(?:\.\d+)?", text, re.ASCII):
             moment = float(text)
         elif re.fullmatch(r"\d{4}-\d\d(?:-\d\d)?", text, re.ASCII):
-            return bounds("day" if text[7:] else "month", _midnight(date.fromisoformat(f"{text}-01"[:10])))
+            first = _midnight(date.fromisoformat(f"{text}-01"[:10]))
+            return bounds("day" if text[7:] else "month", min(first, _LATEST))
         elif ":" in text:  # In a URL, the + of an offset turns into a space.
-            parsed = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (?=\d\d:?\d\d$)", r"\1+", text.upper()))
+            parsed = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (?=\d\d(?::?\d\d)?$)", r"\1+", text.upper()))
             moment = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
         else:
             raise ValueError(text)

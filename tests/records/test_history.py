@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from handrail.cli import main
 from handrail.periods import written
 from handrail.testing import Say, failure, tool_use
 from tests.support.company import Company
@@ -41,6 +42,8 @@ def test_a_request_is_found_by_anything_about_it(company, caplog):
         ({"until": masked["time"], "since": "1h"}, [refused]),
         ({"since": written(before)[:10], "until": written(time.time())[:10]}, records[::-1]),
         ({"until": "2020-01"}, []),
+        ({"since": "2020-01-01T08:00 08", "until": "9999-12-31"}, records[::-1]),
+        ({"session": "chat\0"}, []),
     ]:
         assert gateway.get("requests", **query)["data"] == expected, query
     assert refused["decisions"][0]["reason"] == "Too dear. Its condition: model == 'dear'"
@@ -151,3 +154,13 @@ def test_users_outlast_a_new_secret(company):
         ["bo"],
         ["(written with another secret)"],
     ]
+
+
+@pytest.mark.parametrize("user", ["bo\n", ".."])
+def test_a_user_with_an_odd_name_is_erased_alone(serve, monkeypatch, user):
+    monkeypatch.setenv("HANDRAIL_ADMIN_KEY", "admin-key")
+    gateway = Company(serve)
+    for each in (user, "bo"):
+        gateway.record_of(gateway.ask(user=each))
+    assert main(["erase", "--url", gateway.gateway.url, user]) == 0
+    assert [each["user"] for each in gateway.get("requests")["data"]] == ["bo"]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from handrail.cli import main
 from handrail.periods import written
 from handrail.server import admin
 from tests.support.company import ADMINS, Company
@@ -41,6 +42,41 @@ def test_a_key_of_the_file_can_be_revoked_and_stays_so(company):
     restarted = company()
     assert [restarted.ask(key).status_code for key in ("data", "support")] == [401, 200]
     assert company(keys=[{"name": "data-bot", "key": "another"}]).ask("another").status_code == 200
+
+
+def test_it_stays_so_at_a_replica_that_starts_while_the_database_is_down(serve, any_store, dead_url):
+    assert Company(serve, **any_store).admin("DELETE", "keys/data-bot").status_code == 200
+    down = dead_url.replace("http", "postgresql")
+    late = Company(serve, **{"secret": "s", **any_store}, database=down)
+    assert [late.ask(key).status_code for key in ("data", "support")] == [401, 200]
+
+
+def test_it_stays_so_under_a_new_name(company):
+    company().admin("DELETE", "keys/data-bot")
+    renamed = company(keys=[{"name": "etl", "key": "data"}])
+    assert [(each["name"], each["status"]) for each in renamed.get("keys")["data"]] == [("etl", "revoked")]
+    assert (renamed.ask("data").status_code, renamed.admin("DELETE", "keys/etl").status_code) == (401, 200)
+
+
+def test_every_key_that_works_is_listed(company):
+    made = company().new_key("bot", team="data")
+    gateway = company(keys=[{"name": "bot", "key": "own", "team": "support"}])
+    assert [each["team"] for each in gateway.get("keys")["data"]] == ["support", "data"]
+    gateway.admin("DELETE", "keys/bot")
+    assert [gateway.ask(key).status_code for key in (made, "own")] == [401, 401]
+
+
+def test_the_command_makes_no_key_for_an_empty_team_and_warns_of_a_past_date(serve, monkeypatch, capsys):
+    monkeypatch.setenv("HANDRAIL_ADMIN_KEY", "admin-key")
+    create = ["keys", "create", "bot", "--url", Company(serve).gateway.url]
+    assert (main([*create, "--team", ""]), "unknown team ''" in capsys.readouterr().err) == (1, True)
+    assert (main([*create, "--expires", "2020-01"]), "will not work" in capsys.readouterr().err) == (0, True)
+
+
+def test_a_model_list_takes_brackets_as_they_are_and_no_second_model(serve):
+    gateway = Company(serve, teams={"support": {"models": ["opus[1m]", "claude-*"]}, "data": {}})
+    statuses = {"opus[1m]": 200, "claude-a": 200, "claude-a,dear": 403}
+    assert {model: gateway.ask(model=model).status_code for model in statuses} == statuses
 
 
 def test_keys_expire(company):

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from handrail.cli import main
 from handrail.periods import written
 from handrail.testing import Say, failure, tool_use
 from handrail.testing.conversations import tools_in
@@ -92,3 +93,20 @@ def test_in_the_csv_a_users_text_stays_text(company):
         "i?\ufffd",
     }
     assert ({row["cost"] for row in rows}, set(gateway.spend("user"))) == ({"0.017"}, set(users))
+
+
+def test_a_model_keeps_its_name_unless_that_could_be_personal(serve, monkeypatch):
+    monkeypatch.setattr("handrail.telemetry.metrics.MAX_MODEL_LABELS", 1)
+    priced = ["claude-sonnet@20250514", "通义千问", "arn:aws:bedrock:eu-west-1:123456789012:profile/a"]
+    gateway = Company(serve, prices={name: {"input": 1, "output": 1} for name in priced})
+    kept = [*priced, "first", "past-the-metrics-limit"]
+    names = [gateway.record_of(gateway.ask(model=model))["model"] for model in (*kept, "ann@x.org")]
+    assert (names, set(gateway.spend("model"))) == ([*kept, "other"], {*kept, "other"})
+    assert gateway.gateway.metric("requests_total", model="other") == 2
+
+
+@pytest.mark.parametrize(("since", "is_noted"), [("2h", True), ("2026-06-01T00:00+08:00", True), ("2026-06", False)])
+def test_the_command_says_that_days_count_in_full(serve, monkeypatch, capsys, since, is_noted):
+    monkeypatch.setenv("HANDRAIL_ADMIN_KEY", "viewer-key")
+    assert main(["spend", "--url", Company(serve).gateway.url, "--since", since]) == 0
+    assert ("count in full" in capsys.readouterr().err) == is_noted

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
 import httpx2
 
@@ -49,6 +50,11 @@ def call(url: str, method: str, path: str, body: Json = None, query: Mapping[str
     if having not in (reply := _object_in(response)):
         raise CommandError(_explain(url, response))
     return reply
+
+
+def segment(name: str) -> str:
+    """A name as part of a path. Dots are escaped too, or `..` would lead to another route."""
+    return quote(name, safe="", errors="replace").replace(".", "%2E")
 
 
 def _object_in(response: httpx2.Response) -> dict[str, Json]:

@@ -1,11 +1,10 @@
 from argparse import Namespace
-from urllib.parse import quote
 
-from handrail.cli.admin_api import call, print_json
+from handrail.cli.admin_api import call, print_json, segment
 
 
 def run(options: Namespace) -> None:
-    reply = call(options.url, "DELETE", f"/admin/users/{quote(options.user, safe='')}", having="erased")
+    reply = call(options.url, "DELETE", f"/admin/users/{segment(options.user)}", having="erased")
     if options.json:
         print_json(reply)
     else:

@@ -1,8 +1,7 @@
 import sys
 from argparse import Namespace
-from urllib.parse import quote
 
-from handrail.cli.admin_api import call, print_json, print_table, visible
+from handrail.cli.admin_api import call, print_json, print_table, segment, visible
 
 
 def run(options: Namespace) -> None:
@@ -11,13 +10,15 @@ def run(options: Namespace) -> None:
         wanted = {"name": options.name, "team": options.team, "models": models or None, "expires": options.expires}
         reply = call(options.url, "POST", "/admin/keys", wanted, having="key")
     elif options.step == "revoke":
-        reply = call(options.url, "DELETE", f"/admin/keys/{quote(options.name, safe='')}", having="status")
+        reply = call(options.url, "DELETE", f"/admin/keys/{segment(options.name)}", having="status")
     else:
         reply = call(options.url, "GET", "/admin/keys", having="data")
     if options.json:
         print_json(reply)
     elif options.step == "create":  # The key stands alone on standard output, for a script to take.
         print(f"Made the key '{reply['name']}'. It is not shown again.", file=sys.stderr)
+        if reply["status"] == "expired":
+            print(f"It will not work, as it expired at {reply['expires']}.", file=sys.stderr)
         print(visible(reply["key"]))
     elif options.step == "revoke":
         print(f"Revoked '{visible(options.name)}'.")

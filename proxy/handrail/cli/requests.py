@@ -1,9 +1,8 @@
 import sys
 from argparse import Namespace
-from urllib.parse import quote
 
 from handrail.cli import REQUEST_FILTERS
-from handrail.cli.admin_api import call, print_json, print_table, visible
+from handrail.cli.admin_api import call, print_json, print_table, segment, visible
 from handrail.jsonio import Json
 
 _FACTS = ("time", "status", "error", "route", "model", "key", "team", "user", "session", "duration_ms", "cost")
@@ -11,7 +10,7 @@ _FACTS = ("time", "status", "error", "route", "model", "key", "team", "user", "s
 
 def run(options: Namespace) -> None:
     if options.id:
-        reply = call(options.url, "GET", f"/admin/requests/{quote(options.id, safe='')}", having="decisions")
+        reply = call(options.url, "GET", f"/admin/requests/{segment(options.id)}", having="decisions")
     else:
         query = {name: getattr(options, name) for name in REQUEST_FILTERS}
         reply = call(options.url, "GET", "/admin/requests", query=query, having="next")
@@ -39,4 +38,4 @@ def _print_one(request: Json) -> None:
 
 
 def _outcome(decision: Json) -> str:
-    return f"{decision['stage']}: {decision['action']}" + " (shadow)" * (decision["mode"] == "shadow")
+    return f"{decision['stage']}: {decision['action']}" + (" (shadow)" if decision["mode"] == "shadow" else "")

@@ -3,10 +3,12 @@
 import asyncio
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import structs
 
 from handrail.api.call import ApprovalTerms, Masker, Services
 from handrail.api.resources import ResourcePool
@@ -78,12 +80,24 @@ class Runtime:
         sessions = replace(self.sessions, templates=own.templates)
         return replace(self, services=services, sessions=sessions, chains=own.chains)
 
+    @cached_property
+    def named_models(self) -> frozenset[str]:
+        """The names that the policy itself gives, which records can keep as they are."""
+        listed = (model for team in self.options.teams.values() for model in team.models or ())
+        return frozenset((*self.options.models, *self.options.prices, *listed))
+
+    def all_keys(self) -> Iterator[Key]:
+        """Those that admins made, oldest first, and then the file's."""
+        stored, in_file = self.stored_keys.by_hash, self.callers.keys
+        yield from (key for hash, key in stored.items() if key.created is not None and hash not in in_file)
+        for hash, key in in_file.items():
+            known = stored.get(hash, key)
+            yield structs.replace(key, revoked=known.revoked, revoked_by=known.revoked_by)
+
     def keys_by_name(self) -> dict[str, Key]:
         """For each name, the key that works, or else the latest."""
-        stored, in_file = self.stored_keys.by_hash, self.callers.keys
-        made = (key for key in stored.values() if key.created is not None)
-        keys = [*made, *(stored.get(hash, key) for hash, key in in_file.items())]
-        return dict(sorted({key.name: key for key in sorted(keys, key=lambda key: key.status == "active")}.items()))
+        keys = sorted(self.all_keys(), key=lambda key: key.status == "active")
+        return dict(sorted({key.name: key for key in keys}.items()))
 
 
 class SharedResources:
@@ -177,6 +191,7 @@ class SharedResources:
         """Tells what outlives a reload of the policy that now counts. Call it on the event loop."""
         history = runtime.options.history
         runtime.records.keyring, runtime.records.keep = runtime.sessions.keyring, history.keep if history else None
+        runtime.stored_keys.use(runtime.sessions.store, runtime.callers.keys)
         enforced = (stage for stage in runtime.policy.all_stages if stage.mode == "enforce")
         self._pool.keep(resource for stage in enforced for resource in spec_of(stage).resources)
 

@@ -65,7 +65,7 @@ class RequestHandler:
         self._connection = connection_of(scope)
         self._route = routes.find(scope["method"], scope["path"], runtime.passthrough)
         self._dialect = self._route.dialect if self._route else None
-        self._record = Record(worker.metrics, runtime.services.routing.aliases)
+        self._record = Record(worker.metrics, runtime.named_models)
         # An answer to HEAD has no body for its head to wait for.
         connection = ClientConnection() if scope["method"] == "HEAD" else self._connection
         self._responder = Responder(send, connection, self._record)

@@ -29,7 +29,7 @@ class Caller(Frozen):
         return team_scope(self.team) if self.team else self.scope
 
     def may_use(self, model: str) -> bool:
-        return all(any(fnmatchcase(model, glob) for glob in globs) for globs in self.model_lists)
+        return all(any(_fits(model, glob) for glob in globs) for globs in self.model_lists)
 
     def check_model(self, model: str) -> None:
         if not self.may_use(model):
@@ -117,6 +117,11 @@ def session_name_in(headers: Mapping[str, str], body: Mapping[str, Json]) -> str
             return session
     named = body.get("litellm_session_id")
     return named if isinstance(named, str) and named else parent_name_in(headers)
+
+
+def _fits(model: str, glob: str) -> bool:
+    """A name can have brackets, as in `[1m]`. A wildcard takes no comma, as LiteLLM would call each model of `a,b`."""
+    return model == glob or ("," not in model and fnmatchcase(model, glob))
 
 
 def key_scope(name: str) -> str:

@@ -85,6 +85,7 @@ class Record:
 
     def spent(self, model: str, input_tokens: int, output_tokens: int, cost: float, *, is_helper: bool) -> None:
         label = self._metrics.model_label(model, self._aliases, served=True)
+        label = safe_label(model) if label == "other" else label  # Metrics have room for few names; spend has for all.
         sums = self.spend.setdefault(label, [0, 0, 0])
         sums[:] = sums[0] + input_tokens, sums[1] + output_tokens, sums[2] + min(round(cost * 1e9), _MOST_COST)
         self.answering_model = (is_helper and self.answering_model) or label
@@ -177,8 +178,9 @@ class Record:
             return
         self._status = status
         self._duration = perf_counter() - self._started
-        self.model = self._metrics.model_label(self.model, self._aliases, served=status == 200)
-        self._metrics.requests(self.route, self.model, str(status)).inc()
+        label = self._metrics.model_label(self.model, self._aliases, served=status == 200)
+        self.model = safe_label(self.model) if label == "other" and status == 200 else label
+        self._metrics.requests(self.route, label, str(status)).inc()
         self._metrics.duration(self.route).observe(self._duration)
         self._metrics.overhead(self.route).observe(max(0.0, self._duration - self.waited))
 

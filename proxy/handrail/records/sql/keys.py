@@ -34,9 +34,12 @@ def revoke(connection: Connection, name: str, admin: str, in_policy: Key | None)
     """Revokes the keys of that name, the policy's among them. False if there never was one."""
     _announce_change(connection)
     upsert(connection, keys, [asdict(in_policy)] if in_policy else [])
-    is_live = (keys.c.name == name) & keys.c.revoked.is_(None)
+    is_meant = keys.c.name == name
+    if in_policy:  # It may be stored under an earlier name.
+        is_meant |= keys.c.hash == in_policy.hash
+    is_live = is_meant & keys.c.revoked.is_(None)
     connection.execute(keys.update().where(is_live).values(revoked=time.time(), revoked_by=admin))
-    return connection.scalar(select(keys.c.hash).where(keys.c.name == name).limit(1)) is not None
+    return connection.scalar(select(keys.c.hash).where(is_meant).limit(1)) is not None
 
 
 def _announce_change(connection: Connection) -> None:

@@ -22,7 +22,9 @@ def search(connection: Connection, names: UserNames, query: Search) -> list[dict
     if query.user is not None:
         conditions.append(requests.user.in_(names.hashes(query.user)))
     if query.session is not None:
-        conditions.append((requests.session == query.session) | requests.session_name.in_(names.hashes(query.session)))
+        by_name = requests.session_name.in_(names.hashes(query.session))
+        may_be_hash = query.session.isalnum()  # A name can have a NUL, which PostgreSQL refuses in text.
+        conditions.append((requests.session == query.session) | by_name if may_be_hash else by_name)
     # The ids come from the indexes alone. Only one page of rows is then read.
     ids = select(requests.id).where(*conditions).order_by(requests.id.desc()).limit(query.limit)
     page = select(requests.user, requests.fields).where(requests.id.in_(connection.scalars(ids).all()))

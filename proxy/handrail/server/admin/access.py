@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, get_args
 
 from fastapi import APIRouter, Depends, Request, Response
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from handrail import jsonio
 from handrail.errors import BadRequest, HandrailError
@@ -19,6 +20,13 @@ from handrail.sessions.callers import bearer_token
 from handrail.telemetry import log
 
 _ROLES = get_args(Role)
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # `path` stops at a line end, which a client can put in its `user`.
+
+
+register_url_convertor("text", _AnyText())
 
 
 class Admin(NamedTuple):

@@ -34,7 +34,7 @@ class HistoryRoutes:
         routes.add("GET", "/requests/{id}", "viewer", self._one)
         routes.add("GET", "/decisions", "viewer", self._decisions)
         routes.add("GET", "/todos", "viewer", self._todos)
-        routes.add("DELETE", "/users/{user:path}", "admin", self._erase)
+        routes.add("DELETE", "/users/{user:text}", "admin", self._erase)
 
     async def _search(self, request: Request) -> Response:
         search = _search_for(query_of(request, _FILTERS))

@@ -54,24 +54,30 @@ class KeyRoutes:
         self._policy = policy
         routes.add("GET", "/keys", "viewer", self._list)
         routes.add("POST", "/keys", "admin", self._create)
-        routes.add("DELETE", "/keys/{name:path}", "admin", self._revoke)
+        routes.add("DELETE", "/keys/{name:text}", "admin", self._revoke)
 
     async def _list(self, request: Request) -> Response:
         query_of(request, ())
         await (runtime := self._policy.current).stored_keys.load()
-        return json_response({"data": list(map(_shown, runtime.keys_by_name().values()))})
+        by_name = runtime.keys_by_name()
+        # The file can give a name to a second key, and both then work.
+        active = (key for key in runtime.all_keys() if key.status == "active" and key.hash != by_name[key.name].hash)
+        keys = sorted([*by_name.values(), *active], key=lambda key: key.name)
+        return json_response({"data": list(map(_shown, keys))})
 
     async def _create(self, request: Request) -> Response:
         wanted, runtime = validated(_NewKey, await body_of(request)), self._policy.current
         if not runtime.options.requires_key:
             raise BadRequest("The policy lets anyone call, so a key would mean nothing. Give it 'teams' or 'keys'.")
-        if wanted.team and wanted.team not in (teams := runtime.options.teams):
+        if wanted.team is not None and wanted.team not in (teams := runtime.options.teams):
             raise BadRequest(with_hint(f"'team': unknown team {wanted.team[:64]!r}", wanted.team[:64], teams))
         text, expires = new_key(), None if wanted.expires is None else float(wanted.expires)
         key = Key(wanted.name, hash_of(text), wanted.team or "", wanted.models, expires, wanted.metadata)
         key.created, key.created_by = time.time(), admin_of(request).name
-        is_in_file = any(each.name == key.name for each in runtime.callers.keys.values())
-        if is_in_file or not await runtime.records.run(lambda database: database.add_key(key)):
+        if any(each.name == key.name for each in runtime.callers.keys.values()):
+            message = f"There is already a key named '{key.name}'. Remove it from the policy's file first."
+            raise BadRequest(message, "key_exists", 409)
+        if not await runtime.records.run(lambda database: database.add_key(key)):
             raise BadRequest(f"There is already a key named '{key.name}'.", "key_exists", 409)
         shown = _shown(key)
         report(runtime, request, "key_created", **{name: shown[name] for name in ("name", "team", "models", "expires")})
@@ -85,6 +91,8 @@ class KeyRoutes:
             raise BadRequest(f"There is no key named {name[:64]!r}.", "key_not_found", 404)
         report(runtime, request, "key_revoked", name=name)
         await _take_effect(runtime)
+        if in_file:
+            await runtime.stored_keys.note_revoked(in_file)
         return json_response({"name": name, "status": "revoked"})
 
 
