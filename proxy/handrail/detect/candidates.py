@@ -41,12 +41,28 @@ class _Pattern:
         return found
 
 
+class _FirstPasses:
+    """Says which patterns need a pass of their own. Each group maps its patterns' places to their signs."""
+
+    def __init__(self, groups: Sequence[dict[int, str]]) -> None:
+        self._always = sorted(place for group in groups if len(group) == 1 for place in group)
+        self._passes = [(prefilter(tuple(group.values())), list(group)) for group in groups if len(group) > 1]
+
+    def present(self, data: bytes) -> list[int]:
+        present = self._always
+        for first_pass, places in self._passes:
+            if (numbers := first_pass(data)) != _NONE_PRESENT:
+                matching = [places[number - 1] for number in numbers if number] if numbers else places
+                present = sorted({*present, *matching})
+        return present
+
+
 class CandidateSearch:
     def __init__(self, rules: Sequence[Rule | Reader]) -> None:
         self._rules = rules
         patterns: dict[tuple[str, bool], _Pattern] = {}
         for number, rule in enumerate(rules):
-            key = rule.candidates, isinstance(rule, Reader) or rule.longest
+            key = _key_of(rule)
             pattern = patterns[key] = patterns.get(key) or _Pattern(*key)
             if isinstance(rule, Reader) and rule.follows:
                 whole, begun = (
@@ -56,16 +72,28 @@ class CandidateSearch:
             else:
                 pattern.numbers.append(number)
                 pattern.is_optional = isinstance(rule, Rule) and rule.refine is None
-        held = {rule.candidates: rule.holds for rule in rules if isinstance(rule, Rule)}
         self._patterns = list(patterns.values())
-        self._prefilter = prefilter(tuple(held.get(source) or source for source, _ in patterns))
+        self._groups: dict[str, list[Rule | Reader]] = {}
+        for rule in rules:
+            self._groups.setdefault(_group_of(rule), []).append(rule)
+        self._places = {key: place for place, key in enumerate(patterns)}
+        self._usual = self._first_passes(with_optional=False)
+
+    @cached_property
+    def _with_optional(self) -> "_FirstPasses":
+        return self._first_passes(with_optional=True)
+
+    def _first_passes(self, *, with_optional: bool) -> "_FirstPasses":
+        groups = []
+        for group in self._groups.values():
+            signs = {self._places[_key_of(rule)]: _sign_of(rule) for rule in group}
+            groups.append({at: signs[at] for at in signs if with_optional or not self._patterns[at].is_optional})
+        return _FirstPasses(groups)
 
     @cached_property
     def _unfinished(self) -> list[Search]:
-        """Labels have a search of their own. In one with the rest, RE2 takes 50 MB more for its states."""
-        labels = {rule.candidates for rule in self._rules if isinstance(rule, Reader) and rule.follows}
-        others = [pattern for rule in self._rules if (pattern := _holdback_pattern(rule)) not in labels]
-        return [searcher(unfinished(any_of(group))) for group in (others, sorted(labels)) if group]
+        sources = (dict.fromkeys(map(_holdback_pattern, group)) for group in self._groups.values())
+        return [searcher(unfinished(any_of(each))) for each in sources]
 
     @cached_property
     def _unfinished_once_opened(self) -> list[tuple[bytes, Search]]:
@@ -81,19 +109,17 @@ class CandidateSearch:
         begin = start - offset if is_ascii else len(utf8(text[offset:start]))
         if not final:
             for search in self._unfinished:
-                settled = min(settled, search(data, begin, size)[0][0])
+                if (low := search(data, begin, size)[0][0]) < settled:
+                    settled = low
             for opening, search in self._unfinished_once_opened:
                 if opening in data:
                     settled = min(settled, search(data, begin, size)[0][0])
-        if settled <= begin or (present := self._prefilter(data)) == _NONE_PRESENT:
-            return [], offset + settled if is_ascii else len(text) - _character_count(data[settled:])
 
         found: list[Candidate] = []
-        for place in sorted(present)[1:] if present else range(1, len(self._patterns) + 1):
-            pattern = self._patterns[place - 1]
-            if pattern.is_optional and not with_optional:
+        for place in (self._with_optional if with_optional else self._usual).present(data) if begin < settled else ():
+            pattern = self._patterns[place]
+            if not (matches := pattern.matches(data, begin)):
                 continue
-            matches = pattern.matches(data, begin)
             found += [(low, high, number) for number in pattern.numbers for low, high in matches]
             for number, reader, whole, begun in pattern.followed:
                 reached = 0
@@ -106,10 +132,31 @@ class CandidateSearch:
                         found.append((low, reached := end, number))
             if pattern.followed and not final:  # A stream must not go on from the middle of a label.
                 found += [(low, high, NO_RULE) for low, high in matches]
-        if is_ascii and not offset:
-            return found, settled
+        if not found:
+            return found, offset + settled if is_ascii else len(text) - _character_count(data[settled:])
+        if is_ascii:
+            return [(low + offset, high + offset, rule) for low, high, rule in found], offset + settled
         at = _character_offsets(data, {settled, *(edge for each in found for edge in each[:2])}, offset)
         return [(at[low], at[high], rule) for low, high, rule in found], at[settled]
+
+
+def _key_of(rule: Rule | Reader) -> tuple[str, bool]:
+    return rule.candidates, isinstance(rule, Reader) or rule.longest
+
+
+def _sign_of(rule: Rule | Reader) -> str:
+    return (isinstance(rule, Rule) and rule.holds) or rule.candidates
+
+
+def _group_of(rule: Rule | Reader) -> str:
+    """The patterns of a group are searched for in one pass.
+
+    RE2 builds a state for each mix of partial matches that it meets. With all patterns in one pass, source code keeps
+    bringing new mixes, which takes ten times as long as these four passes, and 100 MB.
+    """
+    if isinstance(rule, Rule):
+        return rule.group
+    return "labels" if rule.follows else "syntax"
 
 
 def _holdback_pattern(rule: Rule | Reader) -> str:

@@ -64,4 +64,5 @@ RULE = Rule(
     r"|[A-Za-z][a-z]\d\d(?:[ -]?[A-Za-z0-9]{4}){2,}(?:[ -]?[A-Za-z0-9]{1,3})?",
     _ibans,
     ends_soon=True,
+    holds=r"[A-Z]{2} ?\d\d[ .-]?[A-Z0-9]|[A-Za-z][a-z]\d\d[ -]?[A-Za-z0-9]{4}",
 )

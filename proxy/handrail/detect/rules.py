@@ -33,6 +33,7 @@ class Rule:
     opening: str = ""  # What every candidate starts with. A stream pays for the rest only once this has come.
     # A short pattern that every candidate holds. The first pass looks for it, and so has fewer states to keep at hand.
     holds: str = ""
+    group: str = ""  # For a large pattern, which slows the others if it shares their first pass.
 
 
 # A reader gives this entity to a value that is harmless. It cancels a rule's span on the same text.

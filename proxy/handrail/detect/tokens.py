@@ -113,9 +113,9 @@ _DISTINCT, _DOUBTFUL, _AFTER_PREFIX = (
 )
 
 RULES = [
-    Rule(_DISTINCT.candidates, _distinct, ends_soon=True),
-    Rule(_DOUBTFUL.candidates, _doubtful, ends_soon=True),
-    Rule(_AFTER_PREFIX.candidates, _after_prefix, ends_soon=True),
+    Rule(_DISTINCT.candidates, _distinct, ends_soon=True, group="tokens"),
+    Rule(_DOUBTFUL.candidates, _doubtful, ends_soon=True, group="tokens"),
+    Rule(_AFTER_PREFIX.candidates, _after_prefix, ends_soon=True, group="tokens"),
     Rule(_ENTRA, _whole, ends_soon=True, holds=r"\dQ~"),
     Rule(_JWT, _whole),  # It can fail after any length. Among the others, each of their matches would wait for that.
 ]
