@@ -1,4 +1,4 @@
-# See docs/deploying.md.
+# See docs/guides/deploying.md.
 services:
   handrail:
     build:

@@ -16,7 +16,7 @@ from handrail.testing import Say, failure, tool_use
 from handrail.testing.replies import USAGE, Raw, whole
 
 ROOT = Path(__file__).parent.parent
-CLEAN_UP_SECONDS = 15  # What docs/operations.md asks for, after drain_timeout.
+CLEAN_UP_SECONDS = 15  # What docs/reference/operations.md asks for, after drain_timeout.
 
 
 def load(name):
@@ -98,7 +98,9 @@ def test_queries_name_only_what_handrail_exports(exported):
 
 
 def test_each_alert_has_a_row_in_the_docs_and_a_rule_test():
-    rows = re.findall(r"^\| `(Handrail\w+)` \| (\w+) \|", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(Handrail\w+)` \| (\w+) \|", (ROOT / "docs/reference/monitoring.md").read_text(), re.MULTILINE
+    )
     assert rows == [(rule["alert"], rule["labels"]["severity"]) for rule in ALERTS]
     cases = [case for test in load("deploy/prometheus/alerts.test.yml")["tests"] for case in test["alert_rule_test"]]
     tested = {(case["alertname"], "exp_alerts" in case) for case in cases}
@@ -153,7 +155,7 @@ def test_a_pod_loads_its_policy_and_has_time_to_drain(monkeypatch):
     assert set(re.findall(r"\$\{(\w+)", file.read_text())) == variables
     urls = {"REDIS_URL": "redis://127.0.0.1/0", "DATABASE_URL": "postgresql://127.0.0.1/handrail"}
     for name in variables:
-        assert f"--from-literal={name}=" in (ROOT / "docs/deploying.md").read_text()
+        assert f"--from-literal={name}=" in (ROOT / "docs/guides/deploying.md").read_text()
         monkeypatch.setenv(name, urls.get(name, "for tests"))
     options = Source(file, host=flags["--host"]).load().options
 

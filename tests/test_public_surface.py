@@ -1,4 +1,4 @@
-"""What a release promises, read from the code and held to `public_surface.txt`. See docs/contributing.md."""
+"""What a release promises, read from the code and held to `public_surface.txt`. See docs/internals/contributing.md."""
 
 import argparse
 import ast
@@ -218,7 +218,7 @@ def test_every_line_is_checked():
 
 
 def test_every_public_name_is_in_the_docs():
-    pages = (page.read_text() for page in ROOT.glob("docs/*.md") if page.name != "contributing.md")
+    pages = (page.read_text() for page in ROOT.glob("docs/**/*.md") if page.name != "contributing.md")
     code = " ".join(span for page in pages for span in re.findall(r"```.*?```|`[^`\n]+`", page, re.DOTALL))
     documented = set(re.findall(r"[\w-]+", code))
     missing = {line: set(re.findall(r"[\w-]+", NOT_NAMES.sub(" ", line))) - documented for line in LISTED}
@@ -230,5 +230,5 @@ def test_every_public_name_is_in_the_docs():
 def test_stage_takes_no_more_names_from_its_subclasses():
     """A user's stage with an option or a method of the same name would stop working."""
     taken = {*dir(handrail.Stage), *handrail.Stage.__class_vars__, *handrail.Stage.model_fields} - set(dir(BaseModel))
-    page = (ROOT / "docs/own-stages.md").read_text()
+    page = (ROOT / "docs/guides/own-stages.md").read_text()
     assert sorted(name for name in taken if name[0] != "_" and not re.search(rf"[` ]{name}[`(]", page)) == []

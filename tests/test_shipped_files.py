@@ -21,7 +21,7 @@ from tests.support.redis_server import free_port
 
 ROOT = Path(__file__).parent.parent
 POLICIES = [*sorted(ROOT.glob("policies/*.yaml")), ROOT / "deploy/policy/policy.yaml", DEFAULT_POLICY]
-PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 
 
 @pytest.fixture(autouse=True)
@@ -146,7 +146,7 @@ def test_the_docs_links_lead_somewhere():
         return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         prose = re.sub(r"`[^`\n]*`", "", page.read_text())
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page

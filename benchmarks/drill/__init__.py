@@ -1,1 +1,1 @@
-"""Two replicas and Redis under mixed load, while things are killed. See docs/drill.md."""
+"""Two replicas and Redis under mixed load, while things are killed. See docs/internals/drill.md."""

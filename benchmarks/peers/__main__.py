@@ -91,7 +91,9 @@ async def _measure(rig: Rig, chart_path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the usual number of requests, for a quick look")
-    parser.add_argument("--chart", type=Path, default=HERE.parent / "docs/performance.svg", help="the SVG to write")
+    parser.add_argument(
+        "--chart", type=Path, default=HERE.parent / "docs/internals/performance.svg", help="the SVG to write"
+    )
     options = parser.parse_args()
     if options.chart.suffix != ".svg" or not options.chart.parent.is_dir():
         parser.error(f"--chart must name an .svg file in a folder that exists, not {options.chart}")

@@ -1,4 +1,4 @@
-# See docs/deploying.md.
+# See docs/guides/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, service.yaml, disruption-budget.yaml, autoscaler.yaml]

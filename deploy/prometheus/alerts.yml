@@ -1,4 +1,4 @@
-# docs/monitoring.md says what to do about each. Test them with: promtool test rules alerts.test.yml
+# docs/reference/monitoring.md says what to do about each. Test them with: promtool test rules alerts.test.yml
 groups:
   - name: handrail
     rules:

@@ -1,9 +1,9 @@
-"""docs/langchain.md, from which the suite takes its pairs, its differences and its reasons."""
+"""docs/guides/langchain.md, from which the suite takes its pairs, its differences and its reasons."""
 
 import re
 from pathlib import Path
 
-PAGE = (Path(__file__).parents[2] / "docs/langchain.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/langchain.md").read_text()
 _PAIR = re.compile(r"^### (.*)\n(?:(?!#|```).*\n)*```python\n((?s:.*?))```\n\n```yml\n((?s:.*?))```", re.MULTILINE)
 
 # By their headings: the Python, and the YAML that replaces it.

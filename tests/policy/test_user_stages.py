@@ -149,7 +149,7 @@ def test_mistakes_are_named_at_load(write_policy, tmp_path, code, options, cause
 
 
 def test_every_public_name_exists_and_is_in_the_docs(request):
-    docs = "".join(page.read_text() for page in (request.config.rootpath / "docs").glob("*.md"))
+    docs = "".join(page.read_text() for page in (request.config.rootpath / "docs").rglob("*.md"))
     for module in (handrail, handrail.testing):
         assert [name for name in module.__all__ if not (hasattr(module, name) and f"`{name}" in docs)] == []
 

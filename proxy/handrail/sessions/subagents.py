@@ -1,4 +1,4 @@
-"""How clients show that a request is a subagent's. docs/sessions.md has a row for each client."""
+"""How clients show that a request is a subagent's. docs/reference/sessions.md has a row for each client."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
