@@ -230,5 +230,5 @@ def test_every_public_name_is_in_the_docs():
 def test_stage_takes_no_more_names_from_its_subclasses():
     """A user's stage with an option or a method of the same name would stop working."""
     taken = {*dir(handrail.Stage), *handrail.Stage.__class_vars__, *handrail.Stage.model_fields} - set(dir(BaseModel))
-    page = (ROOT / "docs/guides/own-stages.md").read_text()
+    page = (ROOT / "docs/reference/python.md").read_text()
     assert sorted(name for name in taken if name[0] != "_" and not re.search(rf"[` ]{name}[`(]", page)) == []

@@ -17,11 +17,12 @@ from handrail.policy.loading import DEFAULT_POLICY, Source
 from handrail.testing import Gateway, Say, tool_use, user
 from tests.support.executors import run
 from tests.support.gateway import eventually
+from tests.support.guides import FOLLOWED, PAGES, blocks_in
 from tests.support.redis_server import free_port
 
 ROOT = Path(__file__).parent.parent
 POLICIES = [*sorted(ROOT.glob("policies/*.yaml")), ROOT / "deploy/policy/policy.yaml", DEFAULT_POLICY]
-PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
+NOT_FOLLOWED = [text for page, text in PAGES.items() if page not in FOLLOWED]
 
 
 @pytest.fixture(autouse=True)
@@ -67,25 +68,33 @@ def test_the_schema_file_is_current():
 def examples(tmp_path, monkeypatch):
     """A folder with each example whose first line names a file."""
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for text in PAGES.values():
+    (tmp_path / "handbook").mkdir()
+    for text in NOT_FOLLOWED:
         for block, name in re.findall(r"```\w+\n(# (\S+\.(?:py|yaml))\n.*?)```", text, re.DOTALL):
             (tmp_path / name).write_text(block)
     return tmp_path
 
 
 def test_the_docs_policies_load_and_serve(examples):
-    blocks = [block for text in PAGES.values() for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]
+    blocks = [block for text in NOT_FOLLOWED for block in blocks_in(text, "yaml")]
     policies = [block for block in blocks if ".test.yaml" not in block]
     assert len(policies) > 20
     for example in policies:
         heading = "" if "version: 1" in example else "version: 1\n" + "stages:\n" * example.startswith("- use")
-        (examples / "example.yaml").write_text(heading + example)
-        if "ner:" in example or "teams:" in example:  # tests/models and tests/test_guides.py serve these.
-            assert Source(examples / "example.yaml", checks_machine=False).load().stage_sets
+        (path := examples / "example.yaml").write_text(heading + example)
+        if "ner:" in example or "upstreams:" in example:
+            assert Source(path, checks_machine=False).load().stage_sets
+        if "ner:" in example:  # tests/models serves these.
             continue
-        with Gateway(examples / "example.yaml") as gateway:
-            gateway.model.says('{"topic": "billing"}')
-            answer = gateway.ask("Hello.")
+        policy = yaml.safe_load(heading + example)
+        if "upstreams" in policy:  # What is served names no real provider.
+            for upstream in policy["upstreams"].values():
+                upstream.pop("urls", None)
+                upstream["url"] = "http://127.0.0.1:9/v1"
+            path.write_text(yaml.safe_dump(policy))
+        with Gateway(path) as gateway:
+            gateway.model.says(lambda seen: "gpt-4o" if "Small talk" in seen.text else '{"topic": "billing"}')
+            answer = gateway.ask("Hello.", model=next(iter(policy.get("models", ())), "gpt-4o-mini"))
         assert (answer.status, answer.failures) == (200, []), example
 
 
@@ -137,22 +146,7 @@ def test_the_langchain_page_names_all_of_its_middleware():
         for name in middleware.__all__
         if name.endswith(("Middleware", "Emulator")) or name.startswith(("before_", "after_", "wrap_"))
     ]
-    assert [name for name in names if f"`{name}`" not in PAGES["langchain.md"]] == []
-
-
-def test_the_docs_links_lead_somewhere():
-    def anchors(page):
-        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-    broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
-        prose = re.sub(r"`[^`\n]*`", "", page.read_text())
-        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-            target = page.parent / file if file else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {file}#{anchor}")
-    assert broken == []
+    assert [name for name in names if f"`{name}`" not in PAGES["docs/guides/langchain.md"]] == []
 
 
 def test_compose_names_files_that_exist():

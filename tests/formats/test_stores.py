@@ -75,7 +75,7 @@ def refused_by(response):
 
 
 def test_the_samples_have_every_documented_kind():
-    page = (SAMPLES.parent.parent / "docs/reference/compatibility.md").read_text()
+    page = (SAMPLES.parent.parent / "docs/internals/formats.md").read_text()
     cells = re.findall(r"^\| (.+?) \| (?:hash|string|list) \|", page, re.MULTILINE)
     keys = [key for file in SAMPLES.glob("*/redis*/keys.json") for key in json.loads(file.read_bytes())["keys"]]
     keys += json.loads((SAMPLES / "1/family.json").read_bytes())["redis"]

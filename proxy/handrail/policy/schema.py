@@ -118,23 +118,23 @@ class PolicyFile(Options):
     """A Handrail policy."""
 
     version: Annotated[int, Field(ge=1, le=VERSION)]
-    """The format of this file."""
+    """The format of this file: 1."""
     upstreams: dict[Name, UpstreamOptions] = {}
     """Model servers, by name. With none, a built-in echo model answers."""
     default_upstream: str | None = None
-    """Required when there are several."""
+    """Gets every model that is not an alias. Required when there are several upstreams."""
     models: dict[NonEmptyText, AliasOptions] = {}
     """Aliases that clients and stages can name."""
     unknown_models: Literal["pass", "deny"] = "pass"
     """What happens to a model that is not an alias."""
     prices: dict[NonEmptyText, PriceOptions] = {}
-    """By alias, or by an upstream's name for the model."""
+    """What models cost, by alias or by an upstream's name for the model."""
     passthrough: list[Annotated[str, AfterValidator(_route)]] = []
     """Other routes to relay to the default upstream, with no stage applied."""
     store: Annotated[str, AfterValidator(check_store)] = Field("local", repr=False)
     """`local`, which is SQLite in the state folder; `memory`; or a Redis URL."""
     secret: Secrets | None = Field(None, repr=False)
-    """Keys placeholders and hashes, and encrypts stored text. `[new, old]` rotates it."""
+    """The key for placeholders, hashes and the encryption of stored text. `[new, old]` rotates it."""
     admin_key: OptionalKey = Field("", repr=False)
     """The bearer token of an admin named "admin". With no admins, the admin API and the console are off."""
     admins: Annotated[list[AdminOptions], Field(min_length=1)] = []
@@ -150,7 +150,7 @@ class PolicyFile(Options):
     webhook_secret: NonEmptyText | None = Field(None, repr=False)
     """Signs webhooks. Default: the `admin_key`."""
     keys: Annotated[list[KeyOptions], Field(min_length=1)] = []
-    """If present, clients must send one."""
+    """Clients' API keys. If present, clients must send one."""
     teams: dict[Name, Team] = {}
     """Groups of keys, with their own models and stages. If present, clients must send a key."""
     allow_anonymous: bool = False
@@ -170,7 +170,7 @@ class PolicyFile(Options):
     max_in_flight: Positive = 2048
     """The most requests that one worker serves at a time."""
     max_buffered: LargeSize = 512 << 20
-    """The most that their bodies may come to."""
+    """The most that the bodies of those requests may come to."""
     client_timeout: Duration = 60
     """How long a client may stall, in sending its request or in reading the reply."""
     drain_timeout: Delay = 30
@@ -186,7 +186,7 @@ class PolicyFile(Options):
     approvals: ApprovalOptions = ApprovalOptions()
     """How a person is asked, for `action: ask`."""
     stages: list[Any] = []
-    """The first is outermost."""
+    """The first sees the request first, and the reply last."""
 
     @property
     def requires_key(self) -> bool:

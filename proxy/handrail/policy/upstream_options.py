@@ -50,7 +50,7 @@ Rate = Annotated[float, Field(ge=0, le=10**9)]
 
 class BreakerOptions(Options):
     failures: Positive = 5
-    """In a row: no connection, a timeout or a server error, before the first content."""
+    """So many failures in a row take a server out: no connection, a timeout, a 5xx or a stream that breaks."""
     cooldown: Duration = 10
     """Until one call may try the server again."""
 
@@ -59,11 +59,11 @@ class UpstreamOptions(Options):
     api: Literal[tuple(PROVIDERS)] = "openai"  # type: ignore[valid-type]
     """The kind of server."""
     url: UpstreamUrl | None = None
-    """The API's base URL, which ends in /v1. For Azure, its endpoint. Bedrock's and Vertex's follow from `region`."""
+    """The API's base URL, usually ending in /v1. For Azure, its endpoint. Bedrock's and Vertex's follow `region`."""
     urls: Annotated[list[UpstreamUrl], Field(min_length=1)] = []
     """In place of `url`: several servers with the same models."""
     speaks: Annotated[list[Literal["chat", "responses", "messages"]], Field(min_length=1)] = []
-    """The dialects that it serves. A client of another is translated to the first. Default: all that its `api` has."""
+    """The APIs it serves. Others are translated to the first. Default: all it has; `anthropic`: `[messages]`."""
     api_key: OptionalKey = Field("", repr=False)
     """Sent as the provider takes it. Without one, a cloud's own library finds the credentials."""
     forward_credentials: bool | None = None
@@ -137,7 +137,7 @@ class UpstreamOptions(Options):
 
 class AliasOptions(Options):
     upstream: str | None = None
-    """Default: the default upstream."""
+    """Where it goes. Default: the default upstream."""
     model: NonEmptyText | None = None
     """The upstream's name for it. Default: the alias."""
     drop: list[str] = []
@@ -150,8 +150,10 @@ class PriceOptions(Options):
     """For a million tokens, in one currency of your choice."""
 
     input: Rate
+    """For tokens that the model reads."""
     output: Rate
+    """For tokens that it writes."""
     cache_read: Rate | None = None
-    """Default: as `input`."""
+    """For input that the provider read from its cache. Default: as `input`."""
     cache_write: Rate | None = None
-    """Default: as `input`."""
+    """For input that the provider wrote to its cache. Default: as `input`."""

@@ -1,4 +1,4 @@
-# What the lists mean is in docs/reference/detection.md. Write each label once, in lower case, with spaces between its words.
+# What the lists mean is in docs/internals/data-files.md. Write each label once, in lower case, with spaces between its words.
 password: [password, passwords, passwd, passphrase, pass phrase, passcode, pass, pwd, pw, pswd, psw, passw, psk,
   dbpass, dbpwd, dbpw, rootpw, bindpw, rootpass, adminpass, userpass, sshpass, storepass, keypass, srcstorepass,
   deststorepass, requirepass, masterauth, rediscli auth, bind credentials, pre shared key, mnemonic phrase,
