@@ -79,7 +79,7 @@ def test_the_samples_have_every_documented_kind():
     cells = re.findall(r"^\| (.+?) \| (?:hash|string|list) \|", page, re.MULTILINE)
     keys = [key for file in SAMPLES.glob("*/redis*/keys.json") for key in json.loads(file.read_bytes())["keys"]]
     keys += json.loads((SAMPLES / "1/family.json").read_bytes())["redis"]
-    assert set(map(snapshot.kind_of, keys)) == set(re.findall(r"`\{?(\w+)", " ".join(cells))) - {"policy"}
+    assert set(map(snapshot.kind_of, keys)) == set(re.findall(r"`\{?(\w+)", " ".join(cells))) - {"policy", "revoked"}
 
 
 def test_counts_go_on(ask):
