@@ -90,6 +90,7 @@ bench-tools: .venv/.installed-dev
 
 schema: .venv/.installed
 	$(BIN)/handrail schema > policies/schema.json
+	$(BIN)/python docs/generate.py
 
 # Pins what is installed now. Upgrade packages in .venv first.
 constraints: .venv/.installed-dev

@@ -94,6 +94,23 @@ def test_a_model_list_binds_all_that_the_client_names(serve, upstream):
     assert http.get("/v1/models/dear", headers=BEARER).status_code == 403
 
 
+@pytest.mark.parametrize(("model", "status"), [("m", 200), ("dear", 403)])
+def test_a_model_list_binds_a_passthrough_route_wherever_it_names_one(serve, upstream, model, status):
+    upstream.says({})
+    http = Company(serve, teams={"support": {"models": ["m"]}, "data": {}}, passthrough=["POST /v1/x"]).gateway.http
+    named = f'{{"model": "{model}"}}'
+    for request in [
+        {"json": {"model": "m", "fallbacks": [model]}},
+        {"json": {"model": "m", "models": [model]}},
+        {"json": {"session": {"model": model}}},
+        {"json": {"model": "m"}, "params": {"model": model}},
+        {"data": {"model": model}},
+        {"content": named.encode("utf-8-sig")},
+    ]:
+        assert http.post("/v1/x", headers=BEARER, **request).status_code == status, request
+    assert http.post("/v1/x", headers=BEARER, content=named.encode("utf-16")).status_code == 403
+
+
 def test_deny_works_on_every_guarded_route(serve, upstream):
     gateway = Company(serve, {"use": "deny", "when": "key.team == 'support'", "message": "Not yet."})
     body = {"model": "m", "input": "a", "prompt": "a", "messages": [{"role": "user", "content": "a"}]}

@@ -325,6 +325,7 @@ def test_the_url_follows_from_the_region_as_in_the_sdks(tmp_path, closing, regio
         ({"api": "anthropic", "url": "http://x.test/v1", "speaks": ["responses"]}, "speaks 'responses'"),
         ({"url": "http://x.test/v1", "api_key": "key", "forward_credentials": True}, "and not both"),
         ({"api": "bedrock", "region": "eu"}, "could spend its key"),
+        ({"api": "azure", "url": "https://a.test/openai/deployments/m", "api_key": "k"}, "needs 'api_version'"),
     ],
 )
 def test_a_mistake_is_named_at_load(tmp_path, upstream, said):

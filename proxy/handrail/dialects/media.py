@@ -1,15 +1,18 @@
 """The images, audio, video and files in a request, by kind."""
 
+import re
 from collections.abc import Collection
 from functools import reduce
 from operator import getitem
 from typing import Literal, get_args
 
-from handrail.dialects.parts import mapping, string
+from handrail.dialects.parts import mapping, string, strings
 from handrail.dialects.view import View
 from handrail.jsonio import Json, Path
 
 MediaKind = Literal["image", "audio", "video", "file"]
+
+_MEDIA_TYPE = re.compile(r"(?i)(?:data:)?(image|audio|video)/")
 
 
 def without_media(view: View, kinds: Collection[MediaKind], note: str) -> dict[Path, Json]:
@@ -25,4 +28,7 @@ def without_media(view: View, kinds: Collection[MediaKind], note: str) -> dict[P
 def _kind_of(block: Json) -> MediaKind:
     name = string(block.get("type")) or " ".join(mapping(block))  # vLLM takes a part with no type.
     kinds: tuple[MediaKind, ...] = get_args(MediaKind)
+    if "file" in name or name == "document":  # It may hold an image or a recording all the same.
+        texts = (text for path, text in strings(block, ()) if path[-1] in ("file_data", "media_type"))
+        name = next((found[1].lower() for text in texts if (found := _MEDIA_TYPE.match(text))), name)
     return "image" if "screenshot" in name else next((kind for kind in kinds if kind in name), "file")

@@ -104,9 +104,9 @@ class Attempt:
     def _whole(self, body: bytes) -> None:
         call, dialect = self._call, self._call.view.dialect
         try:
-            self._first = call.events_of(self._translator.whole(body) if self._translator else body)
-            frame = self._first[-1].frame if dialect.traffic is Traffic.MODEL_TURN and not call.request.stream else None
-            if frame and not dialect.has_answer(frame.data):
+            self._first = call.events_of(body := self._translator.whole(body) if self._translator else body)
+            frame = self._first[-1].frame if dialect.traffic is Traffic.MODEL_TURN else None
+            if frame and not dialect.has_answer(jsonio.parse(body) if call.request.stream else frame.data):
                 raise BrokenReply("sent a reply with no answer in it")
         except (BrokenReply, ReportedError) as error:
             raise self._as_upstream_error(error, b"") from None

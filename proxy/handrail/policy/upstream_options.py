@@ -112,6 +112,10 @@ class UpstreamOptions(Options):
             raise ValueError("takes url or urls, and not both" if self.url else "needs a url, or urls")
         if len(set(self.urls)) < len(self.urls):
             raise ValueError("has the same server twice in urls")
+        provider = PROVIDERS[self.api]
+        for url in self.servers:
+            if isinstance(provider, Cloud) and (problem := provider.problem_with(url, self.cloud_settings)):
+                raise ValueError(problem)
         return self
 
     @property

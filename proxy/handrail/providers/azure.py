@@ -36,6 +36,11 @@ class Azure(Cloud):
             del headers["authorization"]  # Azure would take it for a token of Entra ID.
         return headers
 
+    def problem_with(self, url: str, settings: CloudSettings) -> str | None:
+        if "/openai/deployments/" in url and not (settings.api_version or "api-version=" in url):
+            return "has a deployment in its url, which needs 'api_version'"
+        return None
+
     def request(
         self, settings: CloudSettings, base: str, method: str, path: str, headers: dict[str, str], body: bytes
     ) -> Request:

@@ -76,6 +76,10 @@ class Cloud(Provider, ABC):
     def default_url(self, settings: CloudSettings) -> str | None:
         return None
 
+    def problem_with(self, url: str, settings: CloudSettings) -> str | None:
+        """What is wrong with a URL in the policy."""
+        return None
+
     @abstractmethod
     def request(
         self, settings: CloudSettings, base: str, method: str, path: str, headers: dict[str, str], body: bytes

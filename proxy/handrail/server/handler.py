@@ -30,6 +30,7 @@ from handrail.server.connection import ClientConnection, connection_of
 from handrail.server.feed import Feed
 from handrail.server.model_list import ModelList
 from handrail.server.refusals import as_final
+from handrail.server.relayed_models import models_in
 from handrail.server.responder import Responder
 from handrail.sessions.callers import KEY_HEADER, BadKey, Caller, session_name_in
 from handrail.sessions.checkpoint import Checkpoint
@@ -182,7 +183,8 @@ class RequestHandler:
 
     async def _relay(self, route: routes.Route, caller: Caller, raw: bytes) -> None:
         runtime, is_models = self._runtime, route.name == "models"
-        if caller.model_lists and not is_models and (model := relays.model_in(raw, self._headers)) is not None:
+        query = self._scope["query_string"].decode("latin-1")
+        for model in models_in(query, self._headers, raw) if caller.model_lists and not is_models else ():
             caller.check_model(model)
         if runtime.services.routing.account_takers:
             runtime = replace(runtime, services=self._services_for(route, runtime.services.routing.default))
@@ -190,7 +192,6 @@ class RequestHandler:
         if is_models:
             await ModelList(relay, caller).serve(route.model)
         else:
-            query = self._scope["query_string"].decode("latin-1")
             await relay.passthrough(self._scope["method"], route.path, query, raw)
 
     def _services_for(self, route: routes.Route, asked: Upstream) -> Services:

@@ -1,14 +1,11 @@
 """Requests to the default upstream on which no stage runs."""
 
-import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
-from handrail import jsonio
 from handrail.dialects.error_text import Edit, clean_headers, edited_body
 from handrail.dialects.events import BrokenReply
-from handrail.dialects.parts import mapping, string
 from handrail.dialects.sse import Framer
 from handrail.errors import UpstreamError
 from handrail.policy.runtime import Runtime
@@ -18,10 +15,6 @@ from handrail.upstream.client import Exchange
 from handrail.upstream.credentials import credential_remover
 from handrail.upstream.headers import headers_for
 from handrail.upstream.servers import Outcome, ServerLease
-
-_FORM_MODEL = re.compile(
-    rb'(?i); *name="?model"?(?:;[^\n]{0,200})?\r?\n(?:[^\r\n]{1,200}\r?\n){0,8}\r?\n([^\r\n]{0,256})'
-)
 
 
 @dataclass(frozen=True)
@@ -90,16 +83,3 @@ def _frames(framer: Framer, chunk: bytes, exchange: Exchange) -> list[bytes]:
 
 def _without_credentials(frame: bytes, remove: Edit) -> bytes:
     return edited_body(frame, remove) if b"error" in frame else frame
-
-
-def model_in(body: bytes, headers: Mapping[str, str]) -> str | None:
-    """The model that a relayed request names, in JSON or in a form. It is empty if that cannot be told."""
-    if "multipart/" in headers.get("content-type", "").lower():
-        named = [each.decode(errors="replace") for each in _FORM_MODEL.findall(body)]
-    else:
-        try:
-            fields = mapping(jsonio.loads(body, strict=True)) if body else {}
-        except ValueError:
-            return "" if b"model" in body else None
-        named = [string(value) for key, value in fields.items() if key.casefold() == "model"]
-    return "" if len(named) > 1 else next(iter(named), None)

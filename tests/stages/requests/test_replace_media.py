@@ -1,3 +1,5 @@
+import json
+
 from handrail.testing import assistant, failure, result, tool_use, user
 from tests.support.media import DATA, FILES, IMAGES, PDF
 
@@ -13,6 +15,12 @@ def test_only_the_listed_kinds_are_replaced_also_in_results(serve, upstream, dia
     assert [message.text for message in seen.messages] == ["No image.", "", "No image."]
     assert DATA not in seen.text and PDF in seen.text
     assert gateway.decided("replace_media", "drop_media") == 1
+
+
+def test_an_image_that_is_sent_as_a_file_is_an_image(serve, upstream, dialect):
+    file = json.loads(json.dumps(FILES[dialect]).replace("application/pdf", "image/png"))
+    serve({**STAGE, "kinds": ["image"], "note": "No {kind}."}).ask([user([file])])
+    assert upstream.seen[0].last == "No image."
 
 
 def test_each_kind_is_named(serve, upstream):

@@ -68,6 +68,13 @@ def test_a_200_with_no_answer_is_a_failure(serve, upstream, backup, with_backup,
 
 
 @every_dialect
+def test_a_200_with_other_json_falls_back(serve, upstream, backup, with_backup, stream):
+    upstream.says(whole({"status": "ok"}))
+    backup.says("From the backup.")
+    assert serve(FALLBACK, **with_backup).ask("hi", stream).content == "From the backup."
+
+
+@every_dialect
 def test_an_empty_reply_is_not_cached(serve, upstream, stream):
     upstream.says(Say(reasoning="Hm."), "ok", "again")
     gateway = serve({"use": "cache"})
