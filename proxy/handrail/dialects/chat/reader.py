@@ -1,10 +1,13 @@
 """Events from a reply made of `choices`: Chat or Completions, streamed or whole."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct, field
 
 from handrail import jsonio
 from handrail.dialects.chat.numbering import CallNumbers
-from handrail.dialects.events import Batch, BrokenReply, CallPart, Channel, ChannelKind, Copy, Finish, Frame, Text
+from handrail.dialects.chat.template import Template, with_content
+from handrail.dialects.events import Batch, BrokenReply, CallPart, Channel, ChannelKind, Copy, End, Finish, Frame, Text
 from handrail.dialects.frames import FrameReader, objects
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.parsing import parse, reported_error, whole_frame
@@ -21,6 +24,7 @@ _REASONING = ("text", "thinking", "summary")
 _NOT_PROSE = ("data", "format")
 _CONTENT_PATH: Path = ("choices", 0, "delta", "content")
 _CONTENT_BLANKS = ((_CONTENT_PATH, ""),)
+_MOST_MISSES = 16  # Some servers number or time their frames, and no template lasts.
 
 
 class _Choice(Struct):
@@ -35,6 +39,20 @@ class ChoicesReader(FrameReader):
         self._has_text = has_text
         self._choices: dict[int, _Choice] = {}
         self._open_content: Channel | None = None
+        self._template: Template | None = None
+        self._misses = 0
+
+    def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
+        for raw in frames:
+            if (template := self._template) and (channel := self._open_content) and (text := template.text_of(raw)):
+                frame = Frame(raw, with_content(template.data, text), 1, _CONTENT_BLANKS, True)
+                batch.append(Text(frame, _CONTENT_PATH, False, channel, text))
+                continue
+            self.frame(raw, batch)
+            if type(last := batch[-1]) is End:
+                break
+            if type(last) is Text and last.frame and last.frame.is_only_text and self._misses < _MOST_MISSES:
+                self._template, self._misses = Template.of(last.frame, last.text), self._misses + 1
 
     def whole(self, raw: bytes) -> Batch:
         self._begin_frame(whole_frame(raw) if self._has_text else Frame(raw, parse(raw)))

@@ -7,6 +7,7 @@ from itertools import groupby
 from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.chat.reader import ENVELOPE
+from handrail.dialects.chat.template import with_content
 from handrail.dialects.events import Batch, Copy, Event, Frame, Text
 from handrail.dialects.frames import edits_of, error_in, untouched
 from handrail.dialects.parts import mapping, string
@@ -95,7 +96,7 @@ class ChoicesWriter:
 
 def _with_content(frame: Frame, text: str) -> Frame:
     """A frame that holds only content, with other content. Not patching it saves up to 9% of `burst`."""
-    data = {**frame.data, "choices": [{**frame.data["choices"][0], "delta": {"content": text}}]}
+    data = with_content(frame.data, text)
     return Frame(sse.with_data(frame.raw, data), data)
 
 
