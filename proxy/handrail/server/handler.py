@@ -8,6 +8,7 @@ from functools import partial
 from time import perf_counter
 from urllib.parse import parse_qsl, unquote_plus, urlencode
 
+from msgspec import field
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
@@ -25,12 +26,13 @@ from handrail.policy.runtime import Runtime
 from handrail.server import relays, routes
 from handrail.server.admission import Admission
 from handrail.server.auditing import audit_request
-from handrail.server.body import parse_body, read_body
+from handrail.server.body import read_body
 from handrail.server.connection import ClientConnection, connection_of
 from handrail.server.feed import Feed
 from handrail.server.model_list import ModelList
 from handrail.server.refusals import as_final
 from handrail.server.relayed_models import models_in
+from handrail.server.resent import ResentBodies
 from handrail.server.responder import Responder
 from handrail.sessions.callers import KEY_HEADER, BadKey, Caller, session_name_in
 from handrail.sessions.checkpoint import Checkpoint
@@ -50,6 +52,7 @@ class WorkerState(Frozen):
     metrics: Metrics
     feed: Feed
     admission: Admission
+    bodies: ResentBodies = field(default_factory=ResentBodies)
 
 
 class RequestHandler:
@@ -207,7 +210,10 @@ class RequestHandler:
     def _call(self, route: routes.Route, dialect: Dialect, caller: Caller, raw: bytes) -> Call:
         runtime, record = self._runtime, self._record
         raw = raw.removeprefix(codecs.BOM_UTF8)
-        path, body = self._stored_response(route.path) if dialect.method == "GET" else (dialect.path, parse_body(raw))
+        if dialect.method == "GET":
+            path, body = self._stored_response(route.path)
+        else:
+            path, body = dialect.path, self._worker.bodies.parse(raw, caller.scope, dialect.input_field)
         if route.model and route.model != body.get("model"):
             raw = jsonio.dumps(body := {**body, "model": route.model})
         dialect.check(body)
