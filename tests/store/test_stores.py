@@ -89,6 +89,15 @@ async def test_a_sessions_values_are_capped(store):
     assert (len(values), values["a7"]) == (MAX_SESSION_VALUES, b"replaced")
 
 
+async def test_the_values_of_many_replies_are_all_kept_and_the_latest_counts(store):
+    expected = {}
+    for turn in range(40):
+        values = {f"v{turn * 7 % 50 + each}": b"%d" % turn for each in range(1 + turn * turn % 9)}
+        await store.save_session("me", LEFT, SessionUpdate("s", ["link"], values), TTL)
+        expected |= values
+    assert (await follow(store)).values == expected
+
+
 async def test_notes_are_replaced_and_deleted_and_a_fork_gets_a_copy(store):
     await store.save_session("me", LEFT, SessionUpdate("s", ["link"], notes={"a": b"1", "b": b"2", "c": b"3"}), TTL)
     await store.save_session("me", LEFT, SessionUpdate("s", [], notes={"a": b"\xff", "b": b""}), TTL)

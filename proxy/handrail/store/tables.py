@@ -33,6 +33,7 @@ Kind = Literal["link", "next", "session", "run", "family", "quota", "values", "n
 Key = tuple[Kind, str, str]  # Its kind, its caller's scope and its id.
 
 _Counts = dict[str, int]
+_decode_batch = msgpack.Decoder(dict[str, bytes]).decode
 
 
 class Turn(Struct, array_like=True, gc=False):
@@ -224,10 +225,19 @@ class TableStore(ABC):
         await self._atomically(step)
 
     def _add_values(self, key: Key, values: Mapping[str, bytes], ttl: float) -> None:
-        """Adds a reply's values as one field, since a request can bring hundreds."""
+        """Adds a reply's values as one field, since a request can bring hundreds.
+
+        It takes in the last fields while they are no larger than itself, so that a long session still has few to read.
+        """
         batches = self._fields(key)
-        if fitting := _within_capacity(values, _merge_batches(batches)):
-            self._update(key, {str(len(batches)): msgpack.encode(fitting)}, ttl)
+        if not (fitting := _within_capacity(values, _merge_batches(batches))):
+            return
+        place, packed = len(batches), msgpack.encode(fitting)
+        while place and len(batches[str(place - 1)]) <= len(packed):
+            place -= 1
+            packed = msgpack.encode(_decode_batch(batches[str(place)]) | _decode_batch(packed))
+        taken_in = dict.fromkeys(map(str, range(place, len(batches))), b"")
+        self._update(key, {**taken_in, str(place): packed}, ttl)
 
     async def spend(self, scope: str, quota: Quota, draws: Sequence[Draw], correcting: int | None = None) -> Spent:
         def step() -> Spent:
@@ -300,7 +310,7 @@ class TableStore(ABC):
 def _merge_batches(batches: Mapping[str, bytes]) -> dict[str, bytes]:
     values: dict[str, bytes] = {}
     for number in sorted(batches, key=int):
-        values |= msgpack.decode(batches[number], type=dict[str, bytes])
+        values |= _decode_batch(batches[number])
     return values
 
 
