@@ -82,7 +82,7 @@ bench: .venv/.installed-dev
 	@sh tests/install-postgresql.sh
 	$(BIN)/python -m benchmarks.run $(ARGS)
 
-bench-peers: $(PEERS)/portkey/.installed $(PEERS)/litellm/.installed .venv/.installed-bench
+bench-peers: $(PEERS)/portkey/.installed $(PEERS)/litellm/.installed $(PEERS)/vllm-router/.installed .venv/.installed-bench
 	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 bench-tools: .venv/.installed-dev
@@ -128,8 +128,8 @@ $(CLIENTS)/.installed: tests/clients/package.json
 	@cd $(@D) && npm install --loglevel error --no-package-lock --ignore-scripts --no-audit --no-fund --no-update-notifier
 	@touch $@
 
-$(PEERS)/litellm/.installed: benchmarks/peers/requirements.txt
-	@echo "Installing LiteLLM into $(@D), which takes about two minutes."
+$(PEERS)/%/.installed: benchmarks/peers/%.txt
+	@echo "Installing $* into $(@D), which takes up to two minutes."
 	@$(PYTHON) -m venv $(@D)
 	@$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@

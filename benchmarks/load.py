@@ -74,17 +74,20 @@ class Rounds(list[Round]):
         return sum(len(each.latencies) for each in self) / self.seconds()
 
     def latency(self, percentile: int = 50) -> float:
-        latencies = [latency for each in self for latency in each.latencies]
-        return statistics.quantiles(latencies, n=100, method="inclusive")[percentile - 1]
+        return _percentile([latency for each in self for latency in each.latencies], percentile)
 
-    def first_token(self) -> float:
-        return statistics.median(wait for each in self for wait in each.first_tokens)
+    def first_token(self, percentile: int = 50) -> float:
+        return _percentile([wait for each in self for wait in each.first_tokens], percentile)
 
     def megabytes(self) -> float:
         return max(each.megabytes for each in self)
 
     def guards(self) -> Guard:
         return reduce(operator.and_, (each.guards for each in self))
+
+
+def _percentile(values: Sequence[float], percentile: int) -> float:
+    return statistics.quantiles(values, n=100, method="inclusive")[percentile - 1]
 
 
 def directions_in(chat: dialects.Json) -> dialects.Json:
@@ -104,7 +107,9 @@ def encode(workload: Workload, dialect: str = "chat") -> Conversations:
 
 
 def client_of(server: Server) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(server.url, headers={**_HEADERS, **server.headers})
+    return aiohttp.ClientSession(
+        server.url, headers={**_HEADERS, **server.headers}, connector=aiohttp.TCPConnector(limit=0)
+    )
 
 
 async def exchange(client: aiohttp.ClientSession, body: bytes, dialect: str = "chat") -> Exchange:

@@ -51,8 +51,21 @@ async def _reply(request: web.Request) -> web.StreamResponse:
     return response
 
 
+async def _health(_: web.Request) -> web.Response:
+    return web.Response()
+
+
 if __name__ == "__main__":
     app = web.Application(client_max_size=2**27)
     for path in dialects.PATHS.values():  # The body names its dialect, since the relay knows only one path.
         app.router.add_post(path, _reply)
-    web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), loop=uvloop.new_event_loop(), print=None, access_log=None)
+    app.router.add_get("/health", _health)  # A router waits for this.
+    web.run_app(
+        app,
+        backlog=1024,
+        host="127.0.0.1",
+        port=int(sys.argv[1]),
+        loop=uvloop.new_event_loop(),
+        print=None,
+        access_log=None,
+    )

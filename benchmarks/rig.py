@@ -36,10 +36,12 @@ class Rig:
     only: frozenset[str] = frozenset()
     targets: Targets = field(default_factory=Targets)
 
-    def handrail(self, content: dict[str, Any] | None = None, workers: int = 1) -> AbstractContextManager[Server]:
+    def handrail(
+        self, content: dict[str, Any] | None = None, workers: int = 1, source: Path | None = None
+    ) -> AbstractContextManager[Server]:
         path = self.folder / f"{secrets.token_hex(4)}.yaml"
         path.write_text(yaml.safe_dump(content or policy()))
-        return serving_policy(path, self.mock, workers)
+        return serving_policy(path, self.mock, workers, source)
 
     def workloads(self, names: Iterable[str] = WORKLOADS) -> dict[str, Workload]:
         return {name: WORKLOADS[name].times(self.share) for name in names if name in (self.only or WORKLOADS)}

@@ -141,10 +141,14 @@ def serving_relay(mock: Server) -> AbstractContextManager[Server]:
 
 
 @contextmanager
-def serving_policy(policy: Path, mock: Server | None = None, workers: int = 1) -> Iterator[Server]:
+def serving_policy(
+    policy: Path, mock: Server | None = None, workers: int = 1, source: Path | None = None
+) -> Iterator[Server]:
+    """With `source`, the package in that folder serves, and not the installed one."""
     serve = [sys.executable, "-m", "handrail", "serve", "--policy", policy, "--port", "{port}"]
     with tempfile.TemporaryDirectory(prefix="handrail-state-") as state:
         env = {**os.environ, "HANDRAIL_STATE_DIR": state} | ({"MOCK_URL": f"{mock.url}/v1"} if mock else {})
+        env |= {"PYTHONPATH": str(source)} if source else {}
         command = [*serve, "--workers", str(workers)]
         with serving("Handrail", command, env=env, guards=Guard.ALL, has_dialects=True) as server:
             yield server

@@ -6,7 +6,7 @@ import random
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +97,20 @@ def _history(exchanges: int = 10) -> Conversation:
     yield {"messages": [{"role": "system", "content": prose(1000)}, *messages[:-1]]}
 
 
+@cache
+def _library() -> str:
+    files = sorted(Path(argparse.__file__).parent.glob("[a-z]*.py"))
+    return "".join(file.read_text("utf-8") for file in files).replace("@", " ")
+
+
+def _files() -> Conversation:
+    """100 KB from anywhere in the standard library. `history` has few words, so a search soon knows them all."""
+    messages = []
+    for start in random.sample(range(len(_library()) - 10_000), 10):
+        messages += _tool_turn(f"call_{secrets.token_hex(12)}", _library()[start : start + 10_000])
+    yield {"messages": [{"role": "user", "content": prose(1000)}, *messages, _question()]}
+
+
 def agent(turns: int = 80, result_size: int = 5000, **options: Any) -> Conversation:
     """The mock answers each turn with the call that the next one replays, as a model would have."""
     name = secrets.token_hex(8)
@@ -159,6 +173,9 @@ WORKLOADS = {
 }
 # One at a time, so that no wait is a queue. Only the start is paced: longer than any gateway holds text back.
 FIRST_TOKEN = Workload(_one_question(pause=0.005, paused_chunks=30, stream=True), 8, connections=1)
+# Each connection sends two, so that a stream also begins while the others flow.
+CROWD = Workload(_one_question(pause=0.02, stream=True), 400, connections=200)
+FILES = Workload(_files, 40)
 TOOL_WORKLOADS = {
     "tools": WORKLOADS["agent"],
     "tools_streamed": Workload(partial(agent, stream=True), 4, connections=4),

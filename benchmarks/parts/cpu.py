@@ -1,33 +1,36 @@
-"""CPU time for a request, as a multiple of the relay's, and memory after each workload."""
+"""CPU time for a request, beside a bare relay and the first release, and memory after each workload."""
 
 from dataclasses import replace
 
 from benchmarks import probes
 from benchmarks.checks import Guard
 from benchmarks.load import take_turns
+from benchmarks.release import serving_release
 from benchmarks.report import heading, row
 from benchmarks.rig import Rig, policy
 from benchmarks.servers import serving_relay
+from benchmarks.workloads import FILES
 
-_MOST_RATIO = {"small": 3, "burst": 3, "paced": 2, "history": 7, "agent": 3}
+_MOST_SHARE = {"small": 0.9, "burst": 0.8, "paced": 0.8, "history": 0.6, "agent": 0.6}
 _MOST_MEGABYTES = 220
 
 
 async def measure(rig: Rig) -> None:
-    heading("Workload", "Relay, CPU ms", "Handrail, CPU ms", "Ratio", "At most", "Ratio with no stages", "MB")
+    heading("Workload", "Relay, CPU ms", "No stages", "The release", "Today", "Share of the release's", "At most", "MB")
     with (
         serving_relay(rig.mock) as relay,
-        rig.handrail() as handrail,
         rig.handrail(policy() | {"stages": []}) as without_stages,
+        serving_release(rig) as release,
+        rig.handrail() as handrail,
     ):
-        servers = relay, handrail, replace(without_stages, guards=Guard.NONE)
-        for name, workload in rig.workloads().items():
-            bare, guarded, unguarded = await take_turns(servers, workload, rounds=5)
-            costs = bare.cpu_milliseconds(), guarded.cpu_milliseconds()
-            ratio, floor = costs[1] / costs[0], unguarded.cpu_milliseconds() / costs[0]
-            row(f"`{name}`", *costs, ratio, _MOST_RATIO[name], floor, guarded.megabytes())
-            rig.targets.at_most(_MOST_RATIO[name], ratio, f"the ratio on `{name}`")
-            rig.targets.at_most(_MOST_MEGABYTES, guarded.megabytes(), f"MB after `{name}`")
+        servers = relay, replace(without_stages, guards=Guard.NONE), release, handrail
+        for name, workload in (rig.workloads() | ({} if rig.only else {"files": FILES.times(rig.share)})).items():
+            results = await take_turns(servers, workload, rounds=5)
+            costs, megabytes = [each.cpu_milliseconds() for each in results], results[-1].megabytes()
+            row(f"`{name}`", *costs, f"{(share := costs[-1] / costs[-2]):.2f}", _MOST_SHARE.get(name, ""), megabytes)
+            if name in _MOST_SHARE:
+                rig.targets.at_most(_MOST_SHARE[name], share, f"the share of the release's CPU on `{name}`")
+            rig.targets.at_most(_MOST_MEGABYTES, megabytes, f"MB after `{name}`")
         await probes.require_masked_replies(handrail)
         await probes.require_call_limit(handrail)
         await probes.require_fallback(handrail)

@@ -1,4 +1,4 @@
-"""Handrail beside a relay that checks nothing, Portkey and LiteLLM: one worker each, on loopback, in one run."""
+"""Handrail beside two proxies that check nothing, Portkey and LiteLLM: one worker each, on loopback, in one run."""
 
 import argparse
 import statistics
@@ -18,14 +18,15 @@ from benchmarks.peers import chart
 from benchmarks.peers.litellm import LITELLM
 from benchmarks.peers.peer import Peer, require_loopback
 from benchmarks.peers.portkey import PORTKEY
+from benchmarks.peers.vllm_router import VLLM_ROUTER
 from benchmarks.report import figure, heading, row
 from benchmarks.rig import Rig
 from benchmarks.servers import HERE, Server, serving_mock, serving_relay
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.workloads import CROWD, WORKLOADS, Workload
 
 _RELAY = Peer(lambda rig: serving_relay(rig.mock), dict.fromkeys(WORKLOADS, Guard.NONE))
 _HANDRAIL = Peer(Rig.handrail, dict.fromkeys(WORKLOADS, Guard.ALL))
-_PEERS = (_RELAY, _HANDRAIL, PORTKEY, LITELLM)
+_PEERS = (_RELAY, VLLM_ROUTER, _HANDRAIL, PORTKEY, LITELLM)
 _STARTS = 3
 
 
@@ -64,6 +65,9 @@ async def _print_table(rig: Rig, servers: Sequence[Server], start_ups: Sequence[
     row("Requests a second", *(each.per_second() for each in results["small"]))
     direct, *waits = await milliseconds_to_first_token([rig.mock, *servers], rig.share)
     row("Added to the first token, ms", *(wait - direct for wait in waits))
+    crowded = await _compare(servers, "paced", CROWD)
+    row("First token under 200 streams, median, ms", *(each.first_token() for each in crowded))
+    row("First token under 200 streams, 99th percentile, ms", *(each.first_token(99) for each in crowded))
     row("Memory, MB", *(max(each.megabytes() for each in own) for own in zip(*results.values(), strict=True)))
     row("Start-up, s", *start_ups)
     return costs
@@ -80,7 +84,7 @@ async def _measure(rig: Rig, chart_path: Path) -> None:
         for peer, server in zip(_PEERS, servers, strict=True):
             if peer is _HANDRAIL:
                 await probes.require_call_limit(server)
-            if peer is not _RELAY:
+            if peer not in (_RELAY, VLLM_ROUTER):
                 await probes.require_masked_replies(server)
                 await probes.require_fallback(server)
     print("\n" + "\n".join(peer.differences.strip() for peer in _PEERS if peer.differences))
@@ -97,7 +101,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.chart.suffix != ".svg" or not options.chart.parent.is_dir():
         parser.error(f"--chart must name an .svg file in a folder that exists, not {options.chart}")
-    print("Starting and warming up the gateways. A full run takes up to ten minutes.", file=sys.stderr)
+    print("Starting and warming up the gateways. A full run takes up to fifteen minutes.", file=sys.stderr)
     with serving_mock() as mock, tempfile.TemporaryDirectory() as folder:
         uvloop.run(_measure(Rig(mock, Path(folder), options.share), options.chart))
 

@@ -4,13 +4,12 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import distributions
 from typing import Any
 
 import yaml
 
 from benchmarks.checks import Guard
-from benchmarks.peers.peer import Peer, installed
+from benchmarks.peers.peer import Peer, installed, version_of
 from benchmarks.rig import Rig, policy, stage_of
 from benchmarks.servers import Server, serving
 
@@ -54,11 +53,10 @@ def _config(mock: Server, key: str) -> dict[str, Any]:
 @contextmanager
 def _serving(rig: Rig) -> Iterator[Server]:
     program = installed("litellm/bin/litellm")
-    (package,) = distributions(name="litellm", path=list(map(str, program.parents[1].glob("lib/*/site-packages"))))
     key, path = f"sk-{secrets.token_hex(16)}", rig.folder / "litellm.yaml"
     path.write_text(yaml.safe_dump(_config(rig.mock, key)))
     with serving(
-        f"LiteLLM {package.version}",
+        f"LiteLLM {version_of('litellm', program)}",
         [program, "--config", path, "--host", "127.0.0.1", "--port", "{port}"],
         env=_ENVIRONMENT | {"HOME": str(rig.folder)},
         folder=rig.folder,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 
 from benchmarks.checks import Guard, Invalid
@@ -26,6 +27,12 @@ def installed(path: str) -> Path:
     if not (found := HERE.parent / ".tools/peers" / path).exists():
         raise Invalid(f"{found} is missing. `make bench-peers` installs it.")
     return found
+
+
+def version_of(name: str, program: Path) -> str:
+    """The version of a package in the virtual environment that `program` belongs to."""
+    (package,) = distributions(name=name, path=list(map(str, program.parents[1].glob("lib/*/site-packages"))))
+    return package.version
 
 
 def require_loopback(server: Server) -> None:
