@@ -10,9 +10,14 @@ def logged(output, event):
 
 
 def is_running(pid):
-    """An orphan that has ended may stay a zombie, in a container whose first process reaps none."""
+    """An orphan that has ended may stay a zombie, in a container whose first process reaps none.
+
+    A process shows as one once its first thread has ended, while the others may still hold its sockets.
+    """
     try:
         os.kill(pid, 0)
-        return not Path("/proc").exists() or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+        if not Path("/proc").exists():
+            return True
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text() or len(os.listdir(f"/proc/{pid}/task")) > 1
     except OSError:
         return False
