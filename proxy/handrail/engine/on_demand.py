@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from handrail.api.call import Call, Turn
 from handrail.api.filters.endings import Buffer
+from handrail.api.filters.frames import frame_start
 from handrail.api.reply import Reply
 from handrail.dialects.base import Traffic
 from handrail.dialects.events import Batch, CallPart, End, Finish
@@ -62,9 +63,8 @@ class _Passing:
         if self._held is None:
             if _ENDS_FLOW.isdisjoint(map(type, batch)):
                 return await self._passed(batch)
-            cut = next(at for at, event in enumerate(batch) if type(event) in _ENDS_FLOW) * self._call.request.stream
-            while cut and batch[cut - 1].frame is batch[cut].frame:
-                cut -= 1
+            end = next(at for at, event in enumerate(batch) if type(event) in _ENDS_FLOW)
+            cut = frame_start(batch, end) if self._call.request.stream else 0
             self._held, (flowing, batch) = Buffer(), (batch[:cut], batch[cut:])
         else:
             flowing = []

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from handrail import jsonio
 from handrail.api.call import Call
 from handrail.api.filters.endings import MAX_BUFFERED_BYTES
+from handrail.api.filters.frames import frame_start
 from handrail.dialects.events import Batch, CallPart, End, Finish, Frame, Preamble, Text, Written
 from handrail.dialects.tools import Tools
 from handrail.errors import StageFailed
@@ -76,9 +77,7 @@ class StreamOutput:
     def _start_of_hold(self, batch: Batch) -> int:
         for index, event in enumerate(batch):
             if type(event) in self._hold_from:
-                while index and batch[index - 1].frame is event.frame:
-                    index -= 1
-                return index
+                return frame_start(batch, index)
         return len(batch)
 
     def _hold(self, frames: list[Frame]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from handrail.api.filters.late import with_late_events
+from handrail.api.filters.frames import with_late_events
 from handrail.dialects.events import Batch, CallPart, Channel, Event, Finish, Text, Thinking, is_last
 from handrail.errors import Unavailable
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from handrail.api.filters.endings import Buffer
+from handrail.api.filters.frames import with_late_events
 from handrail.api.filters.holdback import MatchAction
 from handrail.api.filters.joined_text import JoinedText, TextPart
-from handrail.api.filters.late import with_late_events
 from handrail.detect.reading import Hit
 from handrail.detect.scanner import Scanner
 from handrail.dialects.events import Batch, CallPart, Channel, Close, End, Event, Finish, Text

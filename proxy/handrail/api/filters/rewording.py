@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from handrail.api.filters.late import with_late_events
+from handrail.api.filters.frames import with_late_events
 from handrail.dialects.events import Batch, Channel, Copy, Event, Finish, Text
 
 

@@ -7,8 +7,8 @@ from functools import partial
 from msgspec.structs import replace as changed
 
 from handrail.api.filters.endings import Buffer
+from handrail.api.filters.frames import with_late_events
 from handrail.api.filters.holdback import HoldBack, MatchAction
-from handrail.api.filters.late import with_late_events
 from handrail.api.filters.parts import Replace, RewriteParts
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from handrail.api.filters.endings import Buffer
+from handrail.api.filters.frames import frame_start
 from handrail.dialects.events import Batch, Channel, Close, Text, is_last
 
 # Gets the text, and its first event, whose frame shows what stands around it.
@@ -35,9 +36,7 @@ class RewriteWhole:
             return batch
         if not self._open or is_last(batch):
             return self._rewritten(self._waiting.release() + batch)
-        cut = 0 if was_open or first is None else first
-        while cut and batch[cut - 1].frame is batch[cut].frame:
-            cut -= 1
+        cut = 0 if was_open or first is None else frame_start(batch, first)
         self._waiting(batch[cut:])
         return batch[:cut]
 
