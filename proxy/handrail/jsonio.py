@@ -105,11 +105,16 @@ def _as_setting(value: Json) -> Json:
 
 def plain(value: Json) -> Json:
     """A copy with ordinary numbers, for a rule or a library to judge."""
+    return mapped(value, RawNumber, json.loads)
+
+
+def mapped(value: Json, kind: type, change: Callable[[Any], Json]) -> Json:
+    """A copy in which each scalar of exactly this type has been through `change`. Keys stay as they are."""
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: mapped(item, kind, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [plain(item) for item in value]
-    return json.loads(value) if type(value) is RawNumber else value
+        return [mapped(item, kind, change) for item in value]
+    return change(value) if type(value) is kind else value
 
 
 def with_exact_arguments(value: Json, data: bytes) -> Json:

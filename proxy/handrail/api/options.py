@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from handrail import jsonio
 from handrail.detect.patterns import operator_pattern
 from handrail.errors import FailureKind
 from handrail.models.catalog import Model
@@ -65,15 +66,19 @@ class Unquoted(str):
 
 
 def typed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [typed(item) for item in value]
-    if not isinstance(value, Unquoted):
-        return value
+    """A copy in which unquoted scalars are the numbers and booleans that they spell."""
+    return jsonio.mapped(value, Unquoted, _typed_scalar)
+
+
+def _typed_scalar(value: str) -> Any:
     if number := _NUMBER.fullmatch(value):
         return float(value) if number["fraction"] else int(value)
     return {"true": True, "false": False}.get(value.lower(), str(value))
+
+
+def text_as_list(given: Any) -> Any:
+    """For an option that takes a list, or its one entry alone."""
+    return [given] if isinstance(given, str) else given
 
 
 def check_url(url: str) -> str:
@@ -202,12 +207,7 @@ Pattern = Annotated[str, AfterValidator(_pattern)]
 Url = Annotated[str, AfterValidator(check_url)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(typed)]
 Globs = Annotated[list[NonEmptyText], Field(min_length=1)]
-OneOrMore = Annotated[
-    Globs,
-    BeforeValidator(
-        lambda given: [given] if isinstance(given, str) else given, json_schema_input_type=NonEmptyText | Globs
-    ),
-]
+OneOrMore = Annotated[Globs, BeforeValidator(text_as_list, json_schema_input_type=NonEmptyText | Globs)]
 HeaderValue = Annotated[str, AfterValidator(check_header_value)]
 Headers = dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue]
 ModelName = Annotated[NonEmptyText, AfterValidator(check_model_name)]

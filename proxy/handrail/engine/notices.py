@@ -9,12 +9,13 @@ import re
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from contextvars import copy_context
+from functools import partial
 from typing import TypeVar
 
+from handrail import jsonio
 from handrail.api.call import Call
 from handrail.api.tool_call import NOT_RUN, Result
 from handrail.engine.tool_chain import Settled
-from handrail.jsonio import Json
 from handrail.sessions.approvals import ON_WAIT
 
 T = TypeVar("T")
@@ -86,15 +87,7 @@ def has_ticket(call: Call) -> bool:
 def without_tickets(call: Call) -> Call:
     """The call with no such link. A reply that was interrupted keeps its notice in the history."""
     field = call.view.dialect.input_field
-    return call.edited({(field,): _without_tickets(call.view.body.get(field))})
-
-
-def _without_tickets(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _without_tickets(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_tickets, value))
-    return _TICKET.sub("", value) if isinstance(value, str) else value
+    return call.edited({(field,): jsonio.mapped(call.view.body.get(field), str, partial(_TICKET.sub, ""))})
 
 
 def _named(tool: str) -> str:

@@ -19,6 +19,7 @@ from handrail.api.options import (
     Size,
     Url,
     folder_of,
+    text_as_list,
 )
 from handrail.api.stage import spec_of
 from handrail.dialects.registry import BY_PATH, MODELS_PATH
@@ -47,15 +48,11 @@ def _route(route: str) -> str:
 Secrets = Annotated[
     list[NonEmptyText],
     Field(min_length=1),
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    BeforeValidator(text_as_list),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
 ]
 Arguments = Annotated[
-    list[NonEmptyText],
-    BeforeValidator(
-        lambda value: [value] if isinstance(value, str) else value,
-        json_schema_input_type=NonEmptyText | list[NonEmptyText],
-    ),
+    list[NonEmptyText], BeforeValidator(text_as_list, json_schema_input_type=NonEmptyText | list[NonEmptyText])
 ]
 
 

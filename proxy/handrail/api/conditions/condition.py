@@ -10,6 +10,7 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
+from handrail import jsonio
 from handrail.api.arguments import Unreadable
 from handrail.api.call import Call
 from handrail.api.conditions.argument_check import TOO_MANY, ArgumentCheck
@@ -132,7 +133,7 @@ class Condition:
             # JSON has one kind of number, and CEL cannot multiply 9.5 by 2.
             for each in self._in_doubles if "args" in data else ():
                 with suppress(Unreadable, Unavailable):
-                    return each._evaluate(data | {"args": _as_doubles(data["args"])}, True, None)
+                    return each._evaluate(data | {"args": jsonio.mapped(data["args"], int, float)}, True, None)
             raise
 
     @cached_property
@@ -192,14 +193,6 @@ def _for_cel(value: Any) -> Any:
     if isinstance(value, list):
         return [_for_cel(item) for item in value]
     return float(Decimal(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
-
-
-def _as_doubles(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_doubles(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_as_doubles, value))
-    return float(value) if type(value) is int else value
 
 
 def _explained(message: str, names: set[str]) -> str:
