@@ -65,7 +65,7 @@ from handrail.api.spec import Phase, StageSpec, ToolPhase
 from handrail.api.stage import ModelHandler, ModelOutcome, SpecFromOptions, Stage, ToolFilter, ToolObserver, spec_of
 from handrail.api.stage_cache import StageCache
 from handrail.api.text_filter import TextFilter
-from handrail.api.tool_call import Edited, Result, ToolCall, ToolHandler, ToolOutcome, skipped
+from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome, skipped
 from handrail.api.toolset import Toolset
 from handrail.api.usage import UsageTracker
 from handrail.api.verdicts import VERDICTS, Ask, Deny, End, Skip, ToolAction, unreadable
@@ -93,4 +93,3 @@ from handrail.sessions.session import Session, SessionConfig
 from handrail.store.base import MAX_SESSION_VALUES, Charge, Draw, Quota, Spent, StoreDown
 from handrail.telemetry import log
 from handrail.telemetry.metrics import safe_label
-from handrail.telemetry.recording import RECORDING

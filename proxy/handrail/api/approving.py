@@ -43,11 +43,10 @@ async def ask_person(stage: Stage, tool: ToolCall, proceed: ToolHandler, terms: 
     match decision.kind:
         case "approve":
             return await proceed(replace(tool, approved_by=tool.approved_by | answered, doubts=()))
-        case "edit" if decision.tool:  # The doubts that the person has seen were about the first tool.
-            answered -= {doubt.stage for doubt in tool.doubts}
-            return Edited(replace(tool, arguments=decision.arguments, approved_by=answered, doubts=()), decision.tool)
         case "edit":
-            return Edited(replace(tool, arguments=decision.arguments, approved_by=answered, doubts=()))
+            if decision.tool:  # The doubts that the person has seen were about the first tool.
+                answered -= {doubt.stage for doubt in tool.doubts}
+            return Edited(replace(tool, arguments=decision.arguments, approved_by=answered, doubts=()), decision.tool)
         case "respond":
             return Result(decision.message)
         case "reject":

@@ -37,6 +37,7 @@ from handrail.upstream.webhooks import Webhooks
 
 CREDENTIAL = re.compile(r"authorization|cookie|api[-_]?key|\b(?:token|secret|password)\b")
 _NOT_SETTINGS = ("model", "stream", "background")
+_JSON = {"content-type": "application/json"}
 
 
 T = TypeVar("T")
@@ -278,9 +279,7 @@ class Call(Frozen):
 
     def answer(self, text: str, action: str = "respond") -> Reply:
         """A reply of our own, which outer stages see as they would a model's."""
-        whole = self.view.dialect.answer(self.view.body, text)
-        headers = {"content-type": "application/json", "x-handrail-action": action}
-        return Reply.of(self.events_of(jsonio.dumps(whole)), headers)
+        return self.reply_of(self.view.dialect.answer(self.view.body, text), {**_JSON, "x-handrail-action": action})
 
     # The rest may change in any release.
 
@@ -361,6 +360,10 @@ class Call(Frozen):
             messages = [each.with_text(f"{each.text}{reply.text}\n\n{correction}\n") for each in self.messages]
         view = self.view.with_messages(messages, synthetic=True)
         return self._replace(view=view, raw=None)
+
+    def reply_of(self, whole: Json, headers: Mapping[str, str] = _JSON) -> Reply:
+        """The reply that has this body, framed as the client asked."""
+        return Reply.of(self.events_of(jsonio.dumps(whole)), headers)
 
     def events_of(self, whole: bytes) -> Batch:
         """The events of a whole reply, framed as the client asked."""

@@ -71,8 +71,7 @@ class Helper:
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         """A vector for each text. Pass the texts through `mask_outbound` and `as_sent` first."""
         with self.call.request.record.helper_call(self.stage):
-            frame = (await (await self._send(EMBEDDINGS, {"input": list(texts)})).read())[-1].frame
-            listed = enumerate(map(mapping, sequence(frame and frame.data.get("data"))))
+            listed = enumerate(await self._list_for(EMBEDDINGS, texts, "data"))
             by_index = {str(each.get("index", at)): sequence(each.get("embedding")) for at, each in listed}
             vectors = [by_index.get(str(at), []) for at in range(len(texts))]
             numbers = all(isinstance(each, int | float) and abs(each) < 1e30 for vector in vectors for each in vector)
@@ -83,11 +82,10 @@ class Helper:
     async def moderate(self, texts: Sequence[str]) -> list[dict[str, Json]]:
         """A moderation endpoint's result for each text. Mask them first, unless its upstream is trusted."""
         with self.call.request.record.helper_call(self.stage):
-            frame = (await (await self._send(MODERATIONS, {"input": list(texts)})).read())[-1].frame
-            results = sequence(frame and frame.data.get("results"))
+            results = await self._list_for(MODERATIONS, texts, "results")
             if len(results) != len(texts):
                 raise HelperFailed("did not give one result for each text")
-        return list(map(mapping, results))
+        return results
 
     def gave_up(self, error: HelperFailed) -> None:
         """Counts and logs a failure after which the stage goes on without its helper."""
@@ -105,6 +103,11 @@ class Helper:
     @property
     def _addressee(self) -> Call:
         return self.call.with_model(self.model) if self.model else self.call
+
+    async def _list_for(self, dialect: Dialect, texts: Sequence[str], field: str) -> list[dict[str, Json]]:
+        """Sends the texts, and gives the objects that the reply lists under `field`."""
+        frame = (await (await self._send(dialect, {"input": list(texts)})).read())[-1].frame
+        return list(map(mapping, sequence(frame and frame.data.get(field))))
 
     async def _send(self, dialect: Dialect, body: dict[str, Json]) -> Reply:
         call = self._addressee.as_if_asked()

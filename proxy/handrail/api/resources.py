@@ -69,6 +69,7 @@ class ResourcePool:
         await self._closer.finish()
 
     def _opened(self, spec: ResourceSpec[Any]) -> Any:
+        """The test kit overrides this, to open a stand-in."""
         return spec.open()
 
     def _sweep(self) -> None:

@@ -19,8 +19,8 @@ from handrail.dialects.seals import ReplyTokens, Seal, is_ours
 from handrail.engine.dispatch import dispatch
 from handrail.engine.makers import Maker, Makers
 from handrail.engine.prefix_edits import PrefixEdits
-from handrail.engine.stored_responses import StoredResponses
-from handrail.errors import BadRequest, CannotServe
+from handrail.engine.stored_responses import StoredResponses, lacks_history
+from handrail.errors import BadRequest
 
 
 class _Destinations(list[str]):
@@ -46,7 +46,7 @@ class SealedState:
             with suppress(BadRequest):  # The policy no longer has that model.
                 call = call.with_model(maker.model)
         if maker.upstream != call.target.upstream.name:
-            raise _lacks_history(call)
+            raise lacks_history(call)
         return call.as_if_asked()
 
     async def send(self, call: Call) -> Reply:
@@ -89,17 +89,13 @@ class SealedState:
 def with_history(proceed: ModelHandler, call: Call) -> Awaitable[Reply]:
     """Sends a call on, with the history that it names if we are the ones who keep that."""
     if not call.goes_where_asked and call.view.dialect.needs_providers_history(call.view.body):
-        raise _lacks_history(call)
+        raise lacks_history(call)
     return proceed(call) if call.upstream_dialect in ("responses", None) else StoredResponses(call).send(proceed)
 
 
 def _has_several_upstreams(call: Call) -> bool:
     routing = call.request.services.routing
     return any(each.upstream is not routing.default for each in routing.aliases.values())
-
-
-def _lacks_history(call: Call) -> CannotServe:
-    return CannotServe(call.target.upstream.name, "does not have the history that this request refers to")
 
 
 def _is_for(call: Call, seal: Seal, maker: Maker | None) -> bool:

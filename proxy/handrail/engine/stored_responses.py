@@ -23,6 +23,10 @@ MAX_HISTORY_BYTES = 64 << 20
 _ITEMS_IN_A_PIECE = 8
 
 
+def lacks_history(call: Call) -> CannotServe:
+    return CannotServe(call.target.upstream.name, "does not have the history that this request refers to")
+
+
 class StoredResponses:
     def __init__(self, call: Call) -> None:
         self._call = call
@@ -35,7 +39,7 @@ class StoredResponses:
         previous = string(call.view.body.get("previous_response_id"))
         if call.view.dialect.method == "GET":
             (record,) = await self._records([previous])
-            return Reply.of(call.events_of(jsonio.dumps(record["response"])), {"content-type": "application/json"})
+            return call.reply_of(record["response"])
         given = call.view.body.get("input")
         items = [{"role": "user", "content": given}] if isinstance(given, str) else sequence(given)
         items = [*(await self._history(previous) if previous else ()), *await self._without_references(items)]
@@ -76,7 +80,7 @@ class StoredResponses:
         records = list(map(jsonio.loads, await self._fetch(list(map(self._key, ids)))))
         upstream = self._call.target.upstream.name
         if any(record["upstream"] != upstream for record in records):  # It may hold what this one must not see.
-            raise CannotServe(upstream, "does not have the history that this request refers to")
+            raise lacks_history(self._call)
         return records
 
     async def _fetch(self, keys: list[str]) -> list[bytes]:

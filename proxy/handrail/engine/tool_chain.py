@@ -32,7 +32,7 @@ class Ended(Exception):
 
 
 class ToolChain:
-    def __init__(self, stages: Sequence[LoadedStage], most_parallel: int, restoring: Sequence[Stage] = ()) -> None:
+    def __init__(self, stages: Sequence[LoadedStage], most_parallel: int, restoring: Sequence[Stage]) -> None:
         """`restoring` has the stages that put masked values back into calls."""
         self._restoring = restoring
         self._most_parallel = most_parallel

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Awaitable, Callable
 
-from handrail import jsonio
 from handrail.api.call import Call
 from handrail.api.reply import Reply
 from handrail.dialects.base import Traffic
@@ -42,8 +41,7 @@ async def send_translated(call: Call, send: Callable[[Call, Translation], Awaita
         raise CannotServe(target.upstream.name, f"speaks an API to which {dialect.path} is not translated")
     if dialect.traffic is Traffic.REQUEST:  # It asks for a count of tokens, for which the upstream has no route.
         count = {"object": "response.input_tokens"} if dialect.route == "responses" else {}
-        whole = jsonio.dumps({**count, "input_tokens": call.view.tokens})
-        return Reply.of(call.events_of(whole), {"content-type": "application/json"})
+        return call.reply_of({**count, "input_tokens": call.view.tokens})
     try:
         translation = Translation(dialect, call.view.body, route, _Sealer(call), set=target.set, drop=target.drop)
     except Untranslatable as error:

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
 
-from handrail import jsonio
 from handrail.api.call import Call, Turn
 from handrail.api.reply import Reply
 from handrail.api.spec import ToolPhase
@@ -31,7 +30,6 @@ from handrail.sessions.notes import Notes
 from handrail.store.base import StoreDown
 from handrail.telemetry.recording import RECORDING
 
-_JSON = {"content-type": "application/json"}
 _RUN_STOPPED = skipped("A policy stopped the run.")
 
 
@@ -52,7 +50,7 @@ class TurnLoop:
             return await self.one_turn(call)
         turns = await self.turns(call)
         if request.view.dialect.method == "GET" and (shown := turns.hidden.stored_reply()):
-            return Reply.of(call.events_of(jsonio.dumps(shown)), _JSON)
+            return call.reply_of(shown)
         if request.view.dialect.traffic is not Traffic.MODEL_TURN:
             return await self.one_turn(turns.call)
         return await turns.start()
@@ -124,7 +122,7 @@ class Turns:
     async def _ask(self) -> Reply:
         call, tools = self.call, self._tools
         if self._replay:
-            return Reply.of(call.events_of(jsonio.dumps(self._replay[0]["reply"])), _JSON)
+            return call.reply_of(self._replay[0]["reply"])
         refused = {
             path: names
             for path, names in tools.hosted(call.view.body).items()
