@@ -51,7 +51,7 @@ def model_problems(options: PolicyFile) -> Iterator[Problem]:
 def exposure_problems(options: PolicyFile, host: str) -> Iterator[Problem]:
     is_open = not (options.requires_key or options.allow_anonymous or is_loopback(host))
     for name, upstream in options.upstreams.items() if is_open else ():
-        has_key = any(CREDENTIAL.search(name) or name == KEY_HEADER for name in map(str.lower, upstream.headers))
+        has_key = any(CREDENTIAL.search(each) or each == KEY_HEADER for each in map(str.lower, upstream.headers))
         if upstream.api_key or upstream.signing_cloud or has_key:
             yield Problem(
                 ("upstreams", name),
@@ -84,7 +84,7 @@ def machine_problems(stages: Mapping[int, Stage]) -> Iterator[Problem]:
 
 
 def state_problems(options: PolicyFile, workers: int) -> Iterator[Problem]:
-    if options.store not in ("local", "memory") and not options.secret:
+    if options.uses_redis and not options.secret:
         yield Problem(("store",), "Redis needs a 'secret', which encrypts what is stored; all replicas share it")
     if options.audit and options.audit.traffic and not options.secret:
         yield Problem(("audit", "traffic"), "needs a 'secret', which encrypts what is recorded")
@@ -122,15 +122,15 @@ def team_problems(options: PolicyFile, stage_sets: Mapping[str, StageSet]) -> It
                 yield Problem(("teams", team, "stages", index, "name"), cause)
 
 
-def _is_installed(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except ModuleNotFoundError:
-        return False
-
-
 def asking_problems(options: PolicyFile, stages: Mapping[int, Stage]) -> Iterator[Problem]:
     for index, stage in stages.items():
         if spec_of(stage).asks_people and stage.mode == "enforce" and not options.has_approver:
             cause = "asks a person, and without an 'admin_key' nobody could answer; set one, or use `handrail run`"
             yield Problem(("stages", index), cause)
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:
+        return False

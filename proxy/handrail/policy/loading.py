@@ -73,7 +73,7 @@ class Policy:
         for stage in self.all_stages:
             if isinstance(stage, Webhook) and not (options.webhook_secret or options.admin_key):
                 warnings.append(f"'{stage.name}' cannot have its signature checked: the policy has no webhook_secret.")
-        if options.teams and options.store not in ("local", "memory") and not options.database:
+        if options.teams and options.uses_redis and not options.database:
             warnings.append("Without a 'database', replicas share no keys, history or spend.")
         if options.database_url.startswith("postgresql:") and not options.secret:
             warnings.append("Without a 'secret', replicas cannot find or erase each other's users.")

@@ -12,7 +12,7 @@ from handrail.errors import BadRequest, Unavailable
 from handrail.jsonio import Json
 from handrail.policy.loading import Policy
 from handrail.policy.stage_set import StageSet
-from handrail.sessions.callers import Callers
+from handrail.sessions.callers import ANONYMOUS
 from handrail.sessions.keyring import Keyring
 from handrail.stages.privacy.pii import Pii
 from handrail.stages.privacy.placeholders import ValueOwner
@@ -29,8 +29,8 @@ def masked(policy: Policy, keyring: Keyring, text: str) -> Preview:
     return masked_by(on_input(policy), keyring, text)
 
 
-def masked_by(stages: Sequence[Pii], keyring: Keyring, text: str, scope: str = "") -> Preview:
-    owner = ValueOwner(keyring, scope or Callers([]).identify({}).scope)
+def masked_by(stages: Sequence[Pii], keyring: Keyring, text: str, scope: str = ANONYMOUS.scope) -> Preview:
+    owner = ValueOwner(keyring, scope)
     stages = [stage for stage in stages if stage.mode == "enforce"]
     denied: set[str] = set()
     for stage in stages:

@@ -199,6 +199,10 @@ class PolicyFile(Options):
         return any(each.role != "viewer" for each in self.all_admins)
 
     @property
+    def uses_redis(self) -> bool:
+        return self.store not in ("local", "memory")
+
+    @property
     def database_url(self) -> str:
         return self.database or (IN_MEMORY if self.store == "memory" else IN_STATE_FOLDER)
 

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 from handrail.api.options import Duration, Headers, JsonObject, NonEmptyText, Options, check_header_value, check_url
 from handrail.providers import PROVIDERS
 from handrail.providers.cloud import Cloud, CloudSettings
+from handrail.sessions.callers import CREDENTIAL_HEADERS
 
-_CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key")
 # Headers in which a provider takes its key. Any other, such as a gateway's own, goes along with the client's key.
 _KEY_HEADER = re.compile(r"authorization|(?:x-)?(?:goog-)?api[-_]?key|ocp-apim-subscription-key|x-(?:api|auth)-token")
 
@@ -102,7 +102,7 @@ class UpstreamOptions(Options):
                 raise ValueError(f"needs '{name}', for api: {self.api}")
         if unspoken := next((each for each in self.speaks if each not in provider.can_speak), None):
             raise ValueError(f"speaks '{unspoken}', but api: {self.api} has only {' and '.join(provider.can_speak)}")
-        if self.forward_credentials and (self.api_key or any(n.lower() in _CREDENTIAL_HEADERS for n in self.headers)):
+        if self.forward_credentials and (self.api_key or any(n.lower() in CREDENTIAL_HEADERS for n in self.headers)):
             raise ValueError("takes forward_credentials or a key of its own, and not both")
         return self
 

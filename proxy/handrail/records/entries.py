@@ -9,7 +9,6 @@ from handrail.errors import Unavailable
 
 Grouping = Literal["team", "key", "user", "model", "day"]
 USUAL_KEEP = 30 * 86400
-COST_UNITS = 10**9  # As budgets count it: in whole billionths, so that no sum is rounded.
 
 
 class DatabaseDown(Unavailable):

@@ -242,7 +242,7 @@ class RequestHandler:
             stream=stream,
             own_url=_own_url(runtime.options.public_url, self._scope["server"]),
             session=session,
-            checkpoint=Checkpoint(runtime.sessions.store, session, self._headers, raw, keep_waiting),
+            checkpoint=Checkpoint(session, self._headers, raw, keep_waiting),
             record=record,
             cleanup=self._resources,
         )

@@ -12,7 +12,7 @@ from handrail.sessions.subagents import PARENT_HEADERS, parent_name_in
 
 KEY_HEADER = "x-handrail-key"
 
-_CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key")
+CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key")
 _SESSION_HEADERS = ("x-session-id", "session-id", "session_id", "x-openwebui-chat-id")
 _VENDOR_SESSION_HEADER = re.compile(r"x-[a-z0-9-]+-session-id")
 
@@ -98,7 +98,7 @@ class Callers:
 
     def remove_keys(self, headers: dict[str, str]) -> None:
         """Takes the policy's keys out of the headers that could otherwise go on as the client's own credential."""
-        for name in _CREDENTIAL_HEADERS:
+        for name in CREDENTIAL_HEADERS:
             if name in headers and self.is_key(headers[name]):
                 del headers[name]
 
@@ -130,3 +130,6 @@ def key_scope(name: str) -> str:
 
 def team_scope(name: str) -> str:
     return hash_of(f"team:{name}")
+
+
+ANONYMOUS = Callers([]).identify({})  # Who sends no credential, under a policy that has no keys.

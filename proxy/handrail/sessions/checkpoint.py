@@ -19,7 +19,7 @@ from handrail.jsonio import Json, utf8
 from handrail.sessions.approvals import CALLER_DIGITS, GRACE, Approvals, Decision, Outcome
 from handrail.sessions.sender import stable_headers
 from handrail.sessions.session import Session
-from handrail.store.base import SessionPosition, Store, StoreDown
+from handrail.store.base import SessionPosition, StoreDown
 
 _NO_HOLDER = b"-" * 16
 _CLOSING_SECONDS = 0.5  # A retry can arrive before the connection that it replaces is seen to close.
@@ -30,13 +30,13 @@ _MAX_TURN_SECONDS = 3600
 
 class Checkpoint:
     def __init__(
-        self, store: Store, session: Session, headers: Mapping[str, str], body: bytes, keep_waiting: Callable[[], None]
+        self, session: Session, headers: Mapping[str, str], body: bytes, keep_waiting: Callable[[], None]
     ) -> None:
         # Each turn's `reply`; its `reviews`; what our tools gave, under `ran`; and in the end all its `results`.
         self.turns: list[Json] = []
-        self._store = store
+        self._store = session.store
         self._session = session
-        self._approvals = Approvals(store, session.keyring)
+        self._approvals = Approvals(session.store, session.keyring)
         self._headers = headers
         self._body = body
         self._keep_waiting = keep_waiting

@@ -33,7 +33,7 @@ class State:
 
     def _encoded(self) -> dict[str, bytes]:
         try:
-            encoded = {"" + key: jsonio.dumps(value) for key, value in self.values.items()}
+            encoded = {"" + key: jsonio.dumps(value) for key, value in self.values.items()}  # Only text adds to "".
         except (TypeError, ValueError, RecursionError):
             raise Unavailable("the session's state must be JSON, with text for its keys") from None
         if len(encoded) > MAX_KEYS or sum(len(key) + len(data) for key, data in encoded.items()) > MAX_BYTES:

@@ -66,7 +66,7 @@ class Metrics:
         self.hidden_turns = counter("hidden_turns_total", "Times that a model was asked again for one reply.")
         self.store_errors = counter("store_errors_total", "Steps that the store failed.")
         self.reloads = counter("policy_reloads_total", "Saves of the policy file.", "result")
-        self.cost = counter("cost_total", "What the tokens that upstreams reported come to, by `prices`.", "model")
+        self.cost = counter("cost_total", "What the reported or estimated tokens come to, by `prices`.", "model")
         self.taken_out = counter("servers_taken_out_total", "Times that a circuit breaker opened.", "upstream")
         self.shed = counter("shed_total", "Requests and connections turned away to protect the worker.", "reason")
         self.audit_lines = counter("audit_lines_total", "Lines for the audit log.", "result")

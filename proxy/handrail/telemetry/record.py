@@ -14,6 +14,7 @@ from handrail.telemetry.recording import CALLING_STAGE
 from handrail.telemetry.request_ids import new_request_id
 from handrail.telemetry.trace import NO_TRACE, Trace
 
+COST_UNITS = 10**9  # As budgets count cost: in whole billionths, so that no sum is rounded.
 _MOST_TOOLS = 10
 _LONGEST_TOOL = 100
 _LONGEST_NAME = 256
@@ -87,7 +88,7 @@ class Record:
         label = self._metrics.model_label(model, self._aliases, served=True)
         label = safe_label(model) if label == "other" else label  # Metrics have room for few names; spend has for all.
         sums = self.spend.setdefault(label, [0, 0, 0])
-        sums[:] = sums[0] + input_tokens, sums[1] + output_tokens, sums[2] + min(round(cost * 1e9), _MOST_COST)
+        sums[:] = sums[0] + input_tokens, sums[1] + output_tokens, sums[2] + min(round(cost * COST_UNITS), _MOST_COST)
         self.answering_model = (is_helper and self.answering_model) or label
 
     @property

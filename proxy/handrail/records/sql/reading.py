@@ -7,9 +7,10 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from handrail import jsonio
 from handrail.jsonio import Json
-from handrail.records.entries import COST_UNITS, Search, SpendQuery
+from handrail.records.entries import Search, SpendQuery
 from handrail.records.sql import tables
 from handrail.records.sql.names import UserNames
+from handrail.telemetry.record import COST_UNITS
 
 
 def search(connection: Connection, names: UserNames, query: Search) -> list[dict[str, Json]]:

@@ -8,6 +8,7 @@ from handrail.server.admin.approvals import ApprovalRoutes
 from handrail.server.admin.history import HistoryRoutes
 from handrail.server.admin.keys import KeyRoutes
 from handrail.server.admin.policy import PolicyRoutes
+from handrail.server.admin.scan import ScanRoutes
 from handrail.server.admin.spend import SpendRoutes
 from handrail.server.feed import Feed
 
@@ -18,5 +19,6 @@ def router_for(policy: LivePolicy, feed: Feed) -> APIRouter:
     HistoryRoutes(routes, policy, feed)
     KeyRoutes(routes, policy)
     PolicyRoutes(routes, policy)
+    ScanRoutes(routes, policy)
     SpendRoutes(routes, policy)
     return routes.router

@@ -14,9 +14,8 @@ from handrail.errors import BadRequest
 from handrail.jsonio import Json
 from handrail.policy.reloading import LivePolicy
 from handrail.server.admin.access import Routes, admin_of, report
-from handrail.server.admin.bodies import body_of, json_response, validated
+from handrail.server.admin.bodies import body_of, json_response, unknown_name, validated
 from handrail.sessions.approvals import Approvals, Decision, Status
-from handrail.spelling import with_hint
 
 
 class _DecisionBody(BaseModel):
@@ -104,8 +103,7 @@ def _other_tool(name: str | None, question: dict[str, Json]) -> str:
     if not others:
         raise BadRequest("'tool': this call cannot go to another tool, as its request has none that could take it.")
     if name not in others:
-        problem = with_hint(f"'tool': the request has no tool {name[:64]!r}", name[:64], others)
-        raise BadRequest(problem if problem.endswith("?") else f"{problem}.")
+        raise unknown_name("'tool': the request has no tool", name, others)
     return name
 
 

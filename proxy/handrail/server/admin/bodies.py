@@ -36,12 +36,18 @@ def validated(model: type[Model], body: dict[str, Json]) -> Model:
         raise BadRequest(f"{where}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
 
+def unknown_name(cause: str, name: str, known: Collection[str]) -> BadRequest:
+    """The error for a name that is not among `known`. The name follows `cause` in its message."""
+    problem = with_hint(f"{cause} {name[:64]!r}", name[:64], known)
+    return BadRequest(problem if problem.endswith("?") else f"{problem}.")
+
+
 def query_of(request: Request, known: Collection[str]) -> dict[str, str]:
     """The filters that have a value."""
     given: dict[str, str] = {}
     for name, value in request.query_params.multi_items():
         if name not in known:
-            raise BadRequest(f"{with_hint(f'Unknown filter {name[:64]!r}', name[:64], known)}.".replace("?.", "?"))
+            raise unknown_name("Unknown filter", name, known)
         if name in given:
             raise BadRequest(f"'{name}' is given twice.")
         if len(value) > _LONGEST_FILTER or ("\0" in value and name not in ("user", "session")):

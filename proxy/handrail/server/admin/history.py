@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from handrail.errors import BadRequest
 from handrail.jsonio import Json
 from handrail.policy.reloading import LivePolicy
-from handrail.records.entries import COST_UNITS, Search
+from handrail.records.entries import Search
 from handrail.records.records import WRITE_INTERVAL
 from handrail.server.admin.access import Routes, report
 from handrail.server.admin.bodies import json_response, query_of, time_range
@@ -17,12 +17,12 @@ from handrail.server.admin.reasons import with_reason
 from handrail.server.feed import Feed
 from handrail.stages.toolsets.todo_list import latest_todos
 from handrail.telemetry import log
-from handrail.telemetry.record import shortened
+from handrail.telemetry.record import COST_UNITS, shortened
 from handrail.telemetry.request_ids import first_id_at, id_bytes, is_request_id, time_of
 
 _EXACT = ("key", "team", "user", "session", "model", "stage", "action")
 _FILTERS = (*_EXACT, "status", "since", "until", "limit", "after")
-_USUAL_LIMIT, _MOST = 50, 1000
+_MOST = 1000
 _ERASED_AT_ONCE = 500
 
 
@@ -78,7 +78,7 @@ class HistoryRoutes:
 
 
 def _search_for(query: dict[str, str]) -> Search:
-    search = Search(limit=_USUAL_LIMIT)
+    search = Search()
     for name in query.keys() & _EXACT:
         setattr(search, name, shortened(query[name]))
     if "status" in query:

@@ -1,4 +1,4 @@
-"""The policy in force, and what it would do to a text."""
+"""The policy in force."""
 
 import yaml
 from fastapi import Response
@@ -8,14 +8,12 @@ from handrail.policy.reloading import LivePolicy
 from handrail.policy.showing import without_secrets
 from handrail.server.admin.access import Routes
 from handrail.server.admin.bodies import json_response
-from handrail.server.admin.scan import ScanRoutes
 
 
 class PolicyRoutes:
     def __init__(self, routes: Routes, policy: LivePolicy) -> None:
         self._policy = policy
         routes.add("GET", "/policy", "viewer", self._show)
-        ScanRoutes(routes, policy)
 
     def _show(self) -> Response:
         live, policy = self._policy, self._policy.current.policy

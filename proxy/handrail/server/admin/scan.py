@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from handrail.api.call import Call, Cleanup, RequestContext, Turn
 from handrail.api.stage import spec_of
-from handrail.dialects.registry import BY_PATH
+from handrail.dialects.registry import CHAT
 from handrail.dialects.view import View
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json
@@ -19,7 +19,7 @@ from handrail.policy.reloading import LivePolicy
 from handrail.policy.runtime import Runtime
 from handrail.server.admin.access import Routes
 from handrail.server.admin.bodies import body_of, json_response, validated
-from handrail.sessions.callers import Caller, Callers
+from handrail.sessions.callers import ANONYMOUS, Caller
 from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
 from handrail.spelling import with_hint
@@ -27,7 +27,6 @@ from handrail.store.memory import MemoryStore
 from handrail.telemetry.metrics import Metrics
 from handrail.telemetry.record import Record
 
-_CHAT = BY_PATH["/v1/chat/completions"]
 _CHANGE_THE_MODEL = ("route", "fallback")
 
 
@@ -56,7 +55,7 @@ class ScanRoutes:
         if not isinstance(body.get("text"), str):
             raise BadRequest("'text' is required, and must be a string.")
         sample = validated(_Sample, body)
-        stages, scope, about = preview.on_input(runtime.policy), "", dict[str, Json]()
+        stages, scope, about = preview.on_input(runtime.policy), ANONYMOUS.scope, dict[str, Json]()
         if sample.model is not None:
             call = _call(runtime, sample, self._unpublished_metrics)
             listed = runtime.policy.stages_for(call.key_team)
@@ -88,20 +87,20 @@ def _call(runtime: Runtime, sample: _Sample, metrics: Metrics) -> Call:
     except HandrailError as error:  # As a 401 or 403, it would seem to be about the admin's own key.
         raise BadRequest(f"Such a call would be refused. {error.message}") from None
     view = View(
-        _CHAT, {"model": model, "user": sample.user, "messages": [{"role": sample.role, "content": sample.text}]}
+        CHAT, {"model": model, "user": sample.user, "messages": [{"role": sample.role, "content": sample.text}]}
     )
     record, sessions = Record(metrics), replace(runtime.sessions, store=MemoryStore())
     session = Session(sessions, caller.scope, headers.get("x-session-id", "scan"), view, headers, record)
     request = RequestContext(
         services=runtime.services,
         caller=caller,
-        path=_CHAT.path,
+        path=CHAT.path,
         headers=headers,
         view=view,
         stream=False,
         own_url="",
         session=session,
-        checkpoint=Checkpoint(sessions.store, session, headers, b"", lambda: None),
+        checkpoint=Checkpoint(session, headers, b"", lambda: None),
         record=record,
         cleanup=Cleanup(),
     )
@@ -112,7 +111,7 @@ def _caller(runtime: Runtime, name: str | None) -> Caller:
     if not name:
         if runtime.options.requires_key:
             raise BadRequest("The policy requires a key: give its name as 'key'.")
-        return Callers([]).identify({})
+        return ANONYMOUS
     keys = runtime.keys_by_name()
     if name not in keys:
         raise BadRequest(with_hint(f"There is no key named {name[:64]!r}", name[:64], keys))

@@ -13,12 +13,13 @@ from handrail.jsonio import Json
 from handrail.periods import written
 from handrail.policy.reloading import LivePolicy
 from handrail.policy.runtime import Runtime
-from handrail.records.entries import COST_UNITS, Grouping, SpendQuery, day_of
+from handrail.records.entries import Grouping, SpendQuery, day_of
 from handrail.server.admin.access import Routes
 from handrail.server.admin.bodies import NO_STORE, json_response, query_of, time_range
 from handrail.sessions.callers import key_scope, team_scope
 from handrail.stages.limits.budget import Budget
 from handrail.store.base import Draw
+from handrail.telemetry.record import COST_UNITS
 
 _COLUMNS = ("name", "requests", "input_tokens", "output_tokens", "cost")
 _MOST_BUDGETS = 500
