@@ -100,3 +100,15 @@ def test_the_admin_key_follows_the_same_rules(gateway):
     ]:
         save(gateway, line, TYPO)
         assert admins(gateway) == expected, line
+
+
+@pytest.mark.parametrize("unset", [[], ["admin_key: ${HANDRAIL_UNSET:-}"]])
+def test_a_mistake_leaves_an_admin_key_that_was_never_in_the_file(tmp_path, closing, monkeypatch, unset):
+    monkeypatch.setenv("HANDRAIL_ADMIN_KEY", ADMIN)
+    path = tmp_path / "policy.yaml"
+    path.write_text("\n".join(["version: 1", "notices: true", *unset]))
+    gateway = closing(InProcess(path))
+    save(gateway, "notices: true", *unset, TYPO)
+    assert admins(gateway) == [ADMIN]
+    save(gateway, "notices: true", f"admin_key: {NEW}", TYPO)
+    assert admins(gateway) == [NEW]

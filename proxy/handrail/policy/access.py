@@ -15,6 +15,7 @@ import yaml
 
 from handrail.api.options import check_header_value
 from handrail.policy.document import Document
+from handrail.policy.loading import Policy
 from handrail.policy.runtime import Runtime
 from handrail.policy.schema import PolicyFile
 from handrail.policy.substitution import substituted
@@ -27,17 +28,20 @@ class Access:
     keys: Mapping[str, str] = field(repr=False)  # By the names of the last valid policy. "" is a revoked one.
     admin_key: str | None = field(repr=False)  # None if that policy has none.
     admins: Mapping[str, str] = field(repr=False)  # As `keys`.
+    outside_key: str = field(repr=False)  # An admin key from the environment, or a fresh one. The file never had it.
 
     @classmethod
-    def of(cls, options: PolicyFile) -> Self:
+    def of(cls, policy: Policy) -> Self:
+        options = policy.options
+        in_file, _ = substituted(policy.redactor.written.get("admin_key") or "", os.environ)
         keys, admins = ({each.name: each.key for each in listed} for listed in (options.keys, options.admins))
-        return cls(keys, options.admin_key or None, admins)
+        return cls(keys, options.admin_key or None, admins, "" if in_file else options.admin_key)
 
     def after(self, content: bytes) -> Self:
         root = Document(content, None).root
         if root is None:
             return self
-        admin_key = None if self.admin_key is None else _admin_key(root, self.admin_key)
+        admin_key = None if self.admin_key is None else _admin_key(root, self.admin_key) or self.outside_key
         keys, admins = _keys(root, "keys", self.keys), _keys(root, "admins", self.admins)
         return replace(self, keys=keys, admin_key=admin_key, admins=admins)
 

@@ -26,7 +26,7 @@ class LivePolicy:
         self._shared = shared
         self._content: bytes | None = source.read()
         self.current = self._build(self._content)
-        self._access = Access.of(self.current.options)
+        self._access = Access.of(self.current.policy)
         self._names = StageNames()
         self._has_stored_names = False
         self._has_served = False
@@ -106,7 +106,7 @@ class LivePolicy:
                 self.error = f"It could not be built ({type(error).__name__}); see the log."
                 log.crash("policy_reload_failed", error, kept="the previous policy")
         else:
-            self._access = Access.of(self.current.options)
+            self._access = Access.of(self.current.policy)
             self._shared.put_in_force(self.current)
             self.error, self.loaded_at = None, time.time()
             log.info("policy_reloaded", file=str(self._source.path))
