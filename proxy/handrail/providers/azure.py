@@ -15,8 +15,7 @@ _SCOPE = "https://cognitiveservices.azure.com/.default"
 _RENEW_BEFORE = 300
 # Azure's portal shows a deployment's URL with a route at its end.
 _BASE = re.compile(r"(?P<root>.*?)(?:/openai(?P<rest>/v1|/deployments/[^/]+)?(?:/responses|/embeddings)?)?/*")
-_BY_DEPLOYMENT = ("/chat/completions", "/completions", "/embeddings")
-_PASSED_BY_DEPLOYMENT = ("/audio/speech", "/images/generations")  # Their bodies are the client's, and may be anything.
+_BY_DEPLOYMENT = ("/chat/completions", "/completions", "/embeddings", "/audio/speech", "/images/generations")
 _FORMS = ("/audio/transcriptions", "/audio/translations", "/images/edits")
 _MODEL_FIELD = re.compile(rb'; name="?model"?\r\n(?:[^\r\n]{1,200}\r\n)?\r\n([^\r\n]{1,256})\r\n')
 
@@ -63,13 +62,15 @@ class Azure(Cloud):
 
 def _deployment(route: str, in_url: str | None, body: bytes) -> str:
     """The part of the path that names the deployment. It is empty for a route that has the model in its body."""
-    if route not in (*_BY_DEPLOYMENT, *_PASSED_BY_DEPLOYMENT, *_FORMS):
+    if route not in (*_BY_DEPLOYMENT, *_FORMS):
         return ""
+    if in_url:
+        return in_url
     model = None
-    with suppress(ValueError):
+    with suppress(ValueError):  # A body that is passed on unread may be anything.
         field = _MODEL_FIELD.search(body) if route in _FORMS else None
         model = field[1].decode() if field else mapping(jsonio.parse(body)).get("model")
-    return in_url or f"/deployments/{segment(model)}"
+    return f"/deployments/{segment(model)}"
 
 
 class _Credentials:

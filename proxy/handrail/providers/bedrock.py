@@ -15,12 +15,11 @@ from handrail.errors import FailureKind
 from handrail.jsonio import Json
 from handrail.providers.anthropic import error_body
 from handrail.providers.base import url_for
-from handrail.providers.claude_cloud import ClaudeCloud, take_betas
+from handrail.providers.claude_cloud import COUNT_PATH, MESSAGES_PATH, ClaudeCloud, take_betas
 from handrail.providers.cloud import LIBRARY_TIMEOUT, CloudSettings, Decoder, Request, WholeDecoder, segment
 from handrail.providers.event_stream import Message, MessageReader
 from handrail.proxies import Proxies, ca_bundle
 
-_MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
 _TOKENS_FOR_A_COUNT = 1024
 # What an exception means, where no status says so: in a stream, or with the 400 of a spent quota.
 _STATUSES = {
@@ -48,23 +47,23 @@ class Bedrock(ClaudeCloud):
         self, settings: CloudSettings, base: str, method: str, path: str, headers: dict[str, str], body: bytes
     ) -> Request:
         route = path.partition("?")[0]
-        if route not in (_MESSAGES, _COUNT):
+        if route not in (MESSAGES_PATH, COUNT_PATH):
             return Request(method, url_for(base, path), headers, body)
         fields = self.fields_of(headers, body)
         model, is_stream = segment(fields.pop("model", None), safe=":"), fields.pop("stream", False)
         if betas := take_betas(headers):
             own = sequence(fields.get("anthropic_beta"))
             fields["anthropic_beta"] = [*own, *(each for each in dict.fromkeys(betas) if each not in own)]
-        if (profile := headers.pop("anthropic-user-profile-id", None)) and route == _MESSAGES:
+        if (profile := headers.pop("anthropic-user-profile-id", None)) and route == MESSAGES_PATH:
             fields.setdefault("user_profile_id", profile)
         action = "invoke-with-response-stream" if is_stream else "invoke"
-        if route == _COUNT:
+        if route == COUNT_PATH:
             action, fields = "count-tokens", _count_request(fields)
         url = url_for(base, f"/model/{model}/{action}")
         return Request(method, url, {**headers, "accept": "application/json"}, jsonio.dumps(fields))
 
     def decoder(self, path: str, status: int, received: Mapping[str, str], relayed: dict[str, str]) -> Decoder | None:
-        if (route := path.partition("?")[0]) not in (_MESSAGES, _COUNT):
+        if (route := path.partition("?")[0]) not in (MESSAGES_PATH, COUNT_PATH):
             return None
         for theirs, ours in (("x-amzn-requestid", "request-id"), ("x-amz-retry-after", "retry-after-ms")):
             if theirs in received:
@@ -73,7 +72,7 @@ class Bedrock(ClaudeCloud):
             relayed["content-type"] = "application/json"
             exception = received.get("x-amzn-errortype", "").partition(":")[0]
             return WholeDecoder(lambda body: _error(exception, status, body))
-        if route == _COUNT and status < 300:
+        if route == COUNT_PATH and status < 300:
             return WholeDecoder(_count_reply)
         if "amazon.eventstream" in received.get("content-type", ""):
             relayed["content-type"] = "text/event-stream"

@@ -12,6 +12,7 @@ from handrail.jsonio import Json
 from handrail.providers.anthropic import VERSION
 from handrail.providers.cloud import Cloud
 
+MESSAGES_PATH, COUNT_PATH = "/v1/messages", "/v1/messages/count_tokens"
 _RENAMED = {"advanced-tool-use-2025-11-20": "tool-search-tool-2025-10-19"}
 
 

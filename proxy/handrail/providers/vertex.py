@@ -8,7 +8,7 @@ from handrail import jsonio
 from handrail.dialects.parts import mapping, sequence, string
 from handrail.providers.anthropic import error_body
 from handrail.providers.base import url_for
-from handrail.providers.claude_cloud import ClaudeCloud
+from handrail.providers.claude_cloud import COUNT_PATH, MESSAGES_PATH, ClaudeCloud
 from handrail.providers.cloud import (
     LIBRARY_TIMEOUT,
     BearerGrant,
@@ -20,7 +20,6 @@ from handrail.providers.cloud import (
 )
 from handrail.proxies import requests_session
 
-_MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}  # These are no one region.
 
@@ -40,17 +39,17 @@ class Vertex(ClaudeCloud):
         if base.rstrip("/").count("/") == 2 and "?" not in base:  # It is only a host.
             base = f"{base.rstrip('/')}/v1"
         route = path.partition("?")[0]
-        if route not in (_MESSAGES, _COUNT):
+        if route not in (MESSAGES_PATH, COUNT_PATH):
             return Request(method, url_for(base, path), headers, body)
         fields = self.fields_of(headers, body)
-        model = "count-tokens" if route == _COUNT else segment(fields.pop("model", None))
-        action = "streamRawPredict" if route == _MESSAGES and fields.get("stream") else "rawPredict"
+        model = "count-tokens" if route == COUNT_PATH else segment(fields.pop("model", None))
+        action = "streamRawPredict" if route == MESSAGES_PATH and fields.get("stream") else "rawPredict"
         place = f"projects/{settings.project}/locations/{settings.region}"
         url = url_for(base, f"/v1/{place}/publishers/anthropic/models/{model}:{action}")
         return Request(method, url, {**headers, "accept": "application/json"}, jsonio.dumps(fields))
 
     def decoder(self, path: str, status: int, received: Mapping[str, str], relayed: dict[str, str]) -> Decoder | None:
-        if status < 400 or path.partition("?")[0] not in (_MESSAGES, _COUNT):
+        if status < 400 or path.partition("?")[0] not in (MESSAGES_PATH, COUNT_PATH):
             return None
         relayed["content-type"] = "application/json"
         return WholeDecoder(partial(_error, status))

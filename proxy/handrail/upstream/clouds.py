@@ -70,7 +70,7 @@ class CloudAccess:
 class DecodedBody:
     """A reply's body as its decoder gives it. It has the methods by which aiohttp's body is read."""
 
-    def __init__(self, body: aiohttp.StreamReader, decoder: Decoder, edit: Callable[[bytes], bytes] = bytes) -> None:
+    def __init__(self, body: aiohttp.StreamReader, decoder: Decoder, edit: Callable[[bytes], bytes]) -> None:
         self._body = body
         self._decoder = decoder
         self._edit = edit

@@ -1,4 +1,4 @@
-"""A deadline that is cheap to move. `asyncio.timeout`, with a new timer for every chunk, costs 4% of `paced`."""
+"""A deadline that is cheap to move. `asyncio.timeout` would make a new timer for every chunk of a stream."""
 
 import asyncio
 from time import monotonic
