@@ -98,7 +98,7 @@ def _messages(entry: cases.HistoryMessage) -> list[Json]:
 
 def _reply(reply: cases.Reply, seen: Seen) -> Say | Raw:
     def filled(text: str) -> str:
-        """Fills `[EMAIL_*]` with the first such placeholder that the model was sent. A test cannot know its hash."""
+        """Fills `[PERSON_*]` with the first such placeholder that the model was sent. No test can know its hash."""
         return _ANY_PLACEHOLDER.sub(
             lambda star: next((each for each in seen.placeholders if each[1:-9] == star[1]), star[0]), text
         )

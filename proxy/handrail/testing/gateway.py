@@ -106,7 +106,7 @@ class Gateway:
         """Sends a request. `tools` are descriptions by name; `key` names a key or a team, by default the first."""
         return self.post(messages, stream, api, tools, key, headers, fields)
 
-    # The rest is for `handrail test`.
+    # `stage_names` and `post` are for `handrail test`, and are not public.
 
     @property
     def stage_names(self) -> list[str]:

@@ -76,10 +76,8 @@ class OfflineSource(Source):
     def completed(self, options: PolicyFile) -> PolicyFile:
         # A test can name a team in place of a key, and must not start to fail on the day that a key expires.
         keys = [key.model_copy(update={"expires": None}) for key in options.keys]
-        teams = options.teams.keys() - {key.name for key in keys}
-        keys += (
-            KeyOptions(name=team, key=f"for tests of {team}", team=team) for team in options.teams if team in teams
-        )
+        teams = [team for team in options.teams if all(key.name != team for key in keys)]
+        keys += (KeyOptions(name=team, key=f"for tests of {team}", team=team) for team in teams)
         changes = {"admin_key": options.admin_key or ADMIN_KEY} | ({"keys": keys} if keys else {})
         return super().completed(options.model_copy(update=changes))
 
