@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 from handrail.api import View, named_by
 
-_START = r"(?i:https?):|//"
+SIGN = r"(?i:https?):|//"
 # For a stream, which is held to the end of a link. Between these brackets or quotes, a link can have spaces.
 CANDIDATES = "|".join(
     [
-        rf"(?:\b{_START})\S*",
-        *(rf"=\s?\s?{quote}\s?\s?(?:{_START})[^{quote}]*" for quote in "\"'"),
-        rf"<(?:{_START})[^>]*",
+        rf"(?:\b{SIGN})\S*",
+        *(rf"=\s?\s?{quote}\s?\s?(?:{SIGN})[^{quote}]*" for quote in "\"'"),
+        rf"<(?:{SIGN})[^>]*",
     ]
 )
-SIGN = _START
 
 # A quote inside a word of a shell goes on with it. One before a separator ends a string.
 _BARE = r"""(?:[^\s"'<>`，。；！？、]|<\w+_[0-9a-fA-F]{8}>|["'](?![,:;})\]\s>]|\Z))*+"""

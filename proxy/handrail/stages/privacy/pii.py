@@ -61,7 +61,6 @@ if TYPE_CHECKING:
 _DROPPED_MEDIA = "[An attachment was removed by policy.]"
 Action = Literal["pseudonymize", "redact", "mask", "hash", "deny"]
 
-_MOST_HOSTS = 200
 _NER_ADDS = ("PERSON", "LOCATION", "STREET_ADDRESS")
 
 
@@ -95,7 +94,7 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        own = [*self.patterns, *self.lists, *(self.recognizers.finds.entities if self.recognizers else ())]
+        own = self._own_entities
         if not self.entities and not own and self.media == "allow":
             raise ValueError("has nothing to find: list entities or patterns")
         entities = expanded(self._listed)
@@ -122,8 +121,8 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
 
     @cached_property
     def _spellings(self) -> Spellings:
-        own = [*self.patterns, *self.lists, *(self.recognizers.finds.entities if self.recognizers else ())]
-        return spellings_of(frozenset(each.upper() for each in (*expanded(self._listed), *own, CONTINUED.entity)))
+        entities = (*expanded(self._listed), *self._own_entities, CONTINUED.entity)
+        return spellings_of(frozenset(map(str.upper, entities)))
 
     @cached_property
     def list_finder(self) -> "ListFinder | None":
@@ -133,6 +132,10 @@ class Pii(Stage, Masker, SpecFromOptions, use="pii", phase=Phase.MASK, needs_ses
         from handrail.detect.lists import ListFinder, ValueList
 
         return ListFinder([*(ValueList(entity, file.values) for entity, file in self.lists.items()), *denied])
+
+    @property
+    def _own_entities(self) -> list[str]:
+        return [*self.patterns, *self.lists, *(self.recognizers.finds.entities if self.recognizers else ())]
 
     @property
     def _listed(self) -> list[str]:

@@ -23,7 +23,7 @@ from handrail.stages.privacy.json_strings import depth_at
 
 _PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")
 PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
-PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
+_PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 
 _GROUPED = ("PHONE_NUMBER", "CREDIT_CARD", "IBAN_CODE", "US_SSN")
 _SEPARATORS = re.compile(r"[\s().-]")
@@ -175,7 +175,7 @@ class PlaceholderTable:
         if value := self._by_placeholder.get(f"[{entity}_{code}]") or self._by_digest.get(code):
             return value if value.entity.upper() == entity else None
         near = {each.digest: each for key in _shortened(code) for each in self._by_near_code.get((entity, key), ())}
-        return next(iter(near.values())) if len(near) == 1 and len(code) <= _CODE_LENGTH + 1 else None
+        return next(iter(near.values())) if len(near) == 1 else None
 
     def with_code(self, code: str) -> Value | None:
         """The value whose placeholder has exactly this code, whatever its entity."""
@@ -201,7 +201,7 @@ class PlaceholderTable:
 
     def restored(self, text: str, but_for: Container[str]) -> str:
         reading = reading_of(text)
-        hits = reading.hits(PLACEHOLDERS_ONLY.scan(reading.plain).spans)
+        hits = reading.hits(_PLACEHOLDERS_ONLY.scan(reading.plain).spans)
         pairs = ((hit, self.find(hit)) for hit in hits if hit.value not in but_for)
         return apply_edits(text, edits_for([(hit, _beside(value, hit)) for hit, value in pairs if value]))
 

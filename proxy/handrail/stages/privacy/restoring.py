@@ -202,7 +202,7 @@ class Restorer:
             spelling = place.escape(self._in_json(value, place.text, place.text.find(marker), in_string=False))
         except quoting.NoSpelling:
             return None
-        return None if "\n" in spelling else spelling  # Only a value that an earlier release stored has lines.
+        return None if "\n" in spelling else spelling  # A line break could start another command.
 
     def _in_json(self, value: Value, text: str, offset: int, in_string: bool) -> str:
         """The value with the escapes of the JSON strings that stand around this offset."""

@@ -10,10 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-import re2
-
 from handrail import jsonio
 from handrail.api import View, mapping, sequence
+from handrail.detect.patterns import compile_regex
 from handrail.jsonio import Json, Path
 from handrail.stages.privacy.masked_schemas import ON_STRINGS
 from handrail.stages.privacy.placeholders import Value
@@ -119,10 +118,8 @@ def _takes_text(field: dict[str, Json], text: str, *, if_unsure: bool) -> bool:
 @lru_cache(256)
 def _search(pattern: str) -> Callable[[bytes], object] | None:
     """A search in linear time, as the pattern is the client's. None if RE2 cannot read it."""
-    options = re2.Options()
-    options.log_errors, options.max_mem = False, 1 << 18
     try:
-        search: Callable[[bytes], object] = re2.compile(jsonio.utf8(pattern), options).search
-    except re2.error:
+        search: Callable[[bytes], object] = compile_regex(pattern, max_memory=1 << 18).search
+    except ValueError:
         return None
     return search

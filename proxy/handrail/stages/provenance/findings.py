@@ -21,7 +21,7 @@ _PLACES = {
     REPORT: "a report that the client added",
 }
 
-Restored = set[str] | None  # The values that masking has put back, in lower case. None if the reader gets real ones.
+RestoredValues = set[str] | None  # What masking has put back, in lower case. None if the reader gets real values.
 
 
 class Finding(NamedTuple):
@@ -54,7 +54,7 @@ def needs_own_words(claims: Sequence[Claims]) -> bool:
     return any(each.has_effect for each in claims) and not any(t.is_named for each in claims for t in each.targets)
 
 
-def _unvouched(target: Target, sighting: Sighting | None, is_irreversible: bool, restored: Restored) -> str:
+def _unvouched(target: Target, sighting: Sighting | None, is_irreversible: bool, restored: RestoredValues) -> str:
     is_plain = 0 < len(target.argument) < LONGEST_KEY and not _holds_any(target.argument, restored)
     argument = target.argument if is_plain else "an argument"
     who = "The call cannot be undone, and the user did not name" if is_irreversible else "Nobody vouches for"
@@ -62,7 +62,7 @@ def _unvouched(target: Target, sighting: Sighting | None, is_irreversible: bool,
     return f"{who} this target: {argument}: {_quoted(target, sighting, restored)}{where}"
 
 
-def _quoted(target: Target, sighting: Sighting | None, restored: Restored) -> str:
+def _quoted(target: Target, sighting: Sighting | None, restored: RestoredValues) -> str:
     """The target, whole or not at all, in a form that masking will know again."""
     if len(target.text) > _LONGEST_QUOTE:
         return "a long value. "
@@ -77,7 +77,7 @@ def _quoted(target: Target, sighting: Sighting | None, restored: Restored) -> st
     return "what the call has there. "
 
 
-def _holds_any(text: str, restored: Restored) -> bool:
+def _holds_any(text: str, restored: RestoredValues) -> bool:
     text = lowered(text)
     return any(value in text for value in restored or ())
 

@@ -21,7 +21,6 @@ class Judge(ScreeningStage, use="judge"):
     def checker(self, helper: Helper) -> Checker:
         async def assess(excerpts: Sequence[Excerpt]) -> list[str]:
             rulings = [await ruling_on(helper, self.rubric, text, role) for role, text in excerpts]
-            scores = (ruling.as_score(graded=bool(self.threshold)) for ruling in rulings)
-            return ["rubric" if score >= (self.threshold or 0.5) else "" for score in scores]
+            return ["rubric" if ruling.is_flagged(self.threshold) else "" for ruling in rulings]
 
         return Checker(assess, self.identity(helper, self.rubric, self.threshold), helper.target.upstream.trusted)

@@ -51,6 +51,13 @@ class Ruling(NamedTuple):
         """The model's own yes or no, as 1 or 0, unless it gave only a score or the policy has a threshold."""
         return self.score if self.score is not None and (graded or self.flagged is None) else float(bool(self.flagged))
 
+    def is_flagged(self, threshold: float | None) -> bool:
+        return reaches(self.as_score(graded=bool(threshold)), threshold)
+
+
+def reaches(score: float, threshold: float | None) -> bool:
+    return score >= (threshold or 0.5)
+
 
 async def ruling_on(helper: Helper, rubric: str, text: str, role: str = "") -> Ruling:
     """Asks the helper model whether `text` breaks the rubric. The text must be masked already."""

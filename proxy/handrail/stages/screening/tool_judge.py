@@ -66,7 +66,7 @@ class ToolJudge(
         trusted = helper.target.upstream.trusted
         text, _ = await mask_outbound(tool.call, lambda mask: _described(tool, mask), trusted=trusted)
         ruling = await ruling_on(helper, f"{_FRAME}\n{self.rubric}", text, "assistant")
-        if ruling.as_score(graded=bool(self.threshold)) < (self.threshold or 0.5):
+        if not ruling.is_flagged(self.threshold):
             return await proceed(tool)
         return VERDICTS[self.action]("The call was judged to go against the policy.")
 

@@ -52,8 +52,8 @@ class Transport:
         # The SDK adds some of our own variables, so `env` takes them out again.
         unset = [part for name in DEFAULT_INHERITED_ENV_VARS if name not in env for part in ("-u", name)]
         found = program if os.sep in program else shutil.which(program, path=env.get("PATH")) or program
-        server = StdioServerParameters(command="env", args=[*unset, found, *arguments], env=env, cwd=self._address.cwd)
-        server.command = shutil.which("env", path=os.defpath) or "env"
+        runner = shutil.which("env", path=os.defpath) or "env"
+        server = StdioServerParameters(command=runner, args=[*unset, found, *arguments], env=env, cwd=self._address.cwd)
         with self._stderr_pipe() as stderr:
             async with stdio_client(server, stderr) as (incoming, outgoing), anyio.create_task_group() as tasks:
                 to_session, watched = anyio.create_memory_object_stream[Any]()

@@ -87,7 +87,7 @@ class Shell:
         self._send(f"printf '%s\\n' {quote(_RUN.format(command=quote(command), mark=self._mark))} >&5\n")
         try:
             async with asyncio.timeout(timeout):
-                event, status = await self._read(output, MAX_FLOOD)
+                event, status = await self._read(output)
         except TimeoutError:
             event, status = "timeout", 0
             output.add(self._unread)
@@ -128,20 +128,20 @@ class Shell:
             return
         try:
             async with asyncio.timeout(timeout):
-                event, _ = await self._read(Output(0), MAX_FLOOD)
+                event, _ = await self._read(Output(0))
         except TimeoutError:
             event = "timeout"
         if event != "ready":
             raise ShellLost("The shell did not start.")
         self._is_ready = True
 
-    async def _read(self, output: Output, max_output: int) -> tuple[str, int]:
+    async def _read(self, output: Output) -> tuple[str, int]:
         line = re.compile(rb"\n%b (\w+) (\d+)\n" % self._mark.encode())
         longest = len(self._mark) + 32
         while not (found := line.search(self._unread)):
             output.add(self._unread[:-longest])
             self._unread = self._unread[-longest:]
-            if output.size > max_output:
+            if output.size > MAX_FLOOD:
                 return "flood", 0
             try:
                 data = await self._reader.read(1 << 16)

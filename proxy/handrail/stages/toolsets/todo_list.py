@@ -22,6 +22,8 @@ from handrail.jsonio import Json
 _MAX_TODOS = 100
 _MAX_TODO_LENGTH = 500
 _VERSIONS = 20
+_MAX_NAME_LENGTH = 200
+_KEY = "todos"  # In the store, of the lists that the console shows.
 _STATUSES = ["pending", "in_progress", "completed"]
 _TODO = {
     "type": "object",
@@ -96,10 +98,6 @@ def _todos_in(args: Json) -> list[Json] | None:
 def _is_todo(todo: Json) -> bool:
     content = todo.get("content") if isinstance(todo, dict) else None
     return isinstance(content, str) and len(content) <= _MAX_TODO_LENGTH and todo.get("status") in _STATUSES
-
-
-_KEY = "todos"
-_MAX_NAME_LENGTH = 200
 
 
 async def _publish(call: Call, todos: list[Json]) -> None:
