@@ -57,6 +57,12 @@ def test_the_template_reads_the_caller_and_the_user(serve, upstream):
     assert upstream.seen[0].system == "bot 支持 ann zh\n3 none s1 ."
 
 
+def test_the_template_reads_the_keys_team(serve, upstream):
+    keys = [{"name": "bot", "key": "k", "team": "legal"}]
+    serve({"use": "prompt", "system": "For {{ key.team }}."}, keys=keys, teams={"legal": {}}).ask("Hi.")
+    assert [seen.system for seen in upstream.seen] == ["For legal."]
+
+
 def test_users_text_is_never_run():
     with Gateway(stages=[{**LOOKUP, "system": "{{ user }} {{ user_text }} {{ name }}"}]) as gateway:
         gateway.lookup.says({"name": "{% raw %}", "user": "someone else"})

@@ -11,6 +11,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from handrail.api import NAMES, Call, Unavailable, variables
 from handrail.jsonio import Json, utf8
 
+_OF_KEY = [name for name in NAMES if name.startswith("key.")]
+
 
 class _Missing(ChainableUndefined):
     """A missing variable. It can be tested and given a default, but not printed: a hole would go unnoticed."""
@@ -54,7 +56,7 @@ class Template:
     async def variables(self, call: Call) -> dict[str, Json]:
         values = await variables(call, (name for name in NAMES if name.partition(".")[0] in self.names))
         if "key" in self.names:
-            values["key"] = {"name": values.pop("key.name"), "metadata": values.pop("key.metadata")}
+            values["key"] = {name.removeprefix("key."): values.pop(name) for name in _OF_KEY}
         return values
 
     def render(self, values: Mapping[str, Json]) -> str:
