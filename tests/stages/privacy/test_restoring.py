@@ -250,6 +250,12 @@ def test_a_number_comes_back_as_a_number(agent, kind, expected):
     assert agent().call('{"tel": 13600001234}', "dial", {"to": "[P]"}, tools=tools) == {"to": expected}
 
 
+def test_a_number_with_wide_digits_stays_a_string(agent):
+    schema = {"properties": {"to": {"type": "integer"}}}
+    tools = [{"type": "function", "function": {"name": "dial", "parameters": schema}}]
+    assert agent().call("tel 1360000１２３４", "dial", {"to": "[P]"}, tools=tools) == {"to": "1360000１２３４"}
+
+
 def test_a_decimal_is_not_a_known_phone_number(agent, upstream):
     agent().after("tel 4800000\nsum 4800000.25 or 4800000.", "ok")
     assert re.sub(r"\[\w+\]", "P", upstream.seen[0].last) == "tel P\nsum 4800000.25 or P."

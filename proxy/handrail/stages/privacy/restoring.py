@@ -24,7 +24,7 @@ from handrail.stages.privacy.traces import Origin, Restored
 IN_STRANGERS_LINK = "?"  # The entity of a placeholder that must stay one.
 
 _IS_PLAIN = re.compile(r"[\w@+=:,./-]*")  # No shell and no string gives these a meaning.
-_INTEGER = re.compile(r"-?(?:0|[1-9]\d*)")
+_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]*)")
 _FETCHES = re.compile(r"\b(?:curl|wget|https?|xh|aria2c)\s")
 _HOLDS_URL = re.compile(r"(?i:url|uri|link|href|endpoint|src)s?$")
 _ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
