@@ -286,6 +286,12 @@ def test_the_log_has_the_status_of_a_refusal(serve, backup, caplog):
     assert "HTTP 401" in str([record.fields for record in caplog.records if record.msg == "mcp_server_failed"])
 
 
+@pytest.mark.parametrize("name", ["examples", "default", "enum", "const", "properties"])
+@pytest.mark.parametrize("table", ["properties", "$defs"])
+def test_a_list_that_is_named_like_a_keyword_is_mended(table, name):
+    assert for_providers({table: {name: {"type": "array"}}})[table] == {name: {"type": "array", "items": {}}}
+
+
 def test_schemas_that_providers_refuse_are_mended():
     lists = {"a": {"type": "array"}, "b": {"anyOf": [{"type": ["array", "null"]}], "default": {"type": "array"}}}
     schema = {"oneOf": [{"properties": lists, "required": ["a"]}, {"properties": {"type": {"type": "string"}}}]}

@@ -5,6 +5,7 @@ from handrail.jsonio import Json
 _CHOICES = ("allOf", "anyOf", "oneOf")
 _NOT_AT_THE_TOP = (*_CHOICES, "not", "enum", "const")
 _NOT_SCHEMAS = ("enum", "const", "default", "examples")
+_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
 
 def for_providers(schema: dict[str, Json]) -> dict[str, Json]:
@@ -13,7 +14,13 @@ def for_providers(schema: dict[str, Json]) -> dict[str, Json]:
     tables = (each.get("properties") for each in (*branches, schema) if isinstance(each, dict))
     properties = {name: inner for table in tables if isinstance(table, dict) for name, inner in table.items()}
     top = {key: value for key, value in schema.items() if key not in _NOT_AT_THE_TOP}
-    return {key: _with_items(value) for key, value in {**top, "type": "object", "properties": properties}.items()}
+    return {key: _mended(key, value) for key, value in {**top, "type": "object", "properties": properties}.items()}
+
+
+def _mended(keyword: str, value: Json) -> Json:
+    if keyword in _BY_NAME and isinstance(value, dict):  # Its keys are names, and one may be `default`.
+        return {name: _with_items(schema) for name, schema in value.items()}
+    return value if keyword in _NOT_SCHEMAS else _with_items(value)
 
 
 def _with_items(value: Json) -> Json:
@@ -22,6 +29,6 @@ def _with_items(value: Json) -> Json:
         return list(map(_with_items, value))
     if not isinstance(value, dict):
         return value
-    inner = {key: each if key in _NOT_SCHEMAS else _with_items(each) for key, each in value.items()}
+    inner = {key: _mended(key, each) for key, each in value.items()}
     kinds = value["type"] if isinstance(value.get("type"), list) else [value.get("type")]
     return {**inner, "items": {}} if "array" in kinds and "items" not in value else inner
