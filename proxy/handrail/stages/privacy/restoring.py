@@ -24,7 +24,7 @@ from handrail.stages.privacy.traces import Origin, Restored
 IN_STRANGERS_LINK = "?"  # The entity of a placeholder that must stay one.
 
 _IS_PLAIN = re.compile(r"[\w@+=:,./-]*")  # No shell and no string gives these a meaning.
-_INTEGER = re.compile(r"-?(?:0|[1-9]\d*)")
+_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]*)")
 _FETCHES = re.compile(r"\b(?:curl|wget|https?|xh|aria2c)\s")
 _HOLDS_URL = re.compile(r"(?i:url|uri|link|href|endpoint|src)s?$")
 _ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
@@ -202,7 +202,7 @@ class Restorer:
             spelling = place.escape(self._in_json(value, place.text, place.text.find(marker), in_string=False))
         except quoting.NoSpelling:
             return None
-        return None if "\n" in spelling else spelling  # Only a value that an earlier release stored has lines.
+        return None if "\n" in spelling else spelling  # A line break could start another command.
 
     def _in_json(self, value: Value, text: str, offset: int, in_string: bool) -> str:
         """The value with the escapes of the JSON strings that stand around this offset."""
