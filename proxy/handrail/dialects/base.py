@@ -14,7 +14,7 @@ from handrail.dialects.parts import Message, Part, Slot, sequence, string, tree_
 from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.seals import Seal
 from handrail.dialects.tools import Tools
-from handrail.dialects.usage import MOST_TOKENS
+from handrail.dialects.usage import MOST_TOKENS, OUTPUT_LIMITS
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
 
@@ -23,7 +23,6 @@ MAX_ITEMS = 50_000
 # Fields that are not scanned. They hold no text, though the keys of `logit_bias` can look like any number.
 _SETTINGS = frozenset({"model", "logit_bias", "stream_options", "previous_response_id", "conversation"})
 _CONTENT = (str, list, type(None))
-_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Traffic(IntEnum):
@@ -128,7 +127,7 @@ class Dialect(ABC):
         """The most tokens that the reply can have, if the request sets a limit."""
         if self.traffic is Traffic.REQUEST:
             return 0
-        limit, copies = (max(_counts(body, names), default=0) for names in (_OUTPUT_LIMITS, ("n", "best_of")))
+        limit, copies = (max(_counts(body, names), default=0) for names in (OUTPUT_LIMITS, ("n", "best_of")))
         prompts = 1 if self.has_history else len(sequence(body.get(self.input_field)))
         return min(limit * max(1, copies) * max(1, prompts), MOST_TOKENS) or None
 

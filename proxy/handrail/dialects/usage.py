@@ -7,6 +7,7 @@ from handrail.dialects.parts import mapping, sequence
 from handrail.jsonio import Json
 
 MOST_TOKENS = 10**13
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _EVERY_MODEL_TAKES = 1024  # A smaller number in an error is a status or a position, and no limit.
 _ANTHROPIC_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

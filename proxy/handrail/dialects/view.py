@@ -13,6 +13,7 @@ from handrail.dialects.blocks import text_of
 from handrail.dialects.parts import Message, Origin, Part, mapping, sequence, string
 from handrail.dialects.schemas import strict_schemas
 from handrail.dialects.tools import WireCall
+from handrail.dialects.usage import OUTPUT_LIMITS
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
 
@@ -198,7 +199,7 @@ class View:
     @property
     def choices(self) -> int:
         """How many replies the request asks for."""
-        return self.dialect.max_output_tokens({**self.body, "max_tokens": 1}) or 1
+        return self.dialect.max_output_tokens(self.body | dict.fromkeys(OUTPUT_LIMITS, 1)) or 1
 
     @property
     def user(self) -> str:

@@ -8,7 +8,7 @@ import re
 from handrail.dialects.parts import mapping
 from handrail.dialects.translate.messages.schemas import with_schemas_within_subset
 from handrail.dialects.translate.request import filled
-from handrail.dialects.usage import lower_limit_in
+from handrail.dialects.usage import OUTPUT_LIMITS, lower_limit_in
 from handrail.jsonio import Json
 
 # By field: the words by which an error names it.
@@ -31,7 +31,6 @@ _ONE_SYSTEM_MESSAGE = re.compile(r"system (?:message|role)|role .system.|roles m
 _SCHEMA = re.compile(r"additionalproperties|(?:schema|format|tools\.\d).*not supported")
 _PROMPT_AND_WINDOW = re.compile(r"(\d{1,9}) \+ \d{1,9} > (\d{1,9})")
 _LEAST_ROOM = 1024
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _LEAST_OUTPUT_TOKENS = 16
 
 
@@ -40,7 +39,7 @@ def after_refusal(route: str, body: dict[str, Json], message: str, *, is_overflo
     message = message.lower()
     if route == "chat" and "max_tokens" in body and "max_completion_tokens" in message and "instead" in message:
         return filled({**body, "max_tokens": None, "max_completion_tokens": body["max_tokens"]})
-    for name in (name for name in _LIMITS if type(body.get(name)) is int):
+    for name in (name for name in OUTPUT_LIMITS if type(body.get(name)) is int):
         if (limit := _fitting_limit(route, body[name], message, is_overflow=is_overflow)) != body[name]:
             return filled({**body, name: limit})
     if route == "messages" and _SCHEMA.search(message) and (adapted := with_schemas_within_subset(body)) != body:
@@ -62,7 +61,7 @@ def _fitting_limit(route: str, limit: int, message: str, *, is_overflow: bool) -
             return None if limit >= _LEAST_ROOM and re.search(rf"\b{limit}\b", message.replace(",", "")) else limit
         room = int(sums[2]) - int(sums[1]) if (sums := _PROMPT_AND_WINDOW.search(message)) else 0
         return room if _LEAST_ROOM <= room < limit else limit
-    if not any(name in message for name in _LIMITS):
+    if not any(name in message for name in OUTPUT_LIMITS):
         return limit
     if route == "responses" and limit < _LEAST_OUTPUT_TOKENS:
         return _LEAST_OUTPUT_TOKENS
