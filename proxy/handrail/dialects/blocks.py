@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from handrail.dialects.parts import OPAQUE, Role, Slot, is_data, mapping, sequence, string, tree_slot, unknown_slots
 from handrail.jsonio import Json, Path
 
-SIGNED_TYPES = ("thinking", "redacted_thinking", "compaction")
+THINKING_TYPES = ("thinking", "redacted_thinking")
+SIGNED_TYPES = (*THINKING_TYPES, "compaction")
 TOOL_NAMES = frozenset({"name", "namespace", "server_label", "server_name"})
 
 _ACTIONS = frozenset({"action", "actions", "operation"})

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from handrail.dialects.blocks import THINKING_TYPES
 from handrail.dialects.parts import ROLES, mapping, sequence
 from handrail.jsonio import Json, Path
 
 _MAX_MARKS = 4
 _MARK = "cache_control"
 _MARKED_LISTS = ("tools", "messages", "input", "content", "output", "tool_calls")
-_UNMARKABLE = ("thinking", "redacted_thinking")
 
 
 class _Location(NamedTuple):
@@ -75,7 +75,7 @@ def _takes_a_mark(block: Json) -> bool:
     if not isinstance(block, dict):
         return isinstance(block, str) and bool(block.strip())
     blank = block.get("type") == "text" and not _takes_a_mark(block.get("text"))
-    return not (blank or block.get("type") in _UNMARKABLE or block.get("defer_loading"))
+    return not (blank or block.get("type") in THINKING_TYPES or block.get("defer_loading"))
 
 
 def _ttl_at(at: int, existing: list[tuple[int, Json]], ttl: str) -> str:

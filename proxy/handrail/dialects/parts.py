@@ -154,3 +154,8 @@ def mapping(value: Json) -> dict[str, Json]:
 
 def sequence(value: Json) -> list[Json]:
     return value if isinstance(value, list) else []
+
+
+def as_items(given: Json) -> list[Json]:
+    """A request's history as a list. Responses also takes a bare text, which is one message of the user's."""
+    return [{"role": "user", "content": given}] if isinstance(given, str) else sequence(given)

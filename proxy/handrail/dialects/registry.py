@@ -28,8 +28,6 @@ ROUTES = (*dict.fromkeys(dialect.route for dialect in DIALECTS), "models")
 
 
 def dialect_for(method: str, path: str) -> Dialect | None:
-    if path in BY_PATH:
-        return BY_PATH[path] if method == "POST" else None
-    if path in PASSABLE:
-        return PASSABLE[path] if method == "POST" else None
+    if dialect := BY_PATH.get(path) or PASSABLE.get(path):
+        return dialect if method == "POST" else None
     return _STORED_RESPONSE if method == "GET" and _STORED_RESPONSE_PATH.fullmatch(path) else None

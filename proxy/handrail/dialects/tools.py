@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.parts import mapping, sequence, string
+from handrail.dialects.parts import as_items, mapping, sequence, string
 from handrail.dialects.repeats import Assembler
 from handrail.jsonio import REMOVE, Json, Path
 
@@ -266,8 +266,7 @@ class Tools(ABC):
         return {}
 
     def items(self, body: dict[str, Json]) -> list[Json]:
-        given = body.get(self.history_key) or []
-        return [{"role": "user", "content": given}] if isinstance(given, str) else given
+        return as_items(body.get(self.history_key) or [])
 
     def is_stored(self, body: dict[str, Json]) -> bool:
         """Whether the provider keeps its reply, so that a later request can continue from there."""

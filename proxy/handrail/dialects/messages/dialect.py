@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic, check_messages
-from handrail.dialects.blocks import add_slots, find_blocks, is_signed, text_of, tool_slots
+from handrail.dialects.blocks import THINKING_TYPES, add_slots, find_blocks, is_signed, text_of, tool_slots
 from handrail.dialects.messages.history import MessagesHistory, has_results
 from handrail.dialects.messages.reader import MessagesReader
 from handrail.dialects.messages.repeats import MessagesRepeats
@@ -83,7 +83,7 @@ class Messages(Dialect):
             for index, message in enumerate(body["messages"])
             if message["role"] == "assistant"
             for at, block in enumerate(map(mapping, sequence(message.get("content"))))
-            if block.get("type") in ("thinking", "redacted_thinking") and (path := ("messages", index, "content", at))
+            if block.get("type") in THINKING_TYPES and (path := ("messages", index, "content", at))
         ]
 
     def without_seals(self, body: dict[str, Json], seals: Sequence[Seal]) -> Mapping[Path, Json]:

@@ -13,7 +13,8 @@ from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.responses import own_replies
 from handrail.dialects.responses.history import ResponsesHistory
 from handrail.dialects.responses.items import (
-    BLANK_SCREEN,
+    WITH_OPTIONAL_ID,
+    blank_screenshot,
     compaction_token,
     is_client_call,
     is_reference,
@@ -31,7 +32,6 @@ from handrail.jsonio import REMOVE, Json, Path
 _MODELS_OWN = frozenset(
     {"reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_request", "program"}
 )
-_WITH_OPTIONAL_ID = ("message", "function_call", "custom_tool_call")
 ECHOED: dict[str, Json] = {"instructions": None, "tools": [], "text": None, "previous_response_id": None}
 _MEDIA = ("input_image", "input_file", "input_audio", "input_video", "computer_screenshot")
 
@@ -96,9 +96,7 @@ class Responses(Dialect):
 
     def media(self, part: Part, note: str) -> Mapping[Path, Json]:
         return {
-            path: {"type": "computer_screenshot", "image_url": BLANK_SCREEN}
-            if block["type"] == "computer_screenshot"
-            else {"type": "input_text", "text": note}
+            path: blank_screenshot() if block["type"] == "computer_screenshot" else {"type": "input_text", "text": note}
             for path, block in find_blocks(part.value, part.path, lambda block: block.get("type") in _MEDIA)
         }
 
@@ -113,7 +111,7 @@ class Responses(Dialect):
         follows_removed = False
         for at, item in enumerate(sequence(body.get("input"))):
             follows_removed = ("input", at) in edits or (follows_removed and _role(item) == "assistant")
-            if item.get("type") in _WITH_OPTIONAL_ID and (id := string(item.get("id"))):
+            if item.get("type") in WITH_OPTIONAL_ID and (id := string(item.get("id"))):
                 edits |= {("input", at, "id"): REMOVE} if follows_removed or response_key_in(id) else {}
         return edits
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from handrail.dialects.history import History, with_text
 from handrail.dialects.parts import Part, mapping, sequence
-from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call
+from handrail.dialects.responses.items import blank_screenshot, is_client_call
 from handrail.jsonio import Json
 
 
@@ -51,4 +51,4 @@ def _output(item: Json, text: str) -> Json:
     if kind == "shell_call_output":
         commands = enumerate(map(mapping, sequence(item["output"])))
         return [{**each, "stdout": "" if at else text, "stderr": ""} for at, each in commands]
-    return {"type": "computer_screenshot", "image_url": BLANK_SCREEN} if kind == "computer_call_output" else text
+    return blank_screenshot() if kind == "computer_call_output" else text

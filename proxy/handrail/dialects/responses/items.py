@@ -6,13 +6,18 @@ from handrail.dialects.parts import mapping, string
 from handrail.jsonio import Json
 
 # A screenshot can only be replaced by a picture. This one is a single pixel.
-BLANK_SCREEN = "data:image/gif;base64,R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs="
+_BLANK_PICTURE = "data:image/gif;base64,R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs="
 
+WITH_OPTIONAL_ID = ("message", "function_call", "custom_tool_call")
 _TRANSLATED_ID = re.compile(r"[a-z]+_tr1([0-9a-f]{32})\d*")
 _CLIENT_CALLS = (
     *("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call"),
     "mcp_approval_request",
 )
+
+
+def blank_screenshot() -> dict[str, Json]:
+    return {"type": "computer_screenshot", "image_url": _BLANK_PICTURE}
 
 
 def is_client_call(item: dict[str, Json]) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.parts import mapping, sequence, string
+from handrail.dialects.parts import as_items, mapping, sequence, string
 from handrail.jsonio import REMOVE, Json, Path
 
 _PREFIX = "resp_handrail1_"
@@ -42,8 +42,7 @@ def edits_for_upstream(body: dict[str, Json]) -> dict[Path, Json]:
     if previous == string(body.get("previous_response_id")):
         return {}
     edits: dict[Path, Json] = {("previous_response_id",): previous or REMOVE}
-    given = body.get("input") or []
-    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    items = as_items(body.get("input") or [])
     answered = [item.get("call_id") for item in items]
     outputs = [{"type": kind, "call_id": id, "output": _NOT_DELIVERED} for kind, id in unanswered if id not in answered]
     if outputs:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail.dialects.parts import mapping, sequence, string
-from handrail.dialects.responses.items import BLANK_SCREEN, is_client_call, tool_name
+from handrail.dialects.responses.items import WITH_OPTIONAL_ID, blank_screenshot, is_client_call, tool_name
 from handrail.dialects.responses.own_replies import message_item
 from handrail.dialects.responses.splice import ItemIds, ResponsesSplice
 from handrail.dialects.tools import (
@@ -45,9 +45,10 @@ class ResponsesTools(Tools):
         if self.is_stored(body) or not any(map(_is_bare_reasoning, items)):
             return items
         # Nothing is stored to look that reasoning up in, and an item with an id would ask for it.
-        needs_no_id = ("message", "function_call", "custom_tool_call")
         kept = (item for item in items if not _is_bare_reasoning(item))
-        return [{key: item[key] for key in item if key != "id" or item.get("type") not in needs_no_id} for item in kept]
+        return [
+            {key: item[key] for key in item if key != "id" or item.get("type") not in WITH_OPTIONAL_ID} for item in kept
+        ]
 
     def is_stored(self, body: dict[str, Json]) -> bool:
         return body.get("store") is not False
@@ -189,7 +190,7 @@ def _output(answer: Answer) -> Json:
         case "apply_patch_call":
             output["status"] = "failed" if failed else "completed"
         case "computer_call":
-            output["output"] = {"type": "computer_screenshot", "image_url": BLANK_SCREEN}
+            output["output"] = blank_screenshot()
         case "tool_search_call":
             return {"type": "tool_search_output", "call_id": call.id, "execution": "client", "tools": []}
         case "mcp_approval_request":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from handrail import jsonio
 from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.translate.request import (
+    SETTINGS,
     Block,
     Content,
     Format,
@@ -19,7 +20,6 @@ from handrail.dialects.translate.request import (
 from handrail.jsonio import Json
 
 CLAUDE_SETTINGS = ("thinking", "output_config", "cache_control")
-SETTINGS = ("model", "stream", "temperature", "top_p", "top_k")
 FIELDS = frozenset(
     {*SETTINGS, *CLAUDE_SETTINGS, "tools", "tool_choice", "parallel_tool_calls", "user", "safety_identifier"}
     | {"stream_options", "store", "metadata", "service_tier", "litellm_session_id"}

@@ -1,14 +1,16 @@
 """The intermediate form of a request."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
+from handrail.dialects.parts import mapping, sequence
 from handrail.dialects.translate.tool_names import ToolNames
 from handrail.jsonio import Json
 
+SETTINGS = ("model", "stream", "temperature", "top_p", "top_k")  # Those with one name in every dialect.
 _SAFE_NAME = re.compile(r"[a-z_]{1,40}(?:_\d{8})?")
 
 Role = Literal["system", "user", "assistant"]
@@ -102,7 +104,7 @@ class Request(Struct):
     effort: Json = None
     shows_reasoning: bool = False
     user: str = ""
-    settings: dict[str, Json] = {}  # Those with one name everywhere, such as `model` and `temperature`.
+    settings: dict[str, Json] = {}  # Those of `SETTINGS` that are given.
     claude_settings: dict[str, Json] = {}  # Those that only Messages has, whichever client sets them.
     compacts: bool = False  # The reply is to stand for the conversation.
     _is_new_message: bool = False
@@ -146,17 +148,23 @@ def given_fields(body: Mapping[str, Json], known: Collection[str], neutral: Mapp
     for key, value in body.items():
         is_said = key in fields or (key == "web_search_options" and value is not None)
         if is_said and key not in known and neutral.get(key) != value:
-            raise Untranslatable(f"{quoted(key, 'an unknown field')}, which an alias can remove with 'drop'")
+            raise Untranslatable(f"{_quoted(key, 'an unknown field')}, which an alias can remove with 'drop'")
     return fields
 
 
-def quoted(name: Json, otherwise: str) -> str:
+def blocks_in(content: Json, where: str) -> Iterator[tuple[dict[str, Json], str]]:
+    """Each block of a content, and its place for errors. A bare text counts as a block."""
+    for index, block in enumerate([content] if isinstance(content, str) else sequence(content)):
+        yield {"type": "text", "text": block} if isinstance(block, str) else mapping(block), f"{where}[{index}]"
+
+
+def _quoted(name: Json, otherwise: str) -> str:
     """A name for an error, unless it could be someone's data."""
     return f"'{name}'" if isinstance(name, str) and _SAFE_NAME.fullmatch(name) else otherwise
 
 
 def of_type(place: str, kind: Json) -> Untranslatable:
-    return Untranslatable(f"{place}, of {quoted(kind, 'an unknown')} type")
+    return Untranslatable(f"{place}, of {_quoted(kind, 'an unknown')} type")
 
 
 def picked(fields: Mapping[str, Json], names: Iterable[str]) -> dict[str, Json]:

@@ -5,7 +5,7 @@ import time
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.blocks import text_of
+from handrail.dialects.blocks import THINKING_TYPES, text_of
 from handrail.dialects.chat.numbering import CallNumbers
 from handrail.dialects.chat.reader import REASONING_BLOCKS
 from handrail.dialects.events import BrokenReply
@@ -163,7 +163,7 @@ class ChatWriter(Writer):
             self._list("tool_calls", {"id": block.id, "type": "custom", "custom": custom})
         elif block.kind == "call":
             self._message["tool_calls"][-1]["function"]["arguments"] = block.text
-        elif mapping(block.state).get("type") in ("thinking", "redacted_thinking"):  # Chat clients know Claude's.
+        elif mapping(block.state).get("type") in THINKING_TYPES:  # Chat clients know Claude's.
             self._list("thinking_blocks", block.state)
         elif block.state:
             self._list("thinking_blocks", {"type": "redacted_thinking", "data": self._sealer.seal(block.state)})

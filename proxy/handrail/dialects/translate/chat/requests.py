@@ -19,6 +19,7 @@ from handrail.dialects.translate.request import (
     Text,
     Turn,
     Untranslatable,
+    blocks_in,
     filled,
     given_fields,
     of_type,
@@ -94,9 +95,8 @@ def _read_message(request: Request, message: dict[str, Json], place: str, sealer
 
 
 def _content(content: Json, where: str) -> Iterator[Content]:
-    for index, part in enumerate([content] if isinstance(content, str) else sequence(content)):
-        part = {"type": "text", "text": part} if isinstance(part, str) else mapping(part)
-        kind, place, mark = string(part.get("type")), f"{where}.content[{index}]", part.get("cache_control")
+    for part, place in blocks_in(content, f"{where}.content"):
+        kind, mark = string(part.get("type")), part.get("cache_control")
         inner = mapping(part.get(kind))
         if kind in ("text", "refusal"):
             yield Text(string(part.get(kind)), mark)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from handrail.dialects.blocks import THINKING_TYPES
 from handrail.dialects.parts import mapping, sequence, string
 from handrail.dialects.seals import token_of
 from handrail.dialects.tools import as_text
 from handrail.dialects.translate.messages.call_ids import unwrapped
 from handrail.dialects.translate.request import (
+    SETTINGS,
     Call,
     Content,
     Format,
@@ -19,15 +21,15 @@ from handrail.dialects.translate.request import (
     Text,
     Tool,
     Untranslatable,
+    blocks_in,
     given_fields,
     of_type,
     picked,
 )
 from handrail.jsonio import Json
 
-_SETTINGS = ("model", "stream", "temperature", "top_p", "top_k")
 FIELDS = frozenset(
-    {*_SETTINGS, "messages", "system", "tools", "tool_choice", "max_tokens", "stop_sequences", "thinking"}
+    {*SETTINGS, "messages", "system", "tools", "tool_choice", "max_tokens", "stop_sequences", "thinking"}
     | {"output_config", "output_format", "metadata", "cache_control", "context_management", "service_tier", "speed"}
     | {"diagnostics", "server_timeout_minutes", "thread", "litellm_session_id"}
 )
@@ -46,7 +48,7 @@ class _Reader:
         self._sealer = sealer
         self._deferred: dict[str, Tool] = {}  # The model is shown these once a search has found them.
         self.request = request = Request(
-            settings=picked(fields, _SETTINGS),
+            settings=picked(fields, SETTINGS),
             max_tokens=fields.get("max_tokens"),
             stop=fields.get("stop_sequences"),
             stop_field="stop_sequences",
@@ -111,7 +113,7 @@ class _Reader:
         if role not in ("system", "user", "assistant"):
             raise Untranslatable(f"the role of {where}")
         request.begin_message()
-        for block, place in _blocks(message.get("content"), f"{where}.content"):
+        for block, place in blocks_in(message.get("content"), f"{where}.content"):
             kind = block.get("type")
             if kind == "tool_result":
                 content = list(self._contents(block.get("content"), f"{place}.content"))
@@ -120,7 +122,7 @@ class _Reader:
             elif kind == "tool_use" and role == "assistant":
                 id, arguments = unwrapped(string(block.get("id"))), as_text(block.get("input") or {})
                 request.add(role, [Call(id, self._load(block.get("name")), arguments, place)])
-            elif kind in ("thinking", "redacted_thinking") and role == "assistant":
+            elif kind in THINKING_TYPES and role == "assistant":
                 state = self._sealer.open(token := token_of(block))
                 if state is not None or not token:
                     request.add(role, [Reasoning(string(block.get("thinking")), state)])
@@ -137,7 +139,7 @@ class _Reader:
             self.request.tools.pop(function, None)
 
     def _contents(self, content: Json, where: str) -> Iterator[Content]:
-        for block, place in _blocks(content, where):
+        for block, place in blocks_in(content, where):
             yield from self._content(block, place)
 
     def _content(self, block: dict[str, Json], place: str) -> Iterator[Content]:
@@ -156,11 +158,6 @@ class _Reader:
                 yield Media("file", _url_of(source, place), place)
         else:
             raise of_type(place, kind)
-
-
-def _blocks(content: Json, where: str) -> Iterator[tuple[dict[str, Json], str]]:
-    for index, block in enumerate([content] if isinstance(content, str) else sequence(content)):
-        yield {"type": "text", "text": block} if isinstance(block, str) else mapping(block), f"{where}[{index}]"
 
 
 def _url_of(source: dict[str, Json], place: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from handrail.dialects.blocks import is_readable, text_of
-from handrail.dialects.parts import mapping, sequence, string
+from handrail.dialects.parts import as_items, mapping, sequence, string
 from handrail.dialects.tools import as_text
 from handrail.dialects.translate import openai
 from handrail.dialects.translate.request import (
@@ -17,6 +17,7 @@ from handrail.dialects.translate.request import (
     Sealer,
     Text,
     Untranslatable,
+    blocks_in,
     given_fields,
     of_type,
 )
@@ -56,8 +57,7 @@ class _Reader:
         self._configure(fields)
         self._tools(fields.get("tools"), "tools")
         request.add("system", _content(fields.get("instructions"), "instructions"))
-        given = fields.get("input", [])
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        items = as_items(fields.get("input"))
         for index, item in enumerate(items):
             self._item(item, f"input[{index}]")
         self._choice(fields.get("tool_choice"))
@@ -149,9 +149,8 @@ def _can_do_without(tool: dict[str, Json]) -> bool:
 
 
 def _content(content: Json, where: str) -> Iterator[Content]:
-    for index, part in enumerate([content] if isinstance(content, str) else sequence(content)):
-        part = {"type": "text", "text": part} if isinstance(part, str) else mapping(part)
-        kind, place = part.get("type"), f"{where}[{index}]"
+    for part, place in blocks_in(content, where):
+        kind = part.get("type")
         if kind in ("text", "input_text", "output_text", "refusal"):
             yield Text(string(part.get("text") or part.get("refusal")))
         elif is_readable(part):

@@ -6,7 +6,7 @@ import time
 from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.events import BrokenReply
-from handrail.dialects.parts import mapping, sequence
+from handrail.dialects.parts import as_items, mapping
 from handrail.dialects.responses.items import new_item_id
 from handrail.dialects.translate.openai import custom_input
 from handrail.dialects.translate.reply import Block, Ending, Writer
@@ -166,8 +166,7 @@ class CompactRouteWriter(CompactionWriter):
     """The answer to `/responses/compact`, which also hands the user's messages back."""
 
     def whole(self) -> Json:
-        given = self._body.get("input")
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else sequence(given)
+        items = as_items(self._body.get("input"))
         kept = [{"type": "message", **item} for item in items if item.get("role") == "user"]
         fields = {name: self._response[name] for name in ("id", "created_at", "usage")}
         return {**fields, "object": "response.compaction", "output": [*kept, *self._items]}
