@@ -14,6 +14,7 @@ from handrail.detect.folding import fold
 from handrail.detect.patterns import compile_regex, literal, re2_superset
 from handrail.detect.rules import CONTEXT, Found, Reader, Span
 from handrail.detect.source import Source
+from handrail.detect.surroundings import IDEOGRAPHS
 
 FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "": regex.UNICODE}
 
@@ -26,7 +27,6 @@ _ASCII_NOT_WORD = r"\x00-\x2f\x3a-\x40\x5b-\x5e\x60\x7b-\x7f"
 _PART = re.compile(r"\[\^?\]?(?:\\.|[^\]])*\]|\(\?P=\w+\)|\(\?>|\{,\d+\}|[*+?}]\+|\\[pP]\{[^}]*\}|\\.", re.DOTALL)
 _ESCAPE = re.compile(r"\\.")
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]|\\[wSDpPux]|\[\^")
-_IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]")
 
 Counts = Callable[[str, int], bool]  # Whether a match at this offset of the text counts.
 
@@ -55,7 +55,7 @@ def _read(pattern: "regex.Pattern[str]", entity: str, counts: Counts, source: So
     search = partial(_matches, pattern, len(context), end - offset)
     try:
         # To `\b`, Chinese characters are letters, though no space stands between them and a value.
-        found = search(window) or (search(_IDEOGRAPHS.sub("\0", window)) if _IDEOGRAPHS.search(window) else [])
+        found = search(window) or (search(IDEOGRAPHS.sub("\0", window)) if IDEOGRAPHS.search(window) else [])
     except TimeoutError:
         found = [(len(context), end - offset)]  # Unchecked, it is safer masked.
     return Found(

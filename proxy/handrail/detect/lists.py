@@ -35,7 +35,7 @@ _CONTEXT = 8
 class ValueList(NamedTuple):
     entity: str
     values: Sequence[str]
-    condition: Callable[[str, int, int], bool] | None = None  # Whether a match counts. It is bound as `refine` is.
+    condition: Callable[[str, int, int], bool] | None = None  # Whether a match counts. It sees what a rule sees.
 
 
 class _Entry(NamedTuple):

@@ -14,7 +14,7 @@ from handrail.detect import suffixes
 from handrail.detect.patterns import any_of, re2_superset
 from handrail.detect.rules import Rule, Span, without_overlaps
 from handrail.detect.scoring import CONFIDENT, Scoring
-from handrail.detect.surroundings import before
+from handrail.detect.surroundings import IDEOGRAPHS, before
 
 # Where handrail[torch] is installed, Presidio and spaCy would import these for recognizers that we never use,
 # which takes seconds and hundreds of megabytes. To them, a None in `sys.modules` is a package that is absent.
@@ -35,7 +35,6 @@ _PLAUSIBLE = 0.1
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-ZÄÖÜ\d -]{6,}")
 _SLICE = re.compile(r"[\w)\]]\[\d*::\d*[\]-]")
 _LABEL_END = re.compile(r"[g-zG-Z]:\Z")
-_IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]")
 
 
 @cache
@@ -78,7 +77,7 @@ def _analyze(recognizer: Any, entity: str, scoring: Scoring, text: str, start: i
     if not looks_back and _LABEL_END.search(context[-2:]):  # "addr:" is not the head of an IPv6 address.
         offset = start
     # Presidio's word boundaries count Chinese characters as letters.
-    window = _IDEOGRAPHS.sub(" ", text[offset : end + 1])
+    window = IDEOGRAPHS.sub(" ", text[offset : end + 1])
     spans = []
     for result in recognizer.analyze(window, recognizer.supported_entities):
         low, high = max(start, offset + result.start), min(end, offset + result.end)

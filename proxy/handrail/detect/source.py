@@ -5,6 +5,7 @@ import re
 from propcache import cached_property
 
 LOOKBACK = 4096
+ANY_LENGTH = 1 << 30
 
 _ESCAPE_OR_QUOTE = re.compile(r'\\{1,4}[nrt"]|"')
 _UNESCAPED = {"n": "\n", "r": " ", "t": "\t", '"': '"'}
@@ -39,7 +40,7 @@ class Source:
             raise Unfinished
         return min(start + count, len(self.text))
 
-    def match(self, pattern: re.Pattern[str], start: int, limit: int = 1 << 30) -> re.Match[str]:
+    def match(self, pattern: re.Pattern[str], start: int, limit: int = ANY_LENGTH) -> re.Match[str]:
         """The match of a pattern that always matches, and that runs on to the end of a text that is cut short."""
         match = pattern.match(self.text, start, start + limit)
         assert match

@@ -8,6 +8,7 @@ _ESCAPE = r"\\[nrt]|\\u[0-9a-fA-F]{4}|%(?:0[9AaDd]|2[0-27-9BbCcFf]|3[AaDd])"
 _ESCAPES = re.compile(_ESCAPE)
 _ENDS_IN_ESCAPE = re.compile(f"(?:{_ESCAPE})\\Z")
 _LONGEST_ESCAPE = 6
+IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]")
 
 
 def skip_escape(text: str, start: int, end: int) -> int:

@@ -147,7 +147,6 @@ def _cookies(source: Source, anchor: int, after: int) -> Found:
             break
         is_named = kind_of(cookie[1]) in SECRETS or _SESSION.search(cookie[1])
         spans += judged(Kind.SECRET if is_named else Kind.KEY, text, *cookie.span(2), Syntax.QUOTED)
-        end = cookie.end()
     return Found(spans, max((span.end for span in spans), default=0))
 
 

@@ -15,7 +15,7 @@ from handrail.detect.structure.joints import (
     label_ending_at,
 )
 from handrail.detect.structure.margins import Margin
-from handrail.detect.structure.nested import element_or_scalar, in_brackets, on_next_lines, parts_of
+from handrail.detect.structure.nested import in_brackets, in_element, on_next_lines, parts_of
 from handrail.detect.structure.scalars import QUOTE, json_string, scalar
 from handrail.detect.structure.sentences import in_sentence
 from handrail.detect.structure.siblings import is_in_persons_record
@@ -91,9 +91,8 @@ def _read_value_first(source: Source, start: int, end: int) -> Found:
     entry = _VALUE_FIRST.fullmatch(source.text, start, end)
     kind = kind_of(entry["label"]) if entry else None
     has_own_name = re.search(r"(?i:name|key)\W[^{}<>]*\Z", source.before(start, 80).rpartition("- ")[2])
-    if not entry or kind not in SECRETS or has_own_name:
+    if not (entry and kind) or kind not in SECRETS or has_own_name:
         return Found()
-    assert kind
     return Found(judged(kind, source.text, *entry.span("value"), Syntax.QUOTED))
 
 
@@ -107,7 +106,7 @@ def _values(
             nested := list(on_next_lines(source, anchor, end + 1, parts_of(kind), Syntax.LOOSE))
         ):
             return nested
-        return [(kind, span) for span in element_or_scalar(source, kind, start, True)]
+        return [(kind, span) for span in in_element(source, kind, start)]
     if form == "argument":
         return [(kind, span) for span in _argument(source, kind, anchor, label, tail, start)]
     if form == "listed":  # An option and its value, as two strings of a JSON list.
@@ -125,7 +124,7 @@ def _values(
         is_alone = (
             "form-data" in line
             if '"' in tail
-            else (kind in SECRETS or is_label(line)) and not _CELLS.search(line, Margin(line).end(line, 0, len(line)))
+            else (kind in SECRETS or is_label(line)) and not _CELLS.search(Margin(line).removed_from(line))
         )
         return on_next_lines(source, anchor, start, parts_of(kind), Syntax.LOOSE) if is_alone else ()
     return _assigned(source, kind, label, anchor, tail, start)
@@ -173,7 +172,7 @@ def _assigned(
 def _syntax(source: Source, label: str, anchor: int, is_tight: bool, is_equals: bool) -> Syntax:
     """How a bare value is written, going by what stands before its label."""
     line = source.text[source.line_start(anchor) : anchor][-200:]
-    before = line[Margin(line).end(line, 0, len(line)) :]
+    before = Margin(line).removed_from(line)
     name = label.rpartition(" ")[2]
     if is_tight:
         if re.match(r"(?:\w|this)\.", name):
@@ -203,7 +202,7 @@ def _row(source: Source, kind: Kind, label: str, anchor: int, start: int) -> lis
     cell, *others = re.split("[|│]", text[start:end].rstrip("|│ \r"))
     start, stop = start + len(cell) - len(cell.lstrip(" `")), start + len(cell.rstrip(" `+"))
     line = text[source.line_start(anchor) : anchor][-200:]
-    if re.search(r"\w.*[|│]", line[Margin(line).end(line, 0, len(line)) :]):
+    if re.search(r"\w.*[|│]", Margin(line).removed_from(line)):
         return []
     if kind in SECRETS:
         return [] if others and "." in label else judged(kind, text, start, stop, Syntax.ARGUMENT)

@@ -33,6 +33,9 @@ class Margin:
         match = self.pattern.match(text, start, end)
         return match.end() if match else start
 
+    def removed_from(self, line: str) -> str:
+        return line[self.end(line, 0, len(line)) :]
+
 
 def lines_of(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Where each line of `text[start:end]` is, without its margin and its indentation."""

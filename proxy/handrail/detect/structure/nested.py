@@ -23,6 +23,9 @@ _LONGEST_LINE = 1 << 14
 _INDENT = re.compile(r"[ \t]*(?P<item>[*•-] +)?")
 _ENTRY = re.compile(r"""["']?(?P<key>[\w$.-]+)["']? ?[:=](?: +|\s*$)|<(?P<tag>[\w:]+)>""")
 _LAYOUT = re.compile(r"\s*(?:(?:```|~~~)\w*|[=+-]{3,})?\s*")
+_ELEMENT = re.compile(
+    r"\s*<!\[CDATA\[(?P<data>.*?)(?:\]\]>\s*|\]{0,2}\Z)|\s*<[!\[CDAT]{0,8}\Z|(?P<text>[^<]*)", re.DOTALL
+)
 _LONE_WORD = re.compile(r"(?![A-Za-z_]\w*=[^=])\S+(?<!:)\s*")
 
 
@@ -74,8 +77,9 @@ def on_next_lines(
         elif entry := _ENTRY.match(text, at, end):
             if at - low <= depth:
                 return
-            kind = kind_of_key(entry["key"] or entry["tag"])
-            spans = element_or_scalar(source, kind, entry.end(), bool(entry["tag"])) if kind else []
+            if kind := kind_of_key(entry["key"] or entry["tag"]):
+                after = entry.end()
+                spans = in_element(source, kind, after) if entry["tag"] else scalar(source, kind, after, Syntax.SETTING)
         else:
             kind = kind_of_key("")
             if not (kind and (spans := _lone_value(source, kind, at, end, syntax))):
@@ -86,17 +90,11 @@ def on_next_lines(
         start = source.line_end(end, _LONGEST_LINE) + 1
 
 
-def element_or_scalar(source: Source, kind: Kind, start: int, is_element: bool) -> list[Span]:
-    if not is_element:
-        return scalar(source, kind, start, Syntax.SETTING)
+def in_element(source: Source, kind: Kind, start: int) -> list[Span]:
+    """The value in the XML element whose opening tag ends at `start`."""
     element = source.match(_ELEMENT, start, _LONGEST_LINE)
     is_closed = source.text[element.end() : source.ahead(element.end(), 2)] == "</"
     return judged(kind, source.text, *element.span(element.lastgroup or 0), Syntax.QUOTED) if is_closed else []
-
-
-_ELEMENT = re.compile(
-    r"\s*<!\[CDATA\[(?P<data>.*?)(?:\]\]>\s*|\]{0,2}\Z)|\s*<[!\[CDAT]{0,8}\Z|(?P<text>[^<]*)", re.DOTALL
-)
 
 
 def _lone_value(source: Source, kind: Kind, start: int, end: int, syntax: Syntax) -> list[Span]:

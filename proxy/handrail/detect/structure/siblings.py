@@ -10,6 +10,7 @@ from handrail.detect.structure.vocabulary import Kind, is_about_person, is_label
 
 _REACH = 1500
 _BRACE = re.compile("[{}]")
+_NO_BRACE = re.compile("[^{}]*")
 _LABEL = re.compile(
     r"""(?<![\w.-])(?:((?:[^\W\d][\w'’.-]*+ ){0,3}[^\W\d][\w'’.-]*+)(?:\\*["']|\n|\*\*)?[ \t]*[:=：|]|<(\w+)>)"""
 )
@@ -68,9 +69,6 @@ def _on_to_brace(source: Source, start: int) -> str:
         depth += 1 if source.text[end] == "{" else -1
         start = end + 1
     return "".join(pieces)
-
-
-_NO_BRACE = re.compile("[^{}]*")
 
 
 def _block(source: Source, anchor: int, before: str, again: re.Pattern[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from handrail.detect.rules import Found, Reader, Span
-from handrail.detect.source import Source
+from handrail.detect.source import ANY_LENGTH, Source
 from handrail.detect.structure.anchors import may_head_column
 from handrail.detect.structure.columns import Cell, Columns
 from handrail.detect.structure.margins import Margin
@@ -20,7 +20,6 @@ _GAP = r"(?: *(?:[|│┃\t;]|\\+t) *|[,，]|  +)"
 _LOOSE_GAP = ", +"
 _LINE_END = r" *(?:\r*\n|\\+[rn])"
 
-_ANY_LENGTH = 1 << 30
 _STRAY_LINES = 2  # Empty rows, or "…" where rows were left out.
 _SHORT_LINE = 80
 _LINES_IN_CELL = 32
@@ -165,14 +164,14 @@ def _read(source: Source, anchor: int, after: int) -> Found:
 
 def _row_end(source: Source, table: _Table, start: int) -> int:
     """The end of a row. A quoted cell may go on over more lines."""
-    first = end = source.line_end(start, _ANY_LENGTH)
+    first = end = source.line_end(start, ANY_LENGTH)
     quotes = source.text.count('"', start, end)
     if quotes % 2 == 0 or not re.search(f'(?:^|[{table.separator or " "}]) ?"', source.text[start:end]):
         return end
     for _ in range(_LINES_IN_CELL):
         if source.ahead(end, 2) <= end + 1:
             break
-        start, end = end + 1, source.line_end(end + 1, _ANY_LENGTH)
+        start, end = end + 1, source.line_end(end + 1, ANY_LENGTH)
         if source.text.count('"', start, end) % 2:
             return end
     return first

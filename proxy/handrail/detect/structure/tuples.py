@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from handrail.detect.rules import Found, Reader, Span
-from handrail.detect.source import Source
+from handrail.detect.source import ANY_LENGTH, Source
 from handrail.detect.structure.columns import Cell, Columns
 from handrail.detect.structure.literals import CLOSERS, OPENERS, Token, tokens
 from handrail.detect.structure.margins import BETWEEN_LINES, Margin
@@ -15,13 +15,11 @@ _COPY = r"\) FROM stdin;\r?\n"
 # The first row of strings, or a list that is called the columns, and then the rows.
 _LISTS = r"""["'\n]\s*[\])],\s*(?:["'\n](?:rows|data|values|records|results?)["'\n]: ?\[\s*)?[\[(]"""
 
-_COLUMN_LIST = re.compile(r"\(([^()]*)\)[^()]*\Z")
 _DEFINITION = re.compile(r"""(?:^|,)\s*(?!(?i:primary|unique|key|constraint|foreign|index|check)\b)["`\[]?(\w+)""")
 _NAME = re.compile(r"[^\W\d](?:[\w'’. /°-]*\w)?")
 _QUOTED_NAME = re.compile(r"""\s*\\?["'\n][^\W\d][\w '’/().-]*(?:\\?["'\n]\s*)?\Z""")
 _HAS_STRINGS = re.compile(r"""["'\n],\s*\\?["'\n][^"'\n]*\Z""")
 _ANOTHER_INSERT = re.compile(r"(?i:insert into (\S+) values)\s*")
-_ANY_LENGTH = 1 << 30
 
 
 def _read(source: Source, anchor: int, after: int) -> Found:
@@ -30,7 +28,7 @@ def _read(source: Source, anchor: int, after: int) -> Found:
     source = source.unescaped_at(anchor, after)
     text, before = source.text, source.before(anchor)
     margin = Margin(text[source.line_start(anchor) : after], is_list=False)
-    before = "\n".join(line[margin.end(line, 0, len(line)) :] for line in before.split("\n"))
+    before = "\n".join(map(margin.removed_from, before.split("\n")))
     table, in_json = "", False
     if text[anchor] == ")":
         listed = before[before.rfind("(") + 1 :].split(",")
@@ -97,7 +95,7 @@ def _value_of(text: str, inside: list[Token]) -> Cell:
 
 def _copied_rows(source: Source, start: int) -> Iterator[list[Cell]]:
     while source.ahead(start, 1) > start:
-        end = source.line_end(start, _ANY_LENGTH)
+        end = source.line_end(start, ANY_LENGTH)
         cells = []
         for cell in source.text[start:end].split("\t"):
             cells.append((start, start + len(cell)))
