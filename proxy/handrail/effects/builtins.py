@@ -31,9 +31,9 @@ class Builtin:
         folder = next(iter(self._split.operands), "~")
         if folder == "-" or self._command.target == "popd":
             folder = scope.variables.get("OLDPWD", COMPUTED)
-            scope.variables["OLDPWD"], scope.folder = scope.folder or ".", folder
         else:
-            scope.variables["OLDPWD"], scope.folder = scope.folder or ".", scope.resolve(folder)
+            folder = scope.resolve(folder)
+        scope.variables["OLDPWD"], scope.folder = scope.folder or ".", folder
         return ""
 
     def pwd(self) -> str:

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from handrail.effects import codex, commands, patches, shell, tools
-from handrail.effects.model import COMPUTED, Kind
-from handrail.effects.scope import PLAIN, RECURSIVE, REPLACES, PastLimit, Reading, Scope
+from handrail.effects.model import COMPUTED
+from handrail.effects.scope import ON_PATHS, PLAIN, RECURSIVE, REPLACES, PastLimit, Reading, Scope
 from handrail.effects.tools import Command, Shape, ToolTable
 from handrail.jsonio import Json
 
@@ -14,11 +14,6 @@ _KEYS = re.compile(r"\x1b\[[0-9;]*[A-Za-z~]|[\0-\x07\x0e-\x14\x16\x18-\x1f]")
 _EDITING_KEYS = re.compile("[\b\x7f\x15\x17]")
 _WINDOWS = re.compile(r"\s*(?:(?:Get|Set|Remove|New|Copy|Move|Invoke)-[A-Z]|(?i:rd|rmdir|del|type) .*(?:\\|/[sSqQ]\b))")
 _LINK = re.compile(r"https?://[^\s<>\"']+", re.IGNORECASE)
-_CASES: dict[str, tuple[Kind, frozenset[str]]] = {
-    "read": ("read", PLAIN),
-    "replace": ("write", REPLACES),
-    "delete": ("delete", PLAIN),
-}
 
 
 def read(shape: Shape, arguments: Json, table: ToolTable, project: str) -> Reading:
@@ -100,8 +95,8 @@ class _Call:
                     scope.touch("read", each, None, PLAIN if only else RECURSIVE)
                 if only and path != ".":
                     scope.touch("read", path)
-        case = next((shape.cases[word] for word in self._texts(shape.switch) if word in shape.cases), "")
-        kind, marks = _CASES.get(case, ("write", PLAIN))
+        case = next((shape.cases[word] for word in self._texts(shape.switch) if word in shape.cases), "write")
+        kind, marks = ON_PATHS[case]
         for path in self._texts(shape.write):
             scope.touch(kind, path, None, marks)
         for path in self._texts(shape.replace):

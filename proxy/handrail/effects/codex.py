@@ -16,6 +16,7 @@ from handrail.jsonio import Json
 GRAMMAR = Grammar(tree_sitter_javascript.language())
 
 _REACH_TOOLS = ("tools", "eval", "Function", "globalThis", "global", "self", "require", "Reflect")
+_HIDDEN_REACH = "a script reaches its tools in a way that cannot be read"
 _FUNCTIONS = (
     "arrow_function",
     "function_expression",
@@ -87,7 +88,7 @@ class _Script:
                 case "identifier" | "shorthand_property_identifier":
                     return self._named(text_of(node), names)
                 case "this" | "import" | "import_statement" | "with_statement":
-                    self._scope.opaque("a script reaches its tools in a way that cannot be read")
+                    self._scope.opaque(_HIDDEN_REACH)
                 case "array" | "arguments":
                     return self._list(node, names)
                 case "object":
@@ -134,14 +135,14 @@ class _Script:
 
     def _named(self, name: str, names: Names) -> Json:
         if name in _REACH_TOOLS and (name == "tools" or name not in names):
-            self._scope.opaque("a script reaches its tools in a way that cannot be read")
+            self._scope.opaque(_HIDDEN_REACH)
         return COMPUTED if name in self._changed else names.get(name, COMPUTED)
 
     def _key(self, node: Node, names: Names) -> Json:
         name = node.child_by_field_name("property")
         key = text_of(name) if name else self._field(node, "index", names)
         if key == "constructor":
-            self._scope.opaque("a script reaches its tools in a way that cannot be read")
+            self._scope.opaque(_HIDDEN_REACH)
         return key
 
     def _template(self, node: Node, names: Names, raw: bool) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from handrail.effects import inline, patches, paths
 from handrail.effects.builtins import BUILTINS, Builtin
-from handrail.effects.model import COMPUTED, Effect, Kind
+from handrail.effects.model import COMPUTED, Effect
 from handrail.effects.programs import Split, is_listed, name_of
-from handrail.effects.scope import DOWNLOAD, FETCHED, MAX_PATH, PLAIN, RECURSIVE, REPLACES, Scope, derived
+from handrail.effects.scope import DOWNLOAD, FETCHED, MAX_PATH, ON_PATHS, PLAIN, RECURSIVE, Scope, derived
 from handrail.effects.statements import statements_in
 from handrail.effects.words import CONTENT
 
@@ -24,12 +24,6 @@ _WINDOWS_VARIABLE = re.compile(r"(?i:\$env:(\w+))|%(\w+)%")
 _ON_THE_PATH = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
 _INSTALLED = re.compile(r"(?:^|/)(?:\.?venv/bin|node_modules/\.bin)/")
 _INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
-_ON_PATHS: dict[str, tuple[Kind, frozenset[str]]] = {
-    "write": ("write", PLAIN),
-    "replace": ("write", REPLACES),
-    "access": ("write", frozenset({"access"})),
-    "delete": ("delete", PLAIN),
-}
 
 
 def run(words: Sequence[str], scope: Scope, given: str | None) -> str:
@@ -281,7 +275,7 @@ class _Command:
         copied = [each for role, each in self._split.uses[-2:] if role == "copy"]
         last = len(copied) == 2 and word is copied[1]
         mirrors = last and any(option.startswith("--del") for option in self._split.options)
-        if paths.is_link(word) or (_REMOTE.match(word) and word[1] != ":"):
+        if paths.is_link(word) or _REMOTE.match(word):
             self._scope.reach(word, self._effect)
             self._sources.append(COMPUTED)
         elif not last:
@@ -293,7 +287,7 @@ class _Command:
 
     def _change(self, role: str, word: str) -> None:
         split = self._split
-        kind, marks = _ON_PATHS[role]
+        kind, marks = ON_PATHS[role]
         if word == "-":
             return
         if role == "replace" and split.has(("-a", "--append")):

@@ -20,6 +20,10 @@ _STRING = r'''"""(?:[^"\\]|\\.|"(?!""))*+"""|\'\'\'(?:[^'\\]|\\.|'(?!''))*+\'\'\
 _FIELD = re.compile(r"[$#]?\{([^{}]*)\}")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _LONGEST_ARGUMENT = 96
+_KINDS = (
+    *("run", "evaluate", "open", "read", "read_tree", "write", "delete", "delete_tree"),
+    *("fetch", "query", "chdir"),
+)
 _SQL = re.compile(r"\s*(?:drop|truncate|delete)\s", re.IGNORECASE)
 
 
@@ -72,25 +76,13 @@ def _languages() -> dict[str, Language]:
 def _lexicon(name: str) -> tuple[re.Pattern[str], dict[str, str]]:
     language = _languages()[name]
     tokens = re.compile(rf"(?:{language.comment})[^\n]*|((?:\b[rbfRBF]{{1,2}})?(?:{_STRING})|\$?\w+|[=!]=|\S|\n)", re.S)
-    kinds = (
-        "run",
-        "evaluate",
-        "open",
-        "read",
-        "read_tree",
-        "write",
-        "delete",
-        "delete_tree",
-        "fetch",
-        "query",
-        "chdir",
-    )
-    return tokens, {function: kind for kind in kinds for function in getattr(language, kind)}
+    return tokens, {function: kind for kind in _KINDS for function in getattr(language, kind)}
 
 
 class _Code:
     def __init__(self, code: str, language: str, scope: Scope, cause: Effect, run: Run) -> None:
         self._language, self._scope, self._cause, self._run = _languages()[language], scope, cause, run
+        self._language_name = language
         pattern, self._kinds = _lexicon(language)
         self._tokens = [token for token in pattern.findall(code) if token]
         scope.reading.spend(len(self._tokens) // 8)
@@ -157,8 +149,7 @@ class _Code:
                     scope.opaque(f"{cause.target} runs code that is computed")
                     return True
                 with scope.reading:
-                    language = next(key for key, each in _languages().items() if each is self._language)
-                    return read(first, language, scope, cause, None, self._run)
+                    return read(first, self._language_name, scope, cause, None, self._run)
             case "fetch":
                 scope.reach(first, cause)
             case "chdir":

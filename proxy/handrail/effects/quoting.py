@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from tree_sitter import Node
 
 from handrail.effects import codex, shell_syntax
-from handrail.effects.escapes import unescape
+from handrail.effects.escapes import unescape, unescape_quoted
 from handrail.effects.scope import PastLimit
 from handrail.effects.shell_syntax import LIFTED
 from handrail.effects.trees import text_of
@@ -169,7 +169,7 @@ def _unquoted(node: Node) -> str:
     if node.type in ("concatenation", "command_name"):
         return "".join(map(_unquoted, node.children))
     if node.type == "string":
-        return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
+        return unescape_quoted(text[1:-1])
     return {"raw_string": text[1:-1], "ansi_c_string": text[2:-1]}.get(node.type, text)
 
 
@@ -194,10 +194,7 @@ def in_javascript(script: str, marker: str) -> Place:
     if holder and holder.type == "call_expression":  # String.raw, which has no escapes.
         text, escape = written[1:-1], _refusing("`$" if "$" in written else "`{")
     else:
-        text, escape = (
-            _unescaped(written),
-            _escaping("\\" + written[0] + "$" * (written[0] == "`")),
-        )
+        text, escape = _unescaped(written), _escaping("\\" + written[0] + "$" * (written[0] == "`"))
     key = holder.child_by_field_name("key") if holder else None
     if key and text_of(key).strip("\"'") in _SHELL_KEYS:
         return _around(escape, in_typed(text, marker) if "chars" in text_of(key) else in_shell(text, marker))

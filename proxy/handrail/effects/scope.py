@@ -23,6 +23,14 @@ DOWNLOAD: Final = COMPUTED + FETCHED
 PLAIN: Final[frozenset[str]] = frozenset()
 RECURSIVE: Final = frozenset({"recursive"})
 REPLACES: Final = frozenset({"replaces"})
+ON_PATHS: Final[dict[str, tuple[Kind, frozenset[str]]]] = {
+    "read": ("read", PLAIN),
+    "write": ("write", PLAIN),
+    "replace": ("write", REPLACES),
+    "access": ("write", frozenset({"access"})),
+    "delete": ("delete", PLAIN),
+}
+"""The kind and marks of an effect, by the word that the data files have for it."""
 
 _NO_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty")
 

@@ -3,11 +3,11 @@
 import re
 
 _DATA = re.compile(r"""'(?:[^']|'')*+'?|(["`])([^"`]*+)\1|--[^\n]*|/\*(?!!)(?:[^*]|\*(?!/))*+(?:\*/)?""")
-MAX_STATEMENT = 2000
+_LONGEST = 2000
 
 
 def statements_in(code: str) -> list[str]:
     """Each in lower case, with single spaces. Of a long one, only the start and whether it has `where` are kept."""
     bare = _DATA.sub(lambda data: "''" if data[0][0] == "'" else re.sub(r"\W", "_", data[2]) if data[1] else " ", code)
     found = (" ".join(each.split()) for each in re.split(r";|\n(?=\s?(?:flush|drop |truncate |db\.))", bare.lower()))
-    return [each[:MAX_STATEMENT] + " where x" * (" where " in each[MAX_STATEMENT - 7 :]) for each in found if each]
+    return [each[:_LONGEST] + " where x" * (" where " in each[_LONGEST - 7 :]) for each in found if each]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from tree_sitter import Node
 
-from handrail.effects.escapes import unescape
+from handrail.effects.escapes import unescape, unescape_quoted
 from handrail.effects.model import COMPUTED
 from handrail.effects.scope import Scope, derived
 from handrail.effects.shell_syntax import INPUT, LIFTED, Lifted
@@ -20,7 +20,6 @@ CONTENT = "\4"
 _HIDE, _SHOW = str.maketrans("{},", "\1\2\3"), str.maketrans("\1\2\3", "{},")
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|-?\w{1,9}\.\.-?\w{1,9}(?:\.\.\d+)?)\}")
 _SPACES = re.compile(r"[ \t\n]+")
-_QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
 _PARAMETER = re.compile(r"\$\{?(\w+|[@*])(?:\[([^\]]*)\])?(:?[-=?+]|%%?|##?)?(.*?)\}?", re.DOTALL)
 _USUAL = {
     "HOME": "~",
@@ -168,7 +167,7 @@ def _value_of(name: str, scope: Scope) -> str | None:
 
 
 def _in_quotes(source: bytes) -> str:
-    return _QUOTED_ESCAPE.sub(r"\1", source.decode(errors="replace")).translate(_HIDE)
+    return unescape_quoted(source.decode(errors="replace")).translate(_HIDE)
 
 
 def _brace_expansion(word: str, scope: Scope) -> list[str]:
