@@ -27,12 +27,17 @@ def read(frames, *, by_template):
     except (BrokenReply, ReportedError) as error:
         return str(error)
     texts = [(each.channel.kind, each.path, each.text) for each in batch if type(each) is Text]
-    return texts, [(each.frame.raw, each.frame.data["choices"]) for each in batch]
+    return texts, [(each.frame.raw, each.frame.data) for each in batch]
 
 
 @given(PIECES, PADDINGS, st.sampled_from(["", " "]))
 def test_a_template_changes_nothing(pieces, padding, space):
     frames = stream(pieces, padding, space)
+    assert read(frames, by_template=True) == read(frames, by_template=False)
+
+
+def test_a_field_after_the_padding_is_not_carried_to_later_frames():
+    frames = stream("", ',"obfuscation":"x","created":{}') + stream("", ',"obfuscation":"x{}"')
     assert read(frames, by_template=True) == read(frames, by_template=False)
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from handrail import jsonio
 from handrail.dialects.chat.numbering import CallNumbers
-from handrail.dialects.chat.template import Template, with_content
+from handrail.dialects.chat.template import Template
 from handrail.dialects.events import Batch, BrokenReply, CallPart, Channel, ChannelKind, Copy, End, Finish, Frame, Text
 from handrail.dialects.frames import FrameReader, objects
 from handrail.dialects.logprobs import tokens_of
@@ -45,7 +45,7 @@ class ChoicesReader(FrameReader):
     def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
         for raw in frames:
             if (template := self._template) and (channel := self._open_content) and (text := template.text_of(raw)):
-                frame = Frame(raw, with_content(template.data, text), 1, _CONTENT_BLANKS, True)
+                frame = Frame(raw, template.data_of(raw, text), 1, _CONTENT_BLANKS, True)
                 batch.append(Text(frame, _CONTENT_PATH, False, channel, text))
                 continue
             self.frame(raw, batch)

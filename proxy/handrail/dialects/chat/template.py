@@ -25,7 +25,9 @@ class Template(Frozen):
         found = _AROUND_TEXT.fullmatch(frame.raw) if frame.raw.count(b'"content"') == 1 else None
         if not found or b"\\" in found[1] + found[3] or jsonio.parse(found[2]) != text:
             return None
-        tail, padding, _ = found[3].partition(_PADDING)
+        tail, padding, rest = found[3].partition(_PADDING)
+        if padding and not _REST_OF_PADDING.fullmatch(rest):
+            return None
         return cls(found[1] + b'"', b'"' + tail, bool(padding), frame.data)
 
     def text_of(self, raw: bytes) -> str:
@@ -41,6 +43,13 @@ class Template(Frozen):
         except ValueError:
             return ""
         return text
+
+    def data_of(self, raw: bytes, text: str) -> Json:
+        """What parsing a frame with this text would give. If it is edited, it goes on with its own padding."""
+        data = with_content(self.data, text)
+        if self.is_padded:
+            data["obfuscation"] = raw.rsplit(b'"', 2)[1].decode()
+        return data
 
 
 def with_content(data: Json, text: str) -> Json:
