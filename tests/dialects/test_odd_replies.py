@@ -10,6 +10,7 @@ from handrail.dialects import sse
 from handrail.dialects.events import BrokenReply, Usage, is_last
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
+from handrail.testing.replies import Raw, chunk
 
 RESPONSES = BY_PATH["/v1/responses"]
 SCANNER = Scanner(terms.rules_for(["falcon"], []))
@@ -111,3 +112,15 @@ def test_a_number_too_large_for_a_float_is_judged_as_one():
     whole = jsonio.loads(b'{"content": [{"type": "tool_use", "input": {"amount": -1e999, "to": "Infinity"}}]}')
     assert [call.arguments for call in MESSAGES.tools.calls_of(whole)] == ['{"amount":-1e999,"to":"Infinity"}']
     assert jsonio.dumps(["\ud83d", float("inf")]) == b'["\\ud83d",1e999]'
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(
+    "stage", [{"use": "response_filter", "terms": ["ann@example.org"]}, {"use": "pii", "apply_to": ["output"]}]
+)
+def test_text_after_the_finish_passes_no_guard(serve, upstream, stage, together):
+    frames = [chunk({"content": "To ann@exa"}), chunk({}, "stop"), chunk({"content": "mple.org "}), sse.DONE]
+    upstream.says(Raw([b"".join(frames)] if together else frames))
+    reply = serve(stage).post("hi", stream=True)
+    assert "mple.org" not in reply.text and "after it had finished" in reply.text
+    assert "mple.org" in serve().post("hi", stream=True).text

@@ -13,6 +13,9 @@ from handrail.api.filters.parts import Replace, RewriteParts
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner
 from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text, Thinking, is_last
+from handrail.errors import Unavailable
+
+_JOINED = ("content", "reasoning", "arguments", "input")
 
 
 class Rewrite:
@@ -40,6 +43,8 @@ class Rewrite:
                 return batch
             if parts and event.channel.part is not None:
                 return parts(batch)
+            if self._finished:
+                self._refuse_if_late(event.channel)
             text = (self._holds.get(event.channel) or self._new_hold(event.channel)).feed_one(event.text)
             return batch if text == event.text else [event.with_text(text)]
 
@@ -54,6 +59,8 @@ class Rewrite:
         for index, event in enumerate(batch):
             if type(event) is Text:
                 texts[event.channel][index] = event
+                if self._finished:
+                    self._refuse_if_late(event.channel)
             elif type(event) is Close:
                 closes[event.channel] = index
             elif type(event) is Finish:
@@ -84,6 +91,11 @@ class Rewrite:
         if self._forbids and (self._copies or Copy in kinds):
             self._guard_copies(batch, out, late)
         return with_late_events(batch, out, late)
+
+    def _refuse_if_late(self, channel: Channel) -> None:
+        """A client joins such text to what came before, whose end has gone out unchecked against it."""
+        if self._forbids and channel.choice in self._finished and channel.kind in _JOINED and not channel.repeat:
+            raise Unavailable("the upstream sent more text after it had finished its reply")
 
     def _new_hold(self, channel: Channel) -> HoldBack:
         is_json = True if channel.kind == "arguments" else None
