@@ -93,3 +93,4 @@ from handrail.sessions.session import Session, SessionConfig
 from handrail.store.base import MAX_SESSION_VALUES, Charge, Draw, Quota, Spent, StoreDown
 from handrail.telemetry import log
 from handrail.telemetry.metrics import safe_label
+from handrail.telemetry.record import COST_UNITS

@@ -10,8 +10,7 @@ from functools import partial
 
 import regex
 
-from handrail.detect.folding import fold
-from handrail.detect.patterns import compile_regex, literal, re2_superset
+from handrail.detect.patterns import compile_regex, for_folded_text, re2_superset, refuse_control_characters
 from handrail.detect.rules import CONTEXT, Found, Reader, Span
 from handrail.detect.source import Source
 from handrail.detect.surroundings import IDEOGRAPHS
@@ -32,12 +31,11 @@ Counts = Callable[[str, int], bool]  # Whether a match at this offset of the tex
 
 
 def check_pattern(source: str) -> str:
-    if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", source):
-        raise ValueError("holds a control character, as YAML reads \\b in double quotes; use single quotes")
+    refuse_control_characters(source)
     try:
         # RE2 goes first. It refuses the large counts that the other engine would take long to compile.
         candidates = compile_regex(_candidates(source, 0), max_memory=_MAX_PROGRAM)
-        regex.compile(_folded(source))
+        regex.compile(for_folded_text(source))
     except (ValueError, regex.error) as error:
         raise ValueError(f"is not a pattern that Handrail can run ({str(error).partition(':')[0]})") from None
     if candidates.fullmatch(b""):
@@ -46,7 +44,9 @@ def check_pattern(source: str) -> str:
 
 
 def reader_for(source: str, flags: int, entity: str, counts: Counts) -> Reader:
-    return Reader(_candidates(source, flags), partial(_read, regex.compile(_folded(source), flags), entity, counts))
+    return Reader(
+        _candidates(source, flags), partial(_read, regex.compile(for_folded_text(source), flags), entity, counts)
+    )
 
 
 def _read(pattern: "regex.Pattern[str]", entity: str, counts: Counts, source: Source, start: int, end: int) -> Found:
@@ -77,13 +77,9 @@ def _matches(pattern: "regex.Pattern[str]", start: int, end: int, text: str) -> 
     raise TimeoutError
 
 
-def _folded(source: str) -> str:
-    return re.sub(r"[^\x00-\x7f]", lambda char: literal(fold(char[0]) or char[0]), source)
-
-
 def _candidates(source: str, flags: int) -> str:
     """An RE2 pattern that matches at least what `source` does. RE2's words are of ASCII only."""
-    widened = _PART.sub(partial(_widened, not _BEYOND_ASCII.search(source)), _folded(source))
+    widened = _PART.sub(partial(_widened, not _BEYOND_ASCII.search(source)), for_folded_text(source))
     return f"(?{''.join(letter for letter, flag in FLAGS.items() if flags & flag)}:{re2_superset(widened)})"
 
 

@@ -91,8 +91,7 @@ def without_long_counts(source: str) -> str:
 
 def operator_pattern(source: str) -> str:
     """Check a pattern from a policy, and respell it for folded text."""
-    if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", source):
-        raise ValueError("holds a control character, as YAML reads \\b in double quotes; use single quotes")
+    refuse_control_characters(source)
     try:
         empty = compile_regex(source).fullmatch(b"")
     except ValueError as error:
@@ -101,8 +100,16 @@ def operator_pattern(source: str) -> str:
         raise ValueError("matches empty text, so it would match everywhere")
     source = source.replace("\ufe0f", "")  # This selector comes with many emoji, and folded text has none.
     source = "".join(text for _, text in _tokens(source))
-    folded = re.sub(r"[^\x00-\x7f]", lambda char: literal(fold(char[0]) or char[0]), source)
-    return f"(?m:{folded})"
+    return f"(?m:{for_folded_text(source)})"
+
+
+def refuse_control_characters(source: str) -> None:
+    if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", source):
+        raise ValueError("holds a control character, as YAML reads \\b in double quotes; use single quotes")
+
+
+def for_folded_text(source: str) -> str:
+    return re.sub(r"[^\x00-\x7f]", lambda char: literal(fold(char[0]) or char[0]), source)
 
 
 def re2_superset(source: str) -> str:

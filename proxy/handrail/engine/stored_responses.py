@@ -12,7 +12,7 @@ from handrail.api.call import Call
 from handrail.api.reply import Reply
 from handrail.api.stage_cache import StageCache
 from handrail.dialects.events import Batch, is_last
-from handrail.dialects.parts import sequence, string
+from handrail.dialects.parts import as_items, string
 from handrail.dialects.responses.dialect import ECHOED
 from handrail.dialects.responses.items import is_reference, response_key_in
 from handrail.errors import BadRequest, CannotServe, HandrailError
@@ -40,8 +40,7 @@ class StoredResponses:
         if call.view.dialect.method == "GET":
             (record,) = await self._records([previous])
             return call.reply_of(record["response"])
-        given = call.view.body.get("input")
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else sequence(given)
+        items = as_items(call.view.body.get("input"))
         items = [*(await self._history(previous) if previous else ()), *await self._without_references(items)]
         reply = await proceed(call.edited({("input",): items}))
         if call.view.body.get("store") is False or call.view.dialect.path != "/v1/responses":

@@ -14,7 +14,7 @@ from handrail.telemetry.recording import CALLING_STAGE
 from handrail.telemetry.request_ids import new_request_id
 from handrail.telemetry.trace import NO_TRACE, Trace
 
-COST_UNITS = 10**9  # As budgets count cost: in whole billionths, so that no sum is rounded.
+COST_UNITS = 10**9  # Cost is counted in whole billionths, so that no sum is rounded.
 _MOST_TOOLS = 10
 _LONGEST_TOOL = 100
 _LONGEST_NAME = 256

@@ -3,11 +3,22 @@ from decimal import Decimal
 
 from pydantic import Field
 
-from handrail.api import Call, Count, Draw, HandrailError, Spent, Tokens, Unavailable, Window, either_or_both, refuse
+from handrail.api import (
+    COST_UNITS,
+    Call,
+    Count,
+    Draw,
+    HandrailError,
+    Spent,
+    Tokens,
+    Unavailable,
+    Window,
+    either_or_both,
+    refuse,
+)
 from handrail.periods import written
 from handrail.stages.limits.meter import MeterStage
 
-_COST_UNITS = 10**9  # Cost is counted in whole billionths, so that no sum is rounded.
 _MAX_COST = 2 * 10**15
 # With room for this much output, a call gets no limit: few replies are longer, and many models refuse a higher one.
 _AMPLE_OUTPUT = 32_768
@@ -26,7 +37,7 @@ class Budget(MeterStage, use="budget"):
     _has_a_limit = either_or_both("tokens", "cost")
 
     def draws(self, call: Call, least: Tokens, most: Tokens, *, is_first: bool) -> Sequence[Draw]:
-        limit = None if self.cost is None else round(self.cost * _COST_UNITS)
+        limit = None if self.cost is None else round(self.cost * COST_UNITS)
         ample = most if least == most else Tokens(most.input, max(most.output, _AMPLE_OUTPUT))
         return (
             Draw(self.tokens, sum(least), sum(most), sum(ample)),
@@ -54,7 +65,7 @@ class Budget(MeterStage, use="budget"):
         if draw.least <= spent.left + spent.reserved[spent.short]:
             return self._reserved_by_others(call)
         amounts = max(0, spent.left), draw.limit or 0, draw.least
-        left, whole, most = (f"{Decimal(n) / (_COST_UNITS if spent.short else 1):f}" for n in amounts)
+        left, whole, most = (f"{Decimal(n) / (COST_UNITS if spent.short else 1):f}" for n in amounts)
         return refuse(
             self,
             call,
@@ -72,4 +83,4 @@ class Budget(MeterStage, use="budget"):
             return 0
         if (price := call.target.price) is None:
             raise Unavailable("this model has no price, so its cost cannot be counted; add it to the policy's 'prices'")
-        return min(round(price.of(*tokens) * _COST_UNITS), _MAX_COST)
+        return min(round(price.of(*tokens) * COST_UNITS), _MAX_COST)

@@ -47,7 +47,7 @@ class StoredReplies:
             call.begin_attempt()
         headers = {"content-type": "application/json", "x-handrail-action": "hit"}
         headers["x-handrail-upstream"] = call.target.upstream.name
-        return Reply.of(call.events_of(jsonio.dumps(whole)), headers)
+        return call.reply_of(whole, headers)
 
     def recorded(self, reply: Reply, keep: Callable[[bytes | None], Awaitable[None]]) -> Reply:
         """Gives `keep` the whole reply before the client sees it end, or None once it is known to be unfit."""

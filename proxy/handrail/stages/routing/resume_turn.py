@@ -1,7 +1,6 @@
 from pydantic import Field
 
-from handrail import jsonio
-from handrail.api import Call, Deny, ModelHandler, ModelOutcome, PausedTurn, Reply, Stage, is_paused
+from handrail.api import Call, Deny, ModelHandler, ModelOutcome, PausedTurn, Stage, is_paused
 
 
 class ResumeTurn(Stage, use="resume_turn", needs_history=True):
@@ -22,5 +21,5 @@ class ResumeTurn(Stage, use="resume_turn", needs_history=True):
             reply = await proceed(call.edited(turn.continuation()))
             turn.add(events := await reply.events())
             if not is_paused(events):
-                return Reply.of(call.events_of(jsonio.dumps(turn.whole)), reply.headers)
+                return call.reply_of(turn.whole, reply.headers)
         return Deny(f"The model's turn was still paused after max_resumes ({self.max_resumes}).")
