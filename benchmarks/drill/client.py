@@ -68,6 +68,8 @@ class Client:
         script |= {"id": outcome.id, "person": person.number, "key": person.key, "sent": outcome.sent}
         chat = {"model": person.model, "messages": messages, "stream": stream, "drill": script}
         chat["max_output_tokens" if person.dialect == "responses" else "max_tokens"] = 1000
+        if person.dialect == "responses":
+            chat["store"] = False  # The maker of a stored response is kept for 30 days, and no key may be left.
         headers = {"content-type": "application/json", "authorization": f"Bearer key-of-{person.key}"}
         headers |= {"x-session-id": person.session} if person.session else {}
         url, body = replica.url + dialects.PATHS[person.dialect], orjson.dumps(dialects.request(person.dialect, chat))
