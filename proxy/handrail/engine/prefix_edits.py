@@ -6,7 +6,9 @@ client's are the client's to answer for, and many, such as a moved cache mark, d
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from hashlib import blake2b
+
+import orjson
+from xxhash import xxh3_128
 
 from handrail import jsonio
 from handrail.dialects.parts import ROLES, sequence, string
@@ -19,7 +21,7 @@ _PLAIN_TYPES = (None, "message", "text", "input_text", "output_text")
 class PrefixEdits:
     def __init__(self, asked: dict[str, Json], sent: dict[str, Json], field: str) -> None:
         """`field` holds the messages. For a translated request `asked` is empty, as all of it is our doing."""
-        self._hash = blake2b(digest_size=16)
+        self._hash = xxh3_128()
         for name in ("system", "instructions", "tools"):
             if sent.get(name) is not asked.get(name):
                 given, now = _listed(asked.get(name)), _listed(sent.get(name))
@@ -70,7 +72,11 @@ def _listed(value: Json) -> list[Json]:
 
 
 def _canonical(item: Json) -> bytes:
-    return jsonio.canonical(_as_the_model_reads(item))
+    read = _as_the_model_reads(item)
+    try:  # Every masked message is written twice a turn, and this saves a fifth of `agent` in Messages.
+        return orjson.dumps(read, option=orjson.OPT_SORT_KEYS)
+    except TypeError:  # A number that keeps its digits, or a lone surrogate.
+        return jsonio.canonical(read)
 
 
 def _as_the_model_reads(value: Json) -> Json:
