@@ -12,7 +12,8 @@ from benchmarks.drill.verdict import Verdict
 _LEAST_REQUESTS = 50_000  # Caches fill for a good part of these.
 _MOST_MEGABYTES_MORE = 4
 _MOST_GROWTH = 1.25
-_MOST_LEFT = 10  # Of sockets, and of keys.
+_MOST_LEFT = 10  # Of keys.
+_MOST_FILES_MORE = 16  # Each of up to three workers opens four files of its databases on first use.
 _MOST_POOLED = 2 * 65  # Each replica keeps its connections to Redis: 64, and a heartbeat.
 
 
@@ -34,7 +35,9 @@ def check(seen: Evidence) -> Iterator[Verdict]:
     first, last = levels(lambda each: sum(each.sockets))
     before, at_rest = (sum(each.sockets) - each.redis_connections for each in (seen.before, seen.at_rest))
     pooled = seen.at_rest.redis_connections
-    is_broken = (is_long and last > first * _MOST_GROWTH) or at_rest > before + _MOST_LEFT or pooled > _MOST_POOLED
+    is_broken = (
+        (is_long and last > first * _MOST_GROWTH) or at_rest > before + _MOST_FILES_MORE or pooled > _MOST_POOLED
+    )
     figures = (
         f"{first:,.0f} to {last:,.0f}; {before:,} before the load and {at_rest:,} after, besides {pooled} to Redis"
     )
