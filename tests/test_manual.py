@@ -41,6 +41,7 @@ CAPS = [
     "records.queue:MAX_WAITING",
     "telemetry.record:_LONGEST_NAME",
     "server.admin.bodies:_MAX_BODY",
+    "server.resent:_CACHE_BYTES",
     "stages.privacy.part_masking:_CACHE_BYTES",
     "store.local.maintenance:LEAST_SHARE",
     "link session values notes item",  # In the memory store's capacities.

@@ -21,6 +21,7 @@ from handrail.dialects.tools import Answer
 from handrail.dialects.transcript import Transcript
 from handrail.dialects.view import View
 from handrail.engine.turn_output import StreamOutput, WholeOutput
+from handrail.errors import Unavailable
 from tests.fuzz.engine import fuzz
 from tests.fuzz.mutations import Mutator, garbled, places
 from tests.fuzz.samples import ADDRESS, REPLY_EXTRAS, STREAMS, TERM, WHOLES
@@ -110,7 +111,10 @@ def check_events(dialect, batches, stream):
             assert all(0 <= count < 2**53 for count in counts), "a count that cannot be priced or stored"
     assert transcript.messages()
     for filters in guards():
-        check_guarded(dialect, written(dialect, batches, stream, *filters), stream)
+        try:
+            check_guarded(dialect, written(dialect, batches, stream, *filters), stream)
+        except Unavailable as error:
+            assert stream and "after it had finished" in str(error)
     echo = dialect.echo_filter({}, {"instructions": "ours"}) or list
     written(dialect, batches, stream, dialect.without_usage if stream else list, echo, Rewording("Note: "))
     if batches and is_last(batches[-1]):

@@ -31,6 +31,7 @@ class Rewrite:
         self._copies: dict[int, list[Copy]] = {}
         self._tainted: set[int] = set()
         self._finished: set[int] = set()
+        self._closed: set[tuple[int, str]] = set()  # The choice and kind of each text that has ended.
         self._thinking: set[Channel] = set()  # Blocks that have begun and not closed.
         self._waiting: Buffer | None = None
         self._parts = RewriteParts(scanner, self._on_hit) if forbids else None
@@ -63,6 +64,7 @@ class Rewrite:
                     self._refuse_if_late(event.channel)
             elif type(event) is Close:
                 closes[event.channel] = index
+                self._closed.add((event.channel.choice, event.channel.kind))
             elif type(event) is Finish:
                 self._finished.add(event.choice)
 
@@ -94,7 +96,8 @@ class Rewrite:
 
     def _refuse_if_late(self, channel: Channel) -> None:
         """A client joins such text to what came before, whose end has gone out unchecked against it."""
-        if self._forbids and channel.choice in self._finished and channel.kind in _JOINED and not channel.repeat:
+        goes_on = channel.kind in _JOINED and (channel.choice, channel.kind) in self._closed and not channel.repeat
+        if self._forbids and goes_on and channel.choice in self._finished:
             raise Unavailable("the upstream sent more text after it had finished its reply")
 
     def _new_hold(self, channel: Channel) -> HoldBack:
