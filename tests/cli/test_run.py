@@ -22,11 +22,15 @@ from tests.support.tools import calling
 
 # Prints its environment, then each signal that it gets, and exits with the status that it is sent.
 WAITER = """
-import json, os, signal, sys
+import json, os, select, signal, sys
+def line():  # A signal that comes just before a blocking read would be handled only after it.
+    while not select.select([0], [], [], 0.05)[0]:
+        pass
+    return input()
 for each in (signal.SIGINT, signal.SIGHUP):
     signal.signal(each, lambda number, _: os.write(1, f"got {signal.Signals(number).name}\\n".encode()))
 print(json.dumps(dict(os.environ)), flush=True)
-sys.exit(int(input()))
+sys.exit(int(line()))
 """
 ASKS = "version: 1\nstages:\n- {use: tool_rules, rules: [{tools: [delete]}]}\n- {use: approval, tools: [pay]}\n"
 
@@ -175,7 +179,7 @@ class Shell:
 @pytest.mark.skipif(sys.platform != "linux", reason="needs util-linux's setsid")
 def test_on_a_terminal_keys_and_job_control_work_and_a_full_screen_is_left_alone(closing, upstream, tmp_path):
     (tmp_path / "waiter.py").write_text(
-        WAITER.replace("sys.exit(", "input()\nos.system('stty -icanon; echo raw')\nsys.exit(")
+        WAITER.replace("sys.exit(", "line()\nos.system('stty -icanon; echo raw')\nsys.exit(")
     )
     shell = closing(Shell())
     shell.type(shlex.join(command("--policy", "asks.yaml")) + "\n")
