@@ -152,7 +152,7 @@ def _group_of(rule: Rule | Reader) -> str:
     """The patterns of a group are searched for in one pass.
 
     RE2 builds a state for each mix of partial matches that it meets. With all patterns in one pass, source code keeps
-    bringing new mixes, which takes ten times as long as these four passes, and 100 MB.
+    bringing new mixes: a search takes three times as long as with these four, and 100 MB more.
     """
     if isinstance(rule, Rule):
         return rule.group
