@@ -98,6 +98,16 @@ def test_clients_own_session_signals(serve, signal):
     assert [gateway.post("hi", headers, **body).status_code for headers, body in named] == [200, 403, 200]
 
 
+@every_dialect
+@pytest.mark.parametrize("stages", [[], [{"use": "pii", "action": "deny"}]], ids=["plain", "guarded"])
+def test_ids_for_a_proxy_reach_no_stage_and_no_upstream(serve, upstream, stages):
+    ids = dict.fromkeys(("litellm_session_id", "litellm_trace_id", "litellm_call_id"), "ann@x.org")
+    settings = {"guardrails": ["a"], "litellm_metadata": {"tags": ["b"]}}  # LiteLLM may be the upstream.
+    assert serve(*stages).post("hi", **ids, **settings).status_code == 200
+    (seen,) = upstream.seen
+    assert (ids.keys() & seen.body.keys(), seen.body.items() >= settings.items()) == (set(), True)
+
+
 def test_a_user_is_not_a_session(serve):
     gateway = serve({**LIMIT, "per_session": 1})
     assert [gateway.post("hi", user="ann").status_code for _ in range(2)] == [200, 200]

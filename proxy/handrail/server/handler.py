@@ -34,7 +34,7 @@ from handrail.server.refusals import as_final
 from handrail.server.relayed_models import models_in
 from handrail.server.resent import ResentBodies
 from handrail.server.responder import Responder
-from handrail.sessions.callers import KEY_HEADER, BadKey, Caller, session_name_in
+from handrail.sessions.callers import KEY_HEADER, BadKey, Caller, session_name_in, without_proxy_ids
 from handrail.sessions.checkpoint import Checkpoint
 from handrail.sessions.session import Session
 from handrail.telemetry import log
@@ -223,6 +223,8 @@ class RequestHandler:
         name = session_name_in(self._headers, body) or dialect.conversation(body)
         if name is None and runtime.options.sessions.require and is_turn:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
+        if (own := without_proxy_ids(body)) is not body:
+            raw = jsonio.dumps(body := own)
         view = View(dialect, body)
         record.user, record.session_name = shortened(view.user), shortened(name or "")
         for named in (model, *view.other_models.values()) if caller.model_lists and dialect.method != "GET" else ():

@@ -13,6 +13,7 @@ from handrail.sessions.subagents import PARENT_HEADERS, parent_name_in
 KEY_HEADER = "x-handrail-key"
 
 CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key")
+_PROXY_IDS = frozenset({"litellm_session_id", "litellm_trace_id", "litellm_call_id"})
 _SESSION_HEADERS = ("x-session-id", "session-id", "session_id", "x-openwebui-chat-id")
 _VENDOR_SESSION_HEADER = re.compile(r"x-[a-z0-9-]+-session-id")
 
@@ -117,6 +118,14 @@ def session_name_in(headers: Mapping[str, str], body: Mapping[str, Json]) -> str
             return session
     named = body.get("litellm_session_id")
     return named if isinstance(named, str) and named else parent_name_in(headers)
+
+
+def without_proxy_ids(body: dict[str, Json]) -> dict[str, Json]:
+    """The body without the ids that a client gives to its proxy. A provider may refuse them, and need not know them.
+
+    LiteLLM's other fields stay: it may be the upstream, and would then silently skip a guardrail or a tag's budget.
+    """
+    return body if _PROXY_IDS.isdisjoint(body) else {key: body[key] for key in body if key not in _PROXY_IDS}
 
 
 def _fits(model: str, glob: str) -> bool:

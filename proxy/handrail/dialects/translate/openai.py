@@ -22,7 +22,7 @@ from handrail.jsonio import Json
 CLAUDE_SETTINGS = ("thinking", "output_config", "cache_control")
 FIELDS = frozenset(
     {*SETTINGS, *CLAUDE_SETTINGS, "tools", "tool_choice", "parallel_tool_calls", "user", "safety_identifier"}
-    | {"stream_options", "store", "metadata", "service_tier", "litellm_session_id"}
+    | {"stream_options", "store", "metadata", "service_tier"}
     | {"prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"}
 )
 

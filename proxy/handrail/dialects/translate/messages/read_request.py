@@ -31,7 +31,7 @@ from handrail.jsonio import Json
 FIELDS = frozenset(
     {*SETTINGS, "messages", "system", "tools", "tool_choice", "max_tokens", "stop_sequences", "thinking"}
     | {"output_config", "output_format", "metadata", "cache_control", "context_management", "service_tier", "speed"}
-    | {"diagnostics", "server_timeout_minutes", "thread", "litellm_session_id"}
+    | {"diagnostics", "server_timeout_minutes", "thread"}
 )
 _CHOICES = {"auto": "auto", "none": "none", "any": "required"}
 _EFFORTS = ((4096, "low"), (16384, "medium"))  # By the most tokens of thinking.
