@@ -1,23 +1,11 @@
 """Anthropic's own API, and what the clouds that serve Claude share with it."""
 
-from handrail import jsonio
+from handrail.dialects.messages.errors import anthropic_error
 from handrail.providers.base import Provider
 
 VERSION = "2023-06-01"
 
-_ERROR_TYPES = {
-    401: "authentication_error",
-    402: "billing_error",
-    403: "permission_error",
-    404: "not_found_error",
-    408: "timeout_error",
-    413: "request_too_large",
-    424: "api_error",
-    429: "rate_limit_error",
-    503: "overloaded_error",
-    504: "timeout_error",
-    529: "overloaded_error",
-}
+_ANTHROPIC_STATUSES = {408: 504, 424: 500, 503: 529}  # What it answers where a cloud answers with another.
 
 
 class Anthropic(Provider):
@@ -37,6 +25,5 @@ class Anthropic(Provider):
 
 
 def error_body(status: int, message: str) -> bytes:
-    """An error as Anthropic would send it with this status."""
-    kind = _ERROR_TYPES.get(status, "invalid_request_error" if 400 <= status < 500 else "api_error")
-    return jsonio.dumps({"type": "error", "error": {"type": kind, "message": message}})
+    """A cloud's error, as Anthropic would send it."""
+    return anthropic_error(_ANTHROPIC_STATUSES.get(status, status), {"message": message})

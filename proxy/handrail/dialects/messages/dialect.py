@@ -8,6 +8,7 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic, check_messages
 from handrail.dialects.blocks import THINKING_TYPES, add_slots, find_blocks, is_signed, text_of, tool_slots
+from handrail.dialects.messages.errors import anthropic_error
 from handrail.dialects.messages.history import MessagesHistory, has_results
 from handrail.dialects.messages.reader import MessagesReader
 from handrail.dialects.messages.repeats import MessagesRepeats
@@ -20,14 +21,6 @@ from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import REMOVE, Json, Path
 
 _THREAD_NOT_FOUND = "thread_not_found"
-_ERROR_TYPES = {
-    401: "authentication_error",
-    403: "policy_violation",
-    404: "not_found_error",
-    413: "request_too_large",
-    429: "rate_limit_error",
-    504: "timeout_error",
-}
 
 
 class Messages(Dialect):
@@ -127,11 +120,12 @@ class Messages(Dialect):
         return list(map(sse.typed_frame, events))
 
     def error_body(self, error: HandrailError) -> bytes:
-        kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "api_error")
-        fields: dict[str, Json] = {"type": kind, "message": error.message, "code": error.code}
+        fields: dict[str, Json] = {"message": error.message, "code": error.code}
+        if error.status == 403:
+            fields["type"] = "policy_violation"
         if error.code == _THREAD_NOT_FOUND:
             fields["details"] = {"error_code": error.code}
-        return jsonio.dumps({"type": "error", "error": fields})
+        return anthropic_error(error.status, fields)
 
 
 class CountTokens(Messages):
