@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from handrail.dialects import sse
 from handrail.dialects.base import Dialect, Traffic
@@ -61,7 +61,7 @@ class OpenAIDialect(Dialect):
             envelope["object"] = "chat.completion.chunk"
         chunks = [
             {**envelope, "choices": [piece]}
-            for choice in sequence(whole.get("choices"))
+            for choice in _indexed(sequence(whole.get("choices")))
             for piece in self._pieces(choice)
         ]
         if mapping(body.get("stream_options")).get("include_usage") and whole.get("usage"):
@@ -70,6 +70,14 @@ class OpenAIDialect(Dialect):
 
     def _pieces(self, choice: dict[str, Json]) -> list[Json]:
         return [choice]
+
+
+def _indexed(choices: Sequence[Json]) -> Sequence[Json]:
+    """The choices, each with an `index` of its own: in a stream, nothing else keeps them apart."""
+    given = {index for choice in choices if type(index := choice.get("index")) is int}
+    if given == set(range(len(choices))):
+        return choices
+    return [{**choice, "index": position} for position, choice in enumerate(choices)]
 
 
 def _has_choices(event: Event) -> bool:

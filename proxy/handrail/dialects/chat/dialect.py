@@ -109,7 +109,7 @@ class Chat(OpenAIDialect):
         if delta.get("tool_calls"):
             delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(delta["tool_calls"])]
         rest = {key: value for key, value in choice.items() if key != "message"}
-        return [{"index": choice.get("index", 0), "delta": delta, "finish_reason": None}, {**rest, "delta": {}}]
+        return [{"index": choice["index"], "delta": delta, "finish_reason": None}, {**rest, "delta": {}}]
 
 
 def _seals_in(message: dict[str, Json], path: Path) -> Iterator[Seal]:
