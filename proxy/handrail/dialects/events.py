@@ -40,6 +40,11 @@ class Channel(Struct, eq=False):
     signed: bool = False  # Known once the channel closes.
     part: Hashable = None  # Names a block or part, which clients join to others of its kind. Its repeats share it.
 
+    @property
+    def is_joined(self) -> bool:
+        """Whether a client joins its pieces. Any other text belongs to one frame."""
+        return self.kind == "content" or bool(self.address)
+
 
 class Event(Struct, eq=False, gc=False):
     """The base of all events. A bare one is something that stages need not understand, such as a role or a comment."""
@@ -97,6 +102,12 @@ class Finish(Event):
 
     def as_plain_stop(self) -> "Finish":
         return Finish(self.frame, self.path, True, self.choice, self.names)
+
+
+class Reopen(Event):
+    """A choice goes on after its Finish, in the same channels. They will close again, with another Finish."""
+
+    choice: int
 
 
 class Usage(Event):

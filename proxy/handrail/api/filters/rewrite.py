@@ -6,16 +6,15 @@ from functools import partial
 
 from msgspec.structs import replace as changed
 
+from handrail.api.filters.early_finishes import EarlyFinishes
 from handrail.api.filters.endings import Buffer
 from handrail.api.filters.frames import with_late_events
 from handrail.api.filters.holdback import HoldBack, MatchAction
 from handrail.api.filters.parts import Replace, RewriteParts
 from handrail.detect.reading import Hit, Reading
 from handrail.detect.scanner import Scanner
-from handrail.dialects.events import Batch, Channel, Close, Copy, Event, Finish, Text, Thinking, is_last
+from handrail.dialects.events import Batch, Channel, Close, Copy, End, Event, Finish, Reopen, Text, Thinking, is_last
 from handrail.errors import Unavailable
-
-_JOINED = ("content", "reasoning", "arguments", "input")
 
 
 class Rewrite:
@@ -34,12 +33,14 @@ class Rewrite:
         self._closed: set[tuple[int, str]] = set()  # The choice and kind of each text that has ended.
         self._thinking: set[Channel] = set()  # Blocks that have begun and not closed.
         self._waiting: Buffer | None = None
+        self._finishes: EarlyFinishes | None = None  # Only while a finish waits.
         self._parts = RewriteParts(scanner, self._on_hit) if forbids else None
 
     def __call__(self, batch: Batch) -> Batch:
         parts = self._parts
         # A shortcut for a single piece of text. It saves 4% of `paced` for each filter.
-        if len(batch) == 1 and type(event := batch[0]) is Text and not (self._thinking or (parts and parts.waits_for)):
+        is_waiting = self._thinking or self._finishes or (parts and parts.waits_for)
+        if len(batch) == 1 and type(event := batch[0]) is Text and not is_waiting:
             if not event.text:  # An inner stage is holding it.
                 return batch
             if parts and event.channel.part is not None:
@@ -53,6 +54,8 @@ class Rewrite:
         if is_last(batch):
             self._parts = None  # It leads back here, and a cycle would keep the request in memory.
         kinds = set(map(type, batch))
+        if self._finishes or Reopen in kinds or (Finish in kinds and End not in kinds):
+            kinds = set(map(type, batch := self._without_early_finishes(batch)))
         if self._forbids and (self._thinking or Thinking in kinds):
             kinds = set(map(type, batch := self._with_whole_thinking(batch)))
         texts: dict[Channel, dict[int, Text]] = defaultdict(dict)
@@ -94,9 +97,15 @@ class Rewrite:
             self._guard_copies(batch, out, late)
         return with_late_events(batch, out, late)
 
+    def _without_early_finishes(self, batch: Batch) -> Batch:
+        finishes = self._finishes or EarlyFinishes()
+        batch = finishes(batch)
+        self._finishes = finishes if finishes.is_waiting else None
+        return batch
+
     def _refuse_if_late(self, channel: Channel) -> None:
-        """A client joins such text to what came before, whose end has gone out unchecked against it."""
-        goes_on = channel.kind in _JOINED and (channel.choice, channel.kind) in self._closed and not channel.repeat
+        """Refuses text after a finish that stood. What a client would join it to has gone out unchecked against it."""
+        goes_on = channel.is_joined and (channel.choice, channel.kind) in self._closed and not channel.repeat
         if self._forbids and goes_on and channel.choice in self._finished:
             raise Unavailable("the upstream sent more text after it had finished its reply")
 

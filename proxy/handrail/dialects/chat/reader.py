@@ -7,7 +7,19 @@ from msgspec import Struct, field
 from handrail import jsonio
 from handrail.dialects.chat.numbering import CallNumbers
 from handrail.dialects.chat.template import Template
-from handrail.dialects.events import Batch, BrokenReply, CallPart, Channel, ChannelKind, Copy, End, Finish, Frame, Text
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    CallPart,
+    Channel,
+    ChannelKind,
+    Copy,
+    End,
+    Finish,
+    Frame,
+    Reopen,
+    Text,
+)
 from handrail.dialects.frames import FrameReader, objects
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.parsing import parse, reported_error, whole_frame
@@ -31,7 +43,8 @@ class _Choice(Struct):
     index: int
     channels: dict[Path, Channel] = {}
     calls: CallNumbers = field(default_factory=CallNumbers)
-    finished: bool = False
+    finished: bool = False  # At least once.
+    is_open: bool = True
 
 
 class ChoicesReader(FrameReader):
@@ -108,6 +121,9 @@ class ChoicesReader(FrameReader):
             self._add_usage(openai_tokens(usage, "prompt_tokens", "completion_tokens"))
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
+        if not choice.is_open and _says_more(fields):
+            choice.is_open = True
+            self._events.append(Reopen(self._frame, (), False, choice.index))
         for key, value in fields.items():
             if not value or key == "finish_reason":
                 continue
@@ -201,18 +217,22 @@ class ChoicesReader(FrameReader):
         return channel
 
     def _finish(self, choice: _Choice, path: Path) -> None:
-        for channel in choice.channels.values():
+        for channel in choice.channels.values() if choice.is_open else ():
             self._close(channel)
         self._events.append(Finish(self._frame, path, False, choice.index))
-        choice.channels.clear()
-        choice.finished = True
+        choice.finished, choice.is_open = True, False
         self._open_content = None
 
     def _end(self) -> None:
         for choice in self._choices.values():
-            if choice.channels or not choice.finished:
+            if choice.is_open:
                 self._finish(choice, ())
         self._add_end()
+
+
+def _says_more(choice: dict[str, Json]) -> bool:
+    said = (*mapping(choice.get("delta")).items(), *mapping(choice.get("message")).items())
+    return bool(choice.get("text")) or any(value and key not in OPAQUE for key, value in said)
 
 
 def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
