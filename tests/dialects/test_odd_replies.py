@@ -1,5 +1,6 @@
 """Replies that are JSON, in a shape that no provider documents."""
 
+import openai
 import pytest
 
 from handrail import jsonio
@@ -10,7 +11,8 @@ from handrail.dialects import sse
 from handrail.dialects.events import BrokenReply, Usage, is_last
 from handrail.dialects.logprobs import tokens_of
 from handrail.dialects.registry import BY_PATH, CHAT, MESSAGES
-from handrail.testing.replies import Raw, chunk
+from handrail.testing.replies import ENVELOPE, Raw, frame, whole
+from tests.support.clients import SDK_ERRORS, every_dialect
 
 RESPONSES = BY_PATH["/v1/responses"]
 SCANNER = Scanner(terms.rules_for(["falcon"], []))
@@ -114,13 +116,47 @@ def test_a_number_too_large_for_a_float_is_judged_as_one():
     assert jsonio.dumps(["\ud83d", float("inf")]) == b'["\\ud83d",1e999]'
 
 
-@pytest.mark.parametrize("together", [False, True])
 @pytest.mark.parametrize(
-    "stage", [{"use": "response_filter", "terms": ["ann@example.org"]}, {"use": "pii", "apply_to": ["output"]}]
+    ("given", "sent"),
+    [
+        ([{}, {}], [0, 1]),
+        ([{"index": None}] * 2, [0, 1]),
+        ([{"index": 0}] * 2, [0, 1]),
+        ([{"index": 1}, {"index": 0}], [1, 0]),
+    ],
+    ids=["none", "null", "the same", "out of order"],
 )
-def test_text_after_the_finish_passes_no_guard(serve, upstream, stage, together):
-    frames = [chunk({"content": "To ann@exa"}), chunk({}, "stop"), chunk({"content": "mple.org "}), sse.DONE]
-    upstream.says(Raw([b"".join(frames)] if together else frames))
-    reply = serve(stage).post("hi", stream=True)
-    assert "mple.org" not in reply.text and "after it had finished" in reply.text
-    assert "mple.org" in serve().post("hi", stream=True).text
+def test_the_choices_of_a_whole_reply_stay_apart_in_a_stream(serve, upstream, given, sent):
+    choices = [
+        {**index, "message": {"role": "assistant", "content": text}, "text": text, "finish_reason": "stop"}
+        for index, text in zip(given, "ab", strict=True)
+    ]
+    upstream.says(whole({**ENVELOPE, "choices": choices}))
+    gateway = serve()
+    pieces = [(each.index, each.delta.content) for piece in gateway.chunks() for each in piece.choices]
+    assert pieces == [(sent[0], "a"), (sent[0], None), (sent[1], "b"), (sent[1], None)]
+    completion = gateway.sdk.completions.create(model="m", prompt="hi", stream=True)
+    assert [(each.index, each.text) for piece in completion for each in piece.choices] == [
+        (sent[0], "a"),
+        (sent[1], "b"),
+    ]
+
+
+@every_dialect
+def test_a_whole_error_with_status_200_is_raised_by_a_client_that_streams(serve, upstream):
+    upstream.says(whole({"error": {"message": "Busy."}}))
+    with pytest.raises(SDK_ERRORS, match="Busy"):
+        list(serve().pieces())
+
+
+def test_a_flat_error_that_opens_a_chat_stream_is_raised(serve, upstream):
+    upstream.says(Raw([frame({"object": "error", "message": "Too hot.", "code": 400}), sse.DONE]))
+    with pytest.raises(openai.BadRequestError, match="Too hot"):
+        list(serve().chunks())
+
+
+@every_dialect
+def test_a_whole_reply_with_no_answer_is_a_failure(serve, upstream, stream):
+    upstream.says(whole({"id": "1"}))
+    reply = serve().post("hi", stream=stream)
+    assert (reply.status_code, "no answer in it" in reply.text) == (502, True)

@@ -14,7 +14,7 @@ from handrail.cli import main
 from handrail.policy.loading import Source
 from handrail.policy.problems import PolicyError
 from handrail.testing import Gateway, user
-from handrail.testing.replies import whole
+from handrail.testing.replies import Raw, event, frame, whole
 from tests.support.gateway import eventually
 from tests.upstream.clouds import (
     KEY_ID,
@@ -222,6 +222,31 @@ def test_errors_come_in_anthropics_shape_with_their_status_and_wait(on, upstream
     assert reply.json() == {"type": "error", "error": {"type": kind, "message": "Said."}}
     assert (reply.status_code, reply.headers["retry-after"]) == (error.status, "7")
     assert gateway.metric("upstream_attempts_total", outcome=outcome) == 1
+
+
+GOOGLE_ERROR = {"error": {"code": 429, "message": "Said.", "status": "RESOURCE_EXHAUSTED"}}
+STARTED = event("message_start", message={"id": "msg_1", "role": "assistant", "content": [], "usage": {}})
+SPEAKING = event("content_block_start", index=0, content_block={"type": "text", "text": "So"})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Raw([frame(GOOGLE_ERROR)]),
+        Raw([STARTED, frame(GOOGLE_ERROR)]),
+        Raw([STARTED, SPEAKING, frame(GOOGLE_ERROR)]),
+        Raw([b"event: error\n" + frame(GOOGLE_ERROR)]),
+        Raw([frame({"type": "error", "error": {"type": "rate_limit_error", "message": "Said."}})]),
+        whole(GOOGLE_ERROR),
+    ],
+    ids=["first", "before content", "after content", "named", "only unnamed", "whole"],
+)
+def test_the_sdk_raises_googles_error_in_a_stream(on, upstream, reply):
+    upstream.says(reply)
+    with pytest.raises(anthropic.APIStatusError) as raised:
+        list(on("vertex").pieces())
+    assert raised.value.body["type"] == "error"
+    assert raised.value.body["error"].items() >= {"type": "rate_limit_error", "message": "Said."}.items()
 
 
 def test_an_error_that_quotes_the_signed_request_shows_no_secret(on, upstream, aws, caplog):

@@ -14,7 +14,8 @@ from handrail import jsonio
 from handrail.api.reply import Reply
 from handrail.api.resources import Resource, ResourcePool, ResourceSpec
 from handrail.api.usage import UsageTracker
-from handrail.dialects.events import Batch
+from handrail.dialects.base import Traffic
+from handrail.dialects.events import Batch, BrokenReply, ReportedError
 from handrail.dialects.history import Position
 from handrail.dialects.marks import marked_paths
 from handrail.dialects.parts import Message, mapping
@@ -366,16 +367,23 @@ class Call(Frozen):
         return Reply.of(self.events_of(jsonio.dumps(whole)), headers)
 
     def events_of(self, whole: bytes) -> Batch:
-        """The events of a whole reply, framed as the client asked."""
+        """The events of a whole reply, framed as the client asked. Raises BrokenReply or ReportedError."""
         dialect = self.view.dialect
-        events = dialect.reader().whole(whole)
+        try:
+            events = dialect.reader().whole(whole)
+        except ReportedError as error:
+            raise (error.with_own_status() if self.request.stream else error) from None
+        frame = events[-1].frame
+        assert frame is not None
+        if dialect.traffic is Traffic.MODEL_TURN and not dialect.has_answer(frame.data):
+            raise BrokenReply("sent a reply with no answer in it")
         if not self.request.stream:
             return events
         # An SDK that asked for a stream and gets plain JSON yields nothing, silently.
         reader = dialect.reader()
         batch: Batch = []
-        for frame in dialect.as_stream(self.view.body, jsonio.loads(whole)):
-            reader.frame(frame, batch)
+        for raw in dialect.as_stream(self.view.body, frame.data):
+            reader.frame(raw, batch)
         return batch
 
     def resource(self, spec: ResourceSpec[R]) -> R:

@@ -150,3 +150,7 @@ class ReportedError(Exception):
         self.raw = raw  # Empty if it cannot go to the client as it came.
         self.payload = payload
         self.status = status  # The status that it stands for.
+
+    def with_own_status(self) -> "ReportedError":
+        """The same error, for a client that would not notice it inside a 200."""
+        return ReportedError(b"", self.payload, self.status)

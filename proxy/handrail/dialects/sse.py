@@ -51,6 +51,11 @@ def data_of(raw: bytes) -> bytes:
     return b"\n".join(line[5:] for line in _lines(raw) if line.startswith(b"data:")).strip()
 
 
+def name_of(raw: bytes) -> bytes:
+    """The frame's event name. It is empty if there is none."""
+    return next((line[6:].strip() for line in reversed(_lines(raw)) if line.startswith(b"event:")), b"")
+
+
 def frame(data: Json) -> bytes:
     return b"data: %b\n\n" % jsonio.dumps(data)
 

@@ -12,7 +12,6 @@ from itertools import chain, takewhile
 from handrail import jsonio
 from handrail.api.call import Call
 from handrail.api.reply import Reply
-from handrail.dialects.base import Traffic
 from handrail.dialects.error_text import edited_answer
 from handrail.dialects.events import Batch, BrokenReply, CallPart, Copy, Event, Finish, ReportedError, Text, is_last
 from handrail.dialects.sse import Framer
@@ -102,12 +101,8 @@ class Attempt:
             chunk = await exchange.read()
 
     def _whole(self, body: bytes) -> None:
-        call, dialect = self._call, self._call.view.dialect
         try:
-            self._first = call.events_of(body := self._translator.whole(body) if self._translator else body)
-            frame = self._first[-1].frame if dialect.traffic is Traffic.MODEL_TURN else None
-            if frame and not dialect.has_answer(jsonio.parse(body) if call.request.stream else frame.data):
-                raise BrokenReply("sent a reply with no answer in it")
+            self._first = self._call.events_of(self._translator.whole(body) if self._translator else body)
         except (BrokenReply, ReportedError) as error:
             raise self._as_upstream_error(error, b"") from None
         self._clean_errors_in(self._first)

@@ -102,7 +102,8 @@ class ChoicesReader(FrameReader):
 
     def _read_frame(self, data: dict[str, Json], payload: bytes, *, whole: bool = False) -> None:
         if data.get("error") or data.get("object") == "error":
-            raise reported_error(self._frame, payload, data.get("error") or data)
+            reported = reported_error(self._frame, payload, data.get("error") or data)
+            raise reported if whole or data.get("error") else reported.with_own_status()  # SDKs look for `error`.
         for key, value in data.items() if self._has_text else ():
             if key in _PROMPT_COPIES and value:
                 self._add(Copy(self._frame, (key,), False, None, value), None)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from handrail.dialects import sse
 from handrail.dialects.blocks import SIGNED_TYPES, TOOL_NAMES, add_slots, is_call, is_signed
-from handrail.dialects.events import Batch, CallPart, Channel, ChannelKind, Finish, Frame, Text, Thinking
-from handrail.dialects.frames import FrameReader, objects
+from handrail.dialects.events import Batch, CallPart, Channel, ChannelKind, Finish, Frame, ReportedError, Text, Thinking
+from handrail.dialects.frames import FrameReader, error_in, objects
+from handrail.dialects.messages.errors import anthropic_error
 from handrail.dialects.parsing import reported_error, whole_frame
 from handrail.dialects.parts import OPAQUE, Slot, mapping, string
 from handrail.dialects.usage import anthropic_tokens
@@ -38,14 +40,20 @@ class MessagesReader(FrameReader):
 
     def whole(self, raw: bytes) -> Batch:
         self._begin_frame(whole_frame(raw))
-        self._raise_if_error(raw)
+        if self._frame.data.get("error"):
+            raise self._error(raw)
         self._message(self._frame.data, ())
         self._finish(("stop_reason",))
         self._add_end()
         return self._end_frame()
 
     def _read_frame(self, data: dict[str, Json], payload: bytes) -> None:
-        self._raise_if_error(payload)
+        if data.get("error"):
+            error = self._error(payload)
+            # Anthropic's SDK skips a frame that is not named `error`.
+            raise (
+                error if data.get("type") == "error" and sse.name_of(error.raw) == b"error" else error.with_own_status()
+            )
         kind, index = data.get("type"), data["index"] if isinstance(data.get("index"), int) else -1
         rest = {key: value for key, value in data.items() if key not in _NO_TEXT}
         if kind == "message_start" and isinstance(data.get("message"), dict):
@@ -69,9 +77,11 @@ class MessagesReader(FrameReader):
                 self._finish(())
             self._add_end()
 
-    def _raise_if_error(self, payload: bytes) -> None:
-        if error := self._frame.data.get("error"):
-            raise reported_error(self._frame, payload, error)
+    def _error(self, payload: bytes) -> ReportedError:
+        error = reported_error(self._frame, payload, self._frame.data["error"])
+        if self._frame.data.get("type") != "error":  # It is in another's shape, such as Google's on Vertex.
+            error.payload = anthropic_error(error.status, error_in(payload))
+        return error
 
     def _only_text(self, raw: bytes, data: dict[str, Json]) -> Text | None:
         try:
