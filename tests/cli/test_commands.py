@@ -36,6 +36,27 @@ def test_with_no_arguments_the_banners_curl_shows_masking(spawn):
     assert [model.id for model in gateway.sdk.models.list()] == ["echo"]
 
 
+PRICE = {"input": 1, "output": 1}
+BUDGET = {"use": "budget", "cost": 5}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"stages": [BUDGET], "prices": {"big": PRICE}},
+        {"stages": [{**BUDGET, "when": "true"}], "prices": {"big": PRICE}, "models": {"a": {}, "b": {"model": "big"}}},
+        {"sessions": {"require": True}},
+    ],
+    ids=["budget", "budget and aliases", "session required"],
+)
+def test_the_policy_accepts_the_banners_curl(spawn, tmp_path, settings):
+    policy = tmp_path / "policy.yaml"
+    policy.write_text(json.dumps({"version": 1, **settings}))
+    output = spawn("--policy", policy).output
+    reply = subprocess.run(["sh", "-c", output[output.index("curl ") :]], capture_output=True, check=True).stdout
+    assert b"[echo]" in reply
+
+
 def test_upstream_flag_gets_no_key_or_trust_meant_for_another(spawn, write_policy, backup):
     policy = write_policy({"use": "pii"}, main={"api_key": "for main", "trusted": True})
     gateway = spawn("--policy", policy, "--upstream", backup.url)

@@ -8,8 +8,10 @@ from handrail.cli import CommandError
 from handrail.policy.loading import DEFAULT_POLICY, Policy, Source
 from handrail.policy.showing import without_secrets
 from handrail.policy.upstream_options import check_upstream_url
+from handrail.policy.upstreams import routing_of
 from handrail.records.address import sqlite_file
 from handrail.server import process
+from handrail.stages.limits.budget import Budget
 from handrail.store.local.folder import UnusableFolder, location, open_folder
 
 
@@ -49,6 +51,17 @@ def listen(host: str, port: int) -> socket.socket:
         raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Try another --host or --port.") from None
 
 
+def _example_model(policy: Policy) -> str:
+    """A name for the banner's request. A budget of cost refuses a model with no price; `echo` answers to any name."""
+    options = policy.options
+    names = list(options.models) or ["MODEL" if options.upstreams else "echo"]
+    if any(isinstance(each, Budget) and each.cost is not None and each.mode == "enforce" for each in policy.all_stages):
+        routing = routing_of(options)
+        allowed = [*names, *options.prices] if routing.pass_unknown else names
+        return next((name for name in allowed if routing.resolve(name).price), names[0])
+    return names[0]
+
+
 def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
     options = policy.options
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -57,10 +70,11 @@ def _banner(source: Source, policy: Policy, host: str, port: int) -> str:
     servers = {name: " ".join(each.get("urls") or [each.get("url") or each["api"]]) for name, each in shown.items()}
     upstreams = ", ".join(f"{name} ({urls})" for name, urls in servers.items())
     example = {
-        "model": next(iter(options.models), "MODEL" if upstreams else "echo"),
+        "model": _example_model(policy),
         "messages": [{"role": "user", "content": "Write to ann@example.org or call 13800138000"}],
     }
     key = ' -H "Authorization: Bearer $OPENAI_API_KEY"' if upstreams or options.requires_key else ""
+    session = " -H 'X-Session-Id: example'" if options.sessions.require else ""
     store = {"local": f"local, in {location()}", "memory": "memory"}.get(options.store, "Redis")
     database = {"local": f"SQLite, in {location()}", "memory": "memory"}.get(options.database_url)
     database = database or sqlite_file(options.database_url) or "PostgreSQL"
@@ -81,6 +95,6 @@ Point your agent at it:
 
 Or try it:
 
-  curl {url}/v1/chat/completions -H 'Content-Type: application/json'{key} \\
+  curl {url}/v1/chat/completions -H 'Content-Type: application/json'{key}{session} \\
     -d {shlex.quote(json.dumps(example))}
 """
