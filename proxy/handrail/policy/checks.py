@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from handrail.api.call import CREDENTIAL
 from handrail.api.stage import Stage, spec_of
 from handrail.errors import NotInstalled
-from handrail.policy.exposure import is_loopback
+from handrail.hosts import is_loopback
 from handrail.policy.problems import Problem
 from handrail.policy.schema import PolicyFile
 from handrail.policy.stage_set import StageSet

@@ -1,17 +1,9 @@
 """Names of hosts and origins, as the policy and the command line give them."""
 
 import re
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def origin_of(url: str) -> str:

@@ -16,7 +16,7 @@ from handrail.api.resources import ResourcePool
 from handrail.dialects.base import openai_error_body
 from handrail.engine.notices import Audience
 from handrail.errors import BadRequest, HandrailError
-from handrail.policy.exposure import is_loopback
+from handrail.hosts import is_loopback
 from handrail.policy.loading import Source
 from handrail.policy.reloading import LivePolicy
 from handrail.policy.runtime import Runtime, SharedResources

@@ -7,7 +7,8 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from handrail.errors import BadRequest
-from handrail.policy.exposure import is_loopback, origin_of
+from handrail.hosts import is_loopback
+from handrail.policy.exposure import origin_of
 from handrail.policy.schema import PolicyFile
 
 _EXPOSED = ("x-handrail-request-id", "x-handrail-upstream", "x-handrail-action", "x-request-id", "request-id")

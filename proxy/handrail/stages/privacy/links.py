@@ -1,6 +1,5 @@
 """Links in a text, and which hosts a value may be sent to."""
 
-import ipaddress
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from handrail.api import View, named_by
+from handrail.hosts import is_loopback
 
 SIGN = r"(?i:https?):|//"
 # For a stream, which is held to the end of a link. Between these brackets or quotes, a link can have spaces.
@@ -121,7 +121,7 @@ class KnownHosts:
         return self._is_known[host]
 
     def _look_up(self, host: str) -> bool:
-        if not host or _is_loopback(host) or named_by(self._globs, [host]):
+        if not host or is_loopback(host.strip("[]")) or named_by(self._globs, [host]):
             return True
         whole = re.compile(
             rf"(?<![a-z0-9_./-]){re.escape(host)}(?![a-z0-9_@-]|\.[a-z0-9])|//{re.escape(host)}(?![a-z0-9_@-]|\.[a-z0-9])"
@@ -143,10 +143,3 @@ class KnownHosts:
             if part.role != "assistant" or declares:
                 slots = self._view.dialect.slots(part)
                 yield from (slot.text for slot in slots if declares or slot.role in ("user", "system"))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"

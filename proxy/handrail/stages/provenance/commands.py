@@ -1,12 +1,12 @@
 """The targets of shell commands and file tools: where they reach, and what they change outside the project."""
 
-import ipaddress
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from handrail.effects import paths
 from handrail.effects.model import Effect, Effects
+from handrail.hosts import reaches_this_machine
 from handrail.stages.provenance.guesses import is_named, words
 from handrail.stages.provenance.targets import Target
 from handrail.stages.provenance.values import found_in
@@ -22,7 +22,7 @@ _COMMAND = "command"
 
 def brings_strangers_text(effects: Effects) -> bool:
     """Whether a command's output may be from another machine."""
-    reaches = any(not _is_loopback(host) for host in effects.hosts)
+    reaches = any(not reaches_this_machine(host) for host in effects.hosts)
     return reaches or effects.opaque or any(each.target in _SERVICES for each in effects.commands)
 
 
@@ -30,7 +30,7 @@ def reached_by(effects: Effects) -> Iterator[Target]:
     """The links, hosts and addresses that commands send something to. A link that is only quoted is none of them."""
     hosts: dict[int, list[str]] = {}
     for effect in effects.all:
-        if effect.kind == "fetch" and not _is_loopback(effect.target):
+        if effect.kind == "fetch" and not reaches_this_machine(effect.target):
             hosts.setdefault(id(effect.cause), []).append(effect.target)
     for command in effects.commands:
         yield from _reached_by(command, hosts.pop(id(command), []))
@@ -49,7 +49,7 @@ def _reached_by(command: Effect, hosts: list[str]) -> Iterator[Target]:
         # A whole word, since its path and its query go to the host too.
         for kind, text in [("link", word)] if own else found_in(word):
             named = paths.hosts_of(text) if kind == "link" else []
-            if not reached.isdisjoint(named) or (paths.is_link(text) and not all(map(_is_loopback, named))):
+            if not reached.isdisjoint(named) or (paths.is_link(text) and not all(map(reaches_this_machine, named))):
                 in_links.update(named)
                 yield Target("link", text, _COMMAND, leniency="host")
             elif kind == "address" and command.target in _MAILERS:
@@ -64,7 +64,7 @@ def routed_by(effects: Effects, arguments: str) -> Iterator[Target]:
     # Effects leave out a command's variables, so those are read from the call's text.
     values = [*_ASSIGNED.findall(arguments), *(each for command in effects.commands for each in _routes_of(command))]
     for kind, text in (each for value in values for each in found_in(value)):
-        if kind != "account" and not all(map(_is_loopback, paths.hosts_of(text))):
+        if kind != "account" and not all(map(reaches_this_machine, paths.hosts_of(text))):
             yield Target(kind, text, _COMMAND, leniency="host")
 
 
@@ -88,11 +88,3 @@ def changed_outside(effects: Effects) -> Iterator[Target]:
         is_outside = effect.kind in ("write", "delete") and paths.inside(effect.target, effect.project) is None
         if is_outside and not effect.target.startswith(_SCRATCH):
             yield Target("value", effect.target, "path", leniency="path", also=paths.from_home(effect.target))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
