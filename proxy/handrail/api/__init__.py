@@ -24,7 +24,7 @@ from handrail.api.filters.whole_texts import RewriteWhole
 from handrail.api.globs import named_by
 from handrail.api.helper import Helper, HelperFailed, asking
 from handrail.api.limit import CallLimit
-from handrail.api.masking import TextEdit, mask_outbound, masked_json
+from handrail.api.masking import PLACEHOLDER_NAME, TextEdit, mask_outbound, masked_json
 from handrail.api.options import (
     ROLES_AT,
     Count,

@@ -7,6 +7,8 @@ from handrail import jsonio
 from handrail.api.call import Call
 from handrail.jsonio import Json
 
+PLACEHOLDER_NAME = r"[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?"  # A pattern for what stands in its brackets.
+
 T = TypeVar("T")
 TextEdit = Callable[[str], str]
 

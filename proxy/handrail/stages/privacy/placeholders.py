@@ -11,7 +11,7 @@ from string import hexdigits
 from propcache import cached_property
 
 from handrail import jsonio
-from handrail.api import MAX_SESSION_VALUES, Keyring
+from handrail.api import MAX_SESSION_VALUES, PLACEHOLDER_NAME, Keyring
 from handrail.detect.entities import INERT, is_missed_by_rules
 from handrail.detect.folding import fold
 from handrail.detect.known import is_distinctive
@@ -21,7 +21,7 @@ from handrail.detect.scanner import Scanner
 from handrail.frozen import Frozen
 from handrail.stages.privacy.json_strings import depth_at
 
-_PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?\]")
+_PLACEHOLDER = re.compile(rf"\[{PLACEHOLDER_NAME}\]")
 PLACEHOLDERS = Rule(_PLACEHOLDER.pattern, labelled(INERT))
 _PLACEHOLDERS_ONLY = Scanner([PLACEHOLDERS])
 

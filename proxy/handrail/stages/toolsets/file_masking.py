@@ -10,10 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 
-from handrail.api import Call, TextEdit, mask_outbound
+from handrail.api import PLACEHOLDER_NAME, Call, TextEdit, mask_outbound
 
-_PLACEHOLDER = re.compile(r"\[([A-Z][A-Z0-9_]*_[0-9a-f]{8}(?:[0-9a-f]{24})?)\]")
-_IN_PATTERN = re.compile(r"\\?" + _PLACEHOLDER.pattern.removesuffix(r"\]") + r"\\?\]")
+_PLACEHOLDER = re.compile(rf"\[({PLACEHOLDER_NAME})\]")
+_IN_PATTERN = re.compile(rf"\\?\[({PLACEHOLDER_NAME})\\?\]")
 _ESCAPE = re.compile(r"\\(\W)")
 
 
