@@ -5,9 +5,8 @@ A function may be `async`. One that is not runs in a thread, so that it can bloc
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, TypeAlias, TypeVar, overload
 
@@ -15,6 +14,7 @@ from handrail.api.call import Call
 from handrail.api.refusals import report_failure
 from handrail.api.spec import Phase
 from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage
+from handrail.api.state import with_state
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.api.tool_results import ToolResults
 from handrail.api.verdicts import Deny, End, Skip
@@ -168,13 +168,3 @@ def _stage(
 ) -> type[Stage]:
     members = {"__module__": function.__module__, "__doc__": function.__doc__, on: hook, **WITHOUT_SOURCE}
     return type(function.__name__, (Stage,), members, **spec)
-
-
-@asynccontextmanager
-async def with_state(stage: Stage, call: Call) -> AsyncIterator[Call]:
-    """Gives the call its session's `state`, and saves it afterwards. Stages in shadow have their own."""
-    state = await call.request.session.state(stage.mode)
-    try:
-        yield call._replace(state=state.values)
-    finally:
-        state.keep()

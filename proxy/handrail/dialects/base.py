@@ -10,11 +10,12 @@ from handrail.dialects.attachments import Attachment, attachments_in
 from handrail.dialects.events import Batch, Frame
 from handrail.dialects.frames import FrameReader
 from handrail.dialects.history import History
+from handrail.dialects.output_limits import OUTPUT_LIMITS
 from handrail.dialects.parts import Message, Part, Slot, sequence, string, tree_slot
 from handrail.dialects.repeats import ReplyCaching
 from handrail.dialects.seals import Seal
 from handrail.dialects.tools import Tools
-from handrail.dialects.usage import MOST_TOKENS, OUTPUT_LIMITS
+from handrail.dialects.usage import MOST_TOKENS
 from handrail.errors import BadRequest, HandrailError
 from handrail.jsonio import Json, Path
 

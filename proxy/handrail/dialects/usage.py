@@ -1,14 +1,11 @@
 """Reads the token counts that providers report, so that each token is counted once."""
 
-import re
 from typing import NamedTuple
 
 from handrail.dialects.parts import mapping, sequence
 from handrail.jsonio import Json
 
 MOST_TOKENS = 10**13
-OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_EVERY_MODEL_TAKES = 1024  # A smaller number in an error is a status or a position, and no limit.
 _ANTHROPIC_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -30,12 +27,6 @@ def openai_tokens(usage: Json, input_name: str, output_name: str) -> Tokens:
 
 def reasoning_tokens(usage: Json, output_name: str) -> int:
     return _count(mapping(usage).get(f"{output_name}_details"), "reasoning_tokens")
-
-
-def lower_limit_in(error: str, tokens: int) -> int | None:
-    """The greatest number in an error that could be a limit on the output, and is below `tokens`."""
-    numbers = map(int, re.findall(r"\b\d{4,7}\b", re.sub(r"(?<=\d),(?=\d{3}\b)", "", error)))
-    return max((each for each in numbers if _EVERY_MODEL_TAKES <= each < tokens), default=None)
 
 
 def anthropic_tokens(usage: Json) -> Tokens:

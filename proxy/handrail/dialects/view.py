@@ -10,10 +10,10 @@ from propcache import cached_property  # The standard library's takes a lock.
 from handrail.dialects import tokens
 from handrail.dialects.base import Dialect
 from handrail.dialects.blocks import text_of
+from handrail.dialects.output_limits import OUTPUT_LIMITS
 from handrail.dialects.parts import Message, Origin, Part, mapping, sequence, string
 from handrail.dialects.schemas import strict_schemas
 from handrail.dialects.tools import WireCall
-from handrail.dialects.usage import OUTPUT_LIMITS
 from handrail.errors import Unavailable
 from handrail.jsonio import Json, Path
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from handrail.api.call import Call
 from handrail.api.reply import Reply
-from handrail.dialects.usage import lower_limit_in
+from handrail.dialects.output_limits import lower_limit_in
 from handrail.errors import UpstreamError
 
 _REASONING_FIELD = "max_completion_tokens"

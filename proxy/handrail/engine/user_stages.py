@@ -11,10 +11,10 @@ from pydantic.fields import FieldInfo
 from handrail import jsonio
 from handrail.api.arguments import read_arguments
 from handrail.api.call import Call
-from handrail.api.decorators import with_state
 from handrail.api.reply import Reply
 from handrail.api.spec import ToolPhase
 from handrail.api.stage import WITHOUT_SOURCE, ModelHandler, ModelOutcome, Stage, record_decision, spec_of
+from handrail.api.state import with_state
 from handrail.api.tool_call import Result, ToolCall, ToolHandler, ToolOutcome
 from handrail.api.verdicts import Ask, Deny, End, Skip
 from handrail.errors import Unavailable

@@ -5,10 +5,10 @@ The client wrote its request for another API, so it could not have known. Nothin
 
 import re
 
+from handrail.dialects.output_limits import OUTPUT_LIMITS, lower_limit_in
 from handrail.dialects.parts import mapping
 from handrail.dialects.translate.messages.schemas import with_schemas_within_subset
 from handrail.dialects.translate.request import filled
-from handrail.dialects.usage import OUTPUT_LIMITS, lower_limit_in
 from handrail.jsonio import Json
 
 # By field: the words by which an error names it.

@@ -15,7 +15,7 @@ from handrail.server.admin.access import Routes, report
 from handrail.server.admin.bodies import json_response, query_of, time_range
 from handrail.server.admin.reasons import with_reason
 from handrail.server.feed import Feed
-from handrail.stages.toolsets.todo_list import latest_todos
+from handrail.stages.toolsets.todo_board import latest_todos
 from handrail.telemetry import log
 from handrail.telemetry.record import COST_UNITS, shortened
 from handrail.telemetry.request_ids import first_id_at, id_bytes, is_request_id, time_of

@@ -1,4 +1,3 @@
-import time
 from collections.abc import Sequence
 
 from handrail import jsonio
@@ -10,20 +9,17 @@ from handrail.api import (
     Phase,
     Reply,
     Result,
-    SessionConfig,
-    StoreDown,
     ToolCall,
     Toolset,
     ToolSpec,
     skipped,
 )
 from handrail.jsonio import Json
+from handrail.stages.toolsets.todo_board import publish_todos
 
 _MAX_TODOS = 100
 _MAX_TODO_LENGTH = 500
 _VERSIONS = 20
-_MAX_NAME_LENGTH = 200
-_KEY = "todos"  # In the store, of the lists that the console shows.
 _STATUSES = ["pending", "in_progress", "completed"]
 _TODO = {
     "type": "object",
@@ -76,7 +72,7 @@ class TodoList(Toolset, use="todo_list", phase=Phase.REMIND, needs_history=True)
             )
         notes = await tool.call.request.session.notes()
         notes.set(self._note_name(tool.call), [*await self._versions(tool.call), listed][-_VERSIONS:])
-        await _publish(tool.call, listed)
+        await publish_todos(tool.call, listed)
         done = sum(todo["status"] == "completed" for todo in listed)
         return Result(f"The to-do list is saved: {done} of {len(listed)} completed.", ran=True)
 
@@ -98,26 +94,3 @@ def _todos_in(args: Json) -> list[Json] | None:
 def _is_todo(todo: Json) -> bool:
     content = todo.get("content") if isinstance(todo, dict) else None
     return isinstance(content, str) and len(content) <= _MAX_TODO_LENGTH and todo.get("status") in _STATUSES
-
-
-async def _publish(call: Call, todos: list[Json]) -> None:
-    session = call.request.session
-    try:
-        entry = {
-            "id": session.keyring.digest(f"{session.scope}:{session.agent}".encode()),
-            "session": (await session.name())[:_MAX_NAME_LENGTH],
-            "key": call.key_name or None,
-            "time": time.time(),
-            "todos": todos,
-        }
-        await session.store.push(_KEY, [session.keyring.seal_json(entry, _KEY)], session.ttl)
-    except StoreDown as error:
-        call.request.record.store_failed(str(error))
-
-
-async def latest_todos(sessions: SessionConfig) -> list[Json]:
-    """Each session's latest list, newest first."""
-    by_id: dict[str, Json] = {}
-    for entry in filter(None, (sessions.keyring.open_json(each, _KEY) for each in await sessions.store.latest(_KEY))):
-        by_id.setdefault(entry["id"], entry)
-    return list(by_id.values())
