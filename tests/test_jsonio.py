@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -42,3 +43,13 @@ def test_recent_is_bounded_and_keeps_what_is_used():
         assert recent.get("used") == 1
     assert recent.get(9_990) == 1
     assert sum(recent.get(key) or 0 for key in range(10_000)) <= 100
+
+
+def test_written_json_takes_no_more_memory_than_its_length():
+    tracemalloc.start()
+    try:
+        kept = [jsonio.dumps({"text": "a" * 600}) for _ in range(1000)]
+        used, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert used < 3 * sum(map(len, kept))

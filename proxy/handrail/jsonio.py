@@ -152,9 +152,15 @@ def _with_arguments_of(exact: Json, value: Json) -> Json:
 
 def dumps(value: Json) -> bytes:
     try:
-        return orjson.dumps(value, lambda number: orjson.Fragment(_as_text(number)))
+        written = orjson.dumps(value, _as_fragment)
     except TypeError:  # A lone surrogate, or an integer past 64 bits.
         return _dumps_slowly(value)
+    # orjson's result has 4 KB or more of spare room, which a queue or a cache would keep. A copy has none.
+    return memoryview(written).tobytes()
+
+
+def _as_fragment(number: object) -> orjson.Fragment:
+    return orjson.Fragment(_as_text(number))
 
 
 def _as_text(value: object) -> str:
