@@ -12,6 +12,8 @@ PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages
 
 def request(dialect: str, chat: Json) -> Json:
     options = {"model": "bench", "dialect": dialect, **{key: chat[key] for key in chat if key != "messages"}}
+    if "tools" in chat:
+        options["tools"] = [_tool(dialect, **tool["function"]) for tool in chat["tools"]]
     if dialect == "responses":
         return {**options, "input": [_item(message) for message in chat["messages"]]}
     if dialect == "messages":
@@ -19,6 +21,13 @@ def request(dialect: str, chat: Json) -> Json:
         turns = [_turn(message) for message in chat["messages"] if message["role"] != "system"]
         return {**options, "max_tokens": 1000, "system": "".join(system), "messages": turns}
     return {**options, "messages": chat["messages"]}
+
+
+def _tool(dialect: str, parameters: Json, **fields: str) -> Json:
+    if dialect == "messages":
+        return {**fields, "input_schema": parameters}
+    function = {**fields, "parameters": parameters, "strict": False}
+    return {"type": "function", **(function if dialect == "responses" else {"function": function})}
 
 
 def _item(message: Json) -> Json:

@@ -20,7 +20,7 @@ from benchmarks.workloads import FIRST_TOKEN, WORKLOADS, Workload
 Conversations = list[list[bytes]]
 
 _HEADERS = {"content-type": "application/json", "authorization": "Bearer bench"}
-_USUAL_FIELDS = ("model", "messages", "stream")
+_USUAL_FIELDS = ("model", "messages", "stream", "tools")
 _TURNS_IN_A_ROUND = 4  # A spell lasts seconds, so turns are as short as will keep the connections busy.
 _STREAMED_BODY = 2**20  # aiohttp warns that writing more at once holds up its loop.
 

@@ -103,21 +103,39 @@ def _library() -> str:
     return "".join(file.read_text("utf-8") for file in files).replace("@", " ")
 
 
+def _source(size: int) -> str:
+    start = random.randrange(len(_library()) - size)
+    return _library()[start : start + size]
+
+
 def _files() -> Conversation:
     """100 KB from anywhere in the standard library. `history` has few words, so a search soon knows them all."""
     messages = []
-    for start in random.sample(range(len(_library()) - 10_000), 10):
-        messages += _tool_turn(f"call_{secrets.token_hex(12)}", _library()[start : start + 10_000])
+    for _ in range(10):
+        messages += _tool_turn(f"call_{secrets.token_hex(12)}", _source(10_000))
     yield {"messages": [{"role": "user", "content": prose(1000)}, *messages, _question()]}
 
 
-def agent(turns: int = 80, result_size: int = 5000, **options: Any) -> Conversation:
+def agent(
+    turns: int = 80, result_size: int = 5000, result: Callable[[int], str] = _records, **options: Any
+) -> Conversation:
     """The mock answers each turn with the call that the next one replays, as a model would have."""
     name = secrets.token_hex(8)
     messages = [_question()]
     for turn in range(turns):
         yield {"next_call": call_id(name, turn), "messages": list(messages), **options}
-        messages += _tool_turn(call_id(name, turn), _records(result_size))
+        messages += _tool_turn(call_id(name, turn), result(result_size))
+
+
+def _coding() -> Conversation:
+    """As `agent`, with the 60 KB of tools that a coding agent declares, and source code as their results."""
+
+    def tool(name: str) -> dict[str, Any]:
+        fields = {f"field_{at}": {"type": "string", "description": prose(100)} for at in range(8)}
+        parameters = {"type": "object", "properties": fields, "required": ["field_0"]}
+        return {"type": "function", "function": {"name": name, "description": prose(1700), "parameters": parameters}}
+
+    return agent(result=_source, tools=[tool("search"), *(tool(f"tool_{at}") for at in range(19))])
 
 
 def _chinese_paragraph() -> str:
@@ -175,7 +193,7 @@ WORKLOADS = {
 FIRST_TOKEN = Workload(_one_question(pause=0.005, paused_chunks=30, stream=True), 8, connections=1)
 # Each connection sends two, so that a stream also begins while the others flow.
 CROWD = Workload(_one_question(pause=0.02, stream=True), 400, connections=200)
-FILES = Workload(_files, 40)
+CODE_WORKLOADS = {"files": Workload(_files, 40), "coding": Workload(_coding, 4, connections=4)}
 TOOL_WORKLOADS = {
     "tools": WORKLOADS["agent"],
     "tools_streamed": Workload(partial(agent, stream=True), 4, connections=4),

@@ -9,7 +9,7 @@ from benchmarks.release import serving_release
 from benchmarks.report import heading, row
 from benchmarks.rig import Rig, policy
 from benchmarks.servers import serving_relay
-from benchmarks.workloads import FILES
+from benchmarks.workloads import CODE_WORKLOADS
 
 _MOST_SHARE = {"small": 0.9, "burst": 0.8, "paced": 0.8, "history": 0.6, "agent": 0.6}
 _MOST_MEGABYTES = 220
@@ -24,7 +24,8 @@ async def measure(rig: Rig) -> None:
         rig.handrail() as handrail,
     ):
         servers = relay, replace(without_stages, guards=Guard.NONE), release, handrail
-        for name, workload in (rig.workloads() | ({} if rig.only else {"files": FILES.times(rig.share)})).items():
+        of_code = {} if rig.only else {name: each.times(rig.share) for name, each in CODE_WORKLOADS.items()}
+        for name, workload in (rig.workloads() | of_code).items():
             results = await take_turns(servers, workload, rounds=5)
             costs, megabytes = [each.cpu_milliseconds() for each in results], results[-1].megabytes()
             row(f"`{name}`", *costs, f"{(share := costs[-1] / costs[-2]):.2f}", _MOST_SHARE.get(name, ""), megabytes)
