@@ -1,11 +1,14 @@
 """A frame that is read by its stream's template gives what parsing it would."""
 
 import json
+from contextlib import suppress
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail.dialects import sse
 from handrail.dialects.chat.reader import ChoicesReader
+from handrail.dialects.chat.writer import ChoicesWriter
 from handrail.dialects.events import BrokenReply, ReportedError, Text
 
 TEXTS = st.text('a"\\,:{} \n中😀', max_size=5) | st.sampled_from(["content", '"content":', ',"obfuscation":"'])
@@ -47,3 +50,17 @@ def test_openais_padded_frames_are_not_parsed(monkeypatch):
     monkeypatch.delattr("handrail.dialects.frames.parse_if_unambiguous")
     reader.frames(frames[2:], batch)
     assert "".join(each.text for each in batch) == "abcde"
+
+
+@given(PIECES, PADDINGS, TEXTS.filter(bool) | st.just("\ud83d"))
+def test_a_template_writes_an_edited_text_as_a_parsed_frame_does(pieces, padding, new):
+    def written(*, by_template):
+        reader, batch = ChoicesReader(), []
+        with suppress(BrokenReply, ReportedError):
+            for frame in stream(pieces, padding):
+                reader.frames([frame], batch) if by_template else reader.frame(frame, batch)
+        edited = [each.with_text(new) if type(each) is Text else each for each in batch]
+        frames = ChoicesWriter("m", chat=True).frames(edited)
+        return [(json.loads(sse.data_of(frame.raw)), frame.data) for frame in frames]
+
+    assert written(by_template=True) == written(by_template=False)

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from handrail import jsonio
 from handrail.dialects.chat.numbering import CallNumbers
-from handrail.dialects.chat.template import Template
+from handrail.dialects.chat.template import Template, TemplateFrame
 from handrail.dialects.events import (
     Batch,
     BrokenReply,
@@ -58,7 +58,7 @@ class ChoicesReader(FrameReader):
     def frames(self, frames: Iterable[bytes], batch: Batch) -> None:
         for raw in frames:
             if (template := self._template) and (channel := self._open_content) and (text := template.text_of(raw)):
-                frame = Frame(raw, template.data_of(raw, text), 1, _CONTENT_BLANKS, True)
+                frame = TemplateFrame(raw, None, 1, _CONTENT_BLANKS, True, template=template, text=text)
                 batch.append(Text(frame, _CONTENT_PATH, False, channel, text))
                 continue
             self.frame(raw, batch)

@@ -3,11 +3,12 @@
 import secrets
 import time
 from itertools import groupby
+from operator import attrgetter
 
 from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.chat.reader import ENVELOPE
-from handrail.dialects.chat.template import with_content
+from handrail.dialects.chat.template import TemplateFrame, with_content
 from handrail.dialects.events import Batch, Copy, Event, Frame, Text
 from handrail.dialects.frames import edits_of, error_in, untouched
 from handrail.dialects.parts import mapping, string
@@ -39,7 +40,7 @@ class ChoicesWriter:
             named = (event.frame.data for event in batch if event.frame and mapping(event.frame.data).get("id"))
             self._envelope = {key: value for key, value in next(named, {}).items() if key in ENVELOPE}
         out: list[Frame] = []
-        for frame, group in groupby(batch, lambda event: event.frame):
+        for frame, group in groupby(batch, attrgetter("frame")):
             events = list(group)
             if frame is None:
                 out += map(self._late_frame, events)
@@ -96,6 +97,8 @@ class ChoicesWriter:
 
 def _with_content(frame: Frame, text: str) -> Frame:
     """A frame that holds only content, with other content. Not patching it saves up to 9% of `burst`."""
+    if type(frame) is TemplateFrame:
+        return frame.with_text(text)
     data = with_content(frame.data, text)
     return Frame(sse.with_data(frame.raw, data), data)
 
