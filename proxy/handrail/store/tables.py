@@ -109,7 +109,7 @@ class TableStore(ABC):
         position, followed, account = self._follow(scope, position, query, ttl)
         if position.session == query.fresh:  # Its id was made for this request, so there is nothing to look for.
             return LoadedSession(position, "", {}, {}, followed, account)
-        values = _merge_batches(self._fields(("values", scope, position.session), ttl))
+        values = _merged(_decoded(self._fields(("values", scope, position.session), ttl)))
         notes = self._fields(("notes", scope, position.session), ttl)
         return LoadedSession(position, "", values, notes, followed, account)
 
@@ -230,12 +230,13 @@ class TableStore(ABC):
         It takes in the last fields while they are no larger than itself, so that a long session still has few to read.
         """
         batches = self._fields(key)
-        if not (fitting := _within_capacity(values, _merge_batches(batches))):
+        held = _decoded(batches)
+        if not (fitting := _within_capacity(values, _merged(held))):
             return
         place, packed = len(batches), msgpack.encode(fitting)
         while place and len(batches[str(place - 1)]) <= len(packed):
             place -= 1
-            packed = msgpack.encode(_decode_batch(batches[str(place)]) | _decode_batch(packed))
+            packed = msgpack.encode(fitting := {**held[place], **fitting})
         taken_in = dict.fromkeys(map(str, range(place, len(batches))), b"")
         self._update(key, {**taken_in, str(place): packed}, ttl)
 
@@ -307,10 +308,14 @@ class TableStore(ABC):
         await self._atomically(lambda: self._set(("next", "", "ping"), "", 1))
 
 
-def _merge_batches(batches: Mapping[str, bytes]) -> dict[str, bytes]:
+def _decoded(batches: Mapping[str, bytes]) -> list[dict[str, bytes]]:
+    return [_decode_batch(batches[number]) for number in sorted(batches, key=int)]
+
+
+def _merged(batches: Sequence[Mapping[str, bytes]]) -> dict[str, bytes]:
     values: dict[str, bytes] = {}
-    for number in sorted(batches, key=int):
-        values |= _decode_batch(batches[number])
+    for batch in batches:
+        values |= batch
     return values
 
 
