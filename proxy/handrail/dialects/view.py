@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from propcache import cached_property  # The standard library's takes a lock.
 
+from handrail.conversation_cache import NO_CACHE, ConversationCache
 from handrail.dialects import tokens
 from handrail.dialects.base import Dialect
 from handrail.dialects.blocks import text_of
@@ -24,18 +25,28 @@ _MODEL_LISTS = ("fallbacks", "models", "context_window_fallbacks", "content_poli
 
 class View:
     def __init__(
-        self, dialect: Dialect, body: dict[str, Json], unedited: "View | None" = None, user_text: str | None = None
+        self,
+        dialect: Dialect,
+        body: dict[str, Json],
+        unedited: "View | None" = None,
+        user_text: str | None = None,
+        cache: ConversationCache = NO_CACHE,
     ) -> None:
         self.dialect = dialect
         self.body = body
+        self.cache = cache
         self.unedited = unedited  # As it was before a stage first changed its messages.
         self.uncleared: View | None = None  # As it was before old results were cleared, if that was the last change.
         self._user_text = user_text
 
     def with_body(self, body: dict[str, Json]) -> "View":
-        view = View(self.dialect, body, self.unedited, self._user_text)
+        view = View(self.dialect, body, self.unedited, self._user_text, self.cache)
         view.uncleared = self.uncleared
         return view
+
+    def written(self) -> bytes:
+        """The body as JSON."""
+        return self.cache.dumps(self.body, self.dialect.input_field)
 
     def with_messages(self, messages: Sequence[Message], *, synthetic: bool = False) -> "View":
         """A view with these messages. With `synthetic`, the new ones are ours, so `user_text` stays as it was."""
@@ -47,7 +58,7 @@ class View:
     def with_pieces(self, pieces: Sequence[Part], *, synthetic: bool = False) -> "View":
         history = self.dialect.history
         body = {**self.body, history.field: history.joined(pieces)}
-        return View(self.dialect, body, self.unedited or self, self.user_text if synthetic else None)
+        return View(self.dialect, body, self.unedited or self, self.user_text if synthetic else None, self.cache)
 
     def _piece_of(self, message: Message) -> Part:
         history = self.dialect.history

@@ -40,7 +40,7 @@ class Attempt:
             self._path, self._body = translation.path, jsonio.dumps(translation.body)
         else:
             has_body = call.view.dialect.method != "GET"
-            self._path, self._body = request.path, call.raw or jsonio.dumps(call.view.body) if has_body else b""
+            self._path, self._body = request.path, call.raw or call.view.written() if has_body else b""
         self._usage = call.begin_attempt()
         self._span = request.record.trace.attempt(call.route, call.target.model, upstream.name, upstream.api, lease.url)
         self._framer = Framer()

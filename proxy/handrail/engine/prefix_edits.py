@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import orjson
-from xxhash import xxh3_128
+from xxhash import xxh3_128, xxh3_128_digest
 
 from handrail import jsonio
+from handrail.conversation_cache import ConversationCache
 from handrail.dialects.parts import ROLES, sequence, string
 from handrail.jsonio import Json
 
@@ -19,19 +20,19 @@ _PLAIN_TYPES = (None, "message", "text", "input_text", "output_text")
 
 
 class PrefixEdits:
-    def __init__(self, asked: dict[str, Json], sent: dict[str, Json], field: str) -> None:
+    def __init__(self, asked: dict[str, Json], sent: dict[str, Json], field: str, cache: ConversationCache) -> None:
         """`field` holds the messages. For a translated request `asked` is empty, as all of it is our doing."""
         self._hash = xxh3_128()
         for name in ("system", "instructions", "tools"):
             if sent.get(name) is not asked.get(name):
                 given, now = _listed(asked.get(name)), _listed(sent.get(name))
-                changes = _Changes(given, now)
+                changes = _Changes(given, now, cache)
                 self._hash.update(b"".join([*map(changes.of, now), changes.left_out()]))
         items = sequence(sent.get(field))
         for item in () if asked else items:  # A translation moves these to the start.
             if "tools" in item or ROLES.get(string(item.get("role"))) == "system":
-                self._hash.update(_canonical(item))
-        self._changes = _Changes(sequence(asked.get(field)), items)
+                self._hash.update(_digest(item))
+        self._changes = _Changes(sequence(asked.get(field)), items, cache)
 
     def add(self, item: Json, removed_tokens: Iterable[str]) -> None:
         """Takes the next message that is sent."""
@@ -45,21 +46,23 @@ class PrefixEdits:
 class _Changes:
     """Compares the items that are sent, in their order, with the client's."""
 
-    def __init__(self, asked: Sequence[Json], sent: Sequence[Json]) -> None:
+    def __init__(self, asked: Sequence[Json], sent: Sequence[Json], cache: ConversationCache) -> None:
         kept = set(map(id, sent))
         self._places = {id(item): at for at, item in enumerate(asked)}
+        new = [item for item in sent if id(item) not in self._places]
+        self._new = dict(zip(map(id, new), cache.map(_digest, new), strict=True))
+        gone = {at: item for at, item in enumerate(asked) if id(item) not in kept}
         self._replaced: dict[bytes, list[int]] = defaultdict(list)
-        for at, item in enumerate(asked):
-            if id(item) not in kept:
-                self._replaced[_canonical(item)].append(at)
+        for at, digest in zip(gone, cache.map(_digest, gone.values()), strict=True):
+            self._replaced[digest].append(at)
         self._next, self._count = 0, len(asked)
 
     def of(self, item: Json) -> bytes:
-        """The item if it is new, or else which of the client's are missing before it. Empty for no change."""
+        """The item's digest if it is new, or else which of the client's are missing before it. Empty for no change."""
         if (at := self._places.get(id(item))) is None:
-            written = _canonical(item)
-            if (at := next((each for each in self._replaced.get(written, ()) if each >= self._next), None)) is None:
-                return written
+            digest = self._new[id(item)]
+            if (at := next((each for each in self._replaced.get(digest, ()) if each >= self._next), None)) is None:
+                return digest
         skipped, self._next = at - self._next, at + 1
         return b"-%d@%d" % (skipped, at) if skipped else b""
 
@@ -71,12 +74,12 @@ def _listed(value: Json) -> list[Json]:
     return [{"type": "text", "text": value}] if isinstance(value, str) else sequence(value)
 
 
-def _canonical(item: Json) -> bytes:
+def _digest(item: Json) -> bytes:
     read = _as_the_model_reads(item)
-    try:  # Every masked message is written twice a turn, and this saves a fifth of `agent` in Messages.
-        return orjson.dumps(read, option=orjson.OPT_SORT_KEYS)
+    try:
+        return xxh3_128_digest(orjson.dumps(read, option=orjson.OPT_SORT_KEYS))
     except TypeError:  # A number that keeps its digits, or a lone surrogate.
-        return jsonio.canonical(read)
+        return xxh3_128_digest(jsonio.canonical(read))
 
 
 def _as_the_model_reads(value: Json) -> Json:

@@ -109,9 +109,8 @@ def _stale(
 ) -> tuple[list[Seal], str]:
     """The thinking that was signed after another prefix than it has now, and the hash of the prefix of the reply."""
     dialect, body = call.view.dialect, call.view.body
-    edits = PrefixEdits(
-        call.request.view.body if call.upstream_dialect == call.route else {}, body, dialect.input_field
-    )
+    asked = call.request.view.body if call.upstream_dialect == call.route else {}
+    edits = PrefixEdits(asked, body, dialect.input_field, call.view.cache)
     by_index: dict[int, list[Seal]] = defaultdict(list)
     for seal in seals:
         by_index[int(seal.path[1])].append(seal)

@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from handrail import jsonio
 from handrail.api.call import Call, Cleanup, RequestContext, Services, Turn
 from handrail.api.scheduling import TimeSlice
+from handrail.conversation_cache import NO_CACHE
 from handrail.dialects.base import Dialect, Traffic, openai_error_body
 from handrail.dialects.events import Preamble, is_last
 from handrail.dialects.registry import MESSAGES
@@ -211,9 +212,9 @@ class RequestHandler:
         runtime, record = self._runtime, self._record
         raw = raw.removeprefix(codecs.BOM_UTF8)
         if dialect.method == "GET":
-            path, body = self._stored_response(route.path)
+            (path, body), cache = self._stored_response(route.path), NO_CACHE
         else:
-            path, body = dialect.path, self._worker.bodies.parse(raw, caller.scope, dialect.input_field)
+            path, (body, cache) = dialect.path, self._worker.bodies.parse(raw, caller.scope, dialect.input_field)
         if route.model and route.model != body.get("model"):
             raw = jsonio.dumps(body := {**body, "model": route.model})
         dialect.check(body)
@@ -224,8 +225,8 @@ class RequestHandler:
         if name is None and runtime.options.sessions.require and is_turn:
             raise BadRequest("The policy requires a session. Send an X-Session-Id header.", "session_required")
         if (own := without_proxy_ids(body)) is not body:
-            raw = jsonio.dumps(body := own)
-        view = View(dialect, body)
+            raw = cache.dumps(body := own, dialect.input_field)
+        view = View(dialect, body, cache=cache)
         record.user, record.session_name = shortened(view.user), shortened(name or "")
         for named in (model, *view.other_models.values()) if caller.model_lists and dialect.method != "GET" else ():
             caller.check_model(named)

@@ -3,7 +3,6 @@
 Each part, such as a message, is masked by itself and its result is cached, so a resent history is not scanned again.
 """
 
-import marshal
 from collections.abc import Awaitable, Callable, Collection, Container, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
@@ -15,7 +14,7 @@ from handrail.detect.known import KnownValues, is_distinctive
 from handrail.detect.reading import Hit, reading_of
 from handrail.detect.rules import Span, without_overlaps
 from handrail.detect.scanner import Scanner
-from handrail.fingerprint import fingerprint
+from handrail.fingerprint import size_and_fingerprint
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path
 from handrail.stages.privacy.part_masking import MaskedPart, NamesIn, PartMasker, PartOptions, Render
@@ -187,11 +186,10 @@ class _RequestParts:
         self._view = view
         self._owner = owner
         self._find_names = find_names
-        # Marshalled only to be hashed, as that is quicker than JSON. The scope keeps callers apart.
-        scope = owner.scope + view.dialect.route
-        marshalled = [marshal.dumps((scope, part.role, part.value), 2) for part in view.parts]
-        self._sizes = [len(each) for each in marshalled]
-        self._keys = [fingerprint(each) for each in marshalled]
+        scope = owner.scope + view.dialect.route  # It keeps callers apart.
+        measured = view.cache.map(size_and_fingerprint, [part.value for part in view.parts])
+        self._sizes = [size for size, _ in measured]
+        self._keys = [(scope, part.role, key) for part, (_, key) in zip(view.parts, measured, strict=True)]
 
     async def all_text(self, results: Sequence[MaskedPart]) -> list[MaskedPart]:
         """For each part, all the text that its result leaves unmasked."""

@@ -1,6 +1,5 @@
 """A request as passages to judge, and the request without those that were flagged."""
 
-import marshal
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from propcache import cached_property
 
 from handrail import jsonio
 from handrail.api import Call, Part, Role, Slot, View, strings
-from handrail.fingerprint import fingerprint
+from handrail.fingerprint import size_and_fingerprint
 from handrail.jsonio import REMOVE, Json, Path
 from handrail.stages.screening.escapes import unescaped
 
@@ -47,7 +46,8 @@ class Passage:
 
     @property
     def fingerprint(self) -> bytes:
-        return fingerprint(marshal.dumps((self.view.dialect.route, self.part.role, self.part.value), 2))
+        ((_, of_value),) = self.view.cache.map(size_and_fingerprint, [self.part.value])
+        return f"{self.view.dialect.route}:{self.part.role}:".encode() + of_value
 
     @cached_property
     def texts(self) -> list[str]:
