@@ -152,10 +152,13 @@ def _with_arguments_of(exact: Json, value: Json) -> Json:
 
 def dumps(value: Json) -> bytes:
     try:
-        written = orjson.dumps(value, _as_fragment)
+        return trimmed(orjson.dumps(value, _as_fragment))
     except TypeError:  # A lone surrogate, or an integer past 64 bits.
         return _dumps_slowly(value)
-    # orjson's result has 4 KB or more of spare room, which a queue or a cache would keep. A copy has none.
+
+
+def trimmed(written: bytes) -> bytes:
+    """A copy of what orjson wrote, without its 4 KB or more of spare room, which a queue or a cache would keep."""
     return memoryview(written).tobytes()
 
 

@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import orjson
-from xxhash import xxh3_128, xxh3_128_digest
+from xxhash import xxh3_128
 
 from handrail import jsonio
 from handrail.conversation_cache import ConversationCache
 from handrail.dialects.parts import ROLES, sequence, string
+from handrail.fingerprint import fingerprint
 from handrail.jsonio import Json
 
 _UNREAD = frozenset({"cache_control", "id", "status", "annotations", "logprobs"})
@@ -31,7 +32,7 @@ class PrefixEdits:
         items = sequence(sent.get(field))
         for item in () if asked else items:  # A translation moves these to the start.
             if "tools" in item or ROLES.get(string(item.get("role"))) == "system":
-                self._hash.update(_digest(item))
+                self._hash.update(_canonical(item))
         self._changes = _Changes(sequence(asked.get(field)), items, cache)
 
     def add(self, item: Json, removed_tokens: Iterable[str]) -> None:
@@ -50,19 +51,20 @@ class _Changes:
         kept = set(map(id, sent))
         self._places = {id(item): at for at, item in enumerate(asked)}
         new = [item for item in sent if id(item) not in self._places]
-        self._new = dict(zip(map(id, new), cache.map(_digest, new), strict=True))
+        self._new = dict(zip(map(id, new), cache.map(_canonical, new), strict=True))
         gone = {at: item for at, item in enumerate(asked) if id(item) not in kept}
         self._replaced: dict[bytes, list[int]] = defaultdict(list)
-        for at, digest in zip(gone, cache.map(_digest, gone.values()), strict=True):
-            self._replaced[digest].append(at)
+        for at, key in zip(gone, cache.map(_fingerprint, gone.values()), strict=True):
+            self._replaced[key].append(at)
         self._next, self._count = 0, len(asked)
 
     def of(self, item: Json) -> bytes:
-        """The item's digest if it is new, or else which of the client's are missing before it. Empty for no change."""
+        """The item if it is new, or else which of the client's are missing before it. Empty for no change."""
         if (at := self._places.get(id(item))) is None:
-            digest = self._new[id(item)]
-            if (at := next((each for each in self._replaced.get(digest, ()) if each >= self._next), None)) is None:
-                return digest
+            written = self._new[id(item)]
+            alike = self._replaced.get(fingerprint(written), ())
+            if (at := next((each for each in alike if each >= self._next), None)) is None:
+                return written
         skipped, self._next = at - self._next, at + 1
         return b"-%d@%d" % (skipped, at) if skipped else b""
 
@@ -74,12 +76,16 @@ def _listed(value: Json) -> list[Json]:
     return [{"type": "text", "text": value}] if isinstance(value, str) else sequence(value)
 
 
-def _digest(item: Json) -> bytes:
+def _fingerprint(item: Json) -> bytes:
+    return fingerprint(_canonical(item))
+
+
+def _canonical(item: Json) -> bytes:
     read = _as_the_model_reads(item)
     try:
-        return xxh3_128_digest(orjson.dumps(read, option=orjson.OPT_SORT_KEYS))
+        return jsonio.trimmed(orjson.dumps(read, option=orjson.OPT_SORT_KEYS))
     except TypeError:  # A number that keeps its digits, or a lone surrogate.
-        return xxh3_128_digest(jsonio.canonical(read))
+        return jsonio.canonical(read)
 
 
 def _as_the_model_reads(value: Json) -> Json:
