@@ -38,7 +38,7 @@ class TeamOptions(Options):
     models: Globs | None = None
     """Globs of the models and aliases that its keys may name. Default: all."""
     stages: list[Any] = []
-    """They run inside the shared ones."""
+    """More stages for its keys, beside the policy's own."""
 
 
 class AdminOptions(Options):

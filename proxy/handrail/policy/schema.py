@@ -99,9 +99,9 @@ class ToolOptions(Options):
     result: Trust | None = None
     """For `provenance`: strangers write none of its result (`trusted`), some fields (`mixed`) or all (`untrusted`)."""
     targets: Arguments | None = None
-    """For `provenance`: say whom or what it acts on. With `[]`, it has an effect on nobody in particular."""
+    """For `provenance`: the arguments that say whom or what the tool acts on. `[]`: it acts, but on nobody."""
     irreversible: bool | None = None
-    """For `provenance`: no tool's result can vouch for its targets."""
+    """For `provenance`: its targets must come from the user or the policy, never from a tool's result."""
 
 
 class ApprovalOptions(Options):

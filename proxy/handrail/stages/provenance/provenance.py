@@ -56,7 +56,7 @@ class Provenance(
     trusted: list[NonEmptyText] = []
     """Globs of the addresses, hosts, links and other targets that are yours."""
     strict: bool = False
-    """Also holds a call with an effect and no target, if it repeats six words in a row from a stranger."""
+    """Also stops a call that acts but names no target, if it repeats six words in a row from untrusted text."""
     action: ToolAction = "skip"
     """What becomes of such a call."""
 
