@@ -57,6 +57,9 @@ class MessagesWriter(IndexedWriter):
             else:
                 yield from waiting
 
+    def _with_text(self, data: Json, text: str) -> Json:
+        return {**data, "delta": {**data["delta"], "text": text}}
+
     def _block(self, text: str) -> Json:
         return {"type": "text", "text": text}
 

@@ -13,6 +13,7 @@ from handrail.jsonio import Json
 class ResponsesWriter(IndexedWriter):
     index_key = "output_index"
     list_key = "output"
+    numbers_frames = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,6 +50,9 @@ class ResponsesWriter(IndexedWriter):
                 data = {**data, "sequence_number": number}
             self._next_number = number + 1
         return data
+
+    def _with_text(self, data: Json, text: str) -> Json:
+        return {**data, "delta": text}
 
     def _block(self, text: str) -> Json:
         return own_replies.message_item(text)
