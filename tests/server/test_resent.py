@@ -15,7 +15,6 @@ from tests.support.clients import every_dialect
 
 OPENING = [user("a" * 33_000), assistant("b"), user("c"), assistant("d")]
 TOOLS = [{"name": "t" * 2000}]
-SEEN = []
 TEXTS = st.text(st.sampled_from('a"\\[]{},: \n中') | st.just("\ud800"), max_size=6) | st.just('"messages":[')
 VALUES = st.recursive(
     TEXTS | st.integers(0, 99) | st.floats(0, 9),
@@ -82,9 +81,9 @@ def test_a_repeated_field_is_refused_though_its_value_is_known(first, second):
 def worked_on(bodies, messages, added=()):
     """The items that a turn has to work on, as the last turn has not."""
     body, cache = bodies.parse(json.dumps({"messages": messages}).encode(), "caller", "messages")
-    SEEN.clear()
-    cache.map(SEEN.append, [*body["messages"], *added])
-    return list(SEEN)
+    seen = []
+    cache.map("seen", seen.append, [*body["messages"], *added])
+    return seen
 
 
 def test_a_turn_works_only_on_its_last_messages():
@@ -93,10 +92,11 @@ def test_a_turn_works_only_on_its_last_messages():
     assert last == history[-3:]
 
 
-def test_what_stages_add_is_kept_only_in_proportion_to_the_request():
-    bodies, small, large = ResentBodies(), user("s"), user("l" * 500_000)
-    *_, last = (worked_on(bodies, OPENING, [large, small]) for _ in range(3))
-    assert large in last and small not in last
+@pytest.mark.parametrize("length, is_kept", [(1000, True), (500_000, False)])
+def test_what_stages_add_is_kept_only_in_proportion_to_the_request(length, is_kept):
+    bodies, added = ResentBodies(), user("l" * length)
+    *_, last = (worked_on(bodies, OPENING, [added]) for _ in range(3))
+    assert (added not in last) is is_kept
 
 
 @pytest.mark.parametrize("decoy", ['{{"a": {{"messages": {}}}, "messages": [1]}}', '{{"a": {{"messages": {}}}}}'])

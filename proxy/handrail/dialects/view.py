@@ -16,6 +16,7 @@ from handrail.dialects.parts import Message, Origin, Part, mapping, sequence, st
 from handrail.dialects.schemas import strict_schemas
 from handrail.dialects.tools import WireCall
 from handrail.errors import Unavailable
+from handrail.fingerprint import size_and_fingerprint
 from handrail.jsonio import Json, Path
 
 # Claude Code's user id also holds its session's, in either of two forms.
@@ -94,6 +95,12 @@ class View:
     @cached_property
     def parts(self) -> list[Part]:
         return self.dialect.parts(self.body)
+
+    @cached_property
+    def fingerprints(self) -> Sequence[tuple[int, bytes]]:
+        """The size and the fingerprint of each part's value."""
+        name = "edited fingerprints" if self.unedited else "fingerprints"
+        return self.cache.map(name, size_and_fingerprint, [part.value for part in self.parts])
 
     @cached_property
     def turns(self) -> list[Part]:

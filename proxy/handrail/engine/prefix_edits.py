@@ -27,13 +27,13 @@ class PrefixEdits:
         for name in ("system", "instructions", "tools"):
             if sent.get(name) is not asked.get(name):
                 given, now = _listed(asked.get(name)), _listed(sent.get(name))
-                changes = _Changes(given, now, cache)
+                changes = _Changes(given, now, cache, name)
                 self._hash.update(b"".join([*map(changes.of, now), changes.left_out()]))
         items = sequence(sent.get(field))
         for item in () if asked else items:  # A translation moves these to the start.
             if "tools" in item or ROLES.get(string(item.get("role"))) == "system":
                 self._hash.update(_canonical(item))
-        self._changes = _Changes(sequence(asked.get(field)), items, cache)
+        self._changes = _Changes(sequence(asked.get(field)), items, cache, field)
 
     def add(self, item: Json, removed_tokens: Iterable[str]) -> None:
         """Takes the next message that is sent."""
@@ -47,14 +47,14 @@ class PrefixEdits:
 class _Changes:
     """Compares the items that are sent, in their order, with the client's."""
 
-    def __init__(self, asked: Sequence[Json], sent: Sequence[Json], cache: ConversationCache) -> None:
+    def __init__(self, asked: Sequence[Json], sent: Sequence[Json], cache: ConversationCache, field: str) -> None:
         kept = set(map(id, sent))
         self._places = {id(item): at for at, item in enumerate(asked)}
         new = [item for item in sent if id(item) not in self._places]
-        self._new = dict(zip(map(id, new), cache.map(_canonical, new), strict=True))
+        self._new = dict(zip(map(id, new), cache.map(f"new {field}", _canonical, new), strict=True))
         gone = {at: item for at, item in enumerate(asked) if id(item) not in kept}
         self._replaced: dict[bytes, list[int]] = defaultdict(list)
-        for at, key in zip(gone, cache.map(_fingerprint, gone.values()), strict=True):
+        for at, key in zip(gone, cache.map(f"replaced {field}", _fingerprint, [*gone.values()]), strict=True):
             self._replaced[key].append(at)
         self._next, self._count = 0, len(asked)
 

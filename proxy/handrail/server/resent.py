@@ -26,7 +26,6 @@ _CACHE_BYTES = 8 << 20  # Of bodies. Parsed, masked and written again, they take
 _UNSETTLED = 2  # Claude Code moves its cache marks, so the last messages come back changed.
 _LARGE_FIELD = 2000
 _MOST_FIELDS = 200
-_USES = 5  # A message is hashed and written again, as it came and masked.
 
 _split_fields, _split_items = Decoder(dict[str, Raw]).decode, Decoder(list[Raw]).decode
 _BEFORE_FIELD = re.compile(rb'\s*[{,]\s*"(?:[^"\\]|\\.)*+"\s*:\s*')
@@ -93,7 +92,7 @@ def _parse_after(last: _LastTurn, raw: bytes, field: str, start: int) -> tuple[d
         length = ends[-1 - _UNSETTLED] + len(raw) - len(rest) - start
         history = _History(length, fingerprint(given[:length]), body[field][:-_UNSETTLED])
     fields = {key: body[name] for name, key in large.items()}
-    return body, _LastTurn(len(raw), history, fields, ConversationCache(_USES * len(raw), last.cache))
+    return body, _LastTurn(len(raw), history, fields, ConversationCache(2 * len(raw), last.cache))
 
 
 def _places_of_fields(raw: bytes) -> dict[str, _Place]:

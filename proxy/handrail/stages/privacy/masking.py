@@ -14,7 +14,6 @@ from handrail.detect.known import KnownValues, is_distinctive
 from handrail.detect.reading import Hit, reading_of
 from handrail.detect.rules import Span, without_overlaps
 from handrail.detect.scanner import Scanner
-from handrail.fingerprint import size_and_fingerprint
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path
 from handrail.stages.privacy.part_masking import MaskedPart, NamesIn, PartMasker, PartOptions, Render
@@ -187,7 +186,7 @@ class _RequestParts:
         self._owner = owner
         self._find_names = find_names
         scope = owner.scope + view.dialect.route  # It keeps callers apart.
-        measured = view.cache.map(size_and_fingerprint, [part.value for part in view.parts])
+        measured = view.fingerprints
         self._sizes = [size for size, _ in measured]
         self._keys = [(scope, part.role, key) for part, (_, key) in zip(view.parts, measured, strict=True)]
 

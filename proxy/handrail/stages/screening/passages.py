@@ -46,8 +46,7 @@ class Passage:
 
     @property
     def fingerprint(self) -> bytes:
-        ((_, of_value),) = self.view.cache.map(size_and_fingerprint, [self.part.value])
-        return f"{self.view.dialect.route}:{self.part.role}:".encode() + of_value
+        return size_and_fingerprint((self.view.dialect.route, self.part.role, self.part.value))[1]
 
     @cached_property
     def texts(self) -> list[str]:
