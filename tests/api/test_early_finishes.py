@@ -72,6 +72,11 @@ def test_a_reply_is_ended_once(serve, upstream):
     assert joined(serve({**FILTER, "action": "end", "message": "No."}).post("hi", stream=True)) == "To \n\nNo."
 
 
+def test_a_finish_that_comes_again_with_the_usage_does_not_repeat_the_message(serve, upstream):
+    upstream.says(paced([chunk({"content": TEXT}), chunk({}, "stop"), chunk({"content": ""}, "stop"), DONE]))
+    assert joined(serve({**FILTER, "action": "end", "message": "No."}).post("hi", stream=True)) == "To \n\nNo."
+
+
 def test_placeholders_are_restored_in_text_and_calls(serve, upstream):
     def reply(seen):
         (placeholder,) = seen.placeholders

@@ -42,6 +42,7 @@ class EndChoices:
         self._keep_text = keep_text
         self._calls: Buffer | None = None
         self._has_text: set[int] = set()
+        self._has_message: set[int] = set()  # OpenRouter, for one, sends the finish again with the usage.
 
     def __call__(self, batch: Batch) -> Batch:
         if self._calls is None and any(type(event) is CallPart for event in batch):
@@ -65,6 +66,9 @@ class EndChoices:
                 kept[index] = None
             elif isinstance(event, Finish) and event.choice in self._ended:
                 kept[index] = event.as_plain_stop()
+                if event.choice in self._has_message:
+                    continue
+                self._has_message.add(event.choice)
                 message = f"\n\n{self._message}" if event.choice in self._has_text else self._message
                 _append(batch, index, Text(None, (), True, Channel(event.choice, "content"), message), kept, late)
         return with_late_events(batch, kept, late)
