@@ -77,6 +77,23 @@ def test_a_finish_that_comes_again_with_the_usage_does_not_repeat_the_message(se
     assert joined(serve({**FILTER, "action": "end", "message": "No."}).post("hi", stream=True)) == "To \n\nNo."
 
 
+@pytest.mark.parametrize(
+    "note",
+    [{"annotations": [{"title": "A page"}]}, {"reasoning_details": [{"type": "reasoning.encrypted", "data": "abc"}]}],
+    ids=["annotations", "signature"],
+)
+def test_a_note_after_the_finish_leaves_it_standing(serve, upstream, note):
+    upstream.says(paced([chunk({"content": "To ann@"}), chunk({}, "length"), chunk(note), DONE]))
+    choices = [each.choices[0] for each in serve(FILTER).chunks()]
+    finish = [each.finish_reason for each in choices].index("length")
+    assert "".join(each.delta.content or "" for each in choices[: finish + 1]) == "To ann@"
+
+    call = {"tool_calls": [{"index": 0, **tool_call("1", "f", "{}")}]}
+    upstream.says(paced([chunk({"content": TEXT}), chunk(call), chunk({}, "tool_calls"), chunk(note), DONE]))
+    answer = serve({**FILTER, "action": "end"}).ask("hi", stream=True)
+    assert (answer.calls, answer.finish) == ([], "stop")
+
+
 def test_placeholders_are_restored_in_text_and_calls(serve, upstream):
     def reply(seen):
         (placeholder,) = seen.placeholders

@@ -33,6 +33,7 @@ ENVELOPE = ("id", "object", "created", "model")
 _NO_TEXT = frozenset({*ENVELOPE, "choices", "system_fingerprint", "service_tier", "usage", "timings", "obfuscation"})
 _PROMPT_COPIES = frozenset({"prompt_token_ids", "prompt_logprobs"})
 _REASONING = ("text", "thinking", "summary")
+_IN_PIECES = ("content", "tool_calls", "function_call", "audio")  # As is any string.
 _NOT_PROSE = ("data", "format")
 _CONTENT_PATH: Path = ("choices", 0, "delta", "content")
 _CONTENT_BLANKS = ((_CONTENT_PATH, ""),)
@@ -232,8 +233,15 @@ class ChoicesReader(FrameReader):
 
 
 def _says_more(choice: dict[str, Json]) -> bool:
+    """Whether it continues a text or a call. A note, such as a citation or a signature, leaves a finish standing."""
     said = (*mapping(choice.get("delta")).items(), *mapping(choice.get("message")).items())
-    return bool(choice.get("text")) or any(value and key not in OPAQUE for key, value in said)
+    return bool(choice.get("text")) or any(_is_piece(key, value) for key, value in said if value)
+
+
+def _is_piece(key: str, value: Json) -> bool:
+    if key in REASONING_BLOCKS:
+        return bool(_reasoning_in(value)[0])
+    return key in _IN_PIECES or (isinstance(value, str) and key not in OPAQUE)
 
 
 def _function_in(holder: dict[str, Json], key: str) -> dict[str, Json]:
