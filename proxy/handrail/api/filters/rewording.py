@@ -21,8 +21,9 @@ class Rewording:
             if type(event) is Text and event.channel.kind == "content":
                 if event.text and self._replacing in (None, event.channel.choice):
                     kept[index] = self._reworded(event)
-            elif type(event) is Copy and event.choice == self._replacing is not None and not event.standalone:
-                kept[index] = None
+            elif type(event) is Copy and self._replacing is not None:
+                if event.choice in (None, self._replacing) and not event.standalone:
+                    kept[index] = None
             elif type(event) is Finish and event.choice == self._replacing and event.choice not in self._first:
                 self._first[event.choice] = None
                 if self._words:

@@ -46,6 +46,7 @@ class _Choice(Struct):
     calls: CallNumbers = field(default_factory=CallNumbers)
     finished: bool = False  # At least once.
     is_open: bool = True
+    has_deltas: bool = False  # Of content.
 
 
 class ChoicesReader(FrameReader):
@@ -118,9 +119,18 @@ class ChoicesReader(FrameReader):
             index = fields.get("index")
             index = index if isinstance(index, int) and not whole else position
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice(index))
-            self._choice(choice, fields, ("choices", position))
+            path = ("choices", position)
+            self._choice(choice, fields if whole else self._without_repeat(choice, fields, path), path)
         if usage := mapping(data.get("usage")):
             self._add_usage(openai_tokens(usage, "prompt_tokens", "completion_tokens"))
+
+    def _without_repeat(self, choice: _Choice, fields: dict[str, Json], path: Path) -> dict[str, Json]:
+        """Perplexity has the text so far in a `message` beside each delta. It can end inside a match, so is a Copy."""
+        choice.has_deltas = choice.has_deltas or bool(mapping(fields.get("delta")).get("content"))
+        if not (choice.has_deltas and (repeated := mapping(fields.get("message")).get("content"))):
+            return fields
+        self._add(Copy(self._frame, (*path, "message", "content"), False, None, repeated), "")
+        return {**fields, "message": {**fields["message"], "content": ""}}
 
     def _choice(self, choice: _Choice, fields: dict[str, Json], path: Path) -> None:
         if not choice.is_open and _says_more(fields):
