@@ -183,20 +183,23 @@ class Claude:
     [
         ({"use": "prompt", "system": "Be kind."}, [], ["s0", "s1", "s2"]),
         ({"use": "prompt_cache"}, [], ["s0", "s1", "s2"]),
+        ({"use": "pii"}, [], ["s0", "s1", "s2"]),
         ({"use": "prompt", "system": "Be kind.", "when": "user_text.contains('2')"}, [], None),
         ({"use": "validate", "response": {"type": "object"}}, ["{}", "Not JSON."], ["s0", "s3"]),
         ({"use": "tool_selector", "model": "spare"}, [], ["s2"]),
         ({"use": "trim", "keep_messages": 2, "step": 1}, [], []),
     ],
-    ids=["steady prompt", "cache marks", "varying prompt", "validate", "tool_selector", "trim"],
+    ids=["steady prompt", "cache marks", "masking", "varying prompt", "validate", "tool_selector", "trim"],
 )
+@pytest.mark.parametrize("opening", ["Go.", "Go on. " * 5000], ids=["short", "long enough to be reused"])
 @pytest.mark.rotate("stream")
 def test_thinking_stays_where_the_prefix_did(
-    serve, upstream, backup, with_backup, dialect, stream, stage, answers, kept
+    serve, upstream, backup, with_backup, dialect, stream, stage, answers, kept, opening
 ):
     upstream.says(claude := Claude(answers))
     backup.says("f", "f", "g")
     agent = Agent(dialect, stream, tools=tools_in(dialect, {"f": "a", "g": "b"}))
+    agent.history = [user(f"I am ann@example.org. {opening}")]
     gateway = serve(stage, main={"api": "anthropic"}, **with_backup)
     for turn in range(4):
         agent.history.append(user(f"Turn {turn}."))
