@@ -54,6 +54,7 @@ def _report(handrail: Server) -> None:
     with httpx2.Client(base_url=handrail.url, timeout=60, trust_env=False) as client:
         for name in _CASES:
             _milliseconds(client, name)
+            handrail.settle(quiet=2)  # The first record opens the database a moment later, which takes a second.
             before = handrail.cpu_seconds()
             times = [_milliseconds(client, name) for _ in range(_REQUESTS)]
             cpu = (handrail.cpu_seconds() - before) * 1000 / _REQUESTS
