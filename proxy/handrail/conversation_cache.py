@@ -2,7 +2,7 @@
 
 A message that a client sends again is the very object that it was on the last turn (see `server/resent.py`), and so is
 its masked copy. So a list is compared with the last turn's by identity, place for place, and no old message is read.
-This saves 4% of the `agent` workload, and 16% in Messages.
+This saves 4% of the `agent` workload, and 17% in Messages.
 """
 
 from collections.abc import Callable, Sequence
