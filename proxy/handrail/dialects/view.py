@@ -99,6 +99,7 @@ class View:
     @cached_property
     def fingerprints(self) -> Sequence[tuple[int, bytes]]:
         """The size and the fingerprint of each part's value."""
+        # A request may need them before and after an edit, and one list must not evict the other.
         name = "edited fingerprints" if self.unedited else "fingerprints"
         return self.cache.map(name, size_and_fingerprint, [part.value for part in self.parts])
 
