@@ -37,3 +37,7 @@ def test_an_endless_line_is_refused():
     with pytest.raises(BrokenReply, match="over 32 MB"):
         for _ in range(40):
             framer.feed(b"x" * 2**20)
+
+
+def test_a_line_that_no_stage_has_read_does_not_become_data():
+    assert sse.with_data(b"data: 1\n\xef\xbb\xbfdata: unread\n\n", 2) == b"data: 2\n\n"

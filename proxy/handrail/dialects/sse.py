@@ -1,6 +1,7 @@
 """Server-sent events, cut into frames that keep their bytes."""
 
 import re
+from codecs import BOM_UTF8
 from itertools import pairwise
 
 from handrail import jsonio
@@ -70,9 +71,10 @@ def with_data(raw: bytes, data: Json) -> bytes:
     """`raw` with other data, and with its other fields as they were."""
     others = b""
     if raw.find(_LF) != len(raw) - 2 or _CR in raw:  # Skipping this for a one-line frame saves up to 2.5% of `burst`.
-        others = b"".join([line + b"\n" for line in _lines(raw) if line and not line.startswith(b"data:")])
+        # Clients skip a line that starts with a BOM, but would read it once it came first.
+        others = b"".join([line + b"\n" for line in _lines(raw) if line and not line.startswith((b"data:", BOM_UTF8))])
     return b"%bdata: %b\n\n" % (others, jsonio.dumps(data))
 
 
 def _lines(raw: bytes) -> list[bytes]:
-    return raw.removeprefix(b"\xef\xbb\xbf").splitlines()
+    return raw.removeprefix(BOM_UTF8).splitlines()
