@@ -6,7 +6,18 @@ The walk knows what to skip, not what to read, so a type of block that is new to
 import re
 from collections.abc import Callable, Iterator
 
-from handrail.dialects.parts import OPAQUE, Role, Slot, is_data, mapping, sequence, string, tree_slot, unknown_slots
+from handrail.dialects.parts import (
+    OPAQUE,
+    Role,
+    Slot,
+    is_data,
+    is_data_url,
+    mapping,
+    sequence,
+    string,
+    tree_slot,
+    unknown_slots,
+)
 from handrail.jsonio import Json, Path
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
@@ -68,7 +79,7 @@ def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Pa
                     slots.append(tree_slot((*path, key), role, item))
                 else:
                     slots += (each._replace(signed_block=signed) for each in unknown_slots(item, (*path, key), role))
-            elif not (key.endswith("url") and item.startswith("data:")):
+            elif not (key.endswith("url") and is_data_url(item)):
                 slots.append(Slot((*path, key), role, item, "json" if key == "arguments" else "text", signed))
 
 

@@ -92,6 +92,11 @@ _PART_TYPE = re.compile(
 _PART_KEYS = re.compile(r"text|(?:input_)?(?:image|audio|video)(?:_url|_embeds)?|uuid|stdout|stderr|outcome|created_by")
 
 
+def is_data_url(text: str) -> bool:
+    """Whether it holds a file. With no comma it holds none, and is scanned as any text is."""
+    return text.startswith("data:") and "," in text
+
+
 def is_data(item: Json) -> bool:
     """Whether an item of a tool's result is the tool's own data, in which `id` or `type` is a field like any other."""
     if not isinstance(item, dict):

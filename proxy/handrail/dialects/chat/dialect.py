@@ -20,6 +20,7 @@ from handrail.dialects.parts import (
     Slot,
     ToolUse,
     is_data,
+    is_data_url,
     mapping,
     sequence,
     string,
@@ -134,7 +135,7 @@ def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
             yield from unknown_slots(item[key], (*path, key), role)
     else:
         for where, text in strings(item, path):
-            if not (where[-1] in _ENCODED or (where[-1] != "text" and text.startswith("data:"))):
+            if not (where[-1] in _ENCODED or (where[-1] != "text" and is_data_url(text))):
                 yield Slot(where, role, text)
 
 
