@@ -16,6 +16,7 @@ from handrail.detect import entities, terms
 from handrail.detect.scanner import Scanner
 from handrail.dialects import sse
 from handrail.dialects.events import BrokenReply, ReportedError, Text, Usage, is_last
+from handrail.dialects.parsing import whole_frame
 from handrail.dialects.registry import BY_PATH
 from handrail.dialects.tools import Answer
 from handrail.dialects.transcript import Transcript
@@ -160,12 +161,17 @@ def check_spliced(dialect, batches, stream):
     written(dialect, [sent + output.ending(joined)], stream)
 
 
+def is_ambiguous(payload):
+    """Whether clients could read it in different ways, as with a repeated key. It is then written afresh."""
+    return whole_frame(payload).raw != payload
+
+
 def check_stream(path, values, size):
     dialect = BY_PATH[path]
     frames = sse.Framer().feed(b"".join(map(framed, values)))
     batches = read(dialect, frames, size)
     untouched = list(filter(None, written(dialect, batches, True)))
-    assert untouched == frames[: len(untouched)]
+    assert all(new == old or is_ambiguous(sse.data_of(old)) for new, old in zip(untouched, frames, strict=False))
     if batches and is_last(batches[-1]):
         assert len(untouched) == len({event.frame for batch in batches for event in batch if event.frame.raw})
     check_events(dialect, batches, True)
@@ -182,7 +188,7 @@ def check_whole(path, value, stream):
         except (BrokenReply, ReportedError):
             continue
         assert is_last(batch)
-        assert stream or written(target, [batch], False) == [given]
+        assert stream or written(target, [batch], False) == [given] or is_ambiguous(given)
         check_events(target, [batch], stream)
 
 

@@ -22,6 +22,7 @@ READINGS = ("system", "newest", "tools_used", "optional_tools", "needs_tools", "
 # Ids, tags and settings are never edited, so they may hold anything.
 NOT_GUARDED = {"id", "role", "type", "name", "model", "call_id", "tool_call_id", "tool_use_id", "signature"}
 NOT_GUARDED |= {"cache_control", "stream_options", "conversation", "encrypted_content", "headers", "file_data", "data"}
+NOT_GUARDED |= {"previous_response_id"}
 
 
 def check_request(path, sent):
@@ -45,7 +46,9 @@ def check_request(path, sent):
     for server in others(dialect.route) if path in PATHS.values() else ():
         with suppress(Untranslatable):
             translation = translated(dialect.route, body, server)
-            BY_PATH[translation.path].check(jsonio.loads(jsonio.dumps(translation.body)))
+            theirs, translated_body = BY_PATH[translation.path], jsonio.loads(jsonio.dumps(translation.body))
+            if translated_body.get(theirs.input_field):  # One that says nothing is the server's to refuse.
+                theirs.check(translated_body)
     assert body == parse_body(raw), "an edit changed the original"
 
 
@@ -92,3 +95,25 @@ def test_a_request_is_refused_or_can_be_read_and_edited(path):
         return path, garbled(random, jsonio.dumps(sample)) if random.random() < 0.1 else MUTATE(random, sample)
 
     fuzz(make, check_request, cases=250)
+
+
+def test_a_result_in_an_assistants_message_is_not_taken_for_a_tools():
+    body = {"messages": [{"role": "assistant", "content": [{"type": "text", "text": "a"}, {"type": "tool_result"}]}]}
+    view = View(BY_PATH["/v1/messages"], body)
+    assert view.with_messages([view.messages[0].with_text("b")]).body["messages"][0]["content"][0] == {
+        "type": "text",
+        "text": "b",
+    }
+
+
+def test_a_message_is_not_taken_for_an_image():
+    view = View(
+        BY_PATH["/v1/messages"], {"messages": [{"role": "user", "type": "image", "content": [{"type": "image"}]}]}
+    )
+    assert list(view.media(view.parts, "n")) == [("messages", 0, "content", 0)]
+
+
+@pytest.mark.parametrize("path", PATHS.values())
+def test_a_link_that_only_starts_as_a_data_url_is_scanned(path):
+    message = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": f"data:{ADDRESS}"}}]}
+    check_request(path, {BY_PATH[path].input_field: [message]})

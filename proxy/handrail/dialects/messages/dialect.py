@@ -65,9 +65,12 @@ class Messages(Dialect):
         return Message(part.role, "\n".join(filter(None, texts)), calls, answers)
 
     def media(self, part: Part, note: str) -> Mapping[Path, Json]:
+        message = part.value if part.path[0] == "messages" else None  # It is no block, whatever `type` it claims.
         return {
             path: {"type": "text", "text": note, **{key: block[key] for key in block if key == "cache_control"}}
-            for path, block in find_blocks(part.value, part.path, _is_media)
+            for path, block in find_blocks(
+                part.value, part.path, lambda block: block is not message and _is_media(block)
+            )
         }
 
     def seals(self, body: dict[str, Json]) -> Sequence[Seal]:

@@ -36,7 +36,7 @@ class MessagesHistory(History):
         return messages
 
     def reworded(self, piece: Part, text: str) -> Json:
-        if not has_results(piece.value):
+        if piece.role != "tool" or not has_results(piece.value):
             return super().reworded(piece, text)
         return {**piece.value, "content": [{**piece.value["content"][0], "content": text}]}
 
