@@ -231,7 +231,7 @@ SCANNER = Scanner([*terms.rules_for(["Project Falcon"], [r"ID-\d+\b"]), *entitie
 def rewritten(parts, verdict):
     joined, sent = JoinedText(SCANNER, lambda _: verdict), []
     for pieces in parts:
-        joined.parts.append(part := TextPart())
+        joined.parts.append(part := TextPart("content"))
         sent.append("")
         for piece in pieces:
             joined.add(part, piece)

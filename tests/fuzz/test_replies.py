@@ -213,3 +213,14 @@ def test_a_whole_reply_is_broken_or_can_be_guarded_and_spliced(path):
         return path, value, random.random() < 0.4
 
     fuzz(make, check_whole, cases=150)
+
+
+def test_a_repeat_that_joins_texts_of_two_kinds_is_scanned_afresh():
+    pieces = {"response.output_text.delta": f"To {ADDRESS[:4]}", "response.reasoning_text.delta": f"{ADDRESS[4:]} now"}
+    deltas = [{"type": kind, "output_index": 0, "delta": piece} for kind, piece in pieces.items()]
+    message = {"type": "message", "content": [{"text": "".join(pieces.values())}]}
+    check_stream("/v1/responses", [*deltas, {"type": "response.completed", "response": {"output": [message]}}], 1)
+
+
+def test_a_reply_whose_content_is_no_list_can_be_ended():
+    check_whole("/v1/messages", {"content": False, "citation": {"cited_text": f"The {TERM} flies."}}, False)

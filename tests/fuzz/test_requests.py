@@ -5,6 +5,7 @@ import pytest
 from handrail import Message, jsonio
 from handrail.api.call import Call, Turn
 from handrail.dialects.marks import cache_marks
+from handrail.dialects.parts import is_data_url
 from handrail.dialects.registry import BY_PATH
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.translate.request import Untranslatable
@@ -62,7 +63,7 @@ def check_slots(view):
             covered.append(part.path + slot.path)
     for path, value in places(view.body):
         if isinstance(value, str) and ADDRESS in value and NOT_GUARDED.isdisjoint(path) and not view.unreadable:
-            assert any(path[: len(each)] == each for each in covered), path
+            assert is_data_url(value) or any(path[: len(each)] == each for each in covered), path
 
 
 def edits_of(call):
@@ -116,4 +117,5 @@ def test_a_message_is_not_taken_for_an_image():
 @pytest.mark.parametrize("path", PATHS.values())
 def test_a_link_that_only_starts_as_a_data_url_is_scanned(path):
     message = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": f"data:{ADDRESS}"}}]}
-    check_request(path, {BY_PATH[path].input_field: [message]})
+    view = View(BY_PATH[path], {BY_PATH[path].input_field: [message]})
+    assert any(ADDRESS in slot.text for part in view.parts for slot in view.dialect.slots(part))

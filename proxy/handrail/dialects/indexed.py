@@ -7,6 +7,7 @@ from handrail import jsonio
 from handrail.dialects import sse
 from handrail.dialects.events import Batch, Frame, Text
 from handrail.dialects.frames import Group, by_frame, edits_of, untouched
+from handrail.dialects.parts import sequence
 from handrail.jsonio import REMOVE, Json
 
 
@@ -29,7 +30,7 @@ class IndexedWriter(ABC):
             return frame.raw
         data = self._patched(frame, own)
         added = [self._block(event.text) for event in events if event.frame is None and isinstance(event, Text)]
-        return jsonio.dumps({**data, self.list_key: [*data.get(self.list_key, ()), *added]} if added else data)
+        return jsonio.dumps({**data, self.list_key: [*sequence(data.get(self.list_key)), *added]} if added else data)
 
     def frames(self, batch: Batch) -> list[Frame]:
         out: list[Frame] = []

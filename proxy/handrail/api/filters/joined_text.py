@@ -15,7 +15,8 @@ from handrail.detect.scanner import Scanner
 class TextPart:
     """One part of a JoinedText. Add to `pieces` and set `is_closed`, then call `JoinedText.advance`."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
         self.pieces: list[str] = []
         self.is_closed = False
         self.edits: list[Edit] = []

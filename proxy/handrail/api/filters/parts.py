@@ -76,14 +76,15 @@ class RewriteParts:
         earlier = self._named.setdefault(channel.part, [])
         is_repeat = bool(earlier) and channel.template is None
         for parts in (earlier[-1:], earlier) if is_repeat else ():
-            if "".join(piece for part in parts for piece in part.pieces) == event.text:
+            were_scanned_together = len({part.kind for part in parts}) == 1
+            if were_scanned_together and "".join(piece for part in parts for piece in part.pieces) == event.text:
                 self._repeats[channel] = list(parts)
                 return []
         # A repeat that says something new is joined only to others in its frame.
         key = (event.frame, channel.kind) if is_repeat else channel.kind
         if key not in self._incomplete:
             self._incomplete[key] = JoinedText(self._scanner, partial(self._replace, channel))
-        joined, part = self._parts[channel] = self._incomplete[key], TextPart()
+        joined, part = self._parts[channel] = self._incomplete[key], TextPart(channel.kind)
         joined.parts.append(part)
         if is_repeat:
             return []
