@@ -5,6 +5,8 @@ import threading
 
 import pytest
 
+from handrail.dialects import sse
+from handrail.testing import user
 from handrail.testing.conversations import tool_call
 from handrail.testing.replies import DONE, Raw, chunk, event
 
@@ -147,3 +149,34 @@ def test_a_messages_stream_that_goes_on_after_its_stop_reason_is_refused(serve, 
     gateway.dialect = "messages"
     text = gateway.post("hi", stream=True).text
     assert TEXT[10:] not in text and "after it had finished" in text
+
+
+def block_that_goes_on(api):
+    first, rest = f'{{"to": "{ADDRESS[:4]}', f'{ADDRESS[4:]}"}}'
+    if api == "messages":
+        call = {"type": "tool_use", "id": "a", "name": "f", "input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": each} for each in (first, rest)]
+        return [
+            {"type": "content_block_start", "index": 0, "content_block": call},
+            {"type": "content_block_delta", "index": 0, "delta": deltas[0]},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "content_block_delta", "index": 0, "delta": deltas[1]},
+            {"type": "message_stop"},
+        ]
+    call, name = {"type": "function_call", "id": "a", "call_id": "c", "name": "f"}, "response.function_call_arguments"
+    return [
+        {"type": "response.output_item.added", "output_index": 0, "item": call},
+        {"type": f"{name}.delta", "output_index": 0, "delta": first},
+        {"type": f"{name}.done", "output_index": 0},
+        {"type": f"{name}.delta", "output_index": 0, "delta": rest},
+        {"type": "response.completed", "response": {"output": []}},
+    ]
+
+
+@pytest.mark.parametrize("api", ["messages", "responses"])
+@pytest.mark.parametrize("stages", [[], [FILTER], [PII]], ids=["none", "filter", "pii"])
+def test_more_of_a_closed_block_passes_no_guard(serve, upstream, api, stages):
+    upstream.says(paced(map(sse.typed_frame, block_that_goes_on(api))))
+    body = {"model": "m", "stream": True, "input" if api == "responses" else "messages": [user("hi")]}
+    reply = serve(*stages).http.post(f"/v1/{api}", json=body)
+    assert (ADDRESS[4:] in reply.text, "after it had finished" in reply.text) == (not stages, bool(stages))

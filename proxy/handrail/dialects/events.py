@@ -38,6 +38,7 @@ class Channel(Struct, eq=False):
     template: Json = None  # The data of the frame that the writer makes for such a piece.
     repeat: bool = False  # The stream has carried this text before.
     signed: bool = False  # Known once the channel closes.
+    is_late: bool = False  # It continues a text that has closed, and a client joins the two.
     part: Hashable = None  # Names a block or part, which clients join to others of its kind. Its repeats share it.
 
     @property

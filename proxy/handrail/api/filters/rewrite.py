@@ -110,6 +110,8 @@ class Rewrite:
             raise Unavailable("the upstream sent more text after it had finished its reply")
 
     def _new_hold(self, channel: Channel) -> HoldBack:
+        if self._forbids and channel.is_late:
+            raise Unavailable("the upstream sent more of a block after it had finished it")
         is_json = True if channel.kind == "arguments" else None
         hold = self._holds[channel] = HoldBack(self._scanner, partial(self._on_hit, channel), is_json=is_json)
         return hold

@@ -34,6 +34,7 @@ class _Block:
 class MessagesReader(FrameReader):
     def __init__(self) -> None:
         self._blocks: dict[int, _Block] = {}
+        self._stopped: set[int] = set()
         self._calls = 0
         self._usage: dict[str, Json] = {}
         self._finished = False
@@ -61,6 +62,7 @@ class MessagesReader(FrameReader):
         elif kind == "content_block_start" and isinstance(data.get("content_block"), dict):
             self._keep_frame()
             self._stop(index)
+            self._stopped.discard(index)
             self._blocks[index] = self._start(rest.pop("content_block"), index, ("content_block",), ())
         elif kind == "content_block_stop":
             self._stop(index, in_its_frame=True)
@@ -152,10 +154,12 @@ class MessagesReader(FrameReader):
             else:
                 if key not in block.others:
                     block.others[key] = _channel("other", index, delta.get("type"), key, string(data.get("type")))
+                    block.others[key].is_late = index in self._stopped
                 self._add_text(block.others[key], path, value)
 
     def _stop(self, index: int, *, in_its_frame: bool = False) -> None:
         if block := self._blocks.pop(index, None):
+            self._stopped.add(index)
             if in_its_frame:
                 self._link_to_block(block, ())
             for channel in (block.main, *block.others.values()):

@@ -40,6 +40,7 @@ class _Item:
     tool: str = ""
     seen: bool = False  # Its texts have been seen, so any more are repeats.
     channels: dict[Hashable, Channel] = field(default_factory=dict)
+    opened: set[Hashable] = field(default_factory=set)  # The keys of its channels, closed ones too.
 
 
 class ResponsesReader(FrameReader):
@@ -170,7 +171,8 @@ class ResponsesReader(FrameReader):
         template = {name: data[name] for name in _POSITION if name in data}
         template |= {"logprobs": []} if "logprobs" in data else {}
         item.channels[key] = channel = Channel(0, kind, address, item.call, item.tool, template)
-        channel.part = self._part_id(item, kind, subject, ())
+        channel.part, channel.is_late = self._part_id(item, kind, subject, ()), key in item.opened
+        item.opened.add(key)
         return channel
 
     def _part_id(self, item: _Item, kind: ChannelKind, key: str | int, path: Path) -> Hashable:
