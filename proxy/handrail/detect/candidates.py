@@ -158,7 +158,7 @@ class CandidateSearch:
 def _in_few_words(
     search: "ref[CandidateSearch]", text: str, start: int, with_optional: bool
 ) -> tuple[Sequence[Candidate], int]:
-    """The search of a stream's newest words, which have often come before. Saves 9% of `paced`.
+    """The search of a stream's newest words, which have often come before. Saves 6 to 9% of `paced`.
 
     The reference is weak, so that the cache does not keep an old policy's patterns in memory.
     """

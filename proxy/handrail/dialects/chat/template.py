@@ -48,7 +48,7 @@ class Template(Frozen):
 
 
 class TemplateFrame(Frame, gc=False, kw_only=True):
-    """A frame that a template has read. Its data is made only on demand, which saves a seventh of `burst`."""
+    """A frame that a template has read. Its data is made only on demand, which saves an eighth of `burst`."""
 
     template: Template
     text: str
