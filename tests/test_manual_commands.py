@@ -78,7 +78,7 @@ def test_records(words, serve, as_admin, capsys):
 def test_replay(words, serve, tmp_path, monkeypatch, capsys):
     secret, log = "s" * 32, tmp_path / "audit.jsonl"
     serve(secret=secret, audit={"path": str(log), "traffic": True}).ask("Hello.")
-    eventually(lambda: '"traffic"' in log.read_text())
+    eventually(lambda: log.exists() and '"traffic"' in log.read_text())
     (tmp_path / "candidate.yaml").write_text(f"version: 1\nsecret: {secret}\nstages: [{{use: deny, when: 'true'}}]")
     monkeypatch.chdir(tmp_path)
     main(words)

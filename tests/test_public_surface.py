@@ -206,7 +206,7 @@ def test_the_logs_have_the_listed_fields(serve, upstream, tmp_path, caplog):
         background.submit(gateway.post, "Pay.")
         (waiting,) = eventually(lambda: gateway.http.get("/admin/approvals", headers=admin).json()["data"])
         gateway.http.post(f"/admin/approvals/{waiting['id']}", json={"decision": "approve"}, headers=admin)
-    eventually(lambda: log.read_text().count("\n") == 3)
+    eventually(lambda: log.exists() and log.read_text().count("\n") == 3)
     lines = map(json.loads, log.read_text().splitlines())
     assert_listed("audit", (f"{line['event']}.{field}" for line in lines for field in line))
     (fields,) = eventually(lambda: [each.fields for each in caplog.records if each.msg == "request"])

@@ -268,7 +268,7 @@ def test_a_recording_replays_with_no_credentials(on, upstream, aws, tmp_path, mo
     log, stage = tmp_path / "audit.jsonl", {"use": "response_filter", "terms": ["there"]}
     gateway = on("bedrock", stage, key=None, secret="s", audit={"path": str(log), "traffic": True})
     assert gateway.ask("hi", True).content == "Hello [REDACTED]."
-    eventually(lambda: log.exists() and log.read_text().endswith("\n"))
+    eventually(lambda: log.exists() and '"traffic"' in log.read_text())
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.setitem(sys.modules, "botocore", None)
     replay = ["replay", str(log), "--policy", str(gateway.policy), "--json"]
