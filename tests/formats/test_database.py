@@ -10,6 +10,7 @@ from handrail.records import records
 from tests.formats.record_database import SETTINGS, answers
 from tests.formats.world import SAMPLES
 from tests.support.company import Company
+from tests.support.gateway import eventually
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*/database/*.sql")), ids=lambda path: path.stem)
@@ -27,4 +28,4 @@ def test_a_stored_database_opens_whole(sample, serve, tmp_path, request, monkeyp
     for query, rows in stored.items():
         assert rows and [{name: new[name] for name in old} for old, new in zip(rows, now[query], strict=True)] == rows
     assert [company.ask(key).status_code for key in ("support", "data")] == [401, 200]
-    assert company.spend("model")["m"]["requests"] == 2
+    eventually(lambda: company.spend("model")["m"]["requests"] == 2)

@@ -15,6 +15,7 @@ from handrail.testing import Say, tool_use
 from tests.formats import snapshot
 from tests.formats.stores import LocalSample, RedisSample
 from tests.formats.world import ADMIN, SAMPLES, STORE_POLICY, decide, message_of, send, serving, waiting
+from tests.support.gateway import eventually
 from tests.support.tools import story
 
 FEED = len(json.loads((SAMPLES / "1/redis/keys.json").read_bytes())["keys"]["handrail:1:{decisions}"])
@@ -33,6 +34,7 @@ def sample(request, tmp_path_factory):
         ):
 
             def reset():
+                eventually(lambda: "handrail_requests_in_flight 0.0" in http.get("/metrics").text)
                 http.get("/admin/decisions", headers=ADMIN)  # It saves what earlier tests left for the feed.
                 clock.behind = 0 if isinstance(store, RedisSample) else clock.behind
                 clock.behind = now() - store.load(folder)

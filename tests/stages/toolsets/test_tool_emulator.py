@@ -4,6 +4,7 @@ from handrail.testing import Gateway, Say, failure, tool_use
 from handrail.testing.conversations import tools_in
 from tests.support.clients import every_dialect
 from tests.support.context import HELPER
+from tests.support.gateway import eventually
 from tests.support.tools import results, run_agent
 
 EMULATE = {"use": "tool_emulator", "tools": ["send_*", "shell", "web_search"], "model": HELPER}
@@ -20,7 +21,7 @@ def test_a_model_invents_the_result_and_the_call_is_never_released(serve, upstre
     _, asked, last = upstream.seen
     assert (ran, results(last), asked.body["model"]) == (["read"], ['{"sent": true}', "done"], HELPER)
     assert all(each in asked.last for each in ("Sends mail.", '"Ann"', "Write to Ann."))
-    (decision,) = gateway.http.get("/admin/decisions").json()["data"]
+    (decision,) = eventually(lambda: gateway.http.get("/admin/decisions").json()["data"])
     assert (decision["action"], decision["tools"]) == ("emulate", ["send_email"])
     assert gateway.metric("tool_calls_total", stage="tool_emulator", tool="send_email", outcome="ok") == 1
 
