@@ -96,6 +96,13 @@ def test_a_note_after_the_finish_leaves_it_standing(serve, upstream, note):
     assert (answer.calls, answer.finish) == ([], "stop")
 
 
+def test_an_ended_reply_does_not_ask_for_calls_in_an_early_finish(serve, upstream):
+    call = {"tool_calls": [{"index": 0, **tool_call("1", "f", "{}")}]}
+    upstream.says(paced([chunk(call), chunk({}, "tool_calls"), chunk({"content": TEXT}), DONE]))
+    answer = serve({**FILTER, "action": "end"}).ask("hi", stream=True)
+    assert (answer.calls, answer.finish) == ([], "stop")
+
+
 def test_placeholders_are_restored_in_text_and_calls(serve, upstream):
     def reply(seen):
         (placeholder,) = seen.placeholders

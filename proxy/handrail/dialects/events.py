@@ -111,6 +111,15 @@ class Reopen(Event):
     choice: int
 
 
+class EarlyFinish(Event):
+    """What is left of a Finish whose choice reopened. A client may still take its reason for the last."""
+
+    choice: int
+
+    def as_plain_stop(self) -> "EarlyFinish":
+        return EarlyFinish(self.frame, self.path, True, self.choice)
+
+
 class Usage(Event):
     tokens: Tokens
 

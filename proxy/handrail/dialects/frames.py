@@ -6,7 +6,20 @@ from itertools import groupby
 
 from handrail import jsonio
 from handrail.dialects import sse
-from handrail.dialects.events import Batch, BrokenReply, Channel, Close, End, Event, Field, Finish, Frame, Text, Usage
+from handrail.dialects.events import (
+    Batch,
+    BrokenReply,
+    Channel,
+    Close,
+    EarlyFinish,
+    End,
+    Event,
+    Field,
+    Finish,
+    Frame,
+    Text,
+    Usage,
+)
 from handrail.dialects.parsing import parse_if_unambiguous, stream_frame
 from handrail.dialects.parts import mapping, sequence, strings
 from handrail.dialects.usage import Tokens
@@ -141,7 +154,7 @@ def edits_of(frame: Frame, events: Batch, plain_stop: str | None) -> dict[Path, 
             edits[event.path] = _as_object(event.text) if is_object else event.text
         elif isinstance(event, Field):
             edits[event.path] = event.value
-        elif isinstance(event, Finish) and event.edited and event.path:
+        elif isinstance(event, Finish | EarlyFinish) and event.edited and event.path:
             edits[event.path] = plain_stop
         else:
             edits.pop(event.path, None)

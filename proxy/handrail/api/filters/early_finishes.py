@@ -6,7 +6,7 @@ A frame with a finish therefore waits for what follows. If its choice reopens, i
 
 from handrail.api.filters.endings import Buffer
 from handrail.api.filters.frames import frame_start
-from handrail.dialects.events import Batch, CallPart, Close, End, Event, Finish, Reopen, Text
+from handrail.dialects.events import Batch, CallPart, Close, EarlyFinish, End, Event, Finish, Reopen, Text
 from handrail.dialects.frames import by_frame
 
 
@@ -45,10 +45,16 @@ class EarlyFinishes:
             self._endings.clear()
 
     def _without_early(self, events: Batch) -> Batch:
-        """A bare event takes the place of each, so that its frame still goes out as it came."""
-        kept = [Event(each.frame, (), False) if each in self._early else each for each in events]
+        kept = [_stand_in(each) if each in self._early else each for each in events]
         self._early.difference_update(events)
         return kept
+
+
+def _stand_in(early: Event) -> Event:
+    """An event that ends nothing, and lets the frame go out as it came."""
+    if type(early) is Finish:
+        return EarlyFinish(early.frame, early.path, False, early.choice)
+    return Event(early.frame, (), False)
 
 
 def _is_speech(event: Event) -> bool:

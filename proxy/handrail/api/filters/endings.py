@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from handrail.api.filters.frames import with_late_events
-from handrail.dialects.events import Batch, CallPart, Channel, Event, Finish, Text, Thinking, is_last
+from handrail.dialects.events import Batch, CallPart, Channel, EarlyFinish, Event, Finish, Text, Thinking, is_last
 from handrail.errors import Unavailable
 
 MAX_BUFFERED_BYTES = 64 << 20
@@ -64,9 +64,9 @@ class EndChoices:
                     self._has_text.add(channel.choice)
             elif isinstance(event, CallPart) and event.choice in self._ended:
                 kept[index] = None
-            elif isinstance(event, Finish) and event.choice in self._ended:
+            elif isinstance(event, Finish | EarlyFinish) and event.choice in self._ended:
                 kept[index] = event.as_plain_stop()
-                if event.choice in self._has_message:
+                if type(event) is EarlyFinish or event.choice in self._has_message:
                     continue
                 self._has_message.add(event.choice)
                 message = f"\n\n{self._message}" if event.choice in self._has_text else self._message
