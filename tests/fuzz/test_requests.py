@@ -5,7 +5,7 @@ import pytest
 from handrail import Message, jsonio
 from handrail.api.call import Call, Turn
 from handrail.dialects.marks import cache_marks
-from handrail.dialects.parts import is_data_url
+from handrail.dialects.parts import is_base64_url
 from handrail.dialects.registry import BY_PATH
 from handrail.dialects.tools import ToolSpec
 from handrail.dialects.translate.request import Untranslatable
@@ -63,7 +63,7 @@ def check_slots(view):
             covered.append(part.path + slot.path)
     for path, value in places(view.body):
         if isinstance(value, str) and ADDRESS in value and NOT_GUARDED.isdisjoint(path) and not view.unreadable:
-            assert is_data_url(value) or any(path[: len(each)] == each for each in covered), path
+            assert is_base64_url(value) or any(path[: len(each)] == each for each in covered), path
 
 
 def edits_of(call):

@@ -13,10 +13,10 @@ from handrail.jsonio import Json, Path, utf8
 
 _HOLDERS = ("content", "output", "source", "file", "image_url")
 _BARE = ("file_data", "data", "base64")
-_URLS = ("url", "file_url", "image_url")
 _TYPE_KEYS = ("media_type", "mime_type", "mediaType", "mimeType", "format")
 
-_DATA_URL = re.compile(r"\s*data:([^,]{0,1024}),", re.IGNORECASE)
+# What stands before the comma is not scanned, so it must be a media type, with or without parameters, or base64's tag.
+_DATA_URL = re.compile(r"\s*data:([^,]{0,1024}base64\s*|\s*(?:[a-z][\w./+*-]*\s*)?(?:;[^,]{0,1024})?),", re.IGNORECASE)
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([\w.:-]+)")
 _TEXT_TYPE = re.compile(r"text/|application/[^;]*(?:json|jsonl|xml|yaml|toml|csv|sql)\s*(?:;|$)")
 # Browsers send a TypeScript file as video/mp2t.
@@ -73,7 +73,7 @@ def attachments_in(value: Json, path: Path, role: Role) -> Iterator[Attachment]:
         role = "tool" if kind.endswith("tool_result") else role
         for key, item in value.items():
             if isinstance(item, str):
-                if (key in _BARE or key in _URLS) and kind != "text":
+                if (key in _BARE or key.endswith("url")) and kind != "text":
                     declared = next((string(value[name]) for name in _TYPE_KEYS if name in value), "")
                     is_bare = key == "file_data" or (key in _BARE and kind in ("base64", "file"))
                     if is_bare or _DATA_URL.match(item):

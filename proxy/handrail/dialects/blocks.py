@@ -10,8 +10,8 @@ from handrail.dialects.parts import (
     OPAQUE,
     Role,
     Slot,
+    is_base64_url,
     is_data,
-    is_data_url,
     mapping,
     sequence,
     string,
@@ -79,7 +79,7 @@ def add_slots(slots: list[Slot], value: Json, path: Path, role: Role, signed: Pa
                     slots.append(tree_slot((*path, key), role, item))
                 else:
                     slots += (each._replace(signed_block=signed) for each in unknown_slots(item, (*path, key), role))
-            elif not (key.endswith("url") and is_data_url(item)):
+            elif not (key.endswith("url") and is_base64_url(item)):
                 slots.append(Slot((*path, key), role, item, "json" if key == "arguments" else "text", signed))
 
 

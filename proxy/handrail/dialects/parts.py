@@ -79,7 +79,7 @@ OPAQUE = frozenset(
 
 _LONG_NUMBER = 10**6
 _SEALED_KEY = re.compile("signature|^encrypted_|^(?:file_)?data$")
-_DATA_URL = re.compile(r"data:[^,]{0,256};base64,")
+_BASE64_URL = re.compile(r"data:[^,]{0,256};base64,")
 _ID = re.compile(r"(?:[A-Za-z][\w-]*)?", re.ASCII)
 _ENCODED = re.compile(r"(?=.*[A-Za-z])[\w+/=-]{16,}", re.ASCII)
 
@@ -92,9 +92,9 @@ _PART_TYPE = re.compile(
 _PART_KEYS = re.compile(r"text|(?:input_)?(?:image|audio|video)(?:_url|_embeds)?|uuid|stdout|stderr|outcome|created_by")
 
 
-def is_data_url(text: str) -> bool:
-    """Whether it holds a file. With no comma it holds none, and is scanned as any text is."""
-    return text.startswith("data:") and "," in text
+def is_base64_url(text: str) -> bool:
+    """Whether it is a data URL in base64. Any other can be read as it stands, and is scanned as text."""
+    return _BASE64_URL.match(text) is not None
 
 
 def is_data(item: Json) -> bool:
@@ -127,7 +127,7 @@ def _holds_sealed(value: Json) -> bool:
 def _is_sealed(key: str | int, value: Json) -> bool:
     if not isinstance(key, str):
         return False
-    if key.endswith(("url", "data")) and _DATA_URL.match(string(value)):
+    if key.endswith(("url", "data")) and is_base64_url(string(value)):
         return True
     if not _SEALED_KEY.search(key):
         return False

@@ -127,3 +127,21 @@ def test_any_bytes_are_written_back_exactly(mark, data, charset):
     url = f"data:text/plain;charset={charset};base64,{b64encode(mark + data).decode()}"
     file = Attachment((), "user", url, "").opened()
     assert file.written(file.text) == url
+
+
+@pytest.mark.parametrize("key", ["url", "document_url", "caption"])
+@pytest.mark.parametrize(
+    "text", [f"data: {ANN}, bo", f"data:text/plain,{ANN}", f"data:image/svg+xml,<text>{ANN}</text>"]
+)
+def test_a_data_url_that_is_readable_as_it_stands_is_masked(serve, upstream, dialect, key, text):
+    serve(PII).ask([user([{**attached(dialect, b"\0", "image/png"), key: text}])])
+    (sent,) = (value for path, value in places(upstream.seen[0].body) if path[-1:] == (key,))
+    assert PLACEHOLDER.sub(ANN, unquote(sent)) == text != unquote(sent)
+
+
+def test_a_text_file_is_opened_under_any_name_for_a_url(serve, upstream, dialect):
+    url = f"data:text/csv;base64,{b64encode(CSV.encode()).decode()}"
+    serve(PII).ask([user([{"type": "document_url", "document_url": url}])])
+    (sent,) = (value for path, value in places(upstream.seen[0].body) if path[-1:] == ("document_url",))
+    text = b64decode(sent.partition(",")[2]).decode()
+    assert PLACEHOLDER.sub(ANN, text) == CSV != text

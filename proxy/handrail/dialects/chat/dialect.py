@@ -19,8 +19,8 @@ from handrail.dialects.parts import (
     Role,
     Slot,
     ToolUse,
+    is_base64_url,
     is_data,
-    is_data_url,
     mapping,
     sequence,
     string,
@@ -135,7 +135,7 @@ def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
             yield from unknown_slots(item[key], (*path, key), role)
     else:
         for where, text in strings(item, path):
-            if not (where[-1] in _ENCODED or (where[-1] != "text" and is_data_url(text))):
+            if not (where[-1] in _ENCODED or (where[-1] != "text" and is_base64_url(text))):
                 yield Slot(where, role, text)
 
 
