@@ -12,6 +12,7 @@ from handrail.detect.cancellation import ScanCancelled, cancelling_scans
 from handrail.detect.injection import injection_kind
 from handrail.detect.rules import Rule, Span
 from handrail.detect.scanner import Scanner
+from handrail.detect.structure import nested
 from handrail.testing import user
 from tests.detect.support import DEFAULTS, found
 from tests.server.test_staying_up import HEAD
@@ -91,3 +92,12 @@ def test_a_scan_stops_when_its_client_leaves(serve, upstream, monkeypatch, place
     eventually(lambda: gateway.metric("requests_total", status="499"))
     has_left.set()
     assert has_ended.wait(30) and len(looks) == 1
+
+
+@pytest.mark.parametrize("line", ["password{}\n", "{:6}\tpassword{:04}\r\n", "- password{}\n"])
+def test_a_list_of_secrets_that_are_labels_too_is_read_once(line, monkeypatch):
+    read, scalar = [], nested.scalar
+    monkeypatch.setattr(nested, "scalar", lambda *given: read.append(given) or scalar(*given))
+    text = "".join(line.format(number, number) for number in range(1000, 1200))
+    assert len(found(text)) == 199
+    assert len(read) < 1000
