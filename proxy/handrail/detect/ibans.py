@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterator
 
+from handrail.detect.blobs import is_value_in_blob
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.rules import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, starts_word
@@ -49,7 +50,8 @@ def _ibans(text: str, start: int, end: int) -> Iterator[Span]:
             continue
         high = code.end()
         if not is_word_character(text[high : high + 1]) and _is_valid(code[0].translate(_SEPARATORS).upper()):
-            yield Span(low, high, "IBAN_CODE")
+            if not is_value_in_blob(text, low, high):
+                yield Span(low, high, "IBAN_CODE")
             reached = high
 
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from handrail.detect import cards, identities, phones
+from handrail.detect.blobs import is_value_in_blob
 from handrail.detect.cancellation import stop_if_cancelled
 from handrail.detect.labels import AFTER, Label, has_words, label_after, label_before
 from handrail.detect.patterns import any_of
@@ -50,6 +51,7 @@ _EACH_SHAPE = [(name, re.compile(f"(?:{shape}){_SHAPE_END}", re.ASCII)) for name
 _ANY_SHAPE = re.compile(f"{_SHAPE_START}(?:{any_of(shape for _, shape in _SHAPES)}){_SHAPE_END}", re.ASCII)
 
 _UUID_SO_FAR = re.compile(r"(?<![a-z])[0-9a-f]{4}-\Z", re.IGNORECASE)
+_HASH_SO_FAR = re.compile("[0-9a-f]{16}", re.IGNORECASE)
 _TIME_SO_FAR = re.compile(r"\d:\d\d[:,]\Z")
 _REST_OF_TIME = re.compile(r"\d{2,3} ")
 _LISTED_NUMBER = re.compile(r"[^ /]{7,}")
@@ -87,13 +89,16 @@ def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[S
         return []
     trailing, end = label_after(text, start, end)
     label, gap = label_before(context)
+    if label is Label.CARD and _HASH_SO_FAR.fullmatch(context[-16:]):  # Its "cc" is two more digits.
+        label, gap = Label.NONE, ""
     if label is Label.NONE and trailing is not Label.NONE and starts_word(text, start):
         label = trailing
     if shapeless and shapeless["short"] and label not in _MAYBE_PERSONAL and not phones.is_in_sentence(context):
         return []
     if (run := text[start:end]).isdigit() and text[start - 1 : start] != "%" and not _may_be_personal(run, label):
         return []
-    return [span for span in _numbers(text, start, end, label, gap, context) if span.entity in entities]
+    spans = [span for span in _numbers(text, start, end, label, gap, context) if span.entity in entities]
+    return [] if spans and is_value_in_blob(text, start, end) else spans
 
 
 def _is_long_id(run: str) -> bool:

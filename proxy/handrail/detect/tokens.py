@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from handrail.detect.blobs import is_value_in_blob
 from handrail.detect.patterns import any_of, literal
 from handrail.detect.rules import Rule, Span
 from handrail.detect.surroundings import before, is_word_character, starts_word
@@ -76,8 +77,10 @@ def _is_name_or_data(body: str) -> bool:
 
 
 def _secret(text: str, start: int, body: int, end: int) -> Iterator[Span]:
+    if _is_stand_in(text[body:end]) or is_value_in_blob(text, start, end):
+        return
     # In a signed URL the key's id is public by design.
-    if not _is_stand_in(text[body:end]) and not _SIGNED_URL_FIELD.search(before(text, start)):
+    if not _SIGNED_URL_FIELD.search(before(text, start)):
         yield Span(start, end, "SECRET")
 
 

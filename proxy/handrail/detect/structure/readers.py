@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache, partial
 
+from handrail.detect.blobs import is_label_in_blob
 from handrail.detect.rules import HARMLESS, Found, Reader
 from handrail.detect.source import Source
 from handrail.detect.structure import commands, fields, html_tables, manifests, tables, tuples, vcards
@@ -29,6 +30,8 @@ def readers_for(entities: frozenset[str]) -> list[Reader]:
 def _only(
     entities: Collection[str], read: Callable[[Source, int, int], Found], source: Source, start: int, end: int
 ) -> Found:
+    if is_label_in_blob(source, start):
+        return Found()
     found = read(source, start, end)
     return found._replace(spans=[span for span in found.spans if span.entity in entities]) if found.spans else found
 
