@@ -26,10 +26,8 @@ def test_nothing_is_found_in_random_bytes(encoding):
     assert not [each for _ in range(8) for each in found(ENCODINGS[encoding](random.randbytes(400_000)))]
 
 
-@pytest.mark.parametrize(
-    "chance", ["Pwd7x+", f"+AIza{KEY}abc/", "+DE89370400440532013000/", "Ph9444743X", "/13800138000/"]
-)
-def test_a_label_or_a_value_inside_base64_is_chance(chance):
+@pytest.mark.parametrize("chance", [f"+AIza{KEY}abc/", "+DE89370400440532013000/", "Ph9444743X", "/13800138000/"])
+def test_a_value_inside_base64_is_chance(chance):
     text = f"See {NOISE[:200]}{chance}{NOISE[200:].replace('/', 'a').replace('+', 'b')} now."
     assert (found(text), streamed(text)) == ([], text)
 

@@ -4,24 +4,28 @@ import re
 from base64 import b64encode
 from binascii import a2b_base64
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from urllib.parse import quote_from_bytes, unquote, unquote_to_bytes
 
-from handrail.dialects.charsets import decoded, is_text
+from handrail.dialects.charsets import decoded, is_text, is_utf8_text
 from handrail.dialects.parts import Role, mapping, string
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path, utf8
 
-_HOLDERS = ("content", "output", "source", "file", "image_url")
-_BARE = ("file_data", "data", "base64")
+_LISTS_OF_BLOCKS = ("content", "output")
+_HOLDERS = (*_LISTS_OF_BLOCKS, "source", "file", "document", "resource", "inline_data", "inlineData")
+_FILE_KEYS = ("file_data", "fileData")
+_DATA_KEYS = ("data", "base64", "blob", "bytes")
+_URL_ENDINGS = ("url", "Url", "uri", "file_id")  # LiteLLM takes a URL for an id.
 _TYPE_KEYS = ("media_type", "mime_type", "mediaType", "mimeType", "format")
 
 # What stands before the comma is not scanned, so it must be a media type, with or without parameters, or base64's tag.
 _DATA_URL = re.compile(r"\s*data:([^,]{0,1024}base64\s*|\s*(?:[a-z][\w./+*-]*\s*)?(?:;[^,]{0,1024})?),", re.IGNORECASE)
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([\w.:-]+)")
-_TEXT_TYPE = re.compile(r"text/|application/[^;]*(?:json|jsonl|xml|yaml|toml|csv|sql)\s*(?:;|$)")
+_TEXT_TYPE = re.compile(r"text/|image/svg|application/[^;]*(?:json|jsonl|xml|yaml|toml|csv|sql)\s*(?:;|$)")
 # Browsers send a TypeScript file as video/mp2t.
-_BINARY_TYPE = re.compile(r"image/|audio/|video/(?!mp2t)|application/pdf")
-_BASE64 = re.compile(r"[\w+/=\r\n\t -]*", re.ASCII)
+_BINARY_TYPE = re.compile(r"image/(?!svg)|audio/|video/(?!mp2t)|application/pdf")
+_BASE64 = re.compile(r"(?:[\w+/=\r\n\t -]|%[02-3][0ABDFabdf])*+(?:%[02-3]?)?", re.ASCII)
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[\w+/=-]", bytes([byte])))
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _SAMPLE = 4096
@@ -39,6 +43,14 @@ class Attachment(Frozen):
     role: Role
     data: str
     media_type: str  # From the field beside it.
+    may_be_plain: bool = False  # Its field is not known to hold base64.
+
+    @property
+    def block(self) -> Path:
+        """The path of the content block that holds it, or () if none does."""
+        steps = enumerate(pairwise(self.path), 2)
+        ends = (end for end, (key, index) in steps if key in _LISTS_OF_BLOCKS and type(index) is int)
+        return self.path[: max(ends, default=0)]
 
     def opened(self) -> TextFile | None:
         """The file's text, or None if it is binary.
@@ -48,17 +60,17 @@ class Attachment(Frozen):
         url = _DATA_URL.match(self.data)
         prefix = url[0] if url else ""
         declared = (url[1] if url else self.media_type).strip().lower()
-        if _BINARY_TYPE.match(declared):
-            return None
-        payload = self.data[len(prefix) :]
-        if not url and not _BASE64.fullmatch(payload, 0, _SAMPLE):  # The client forgot to encode it.
-            return TextFile(payload, str)
+        sample = self.data[len(prefix) : len(prefix) + _SAMPLE]
         is_base64 = not url or declared.endswith("base64")
+        if is_base64 and not _BASE64.fullmatch(sample):  # The client forgot to encode it.
+            return TextFile(self.data[len(prefix) :], prefix.__add__)
         unpack = _from_base64 if is_base64 else _from_percents
-        charset = named[1] if (named := _CHARSET.search(declared)) else ""
-        if not (charset or _TEXT_TYPE.match(declared) or is_text(unpack(payload[:_SAMPLE]))):
+        if _BINARY_TYPE.match(declared) or (self.may_be_plain and not is_utf8_text(unpack(sample))):
             return None
-        text, encode = decoded(unpack(payload), charset)
+        charset = named[1] if (named := _CHARSET.search(declared)) else ""
+        if not (charset or _TEXT_TYPE.match(declared) or is_text(unpack(sample))):
+            return None
+        text, encode = decoded(unpack(self.data[len(prefix) :]), charset)
         pack = _to_base64 if is_base64 else quote_from_bytes
         return TextFile(text, lambda new: prefix + pack(encode(new)))
 
@@ -73,16 +85,21 @@ def attachments_in(value: Json, path: Path, role: Role) -> Iterator[Attachment]:
         role = "tool" if kind.endswith("tool_result") else role
         for key, item in value.items():
             if isinstance(item, str):
-                if (key in _BARE or key.endswith("url")) and kind != "text":
+                if kind != "text" and (key in _FILE_KEYS or key in _DATA_KEYS or key.endswith(_URL_ENDINGS)):
                     declared = next((string(value[name]) for name in _TYPE_KEYS if name in value), "")
-                    is_bare = key == "file_data" or (key in _BARE and kind in ("base64", "file"))
-                    if is_bare or _DATA_URL.match(item):
+                    if key in _FILE_KEYS or (key in _DATA_KEYS and kind in ("base64", "file")) or _DATA_URL.match(item):
                         yield Attachment((*path, key), role, item, declared)
-            elif key in _HOLDERS:
+                    elif key in _DATA_KEYS and ("/" in declared or key == "base64" or _is_file_object(path)):
+                        yield Attachment((*path, key), role, item, declared, may_be_plain=True)
+            elif key in _HOLDERS or key.endswith(_URL_ENDINGS):
                 yield from attachments_in(item, (*path, key), role)
             elif key == "variables":  # Those of a stored prompt.
                 for name, variable in mapping(item).items():
                     yield from attachments_in(variable, (*path, key, name), role)
+
+
+def _is_file_object(path: Path) -> bool:
+    return path[-1:] == ("file",) or path[-2:] == ("document", "source")
 
 
 def _from_base64(payload: str) -> bytes:

@@ -56,6 +56,7 @@ class Dialect(ABC):
     input_field: str
     method = "POST"
     traffic = Traffic.MODEL_TURN
+    text_type = "text"  # Of a block of the client's text.
     has_history = False
     is_billed = True
     history: History

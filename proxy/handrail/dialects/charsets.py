@@ -27,6 +27,14 @@ def is_text(start: bytes) -> bool:
     return start.startswith(tuple(_MARKS)) or not _BINARY.search(start)
 
 
+def is_utf8_text(start: bytes) -> bool:
+    """As `is_text`, but strict enough to tell base64 from a plain word that was decoded as if it were."""
+    try:
+        return bool(codecs.getincrementaldecoder("utf-8")().decode(start)) and is_text(start)
+    except UnicodeError:
+        return False
+
+
 def decoded(data: bytes, charset: str) -> tuple[str, Encode]:
     """The text, by its byte order mark or else by `charset`, and the function that turns it back into bytes."""
     mark = next((each for each in _MARKS if data.startswith(each)), b"")
@@ -42,14 +50,12 @@ def decoded(data: bytes, charset: str) -> tuple[str, Encode]:
             text, rest = data[:whole].decode(name, errors), data[whole:]
             if text.encode(name, errors) + rest == data:
                 return text, lambda new: mark + new.encode(name, errors) + rest
-    return _as_utf8(data), lambda new: mark + new.encode("utf-8", "surrogateescape")
+    # Chinese Windows saves GB2312 and names no charset. It keeps ASCII apart, so it also serves for any other.
+    name = "utf_8" if _is_mostly_utf8(data) else "gb2312"
+    return data.decode(name, "surrogateescape"), lambda new: mark + new.encode(name, "surrogateescape")
 
 
-def _as_utf8(data: bytes) -> str:
-    """The text, with a lone surrogate for each byte that cannot be read."""
-    with suppress(UnicodeError):
-        return data.decode()
-    text = data.decode("utf-8", "surrogateescape")
+def _is_mostly_utf8(data: bytes) -> bool:
+    """In another charset, some bytes pass for UTF-8 letters by chance, and would join the value beside them."""
     readable, plain = len(data.decode("utf-8", "ignore")), len(data.decode("ascii", "ignore"))
-    # In another charset, some bytes pass for UTF-8 letters by chance, and would join the value beside them.
-    return text if readable - plain > len(text) - readable else data.decode("ascii", "surrogateescape")
+    return readable - plain >= len(data.decode("utf-8", "surrogateescape")) - readable

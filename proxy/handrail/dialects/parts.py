@@ -97,6 +97,10 @@ def is_base64_url(text: str) -> bool:
     return _BASE64_URL.match(text) is not None
 
 
+def starts_as_base64(text: str) -> bool:
+    return _ENCODED.fullmatch(text[:60]) is not None  # No encoder wraps sooner.
+
+
 def is_data(item: Json) -> bool:
     """Whether an item of a tool's result is the tool's own data, in which `id` or `type` is a field like any other."""
     if not isinstance(item, dict):

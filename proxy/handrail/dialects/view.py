@@ -140,7 +140,14 @@ class View:
 
     def media(self, parts: Iterable[Part], note: str) -> dict[Path, Json]:
         """The edits that would replace each image, audio clip and file in `parts` with `note`."""
-        return {path: new for part in parts for path, new in self.dialect.media(part, note).items()}
+        edits: dict[Path, Json] = {}
+        for part in parts:
+            edits |= self.dialect.media(part, note)
+            # Providers and frameworks have blocks of their own for files.
+            for path in (part.path + each.block for each in self.dialect.attachments(part) if each.block):
+                if not any(path[:end] in edits for end in range(len(path) + 1)):
+                    edits[path] = {"type": self.dialect.text_type, "text": note}
+        return edits
 
     def tool_results(self, *, whole_run: bool = False) -> Iterator[tuple[str, WireCall | None, Json]]:
         """The id, call and content of each result that this request adds. The call may be at the provider."""

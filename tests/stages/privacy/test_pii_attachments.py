@@ -1,5 +1,7 @@
 import json
 from base64 import b64decode, b64encode, encodebytes, urlsafe_b64encode
+from functools import partial
+from random import Random
 from urllib.parse import quote, unquote
 
 import pytest
@@ -145,3 +147,66 @@ def test_a_text_file_is_opened_under_any_name_for_a_url(serve, upstream, dialect
     (sent,) = (value for path, value in places(upstream.seen[0].body) if path[-1:] == ("document_url",))
     text = b64decode(sent.partition(",")[2]).decode()
     assert PLACEHOLDER.sub(ANN, text) == CSV != text
+
+
+def foreign_blocks(data, media_type):
+    """Files as Mistral, Zhipu, OpenRouter, LiteLLM, MCP, LangChain, Vercel, Gemini and Bedrock write them."""
+    data = b64encode(data).decode()
+    url = f"data:{media_type};base64,{data}"
+    return [
+        {"type": "document_url", "document_url": url},
+        {"type": "file_url", "file_url": {"url": url}},
+        {"type": "file", "file": {"filename": "a", "fileData": url}},
+        {"type": "file", "file": {"file_id": url}},
+        {"type": "resource", "resource": {"uri": "file:///a", "mimeType": media_type, "blob": data}},
+        {"type": "resource_link", "uri": url},
+        {"type": "text-plain", "mime_type": media_type, "base64": data},
+        {"type": "file-data", "mediaType": media_type, "data": data},
+        {"inline_data": {"mime_type": media_type, "data": data}},
+        {"type": "document", "document": {"format": "csv", "source": {"bytes": data}}},
+    ]
+
+
+in_each_place = pytest.mark.parametrize("message", [user, partial(result, "1")], ids=["user", "result"])
+
+
+@in_each_place
+@pytest.mark.parametrize("media_type", ["text/csv", "image/svg+xml"])
+def test_a_text_file_is_masked_in_any_providers_block(serve, upstream, dialect, message, media_type):
+    gateway = serve(PII)
+    gateway.ask(ANN)
+    masked = CSV.replace(ANN, *upstream.seen[0].placeholders)
+    gateway.ask([message(foreign_blocks(CSV.encode(), media_type))])
+    assert foreign_blocks(masked.encode(), media_type) in (value for _, value in places(upstream.seen[1].body))
+
+
+@in_each_place
+def test_a_binary_file_is_kept_or_dropped_in_any_providers_block(serve, upstream, dialect, message):
+    blocks = foreign_blocks(b"%PDF-1.7" + Random(4).randbytes(200_000), "application/pdf")
+    serve(PII).ask([message(blocks)])
+    assert blocks in (value for _, value in places(upstream.seen[0].body))
+    serve({**PII, "media": "drop"}).ask([message(blocks)])
+    assert (upstream.seen[1].text.count("removed by policy"), len(upstream.seen[1].text) < 2000) == (len(blocks), True)
+    denying = serve({**PII, "media": "deny"})
+    assert {denying.post([message([each])]).status_code for each in blocks} == {403}
+
+
+@pytest.mark.parametrize("value", [ANN, "13800138000", "call 13800138000", "4111111111111111"])
+def test_a_field_for_a_file_can_hold_plain_text(serve, upstream, dialect, value):
+    blocks = [
+        {"type": "document", "source": "crm", "data": value},
+        {"type": "media", "mime_type": "text/plain", "data": value},
+        {"type": "file", "file": {"name": "a.csv", "data": value}},
+        {"type": "file", "file": {"file_data": f"data:text/csv;base64,lamp,{value}"}},
+    ]
+    serve(PII).ask([user(blocks)])
+    assert len(PLACEHOLDER.findall(upstream.seen[0].text)) == len(blocks)
+
+
+@pytest.mark.parametrize("media_type", ["", "text/csv", "application/vnd.ms-excel"])
+def test_labels_are_read_in_a_file_from_chinese_windows(serve, upstream, dialect, stream, media_type):
+    table = "姓名,手机,备注\r\n张伟,13800138000,喆\r\n"
+    upstream.says(lambda seen: " ".join(PLACEHOLDER.findall(received(seen).decode("gbk"))))
+    answer = serve(PII).ask([user([attached(dialect, table.encode("gbk"), media_type)])], stream)
+    assert answer.content == "张伟 13800138000"
+    assert PLACEHOLDER.sub("", received(upstream.seen[0]).decode("gbk")) == "姓名,手机,备注\r\n,,喆\r\n"

@@ -23,6 +23,7 @@ from handrail.dialects.parts import (
     is_data,
     mapping,
     sequence,
+    starts_as_base64,
     string,
     strings,
     tree_slot,
@@ -35,7 +36,7 @@ from handrail.jsonio import REMOVE, Json, Path
 _MEDIA = frozenset(
     {"image", "image_url", "image_embeds", "audio", "audio_url", "input_audio", "video", "video_url", "file", "source"}
 )
-_ENCODED = frozenset({"data", "file_data", "image_embeds"})
+_ENCODED = frozenset({"file_data", "image_embeds"})
 
 
 class Chat(OpenAIDialect):
@@ -135,7 +136,8 @@ def _content_slots(item: Json, path: Path, role: Role) -> Iterator[Slot]:
             yield from unknown_slots(item[key], (*path, key), role)
     else:
         for where, text in strings(item, path):
-            if not (where[-1] in _ENCODED or (where[-1] != "text" and is_base64_url(text))):
+            is_file = where[-1] in _ENCODED or (where[-1] == "data" and starts_as_base64(text))
+            if not (is_file or (where[-1] != "text" and is_base64_url(text))):
                 yield Slot(where, role, text)
 
 

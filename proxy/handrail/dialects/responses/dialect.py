@@ -40,6 +40,7 @@ class Responses(Dialect):
     route = "responses"
     path = "/v1/responses"
     input_field = "input"
+    text_type = "input_text"
     has_history = True
     history = ResponsesHistory()
     tools = ResponsesTools()
