@@ -94,10 +94,10 @@ def test_a_scan_stops_when_its_client_leaves(serve, upstream, monkeypatch, place
     assert has_ended.wait(30) and len(looks) == 1
 
 
-@pytest.mark.parametrize("line", ["password{}\n", "{:6}\tpassword{:04}\r\n", "- password{}\n"])
-def test_a_list_of_secrets_that_are_labels_too_is_read_once(line, monkeypatch):
+@pytest.mark.parametrize("margin", ["", "{:6}\t", "- ", "a.txt:", "2024-01-01T10:00:00Z ", "web-1  | ", "  a: b\n"])
+def test_a_list_of_secrets_that_are_labels_too_is_read_once(margin, monkeypatch):
     read, scalar = [], nested.scalar
     monkeypatch.setattr(nested, "scalar", lambda *given: read.append(given) or scalar(*given))
-    text = "".join(line.format(number, number) for number in range(1000, 1200))
+    text = "".join(f"{margin.format(number)}password{number}\r\n" for number in range(1000, 1200))
     assert len(found(text)) == 199
     assert len(read) < 1000

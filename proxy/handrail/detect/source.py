@@ -1,6 +1,7 @@
 """The text that a reader of structure works on. It gives the same answers for a whole text and for a stream."""
 
 import re
+from collections.abc import Hashable
 
 from propcache import cached_property
 
@@ -20,6 +21,7 @@ class Source:
 
     def __init__(self, text: str, *, final: bool) -> None:
         self.text = text
+        self.already_read: set[Hashable] = set()  # For a reader whose anchors can lead to the same values.
         self._final = final
 
     def before(self, anchor: int, limit: int = LOOKBACK) -> str:

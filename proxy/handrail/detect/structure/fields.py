@@ -1,8 +1,7 @@
 """Reads a value that follows its label: `name: value`, `<name>value` or `name("value")`."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable
 
 from handrail.detect.rules import Found, Reader, Span
 from handrail.detect.source import Source
@@ -44,7 +43,6 @@ _STATEMENT = re.compile(r"\b(?:if|elif|def|for|while|with|case|class|lambda) |\w
 _MINIFIED = re.compile(r"\)\{|\}\)|[a-z]&&|;\w+\(|\},?[a-z]|,this\.|,\w+:[!\w].*,\w+:")
 _CELLS = re.compile(r"\S[|;,\t]\S")
 _TEMPLATE_START = re.compile(r"\{\{|\[[A-Z][A-Z0-9_]*_[0-9a-f]{8,}\]")
-_WORD = re.compile(r"(?<!\\)[^\W\d_]")
 _COMPARISON = ("==", "!=")
 # The second line of an address.
 _TOWN = re.compile(
@@ -84,14 +82,8 @@ def _read(source: Source, start: int, end: int) -> Found:
             source, label, start, found[-1][1].end, in_json=in_json
         ):
             found = [(own, span) for own, span in found if own is not Kind.NAME]
-    spans = [span for _, span in found]
-    return Found(spans, _end_of_list(source.text, spans) if spans and kind in SECRETS else 0)
-
-
-def _end_of_list(text: str, secrets: Sequence[Span]) -> int:
-    """Where the secrets end that have no word between them. One that is also a label would read the rest again."""
-    gaps = ((one.end, text[one.end : other.start]) for one, other in pairwise(secrets))
-    return next((end for end, gap in gaps if _WORD.search(gap)), secrets[-1].end)
+    is_one_secret = len(found) == 1 and kind in SECRETS
+    return Found([span for _, span in found], found[0][1].end if is_one_secret else 0)
 
 
 def _read_value_first(source: Source, start: int, end: int) -> Found:

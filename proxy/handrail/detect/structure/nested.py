@@ -84,6 +84,10 @@ def on_next_lines(
             kind = kind_of_key("")
             if not (kind and (spans := _lone_value(source, kind, at, end, syntax))):
                 return
+        if kind in SECRETS and spans:  # Each of a list, such as `password1`, may be a label for all the rest.
+            if (place := (start, kind_of_key(""), syntax, margin.pattern, depth)) in source.already_read:
+                return
+            source.already_read.add(place)
         if kind and spans:
             yield from ((kind, span) for span in spans)
         idle, has_values = 0 if spans else idle + 1, has_values or bool(spans)
