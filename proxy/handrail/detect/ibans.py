@@ -50,7 +50,7 @@ def _ibans(text: str, start: int, end: int) -> Iterator[Span]:
             continue
         high = code.end()
         if not is_word_character(text[high : high + 1]) and _is_valid(code[0].translate(_SEPARATORS).upper()):
-            if not is_value_in_blob(text, low, high):
+            if code[0].isupper() or not is_value_in_blob(text, low, high):
                 yield Span(low, high, "IBAN_CODE")
             reached = high
 

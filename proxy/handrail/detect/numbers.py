@@ -98,7 +98,7 @@ def _in_run(entities: frozenset[str], text: str, start: int, end: int) -> list[S
     if (run := text[start:end]).isdigit() and text[start - 1 : start] != "%" and not _may_be_personal(run, label):
         return []
     spans = [span for span in _numbers(text, start, end, label, gap, context) if span.entity in entities]
-    return [] if spans and is_value_in_blob(text, start, end) else spans
+    return [] if spans and not starts_word(text, start) and is_value_in_blob(text, start, end) else spans
 
 
 def _is_long_id(run: str) -> bool:

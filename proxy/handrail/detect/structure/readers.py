@@ -30,7 +30,7 @@ def readers_for(entities: frozenset[str]) -> list[Reader]:
 def _only(
     entities: Collection[str], read: Callable[[Source, int, int], Found], source: Source, start: int, end: int
 ) -> Found:
-    if is_label_in_blob(source, start):
+    if is_label_in_blob(source, start, end):
         return Found()
     found = read(source, start, end)
     return found._replace(spans=[span for span in found.spans if span.entity in entities]) if found.spans else found
