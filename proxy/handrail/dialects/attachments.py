@@ -4,18 +4,17 @@ import re
 from base64 import b64encode
 from binascii import a2b_base64
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from urllib.parse import quote_from_bytes, unquote, unquote_to_bytes
 
-from handrail.dialects.charsets import decoded, is_text, is_utf8_text
+from handrail.dialects.charsets import decoded, is_text
 from handrail.dialects.parts import Role, mapping, string
 from handrail.frozen import Frozen
 from handrail.jsonio import Json, Path, utf8
 
 _LISTS_OF_BLOCKS = ("content", "output")
 _HOLDERS = (*_LISTS_OF_BLOCKS, "source", "file", "document", "resource", "inline_data", "inlineData")
-_FILE_KEYS = ("file_data", "fileData")
-_DATA_KEYS = ("data", "base64", "blob", "bytes")
+_FILE_KEYS = ("file_data", "fileData", "base64")
+_DATA_KEYS = ("data", "blob", "bytes")
 _URL_ENDINGS = ("url", "Url", "uri", "file_id")  # LiteLLM takes a URL for an id.
 _TYPE_KEYS = ("media_type", "mime_type", "mediaType", "mimeType", "format")
 
@@ -43,14 +42,16 @@ class Attachment(Frozen):
     role: Role
     data: str
     media_type: str  # From the field beside it.
-    may_be_plain: bool = False  # Its field is not known to hold base64.
 
     @property
     def block(self) -> Path:
-        """The path of the content block that holds it, or () if none does."""
-        steps = enumerate(pairwise(self.path), 2)
-        ends = (end for end, (key, index) in steps if key in _LISTS_OF_BLOCKS and type(index) is int)
-        return self.path[: max(ends, default=0)]
+        """The path of its block, or () if that is not in a list of blocks."""
+        end = max((at + 2 for at, key in enumerate(self.path[:-1]) if key in _LISTS_OF_BLOCKS), default=0)
+        return self.path[:end] if end and type(self.path[end - 1]) is int else ()
+
+    @property
+    def is_url(self) -> bool:
+        return _DATA_URL.match(self.data) is not None
 
     def opened(self) -> TextFile | None:
         """The file's text, or None if it is binary.
@@ -65,7 +66,7 @@ class Attachment(Frozen):
         if is_base64 and not _BASE64.fullmatch(sample):  # The client forgot to encode it.
             return TextFile(self.data[len(prefix) :], prefix.__add__)
         unpack = _from_base64 if is_base64 else _from_percents
-        if _BINARY_TYPE.match(declared) or (self.may_be_plain and not is_utf8_text(unpack(sample))):
+        if _BINARY_TYPE.match(declared):
             return None
         charset = named[1] if (named := _CHARSET.search(declared)) else ""
         if not (charset or _TEXT_TYPE.match(declared) or is_text(unpack(sample))):
@@ -85,12 +86,11 @@ def attachments_in(value: Json, path: Path, role: Role) -> Iterator[Attachment]:
         role = "tool" if kind.endswith("tool_result") else role
         for key, item in value.items():
             if isinstance(item, str):
-                if kind != "text" and (key in _FILE_KEYS or key in _DATA_KEYS or key.endswith(_URL_ENDINGS)):
+                if not kind.endswith("text") and (key in _FILE_KEYS or key in _DATA_KEYS or key.endswith(_URL_ENDINGS)):
                     declared = next((string(value[name]) for name in _TYPE_KEYS if name in value), "")
-                    if key in _FILE_KEYS or (key in _DATA_KEYS and kind in ("base64", "file")) or _DATA_URL.match(item):
+                    is_file = kind in ("base64", "file") or "/" in declared or _is_file_object(path)
+                    if key in _FILE_KEYS or (key in _DATA_KEYS and is_file) or _DATA_URL.match(item):
                         yield Attachment((*path, key), role, item, declared)
-                    elif key in _DATA_KEYS and ("/" in declared or key == "base64" or _is_file_object(path)):
-                        yield Attachment((*path, key), role, item, declared, may_be_plain=True)
             elif key in _HOLDERS or key.endswith(_URL_ENDINGS):
                 yield from attachments_in(item, (*path, key), role)
             elif key == "variables":  # Those of a stored prompt.
@@ -99,7 +99,7 @@ def attachments_in(value: Json, path: Path, role: Role) -> Iterator[Attachment]:
 
 
 def _is_file_object(path: Path) -> bool:
-    return path[-1:] == ("file",) or path[-2:] == ("document", "source")
+    return path[-1:] in (("file",), ("resource",)) or path[-2:] == ("document", "source")
 
 
 def _from_base64(payload: str) -> bytes:

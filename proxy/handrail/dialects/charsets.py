@@ -19,20 +19,13 @@ _MARKS = {
 }
 # Codecs that have an alias. That leaves out those that are no charset and can be slow, such as punycode.
 _CHARSETS = frozenset(aliases.values()) - {"ascii", "utf_8"}
+_COMMON_CHINESE = re.compile(rb"[\xa1-\xd7][\xa1-\xfe]")  # Small Latin and Cyrillic letters lie above its first byte.
 _BINARY = re.compile(rb"\A\s*%PDF-|[\x00-\x06\x0e-\x19]")
 
 
 def is_text(start: bytes) -> bool:
     """Whether a file that starts with these bytes is text."""
     return start.startswith(tuple(_MARKS)) or not _BINARY.search(start)
-
-
-def is_utf8_text(start: bytes) -> bool:
-    """As `is_text`, but strict enough to tell base64 from a plain word that was decoded as if it were."""
-    try:
-        return bool(codecs.getincrementaldecoder("utf-8")().decode(start)) and is_text(start)
-    except UnicodeError:
-        return False
 
 
 def decoded(data: bytes, charset: str) -> tuple[str, Encode]:
@@ -50,12 +43,15 @@ def decoded(data: bytes, charset: str) -> tuple[str, Encode]:
             text, rest = data[:whole].decode(name, errors), data[whole:]
             if text.encode(name, errors) + rest == data:
                 return text, lambda new: mark + new.encode(name, errors) + rest
-    # Chinese Windows saves GB2312 and names no charset. It keeps ASCII apart, so it also serves for any other.
-    name = "utf_8" if _is_mostly_utf8(data) else "gb2312"
+    name = _undeclared_charset(data)
     return data.decode(name, "surrogateescape"), lambda new: mark + new.encode(name, "surrogateescape")
 
 
-def _is_mostly_utf8(data: bytes) -> bool:
-    """In another charset, some bytes pass for UTF-8 letters by chance, and would join the value beside them."""
-    readable, plain = len(data.decode("utf-8", "ignore")), len(data.decode("ascii", "ignore"))
-    return readable - plain >= len(data.decode("utf-8", "surrogateescape")) - readable
+def _undeclared_charset(data: bytes) -> str:
+    """The charset in which labels can be read. A wrong one would join bytes to the value beside them, or cut it."""
+    beyond_ascii = len(data) - len(data.decode("ascii", "ignore"))
+    unreadable = len(data) - len(data.decode("utf-8", "ignore").encode())
+    if 3 * unreadable <= beyond_ascii:
+        return "utf_8"
+    # Chinese Windows names no charset.
+    return "gb2312" if 3 * len(_COMMON_CHINESE.findall(data)) > beyond_ascii else "ascii"

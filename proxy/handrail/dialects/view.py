@@ -143,8 +143,9 @@ class View:
         edits: dict[Path, Json] = {}
         for part in parts:
             edits |= self.dialect.media(part, note)
-            # Providers and frameworks have blocks of their own for files.
-            for path in (part.path + each.block for each in self.dialect.attachments(part) if each.block):
+            # Other providers and frameworks have blocks of their own for files.
+            files = () if part.role == "assistant" else self.dialect.attachments(part)
+            for path in (part.path + each.block for each in files if each.block):
                 if not any(path[:end] in edits for end in range(len(path) + 1)):
                     edits[path] = {"type": self.dialect.text_type, "text": note}
         return edits

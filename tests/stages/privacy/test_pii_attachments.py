@@ -210,3 +210,31 @@ def test_labels_are_read_in_a_file_from_chinese_windows(serve, upstream, dialect
     answer = serve(PII).ask([user([attached(dialect, table.encode("gbk"), media_type)])], stream)
     assert answer.content == "张伟 13800138000"
     assert PLACEHOLDER.sub("", received(upstream.seen[0]).decode("gbk")) == "姓名,手机,备注\r\n,,喆\r\n"
+
+
+@pytest.mark.parametrize(
+    ("password", "charset"), [("Größe42!x", "latin-1"), ("süß&größer1", "latin-1"), ("Привет42!x", "cp1251")]
+)
+def test_other_charsets_are_not_taken_for_chinese(serve, upstream, password, charset):
+    serve(PII).ask([user([attached("chat", f"password: {password}\n".encode(charset), "text/plain")])])
+    assert PLACEHOLDER.sub("", received(upstream.seen[0]).decode()) == "password: \n"
+
+
+@pytest.mark.parametrize("charset", ["latin-1", "utf-16"])
+def test_a_resource_is_opened_in_any_charset_and_with_no_type(serve, upstream, charset):
+    blob = b64encode(f"Grüße, {ANN}".encode(charset)).decode()
+    serve(PII).ask([user([{"type": "resource", "resource": {"blob": blob}}])])
+    sent = b64decode(upstream.seen[0].body["messages"][0]["content"][0]["resource"]["blob"])
+    assert PLACEHOLDER.sub("", sent.decode(charset)) == "Grüße, "
+
+
+@pytest.mark.parametrize(("role", "kind"), [("assistant", "web_fetch_tool_result"), ("user", "tool_result")])
+def test_dropping_a_fetched_file_keeps_the_result_that_holds_it(serve, upstream, role, kind):
+    def fetched(content):
+        return {"type": kind, "tool_use_id": "1", "content": {"type": "web_fetch_result", "content": content}}
+
+    gateway = serve({**PII, "media": "drop"})
+    message = {"role": role, "content": [fetched(attached("messages", b"%PDF-1.7", "application/pdf"))]}
+    gateway.http.post("/v1/messages", json={"model": "m", "messages": [message]})
+    note = {"type": "text", "text": "[An attachment was removed by policy.]"}
+    assert upstream.seen[0].body["messages"][0]["content"] == [fetched(note)]

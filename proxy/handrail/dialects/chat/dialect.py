@@ -35,6 +35,7 @@ from handrail.jsonio import REMOVE, Json, Path
 # vLLM takes a content part with no `type`, so parts are known by their keys.
 _MEDIA = frozenset(
     {"image", "image_url", "image_embeds", "audio", "audio_url", "input_audio", "video", "video_url", "file", "source"}
+    | {"document_url", "file_url"}
 )
 _ENCODED = frozenset({"file_data", "image_embeds"})
 

@@ -226,7 +226,7 @@ def _contents(view: View, part: Part) -> tuple[Sequence[Slot], dict[int, tuple[S
         return slots, {}
     opened = ((at, each, each.opened()) for at, each in enumerate(attachments))
     files = {at: (Slot(each.path, each.role, file.text), file) for at, each, file in opened if file}
-    paths = {slot.path for slot, _ in files.values()}
+    paths = {attachments[at].path for at in files if attachments[at].is_url}  # Any other may be no base64 at all.
     return [slot for slot in slots if slot.path not in paths], files
 
 
