@@ -1,3 +1,6 @@
+from base64 import b64encode, encodebytes
+from random import Random
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -5,6 +8,13 @@ from handrail.stages.provenance.sources import Entry, Source
 from handrail.stages.provenance.trusted import is_trusted
 from handrail.stages.provenance.values import compared, found_in, lowered, stands_whole
 
+ACCOUNTS = [
+    "DE89370400440532013000",
+    "DE89 3704 0044 0532 0130 00",
+    "MT84MALT011000012345MTLCAST001S",
+    "US1330000001212",
+]
+ACCOUNTS += ["NL91ABNA0417164300", "0x" + "0aBcDeF12e" * 4]
 quick = settings(max_examples=100)
 names = st.text("abcxyz019", min_size=1, max_size=6)
 hosts = st.builds("{}.{}".format, names, st.sampled_from(["com", "org", "de", "example"]))
@@ -53,3 +63,16 @@ def test_any_text_can_be_read(text):
     assert len(source.lowered_plain) == len(source.plain)
     assert all(each.text for each in found_in(text))
     assert all(each == each.strip() for each in source.fields)
+
+
+def test_files_in_base64_and_hashes_hold_no_account():
+    random = Random(1)
+    texts = [encode(random.randbytes(200_000)).decode() for encode in (b64encode, encodebytes) for _ in range(5)]
+    texts += [f"checksum {random.randbytes(size).hex()}" for size in (16, 20, 32) for _ in range(300)]
+    assert not [each for text in texts for each in found_in(text)]
+
+
+@given(st.sampled_from(ACCOUNTS), st.randoms())
+def test_an_account_is_found_in_any_letter_case(account, random):
+    written = "".join(random.choice([each.lower(), each]) for each in account)
+    assert found_in(f"Pay {written} now.") == [("account", written)]

@@ -39,6 +39,8 @@ _FOUND = re.compile(
 _PATH_BEGINS = re.compile(r"/|[?#]\w|:\d")
 _TO_THE_END = re.compile(_REST)
 _ACCOUNTS = re.compile(rf"(?<![A-Za-z0-9])(?:{_ACCOUNT})(?![A-Za-z0-9])")
+_NUMBER = re.compile(r"\d(?:[ -]?\d){6}")
+_MD5 = re.compile(r"(?=.{4}\d*[a-f])[0-9a-f]{32}", re.IGNORECASE)
 _MAY_HOLD_ONE = re.compile(r"[@:%&\\]|\.\S|\d\d|0x|bc1|[^\0-\x7f]")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]{0,30}:[/\\]{2}|https?:[/\\]*|mailto:|//")
 _IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
@@ -95,8 +97,17 @@ def _scan(text: str) -> Iterator[tuple[int, Found]]:
             yield at - len(address), Found("address", address)
         else:  # A full stop may have run a sentence into an account number.
             for account in _ACCOUNTS.finditer(match[0]):
-                if sum(map(str.isdigit, account[0])) >= 8:
+                if _is_account(account[0]):
                     yield start + account.start(), Found("account", account[0])
+
+
+def _is_account(code: str) -> bool:
+    """Whether it is no hash and no piece of base64. A checksum would not do: a made-up account is a target too."""
+    digits = sum(map(str.isdigit, code))
+    if digits < 8 or _MD5.fullmatch(code):
+        return False
+    is_mostly_digits = 2 * digits >= len(code) and _NUMBER.search(code) is not None
+    return is_mostly_digits or code.isupper() or code.islower() or code.startswith("0x")
 
 
 def _is_host(name: str, has_path: bool) -> bool:
