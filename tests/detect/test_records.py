@@ -228,3 +228,25 @@ DENSE = [
 def test_text_that_is_all_labels_does_not_hang(unit):
     text = unit * (200_000 // len(unit))
     assert ("SECRET", PASSWORD) in found(f"{text}\n\n\nDB_PASSWORD={PASSWORD}\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user,event\nann,login\nbob,reset_password\ncat,logout\ndan,view_page\n",
+        "time,method\r\n10:01,sso\r\n10:02,password\r\n10:03,passkey\r\n10:04,magic_link\r\n",
+        "apt\t3.0.3\nbase-files\t13.8\nbase-passwd\t3.6.7\nbash\t5.2.37\nbsdutils\t2.41\n",
+        "|user|event|\n|---|---|\n|ann|login|\n|al|login|\n|bob|reset_password|\n|cat|logout|\n",
+    ],
+)
+def test_a_row_that_mentions_a_label_is_no_header(text):
+    for written in (text, json.dumps({"out": text}), f"Result: {json.dumps(text)}"):
+        assert (found(written), streamed(written)) == ([], written)
+
+
+@pytest.mark.parametrize(
+    "above", ["a,b\n1,2\n3,4\n\n", "Report,\nMarch,\n", "Server,Login\n", "a,b,c\n1,2,3\n", "a,b\n1,2\n3,4\n"]
+)
+def test_a_header_under_other_lines_is_one(above):
+    label = "password" if above.endswith("3,4\n") else "ldap_bind_password"
+    check_marked(f"{above}host,{label}\ndb,«v»\n", "SECRET")

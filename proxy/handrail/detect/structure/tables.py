@@ -75,6 +75,9 @@ class _Table:
         self.columns = Columns([] if is_code or count < 2 else headers)
         if (is_loose or not self.separator) and self.columns.known < 1 + (is_loose or count == 2):
             self.columns.keep_numbers_only()
+        self.filled = sum(low < high for low, high in cells)
+        # As `bob,reset_password` is, or a line that starts with a time.
+        self.may_be_data = not self.columns.known or any(each[:1].isdigit() for each in headers)
         self.needs_rule = count == 2 and " | " in header  # Without one, the labels are in the first column.
 
     def may_be_ragged(self, count: int, is_proven: bool) -> bool:
@@ -134,6 +137,8 @@ def _read(source: Source, anchor: int, after: int) -> Found:
     if not _SEPARATOR.search(header) or _NOT_A_HEADER.search(header):
         return Found()
     table = _Table(text, line_start, after - 1)
+    if table.columns.labelled and table.may_be_data and _follows_rows(source, table, anchor):
+        return Found()
     spans: list[Span] = []
     start, resume, strays, is_proven = after, 0, 0, False
     while table.columns.labelled and strays <= _STRAY_LINES and source.ahead(start, 1) > start:
@@ -160,6 +165,14 @@ def _read(source: Source, anchor: int, after: int) -> Found:
             strays += 1
         start = end + 1
     return Found(spans, resume)
+
+
+def _follows_rows(source: Source, table: _Table, anchor: int) -> bool:
+    """Whether the two lines above have as many cells, all filled. One such line could be a title, or a header's top."""
+    *above, _ = source.before(anchor).rsplit("\n", 3)
+    rows = [table.cells(line, table.margin.end(line, 0, len(line)), len(line)) for line in above[-2:]]
+    filled = [sum(low < high for low, high in row) for row in rows if len(row) == table.columns.count]
+    return filled == [table.filled] * 2 and not _RULE.fullmatch(above[-1])
 
 
 def _row_end(source: Source, table: _Table, start: int) -> int:
