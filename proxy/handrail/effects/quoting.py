@@ -98,6 +98,8 @@ def in_shell(script: str, marker: str, depth: int = 0) -> Place:
     for number, each in enumerate(lifted):
         if marker in each.text:
             return _in_lifted(each, _node_at(data, root, f"{LIFTED}{number}}}"), marker, depth)
+    if marker[1:].encode() in data:  # A backslash has taken its first letter.
+        raise NoSpelling
     return Place(marker, _refusing("\n"))  # It is in a comment.
 
 

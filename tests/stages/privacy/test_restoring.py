@@ -83,9 +83,20 @@ def test_a_program_receives_exactly_the_value(agent, tmp_path, command):
     assert run(got["command"], tmp_path) == ODD
 
 
-@pytest.mark.parametrize("command", ["echo `echo [P]`", "python3 -c \"print('[P]')\"", "sed s/x/[P]/ f", 'echo "[P]'])
+@pytest.mark.parametrize(
+    "command", ["echo `echo [P]`", "python3 -c \"print('[P]')\"", "sed s/x/[P]/ f", 'echo "[P]', "echo \\[P]"]
+)
 def test_a_command_with_no_sure_spelling_is_withheld(agent, command):
     assert "would be read as code" in agent().call(f"DB_PASSWORD={ODD}\n", "Bash", {"command": command})
+
+
+@pytest.mark.parametrize("value", [ODD, '"Falcon42', "'Falcon42", "Falc;on42", TOKEN])
+def test_a_backslash_before_a_value_cannot_undo_its_quoting(agent, tmp_path, value):
+    agent, commands = agent(), ['printf %s "C:\\[P]"', "printf %s 'C:\\[P]'", "printf %s C:\\\\[P]"]
+    commands += ["cat <<E\nC:\\[P]\nE", "cat <<'E'\nC:\\[P]\nE", "bash -c 'printf %s \"C:\\[P]\"'"]
+    got = [agent.call(json.dumps({"password": value}), "Bash", {"command": each}) for each in commands]
+    printed = [run(each["command"], tmp_path).strip() for each in got if "would be read as code" not in each]
+    assert set(printed) == {f"C:\\{value}"} and len(printed) >= 3
 
 
 @every_dialect
@@ -283,6 +294,32 @@ def test_a_garbled_placeholder_is_restored(agent, apply_to):
         assert agent.call(ANN, "send", lambda shown, garble=garble: {"to": garble(shown)}) == {"to": ANN}
         told = agent.call(ANN, "fetch", lambda shown, garble=garble: {"url": f"https://x.example/?t={garble(shown)}"})
         assert "has not named" in told
+
+
+BESIDE = [
+    "",
+    "\\",
+    "\\\\",
+    "\\\\\\",
+    "\\[",
+    "\\]",
+    *"[]<>【】(){}_\"'`* ",
+    "%5B",
+    "%5D",
+    "&lt;",
+    "&gt;",
+    "\\n",
+    "\\u003c",
+]
+
+
+@pytest.mark.parametrize("apply_to", [["input"], ["input", "output"]])
+def test_what_stands_beside_a_value_comes_back_with_it(agent, stream, apply_to):
+    agent = agent(stream, apply_to=apply_to)
+    lines = [f"C:{before}{ANN}{after}x" for before in BESIDE for after in BESIDE]
+    text = "\n".join(lines)
+    assert agent.text(text, lambda seen: seen.last).split("\n") == lines
+    assert agent.call(text, "Write", lambda shown: {"content": shown})["content"].split("\n") == lines
 
 
 @every_dialect

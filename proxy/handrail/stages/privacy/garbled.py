@@ -8,7 +8,9 @@ from handrail.detect.patterns import any_of, literal, searcher
 from handrail.jsonio import utf8
 
 _BETWEEN_WORDS = r"(?:\\{0,2}_|[ -]|%20|%5[Ff])"
-_OPENERS = r"(?:\\{0,2}\[|[<【［]|%5[Bb]|&lt;|\\u(?:3010|003[cC]|ff3b)) ?"
+_OPENERS = r"(?:[\[<【［]|%5[Bb]|&lt;|\\u(?:3010|003[cC]|ff3b)) ?"
+# A backslash before the bracket is Markdown's only if the placeholder has another. In `C:\Users\[…]` it must stay.
+_MARKDOWN = r"(?P<escape>\\{1,2})(?=\[[^\]\\]*+(?P=escape)[_\]])"
 _CLOSERS = r" ?(?:\\{0,2}\]|[>】］]|%5[Dd]|&gt;|\\u(?:3011|003[eE]|ff3d))"
 _CODE = "[0-9a-fA-F]{7,32}"
 
@@ -19,10 +21,10 @@ class Spellings:
     def __init__(self, entities: frozenset[str]) -> None:
         spelled = (_BETWEEN_WORDS.join(map(literal, each.split("_"))) for each in sorted(entities, key=len)[::-1])
         name = f"(?i:{any_of(spelled) or 'CONTINUED'})"
-        self.candidates = rf"(?:{_OPENERS}|\b|_){name}{_BETWEEN_WORDS}{_CODE}(?:{_CLOSERS})?"  # For RE2.
+        self.candidates = rf"(?:\\{{0,2}}{_OPENERS}|\b|_){name}{_BETWEEN_WORDS}{_CODE}(?:{_CLOSERS})?"  # For RE2.
         self._search = searcher(f"{name}{_BETWEEN_WORDS}[0-9a-fA-F]{{7}}")
         self._pattern = re.compile(
-            rf"(?P<open>{_OPENERS})?(?(open)|(?:(?<![A-Za-z0-9])|(?<=\\[nrt])))"
+            rf"(?P<open>(?:{_MARKDOWN})?{_OPENERS})?(?(open)|(?:(?<![A-Za-z0-9])|(?<=\\[nrt])))"
             rf"(?P<name>{name}){_BETWEEN_WORDS}(?P<code>{_CODE})"
             rf"(?(open){_CLOSERS}|(?![A-Za-z0-9]))"
         )

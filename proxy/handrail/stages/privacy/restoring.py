@@ -178,7 +178,7 @@ class Restorer:
                 edits.append((start - len(quote), end + len(quote), self._written(value, value.text, "")))
             elif command is None or _IS_PLAIN.fullmatch(value.text + value.written):
                 edits.append((start, end, self._written(value, self._in_json(value, text, start, in_string), line)))
-            elif (spelling := self._in_command(value, marked, marker, command)) is not None:
+            elif (spelling := self._in_command(value, marked, marker, command)) and _can_follow(line, spelling, value):
                 edits.append((start, end, self._written(value, spelling, line)))
             else:
                 self._reasons[match["code"]] = _NO_SPELLING
@@ -259,6 +259,11 @@ class Restorer:
             trace = Restored.plain_word(value.entity, value.text, line)
         self._on_restored(value, trace)
         return spelling
+
+
+def _can_follow(line: str, spelling: str, value: Value) -> bool:
+    """Whether the spelling still means the value there. A backslash would undo a quote or an escape at its start."""
+    return spelling[:1] == value.text[:1] or (len(line) - len(line.rstrip("\\"))) % 2 == 0
 
 
 def _links_in(text: str, command: Command | None, holds_url: bool) -> Links:
