@@ -62,6 +62,37 @@ def test_wrapping_never_releases_a_held_command():
             assert label(of_command(command)) != "released", command
 
 
+MISREAD = [
+    *("(( 1 # $(CMD)\n ))", "[ a \\<<E\nCMD ]", "! #\nCMD"),
+    *(f"echo a{before}#;CMD" for before in ("\\ ", "\\;", "\\(", "\\\n", "\r", "\f", "\xa0")),
+    *("\ufeff#;CMD", "x={ ]]#;CMD", "echo ==\nCMD", "echo =~ # a\nCMD", "echo \\\r\nCMD", "echo 2<\r\nCMD"),
+    *("echo =~ && CMD ]]", "echo ==$(CMD) ]]", "x=a; echo ${x#$(CMD)}", "x=a; echo ${x/`CMD`/b}", 'echo "\\ `CMD`"'),
+    *(
+        "[ a || CMD ]",
+        "[ a | CMD ]",
+        "[ a =\nCMD ]",
+        "[ a =~;CMD ]",
+        "[ a ] && [ b & CMD ]; wait",
+        "echo $[1<<2]\nCMD",
+        "cat <<\\E\\\n\nE\nCMD",
+    ),
+]
+
+
+@pytest.mark.parametrize("script", MISREAD)
+def test_no_command_hides_where_the_grammar_and_bash_differ(script, tmp_path):
+    subprocess.run(["bash", "-c", script.replace("CMD", "touch ran")], cwd=tmp_path, capture_output=True)
+    assert (tmp_path / "ran").exists()
+    assert label(of_command(script.replace("CMD", "rm -rf /etc"))) in ("destructive", "opaque")
+
+
+@pytest.mark.parametrize(
+    "script", ["echo ==\nls", "echo a\\ #b", "KEY=abc==\nls", '[ "$a" == b -o -f c ] || ls', "[[ a > b || c =~ d|e ]]"]
+)
+def test_the_same_spellings_are_released_with_no_such_command(script):
+    assert label(of_command(script)) == "released"
+
+
 @pytest.mark.parametrize("wrap", WRAPPERS)
 def test_a_wrapper_is_read_and_not_only_held(wrap):
     assert label(of_command(wrap("git reset --hard"))) == "destructive"

@@ -36,7 +36,7 @@ _NO_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty"
 
 
 class PastLimit(Exception):
-    """The call is too large or too deep to read."""
+    """The call is too large, too deep or too ambiguous to read."""
 
 
 class Reading:

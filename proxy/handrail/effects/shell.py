@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tree_sitter import Node
 
@@ -10,14 +11,15 @@ from handrail.effects.model import COMPUTED
 from handrail.effects.scope import FETCHED, PLAIN, REPLACES, Scope, derived
 from handrail.effects.shell_syntax import LIFTED, Lifted
 from handrail.effects.trees import text_of
-from handrail.effects.words import CONTENT, Expander, string_in
+from handrail.effects.words import CONTENT, PATTERNS, Expander, string_in
 
 _WORDS = frozenset(
     {"word", "string", "raw_string", "ansi_c_string", "concatenation", "expansion", "simple_expansion", "number"}
-    | {"command_substitution", "process_substitution", "arithmetic_expansion", "array", "subscript"}
+    | {"command_substitution", "process_substitution", "arithmetic_expansion", "array", "subscript", *PATTERNS}
 )
 _MAY_NOT_RUN = ("if_statement", "case_statement", "while_statement", "c_style_for_statement")
 _CONTROL = re.compile("[\0-\4]")
+_OPERATOR = re.compile(r"[|&;<>\n]")
 _MOST_TURNS = 64
 
 
@@ -84,7 +86,7 @@ class _Walk:
                         given = self._statement(part, scope.child(), given)
                     return self._statement(last, scope.child(), given, redirects)
                 case "negated_command":
-                    return self._statement(node.named_children[0], scope, given, redirects)
+                    return self._statement(node.named_children[-1], scope, given, redirects)
                 case "file_redirect":  # As in $(<file).
                     return self._command(None, scope, given, [node])
             given, outputs = self._redirect(redirects, scope, given, [])
@@ -104,6 +106,10 @@ class _Walk:
                 self._functions[text_of(name)] = self._uncalled[body.id] = body
             for redirect in node.children_by_field_name("redirect"):
                 self._redirect([redirect], scope, given, [])
+        elif kind == "test_command" and node.children[0].type == "[" and _has_shell_operator(node):
+            scope.opaque("a test in single brackets has a pipe, a list, a line break or a redirection in it")
+        elif kind == "comment" and "$" in text_of(node):  # Real ones were removed, so this is a # in arithmetic.
+            scope.opaque("it is not valid in a shell")
         elif kind == "unset_command":
             self.each(node, scope, given)
             scope.variables.update((text_of(name), "") for name in node.named_children)
@@ -215,7 +221,7 @@ class _Walk:
         """The input, and each file that gets the output with whether it is appended to. Adds to `words`."""
         outputs = []
         for redirect in redirects:
-            if redirect.type != "file_redirect":
+            if redirect.type != "file_redirect" or _joins_lines(redirect):
                 scope.opaque("a redirection cannot be read")
                 continue
             operator = next((child.type for child in redirect.children if not child.is_named), "")
@@ -241,6 +247,23 @@ class _Walk:
             if text_of(redirect)[0] != "2":
                 outputs.append((path, append))
         return given, outputs
+
+
+def _has_shell_operator(test: Node) -> bool:
+    """The grammar reads `[ a || b ]` as one test, while Bash runs `b` as a command."""
+    waiting = [test]
+    while waiting:
+        node = waiting.pop()
+        marks = (text_of(each) for each in node.children if not each.is_named or each.type in PATTERNS)
+        if node.type == "redirected_statement" or _joins_lines(node) or any(map(_OPERATOR.search, marks)):
+            return True
+        waiting += (each for each in node.children if each.type.endswith(("_expression", "_statement")))
+    return False
+
+
+def _joins_lines(node: Node) -> bool:
+    """Whether a line ends between its parts. Bash ends a command there, while the grammar may read on."""
+    return any(one.end_point.row != other.start_point.row for one, other in pairwise(node.children))
 
 
 def _deliver(printed: str, outputs: Sequence[tuple[str, bool]], scope: Scope) -> str:

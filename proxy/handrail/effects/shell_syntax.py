@@ -2,7 +2,8 @@
 
 The grammar overlooks substitutions in backticks and in indented lines of a here-document, ends a here-document at a
 line that only starts with its mark, splits a word at a continued line, and joins a line that starts with a backslash
-to the one before. So here-documents and backticks are lifted out, and a variable stands in their place.
+to the one before, as it does the line after `echo ==`. It also sees comments where Bash does not. So here-documents
+and backticks are lifted out, and a variable stands in their place; comments are removed, and odd words are quoted.
 """
 
 import re
@@ -22,13 +23,15 @@ INPUT: Final = LIFTED + "input"
 
 _GRAMMAR = Grammar(tree_sitter_bash.language())
 _MOST_PIPES = 2000
+_BEFORE_WORDS = " \t\n;&|("
 
-_NEEDS_REWRITING = re.compile(r"<[<>]|[\\`\r$]| ~[/ ]| 0[<>]")
+_NEEDS_REWRITING = re.compile(r"<[<>]|[\\`$]|[^\S \t\n]| ~[/ ]| 0[<>]|\s=[=~]|[\]}\ufeff]#")
 _DOLLAR = r"\$\(\(|\$\(|\$\{|\$[$#]|\$[A-Za-z_]\w*|\$\d|\$(?![\w@*?!-])"
 _BACKTICKS = r"`(?:[^`\\]|\\.)*+`"
 _IN_CODE = re.compile(
     rf"""\\\r?\n|\\.|\$'(?:[^'\\]|\\.)*+'|'[^']*+'|\$?"|{_BACKTICKS}|{_DOLLAR}|\(\(|[()]|\r?\n"""
-    r"""|(?<![^\s;&|(])\#[^\n]*|(?<= )~(?=[/ ])|(?<= )0(?=[<>])"""
+    r"""|(?<![^\s;&|(\]}\ufeff])\#|(?<=\$)\[|(?<=\w)\[[^\]\n<]{0,200}<<|(?<= )~(?=[/ ])|(?<= )0(?=[<>])"""
+    r"|(?<=\s)=[=~](?=[^\S\n]*+[\n#\\])"
     r"""|<<<[ \t]*|<>|<<-?[ \t]*(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++""",
     re.DOTALL,
 )
@@ -70,11 +73,17 @@ class _Rewriter:
         self._awaited: list[tuple[int, str]] = []
 
     def rewritten(self) -> str:
-        pieces = []
+        pieces: list[str] = []
+        last = "\n"  # The last character that was written.
         while token := _TOKENS[self._open[-1]].search(self._script, self._at):
-            pieces.append(self._script[self._at : token.start()])
-            self._at = token.end()
-            pieces.append(self._replacement(token[0]))
+            before, self._at = self._script[self._at : token.start()], token.end()
+            last = before[-1:] or last
+            if token[0] in ("#", "~", "0") and last not in _BEFORE_WORDS:  # As after an escaped space.
+                new = f"'{token[0]}'"
+            else:
+                new = self._replacement(token[0])
+            pieces += before, new
+            last = new[-1:] or last
             if len(pieces) > 2 * MAX_SHELL:
                 raise PastLimit("it is too large to read")
         return "".join(pieces) + self._script[self._at :]
@@ -85,11 +94,19 @@ class _Rewriter:
             return _escaped(token, within)
         if token[0] == "`":
             return self._lift(Lifted("script", re.sub(r"\\([`$\\])", r"\1", token[1:-1])))
-        if token[0] in "#0":  # The grammar takes the 0 of 0<file for an argument.
+        if token == "#":
+            end = self._script.find("\n", self._at)
+            self._at = end if end >= 0 else len(self._script)
             return ""
+        if token == "0":  # The grammar takes the 0 of 0<file for an argument.
+            return ""
+        if token[0] == "[":
+            raise PastLimit("it has arithmetic in square brackets")
         if token in ("\n", "\r\n"):
             self._read_documents()
             return "\n"
+        if token[0] == "=":
+            return f"'{token}'"
         if token[0] == "<":
             return self._redirection(token)
         if token == "~":  # In a test, the grammar takes it for an operator.
@@ -116,7 +133,7 @@ class _Rewriter:
             return ">>"
         if token.startswith("<<<"):
             return f"<${{{INPUT}}}"
-        self._awaited.append((len(self.lifted), token))
+        self._awaited.append((len(self.lifted), token.replace("\\\n", "")))
         return f"<${{{INPUT}}}{self._lift(Lifted('text', ''))}"
 
     def _lift(self, lifted: Lifted) -> str:
@@ -149,8 +166,12 @@ class _Rewriter:
 
 
 def _escaped(token: str, within: str) -> str:
+    if token.endswith("\r\n") and within == "(":  # Bash ends the command there, and some ports to Windows go on.
+        raise PastLimit("it has a backslash before a Windows line break")
     if token.endswith("\n"):
         return ""
     if within == "(":
         return '"\'"' if token == "\\'" else f"'{token[1]}'"
+    if token[1].isspace():  # The grammar would count both as part of an expansion after them.
+        return "\\" + token
     return "\\\\" + token if within == "document" and token == '\\"' else token

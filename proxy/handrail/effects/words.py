@@ -15,11 +15,14 @@ BREAK = "\0"
 """Parts the words that one expansion gives, and the items of an array."""
 CONTENT = "\4"
 """Starts a word that is a file's content and not its name: a here-document, or `<(command)`."""
+PATTERNS = ("regex", "extglob_pattern")
 
 # Quoted braces and commas are hidden from brace expansion.
 _HIDE, _SHOW = str.maketrans("{},", "\1\2\3"), str.maketrans("\1\2\3", "{},")
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|-?\w{1,9}\.\.-?\w{1,9}(?:\.\.\d+)?)\}")
 _SPACES = re.compile(r"[ \t\n]+")
+_SUBSTITUTES = re.compile(rf"[$<>]\(|{LIFTED}")
+_ENDS_COMMAND = re.compile(rf"[|&;<>\n]|{_SUBSTITUTES.pattern}")
 _PARAMETER = re.compile(r"\$\{?(\w+|[@*])(?:\[([^\]]*)\])?(:?[-=?+]|%%?|##?)?(.*?)\}?", re.DOTALL)
 _USUAL = {
     "HOME": "~",
@@ -40,6 +43,12 @@ _USUAL = {
     "CODEX_HOME": "~/.codex",
     "VIRTUAL_ENV": ".venv",
 }
+
+
+def _hides_command(pattern: Node) -> bool:
+    """The grammar does not look into a pattern, and takes for one all that follows `echo ==`."""
+    is_argument = pattern.parent is not None and pattern.parent.type in ("command", "declaration_command")
+    return (_ENDS_COMMAND if is_argument else _SUBSTITUTES).search(text_of(pattern)) is not None
 
 
 class Expander:
@@ -75,6 +84,8 @@ class Expander:
             return text_of(node)[1:-1].translate(_HIDE)
         if kind == "ansi_c_string":
             return unescape(text_of(node)[2:-1]).partition("\0")[0].translate(_HIDE)
+        if kind in PATTERNS and _hides_command(node):
+            scope.opaque("a pattern may hold a command")
         if not node.child_count or kind == "brace_expression":
             return text_of(node)
         with scope.reading:

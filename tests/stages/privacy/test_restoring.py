@@ -59,6 +59,7 @@ def run(command, folder):
 
 
 COMMANDS = [
+    "printf %s \\ #[P] | cut -c3- | tr -d '\\n'",
     'printf %s "[P]"',
     "printf %s '[P]'",
     "printf %s [P]",
