@@ -79,10 +79,12 @@ def test_an_exclusion_holds_in_any_letter_case(start, files):
 
 
 def test_files_as_windows_saves_them(start, files):
+    (files / "latin.csv").write_bytes("Grüße\r\n".encode("latin-1"))
     for charset in ("utf-8-sig", "utf-16", "gbk"):
         (files / f"{charset}.csv").write_bytes("标题\r\nnext\r\n".encode(charset))
     assert start()[1](pattern="^标题$", output_mode="content") == (
-        "/utf-16.csv:1:标题\n/utf-8-sig.csv:1:标题\nNot searched: all but ASCII in files that are not in UTF-8 (1)."
+        "/gbk.csv:1:标题\n/utf-16.csv:1:标题\n/utf-8-sig.csv:1:标题\n"
+        "Not searched: all but ASCII in files that are not in UTF-8 (1)."
     )
 
 
