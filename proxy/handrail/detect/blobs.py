@@ -18,7 +18,7 @@ _LAST_WORD = re.compile(r"[/+][a-z]{4,}[/+]?\Z")
 _LEAST_OF_EACH_CASE = 6  # Hashes and UUIDs have only one.
 
 _JOINTS = re.compile("[/_-]+")  # Of a path or a name, whose parts may be too short to read as words.
-_MOST_IN_WORDS = 0.7  # Random bytes give 0.2, and over 0.7 less than once in 100,000 times.
+_MOST_IN_WORDS = 0.7  # Random bytes reach this less than once in 100,000 times.
 
 
 def is_value_in_blob(text: str, start: int, end: int) -> bool:
