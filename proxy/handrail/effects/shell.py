@@ -263,7 +263,8 @@ def _has_shell_operator(test: Node) -> bool:
 
 def _joins_lines(node: Node) -> bool:
     """Whether a line ends between its parts. Bash ends a command there, while the grammar may read on."""
-    return any(one.end_point.row != other.start_point.row for one, other in pairwise(node.children))
+    # By index, as `.row` crashes the process in tree-sitter 0.26.
+    return any(one.end_point[0] != other.start_point[0] for one, other in pairwise(node.children))
 
 
 def _deliver(printed: str, outputs: Sequence[tuple[str, bool]], scope: Scope) -> str:
